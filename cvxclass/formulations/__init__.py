@@ -1,0 +1,1 @@
+"""Optimization problems as the lectures state them, and their solutions."""

@@ -1,0 +1,1 @@
+"""Kernels, and the training rows as points of their feature spaces."""

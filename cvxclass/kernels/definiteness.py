@@ -1,0 +1,57 @@
+"""Whether a Gram matrix is positive semidefinite, and the nearest one that is."""
+
+import numpy as np
+from scipy.linalg import eigh, lapack
+
+from cvxclass.arrays import EPS, Floats
+
+
+def symmetric(gram: Floats) -> Floats:
+    """The matrix in float64 and exactly symmetric, if it is so up to its dtype's rounding."""
+    if gram.shape[0] != gram.shape[1]:
+        raise ValueError(
+            f"A Gram matrix must be square, but this one has shape {gram.shape}. "
+            "Pass the kernel values between all pairs of training rows."
+        )
+    difference = gram - gram.T
+    i, j = np.unravel_index(difference.argmax(), gram.shape)
+    if difference[i, j] > np.finfo(gram.dtype).eps ** 0.6 * max(gram.max(), -gram.min()):
+        raise ValueError(
+            f"The kernel is not symmetric: K[{i}, {j}] = {gram[i, j]:.6g} but K[{j}, {i}] = "
+            f"{gram[j, i]:.6g}. Use (K + K.T) / 2 if that is what you mean."
+        )
+    del difference
+    result = np.add(gram, gram.T, dtype=float)
+    result /= 2
+    return result
+
+
+def rounding_allowance(gram: Floats, eps: float = EPS) -> float:
+    """How negative an eigenvalue can be made by entries that are each a few roundings off."""
+    return 32 * eps * float(np.linalg.norm(gram))
+
+
+def negative_direction(gram: Floats) -> tuple[float, Floats] | None:
+    """The least eigenvalue and its vector, if it is more negative than float64 can explain."""
+    allowance = rounding_allowance(gram)
+    shifted = gram.copy()
+    shifted.flat[:: len(gram) + 1] += allowance
+    # A Cholesky factor settles the usual case at a tenth of the cost of an eigenvalue.
+    if lapack.dpotrf(shifted.T, overwrite_a=True, clean=False)[1] == 0:
+        return None
+    del shifted
+    values, vectors = eigh(gram, subset_by_index=(0, 0), check_finite=False)
+    return (float(values[0]), vectors[:, 0]) if values[0] < -allowance else None
+
+
+def clip(gram: Floats, weight: Floats) -> tuple[Floats, Floats]:
+    """The matrix without its negative eigenvalues, and the projector P for which that is K P.
+
+    The eigenvalues are those of the matrix in which each row is repeated ``weight`` times.
+    """
+    root = np.sqrt(weight)[:, None]
+    values, vectors = eigh(root * gram * root.T, driver="evd", check_finite=False)
+    # Null directions stay in the projector: only what is clearly negative is taken out.
+    negative = vectors[:, values < -EPS * len(gram) * np.abs(values).max()]
+    factor = vectors[:, values > 0] * np.sqrt(values[values > 0]) / root
+    return factor @ factor.T, np.eye(len(gram)) - (root * negative) @ (negative / root).T

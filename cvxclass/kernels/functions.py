@@ -1,0 +1,100 @@
+"""Decision functions: what is left of a solved problem when only prediction matters."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxclass import threads
+from cvxclass.arrays import Floats, Indices, Matrix
+from cvxclass.kernels.base import Kernel, Points
+from cvxclass.kernels.standard import Polynomial
+
+# Inputs are transformed this many values at a time, which bounds the memory of prediction.
+CHUNK_VALUES = 4_000_000
+
+
+def shifted(X: Matrix, centre: Floats | None) -> Matrix:
+    """X minus the centre. A sparse matrix fills only the columns that are shifted."""
+    if centre is None:
+        return X
+    if sp.issparse(X):
+        return sp.csr_array(X - sp.csr_array(np.ones((X.shape[0], 1))) @ sp.csr_array(centre[None]))
+    return X - centre
+
+
+@dataclass(frozen=True, eq=False)
+class Hyperplane:
+    """f(x) = (φ(x) - centre)·w + offset, where φ is the identity or the ``lift``'s monomials.
+
+    With a matrix w, f has a column per column of w.
+    """
+
+    w: Floats
+    offset: Any
+    centre: Floats | None = None
+    lift: Polynomial | None = None
+
+    @property
+    def b(self) -> Any:
+        """The intercept in the user's coordinates."""
+        return self.offset if self.centre is None else self.offset - self.centre @ self.w
+
+    def __call__(self, X: Matrix) -> Floats:
+        if self.lift is None and self.centre is None:
+            return X @ self.w + self.offset
+        parts = (X[rows] for rows in threads.spans(X.shape[0], CHUNK_VALUES // len(self.w)))
+        features = (self.lift.monomials(part) if self.lift else part for part in parts)
+        return np.concatenate([shifted(Z, self.centre) @ self.w for Z in features]) + self.offset
+
+
+@dataclass(frozen=True, eq=False)
+class Anchors:
+    """Training rows as a kernel sees them, ready to be compared with new points."""
+
+    kernel: Kernel
+    origin: Floats | None
+    points: Points
+
+    def place(self, X: Any) -> Points:
+        """New validated inputs, prepared like the anchors."""
+        return self.kernel.place(X, self.origin)
+
+    def chunks(self, X: Any) -> list[slice]:
+        """Ranges of rows of X that can be placed in bounded memory."""
+        return threads.spans(X.shape[0], max(CHUNK_VALUES // Points(X).width, 1024))
+
+
+@dataclass(frozen=True, eq=False)
+class Expansion:
+    """f(x) = Σ c[k] K(x, anchors[columns[k]]) + b."""
+
+    anchors: Anchors
+    columns: Indices
+    c: Floats
+    b: Any
+
+    @cached_property
+    def support(self) -> Points:
+        return self.anchors.points[self.columns]
+
+    def __call__(self, X: Any) -> Floats:
+        times, place = self.anchors.kernel.times, self.anchors.place
+        parts = [times(place(X[rows]), self.support, self.c) for rows in self.anchors.chunks(X)]
+        return np.concatenate(parts) + self.b
+
+
+def compact(functions: Sequence[Any]) -> list[Any]:
+    """The same functions, which share their anchors, holding only the rows that they use."""
+    if not all(isinstance(f, Expansion) for f in functions):
+        return list(functions)
+    used = np.unique(np.concatenate([f.columns for f in functions]))
+    anchors = functions[0].anchors
+    anchors = dataclasses.replace(
+        anchors, points=dataclasses.replace(anchors.points[used], table=None)
+    )
+    return [Expansion(anchors, np.searchsorted(used, f.columns), f.c, f.b) for f in functions]

@@ -1,0 +1,279 @@
+"""The training rows as points of a feature space, with or without explicit coordinates."""
+
+import dataclasses
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.linalg import lapack, solve_triangular
+
+from cvxclass import threads
+from cvxclass.arrays import EPS, Floats, Indices, Matrix, dense, frozen
+from cvxclass.errors import IndefiniteKernel, TooLarge
+from cvxclass.kernels import definiteness
+from cvxclass.kernels.base import Kernel, Points, densify_if_faster
+from cvxclass.kernels.functions import Anchors, Expansion, Hyperplane, shifted
+from cvxclass.kernels.standard import Linear, Polynomial
+from cvxclass.kernels.supplied import Clipped, Precomputed, as_kernel
+
+#: The most rows whose Gram matrix is tested for definiteness or clipped.
+MAX_TESTED_ROWS = 8_000
+#: The most rows for which a whole Gram matrix, or its factor, is built on request.
+MAX_GRAM_ROWS = 12_000
+#: A polynomial kernel with at most this many monomials is handled by its explicit map.
+MAX_MONOMIALS = 300
+
+
+def summation_error(terms: Any) -> Any:
+    """The error to expect in a sum of this many terms, relative to the sum of their sizes."""
+    return EPS * (2 + np.sqrt(terms) / 8)
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """Inner products between the training rows. ``notes`` say what was assumed or changed."""
+
+    kernel: Kernel
+    points: Points
+    notes: tuple[str, ...]
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    @cached_property
+    def diagonal(self) -> Floats:
+        """K(x, x) for each row."""
+        return np.maximum(self.kernel.diagonal(self.points), 0)
+
+    def block(self, rows: Indices) -> Floats:
+        """The Gram matrix of some rows."""
+        points = self.points[rows]
+        return self.kernel.matrix(points, points).astype(float, copy=False)
+
+    def gram(self) -> Floats:
+        """The whole Gram matrix."""
+        if len(self) > MAX_GRAM_ROWS:
+            raise TooLarge(
+                f"The Gram matrix of {len(self):,} rows is past the limit of {MAX_GRAM_ROWS:,}. "
+                'Use fewer rows; the standard SVM needs no such matrix with solver="native".'
+            )
+        return self.kernel.matrix(self.points, self.points).astype(float, copy=False)
+
+    def times(self, c: Floats, rows: Indices | None = None) -> Floats:
+        """K c, on all rows or some. Only columns where c is not zero are computed."""
+        used = np.flatnonzero(c if c.ndim == 1 else c.any(axis=1))
+        left = self.points if rows is None else self.points[rows]
+        return self.kernel.times(left, self.points[used], c[used])
+
+    def take(self, rows: Indices) -> Self:
+        """The space of some of the rows."""
+        return dataclasses.replace(self, points=self.points[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureSpace(Space):
+    """Rows with explicit coordinates ``Z``: the features or their monomials, less a centre.
+
+    ``extent`` bounds the size of each coordinate.
+    """
+
+    centre: Floats | None
+    extent: Floats
+    lift: Polynomial | None
+
+    @property
+    def Z(self) -> Matrix:
+        return self.points.values
+
+    def coordinates(self) -> Matrix:
+        """The coordinates before centring."""
+        return shifted(self.Z, None if self.centre is None else -self.centre)
+
+    def times(self, c: Floats, rows: Indices | None = None) -> Floats:
+        return (self.Z if rows is None else self.Z[rows]) @ (self.Z.T @ c)
+
+    def combine(self, c: Floats) -> tuple[Floats, Floats]:
+        """Z'c, and the rounding error to expect in each of its entries."""
+        used = np.flatnonzero(c)
+        total, size = np.zeros((2, self.Z.shape[1]))
+        for span in threads.spans(len(used), max(65_536 // self.points.width, 64)):
+            block, part = self.points[used[span]].values, c[used[span]]
+            total += part @ block
+            size += np.abs(part) @ abs(block)
+        return total, 2 * summation_error(len(used)) * size
+
+    def value_error(self, w: Floats) -> Floats:
+        """The rounding error to expect in each entry of Z w."""
+        unit = summation_error(self.points.width)
+        if (bound := unit * float(self.extent @ np.abs(w))) < 1e-12:
+            return np.full(len(self), bound)
+        spans = threads.spans(len(self), max(65_536 // self.points.width, 64))
+        return unit * np.concatenate([abs(self.Z[rows]) @ np.abs(w) for rows in spans])
+
+    def hyperplane(self, w: Floats, offset: Any) -> Hyperplane:
+        """The decision function Z w + offset."""
+        return Hyperplane(w, offset, self.centre, self.lift)
+
+    def from_coordinates(self, w: Floats, b: Any) -> Hyperplane:
+        """The decision function whose training values are ``coordinates() @ w + b``."""
+        return Hyperplane(w, b, None, self.lift)
+
+
+@dataclass(frozen=True, eq=False)
+class KernelSpace(Space):
+    """Rows known only through a kernel. Row i is ``anchors.points[columns[i]]``.
+
+    If the Gram matrix was clipped, ``projector`` carries coefficients over to the original kernel.
+    """
+
+    anchors: Anchors
+    columns: Indices
+    error_growth: Floats
+    projector: Floats | None = None
+
+    def take(self, rows: Indices) -> Self:
+        return dataclasses.replace(
+            self,
+            points=self.points[rows],
+            columns=self.columns[rows],
+            error_growth=self.error_growth[rows],
+        )
+
+    def compiled(self) -> Self:
+        """The same space, allowed to use Numba. Its decision functions inherit that."""
+        points = dataclasses.replace(self.anchors.points, compiled=True)
+        return dataclasses.replace(
+            self,
+            points=dataclasses.replace(self.points, compiled=True),
+            anchors=dataclasses.replace(self.anchors, points=points),
+        )
+
+    def tabulated(self, gram: Floats) -> Self:
+        """The same space, reading its kernel values from their matrix."""
+        table = Precomputed()
+        return dataclasses.replace(self, kernel=table, points=table.place(gram))
+
+    def expansion(self, c: Floats, b: Any) -> Expansion:
+        """The decision function K c + b."""
+        if self.projector is not None:
+            return Expansion(
+                self.anchors, np.arange(len(self.projector)), self.projector[:, self.columns] @ c, b
+            )
+        used = np.flatnonzero(c if c.ndim == 1 else c.any(axis=1))
+        return Expansion(self.anchors, self.columns[used], c[used], b)
+
+    @cached_property
+    def _factor(self) -> tuple[Floats, Indices]:
+        gram = self.gram()
+        cutoff = 8 * EPS * self.diagonal.max()
+        lower, order, rank, _ = lapack.dpstrf(gram.T, tol=cutoff, lower=True, overwrite_a=True)
+        factor = np.zeros((len(gram), max(rank, 1)))
+        factor[order - 1, :rank] = np.tril(lower[:, :rank])
+        return frozen(factor), order[:rank] - 1
+
+    def coordinates(self) -> Floats:
+        """Rows whose inner products are the Gram matrix: its pivoted Cholesky factor."""
+        return self._factor[0]
+
+    def coefficients(self, w: Floats) -> Floats:
+        """A c for which K c is ``coordinates() @ w``."""
+        factor, pivots = self._factor
+        c = np.zeros((len(self), *w.shape[1:]))
+        if len(pivots):
+            c[pivots] = solve_triangular(factor[pivots], w, lower=True, trans="T")
+        return c
+
+    def from_coordinates(self, w: Floats, b: Any) -> Expansion:
+        """The decision function whose training values are ``coordinates() @ w + b``."""
+        return self.expansion(self.coefficients(w), b)
+
+
+def build_space(
+    kernel: Kernel, X: Any, weight: Floats, centred: bool
+) -> FeatureSpace | KernelSpace:
+    """The space of the rows of validated X whose weight is positive.
+
+    ``centred`` allows a shift of the origin, which changes no problem that has an intercept.
+    """
+    rows = np.flatnonzero(weight)
+    clipped = isinstance(kernel, Clipped)
+    kernel = as_kernel(kernel.kernel) if isinstance(kernel, Clipped) else kernel
+    if isinstance(kernel, Precomputed):
+        if X.shape[0] != X.shape[1]:
+            raise ValueError(
+                f"With a precomputed kernel, X must be the square Gram matrix of the training "
+                f"rows, but its shape is {X.shape}."
+            )
+        origin, points = None, kernel.place(X)[rows]
+    else:
+        X = X if len(rows) == len(weight) else X[rows]
+        if type(kernel) is Linear:
+            return _feature_space(densify_if_faster(X), centred, None)
+        origin = kernel.origin(X)
+        points = kernel.place(X, origin)
+    if type(kernel) is Polynomial and kernel.definite:
+        count = kernel.feature_count(X.shape[1])
+        if count <= MAX_MONOMIALS and count * len(rows) <= 50_000_000:
+            return _feature_space(kernel.monomials(X), centred, kernel)
+    growth = np.broadcast_to(kernel.error_growth(points), len(rows))
+    anchors = Anchors(kernel, origin, points)
+    space = KernelSpace(kernel, points, (), anchors, np.arange(len(rows)), growth)
+    return space if kernel.definite else _definite_version(space, weight, clipped)
+
+
+def _feature_space(Z: Matrix, centred: bool, lift: Polynomial | None) -> FeatureSpace:
+    low, high = _column_ranges(Z)
+    # Within a factor of two of each other, numbers subtract exactly. So only such columns are
+    # shifted: the problem stays the same to the last bit, and the rest have no offset to speak of.
+    offset = centred & (np.abs(low + high) > 3 * (high - low))
+    centre = np.where(offset, (low + high) / 2, 0.0) if offset.any() else None
+    if centre is not None:
+        Z, low, high = shifted(Z, centre), low - centre, high - centre
+    return FeatureSpace(Linear(), Points(Z), (), centre, np.maximum(-low, high), lift)
+
+
+def _column_ranges(Z: Matrix) -> tuple[Floats, Floats]:
+    if sp.issparse(Z):
+        columns = Z.tocsc()
+        return dense(columns.min(axis=0)).ravel(), dense(columns.max(axis=0)).ravel()
+    n, d = Z.shape
+    # NumPy reduces long rows far faster than many short ones, so rows are laid side by side.
+    abreast = max(1, min(2048 // d, n // 16))
+    folded, rest = Z[: n - n % abreast].reshape(-1, abreast * d), Z[n - n % abreast :]
+    low = np.vstack([folded.min(axis=0).reshape(-1, d), rest]).min(axis=0)
+    return low, np.vstack([folded.max(axis=0).reshape(-1, d), rest]).max(axis=0)
+
+
+def _definite_version(space: KernelSpace, weight: Floats, clip: bool) -> KernelSpace:
+    kernel, rows = space.kernel, np.flatnonzero(weight)
+    if len(rows) > MAX_TESTED_ROWS:
+        if kernel.assume_psd and not clip:
+            note = "The kernel was assumed positive semidefinite; the gap is a bound only if it is."
+            return dataclasses.replace(space, notes=(note,))
+        raise TooLarge(
+            f"{kernel!r} is not positive semidefinite by construction, and {len(rows):,} rows are "
+            f"too many to test or clip (the limit is {MAX_TESTED_ROWS:,}). Use fewer rows, or, if "
+            "you know that it is, build the kernel with assume_psd=True, as in "
+            "cc.Precomputed(assume_psd=True) or cc.KernelFunction(k, assume_psd=True)."
+        )
+    given = kernel.matrix(space.points, space.points)
+    gram, eps = definiteness.symmetric(given), float(np.finfo(given.dtype).eps)
+    del given
+    if (negative := definiteness.negative_direction(gram)) is None:
+        return space.tabulated(gram)
+    least, direction = negative
+    if not clip and least < -definiteness.rounding_allowance(gram, eps):
+        witness = np.zeros(len(weight))
+        witness[rows] = direction
+        raise IndefiniteKernel(
+            f"{kernel!r} is not positive semidefinite on these rows: v'Kv = {least:.3g} for the "
+            "unit vector v in .witness, so the problem is not convex. Use kernel.clipped(), the "
+            "nearest positive semidefinite version, or another kernel.",
+            witness,
+        )
+    gram, projector = definiteness.clip(gram, weight[rows])
+    reason = "as asked" if clip else "since only its dtype's rounding made it indefinite"
+    note = f"The Gram matrix was clipped, {reason}. Its least eigenvalue was {least:.3g}."
+    return dataclasses.replace(space.tabulated(gram), notes=(note,), projector=projector)

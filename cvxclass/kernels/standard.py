@@ -1,0 +1,175 @@
+"""The kernels of the lectures. Parameters mean what they mean in scikit-learn."""
+
+import math
+from dataclasses import dataclass
+from itertools import combinations_with_replacement
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxclass.arrays import Floats, Matrix, dense, squared_norms
+from cvxclass.kernels.base import DotProductKernel, Points, densify_if_faster, inner_products
+from cvxclass.parameters import require_count, require_finite, require_positive
+
+
+@dataclass(repr=False)
+class Linear(DotProductKernel):
+    """K(x, z) = x·z."""
+
+    @property
+    def definite(self) -> bool:
+        return True
+
+
+@dataclass(repr=False)
+class Polynomial(DotProductKernel):
+    """K(x, z) = (gamma x·z + coef0)^degree, which is positive semidefinite if coef0 ≥ 0."""
+
+    degree: int = 3
+    gamma: float = 1.0
+    coef0: float = 1.0
+
+    def validate(self) -> None:
+        require_count("degree", self.degree, least=0)
+        require_positive("gamma", self.gamma)
+        require_finite("coef0", self.coef0)
+
+    @property
+    def definite(self) -> bool:
+        return bool(self.coef0 >= 0)
+
+    def from_products(self, products: Floats) -> Floats:
+        products *= float(self.gamma)
+        products += float(self.coef0)
+        if self.degree < 2:
+            return products if self.degree else np.ones_like(products)
+        # Repeated multiplication is many times faster than pow.
+        power = products * products
+        for _ in range(self.degree - 2):
+            power *= products
+        return power
+
+    def place(self, X: Matrix, origin: Floats | None = None) -> Points:
+        largest = self.gamma * float(squared_norms(X).max()) + abs(self.coef0)
+        if self.degree * math.log10(max(largest, 1.0)) > 150:
+            raise ValueError(
+                f"{self!r} overflows on these features. Scale them, or lower gamma or the degree."
+            )
+        return super().place(X)
+
+    def error_growth(self, points: Points) -> float:
+        return 2.0 * self.degree
+
+    def feature_count(self, d: int) -> int:
+        """The number of monomials in the explicit map of d features."""
+        return math.comb(d + (self.coef0 > 0) + self.degree - 1, self.degree)
+
+    def monomials(self, X: Matrix) -> Floats:
+        """The explicit feature map of validated inputs: rows whose inner products are K."""
+        base = math.sqrt(self.gamma) * dense(X)
+        if self.coef0 > 0:
+            base = np.column_stack([np.full(len(base), math.sqrt(self.coef0)), base])
+        terms = list(combinations_with_replacement(range(base.shape[1]), self.degree))
+        orderings = [
+            math.factorial(self.degree) / math.prod(math.factorial(t.count(k)) for k in set(t))
+            for t in terms
+        ]
+        features = np.tile(np.sqrt(orderings), (len(base), 1))
+        for factor in zip(*terms, strict=True):
+            features *= base[:, factor]
+        return features
+
+
+@dataclass(repr=False)
+class Tanh(DotProductKernel):
+    """K(x, z) = tanh(gamma x·z + coef0). Usually indefinite: use ``Tanh(...).clipped()``."""
+
+    gamma: float = 1.0
+    coef0: float = 0.0
+
+    def validate(self) -> None:
+        require_positive("gamma", self.gamma)
+        require_finite("coef0", self.coef0)
+
+    def from_products(self, products: Floats) -> Floats:
+        products *= float(self.gamma)
+        products += float(self.coef0)
+        return np.tanh(products, out=products)
+
+
+# Past this value of gamma |x|², expanding |x - z|² into inner products loses too many digits.
+FAR = 32.0
+
+
+@dataclass(repr=False)
+class RBF(DotProductKernel):
+    """K(x, z) = exp(-gamma |x - z|²). A width σ in exp(-|x - z|²/σ²) is gamma = 1/σ²."""
+
+    gamma: float = 1.0
+
+    separates_distinct_points = True
+
+    def validate(self) -> None:
+        require_positive("gamma", self.gamma)
+
+    @property
+    def definite(self) -> bool:
+        return True
+
+    def origin(self, X: Matrix) -> Floats | None:
+        sample = densify_if_faster(X[:: -(-X.shape[0] // 1000)])
+        if sp.issparse(sample):
+            return None
+        mean = np.ones(len(sample)) @ sample / len(sample)
+        # A shift copies the data, which is worth it only if it shortens the rows a good deal.
+        return mean if 2 * len(sample) * (mean @ mean) > np.vdot(sample, sample) else None
+
+    def place(self, X: Matrix, origin: Floats | None = None) -> Points:
+        values = densify_if_faster(X) if origin is None else dense(X) - origin.astype(X.dtype)
+        return Points(values, float(self.gamma) * squared_norms(values))
+
+    def diagonal(self, points: Points) -> Floats:
+        return np.ones(len(points))
+
+    def error_growth(self, points: Points) -> Floats:
+        return 2 + 4 * np.minimum(points.norms, FAR)
+
+    def tile(self, A: Points, B: Points) -> Floats:
+        block = inner_products(A, B)
+        if A.compiled or B.compiled:
+            from cvxclass.kernels.exponential import gaussian_in_place
+
+            gaussian_in_place(block, 2.0 * self.gamma, A.norms, B.norms)
+        else:
+            block *= 2.0 * float(self.gamma)
+            block -= A.norms[:, None]
+            block -= B.norms
+            np.exp(np.clip(block, -600, 0, out=block), out=block)
+        if block.size and A.norms.max() > FAR:
+            self._mend_far_rows(block, A, B)
+        return block
+
+    def _mend_far_rows(self, block: Floats, A: Points, B: Points) -> None:
+        """Recompute, from differences, what is not negligible in the rows far from the origin."""
+        # Single precision only steers solvers, so it can bear far larger errors.
+        rows = np.flatnonzero(A.norms > (FAR if block.dtype == np.float64 else 8 * FAR))
+        if not len(rows):
+            return
+        error = np.finfo(block.dtype).eps * float(A.norms.max()) * A.width
+        columns = np.flatnonzero(block[rows].max(axis=0) > (1e-19 if error < 1 else -1))
+        if len(columns):
+            distances = _squared_distances(A.values[rows], B.values[columns])
+            distances *= -self.gamma
+            near = distances > -50
+            exact = np.exp(distances, out=np.zeros_like(distances), where=near)
+            block[np.ix_(rows, columns)] = exact
+
+
+def _squared_distances(A: Matrix, B: Matrix) -> Any:
+    from scipy.spatial.distance import cdist
+
+    if sp.issparse(A) and sp.issparse(B):
+        used = np.union1d(A.indices, B.indices)
+        A, B = A[:, used], B[:, used]
+    return cdist(dense(A), dense(B), "sqeuclidean")

@@ -1,0 +1,99 @@
+"""Kernels whose values come from the user: a matrix, a function, or another kernel clipped."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cvxclass.arrays import Floats, as_matrix, as_objects, dense
+from cvxclass.kernels.base import Kernel, Points
+from cvxclass.kernels.standard import Linear
+
+
+@dataclass(repr=False)
+class Precomputed(Kernel):
+    """X is the N x N Gram matrix. To predict, pass each new point's N kernel values as a row."""
+
+    def validate_inputs(self, X: Any, copy: bool = False) -> Floats:
+        # The dtype is kept because it says how much indefiniteness rounding can explain.
+        return as_matrix(dense(X), copy=copy, keep_float32=True)
+
+    def __call__(self, A: Any, B: Any = None) -> Floats:
+        return self.validate_inputs(A, copy=True)
+
+    def place(self, X: Floats, origin: Floats | None = None) -> Points:
+        return Points(np.arange(len(X)), table=X)
+
+    def tile(self, A: Points, B: Points) -> Floats:
+        return A.table[np.ix_(A.values, B.values)]
+
+    def diagonal(self, points: Points) -> Floats:
+        return points.table[points.values, points.values].astype(float)
+
+
+@dataclass(repr=False)
+class KernelFunction(Kernel):
+    """A function k(A, B) that returns the len(A) x len(B) matrix of kernel values.
+
+    Samples can be anything that the function understands, such as strings. A bare function passed
+    as ``kernel=`` is wrapped in this class; use it directly to set ``assume_psd`` or to clip.
+    """
+
+    function: Callable[[Any, Any], Any]
+
+    def validate_inputs(self, X: Any, copy: bool = False) -> Any:
+        return as_objects(X, copy=copy)
+
+    def evaluate(self, A: Any, B: Any) -> Any:
+        return self.function(A, B)
+
+    def __repr__(self) -> str:
+        return f"KernelFunction({getattr(self.function, '__name__', type(self.function).__name__)})"
+
+
+@dataclass(repr=False)
+class Clipped(Kernel):
+    """Another kernel with the negative eigenvalues of its training Gram matrix set to zero.
+
+    That is the nearest positive semidefinite matrix in the Frobenius norm. A new point's kernel
+    values are projected on the same eigenvectors, so a training row gets the same decision value
+    in prediction as in training. Called directly, as ``kernel(A, B)``, it takes B for the training
+    rows.
+    """
+
+    kernel: Any
+
+    def validate(self) -> None:
+        as_kernel(self.kernel)
+
+    def validate_inputs(self, X: Any, copy: bool = False) -> Any:
+        return as_kernel(self.kernel).validate_inputs(X, copy)
+
+    def clipped(self) -> Kernel:
+        return self
+
+    def __call__(self, A: Any, B: Any = None) -> Floats:
+        from cvxclass.kernels.definiteness import clip, symmetric
+
+        kernel = as_kernel(self.kernel)
+        gram = symmetric(kernel(A if B is None else B))
+        matrix, projector = clip(gram, np.ones(len(gram)))
+        return matrix if B is None else kernel(A, B) @ projector
+
+    def __repr__(self) -> str:
+        return f"{as_kernel(self.kernel)!r}.clipped()"
+
+
+def as_kernel(kernel: Any) -> Kernel:
+    """What a user passed as ``kernel=``, as a Kernel. None means linear."""
+    if isinstance(kernel, Kernel):
+        return kernel
+    if kernel is None:
+        return Linear()
+    if callable(kernel) and not isinstance(kernel, type):
+        return KernelFunction(kernel)
+    raise ValueError(
+        "kernel must be an object such as cc.Linear(), cc.RBF(gamma=0.5), cc.Polynomial(degree=2) "
+        f"or cc.Precomputed(), or a function k(A, B), not {kernel!r}."
+    )

@@ -1,0 +1,73 @@
+"""Parameter handling shared by kernels and formulations."""
+
+import dataclasses
+import math
+from numbers import Integral, Real
+from typing import Any, Self
+
+
+@dataclasses.dataclass
+class Parameters:
+    """scikit-learn's ``get_params`` and ``set_params``, read from the dataclass fields."""
+
+    def __post_init__(self) -> None:
+        self.validate()
+
+    def validate(self) -> None:
+        """Raise ``ValueError`` if a parameter is out of range."""
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters by name; ``deep`` adds nested ones, such as ``kernel__gamma``."""
+        params = {f.name: getattr(self, f.name) for f in dataclasses.fields(self) if f.init}
+        for name, value in list(params.items()):
+            if deep and isinstance(value, Parameters):
+                params |= {f"{name}__{key}": inner for key, inner in value.get_params().items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Change parameters in place. If any is refused, none changes."""
+        values = self.get_params(deep=False)
+        for key in sorted(params, key=len):
+            name, _, inner = key.partition("__")
+            if name not in values or (inner and not isinstance(values[name], Parameters)):
+                raise ValueError(
+                    f"{type(self).__name__} has no parameter {key!r}. "
+                    f"Choose from {', '.join(self.get_params())}."
+                )
+            if inner:
+                # A nested object may be shared with other owners, so it is replaced, not changed.
+                values[name] = dataclasses.replace(values[name]).set_params(**{inner: params[key]})
+            else:
+                values[name] = params[key]
+        vars(self).update(vars(type(self)(**values)))
+        return self
+
+
+def is_number(value: Any) -> bool:
+    """Whether value is a real number, and not a truth value."""
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def require_positive(name: str, value: Any, *, infinite: bool = False) -> None:
+    """Refuse anything but a number above zero, which may be infinity only if ``infinite``."""
+    if not (is_number(value) and value > 0 and (infinite or value < math.inf)):
+        kind = "a positive number" if infinite else "a positive, finite number"
+        raise ValueError(f"{name} must be {kind}, not {value!r}.")
+
+
+def require_finite(name: str, value: Any) -> None:
+    """Refuse anything but a finite number."""
+    if not (is_number(value) and math.isfinite(value)):
+        raise ValueError(f"{name} must be a finite number, not {value!r}.")
+
+
+def require_count(name: str, value: Any, least: int = 1) -> None:
+    """Refuse anything but a whole number from ``least`` up."""
+    if not (is_number(value) and isinstance(value, Integral) and int(value) >= least):
+        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+
+
+def require_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
+    """Refuse anything that is not one of the choices."""
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
