@@ -87,7 +87,7 @@ def _cell(text: str, style: str = "", tag: str = "td") -> str:
 
 def _framed(rows: str) -> str:
     style = (
-        "border-collapse:collapse;margin:.7em 0 0;font:inherit;font-variant-numeric:tabular-nums"
+        "border-collapse:collapse;margin:.7em 0 0;font:inherit"
     )
     return f'<table style="{style}">{rows}</table>'
 
