@@ -4,6 +4,7 @@ from .errors import IndefiniteKernel as IndefiniteKernel
 from .errors import NotCertified as NotCertified
 from .errors import NotSeparable as NotSeparable
 from .errors import TooLarge as TooLarge
+from .io.reading import read_data as read_data
 from .kernels.base import Kernel as Kernel
 from .kernels.standard import RBF as RBF
 from .kernels.standard import Linear as Linear

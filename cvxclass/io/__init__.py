@@ -1,0 +1,1 @@
+"""Files: data sets as people save them, and stored results."""

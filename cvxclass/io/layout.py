@@ -1,0 +1,184 @@
+"""Where a table starts, and which part each of its columns plays."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral
+
+from cvxclass.io.labels import clean, folded
+from cvxclass.io.numerals import is_numeral
+from cvxclass.io.text import listed, shown
+
+# The number that an editor or a spreadsheet shows for a row, and its cells.
+Row = tuple[int, list[str]]
+Column = str | int
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Positions count from 0. ``names`` has an entry per column, empty where there is no name."""
+
+    header_row: int | None
+    first_row: int
+    names: list[str]
+    label: int
+    features: list[int]
+    blank: list[int]
+    row_names: int | None
+    short_header: bool
+
+    def place(self, row: int, column: int) -> str:
+        """A cell's address, for the start of a message."""
+        name = f" ({shown(self.names[column])})" if self.names[column] else ""
+        return f"Row {row}, column {column + 1}{name}"
+
+
+def extent(cells: list[str]) -> int:
+    """The number of cells up to the last that is filled."""
+    width = len(cells)
+    while width and not cells[width - 1].strip():
+        width -= 1
+    return width
+
+
+def find_layout(
+    head: list[Row], header: int | None, label: Column | None, ignore: Sequence[Column]
+) -> Layout:
+    """The layout that the first filled rows of a table show."""
+    heading, body = _split(head, header, label)
+    if not body:
+        raise ValueError("The file has no rows of data. Give it a row per sample.")
+    names = [clean(cell) for cell in heading[1][: extent(heading[1])]] if heading else []
+    width = _usual_width(body)
+    if names and names[0].startswith("#"):
+        # numpy.savetxt writes the header as a comment.
+        bare = names[0] == "#" and len(names) > width
+        names = names[1:] if bare else [names[0].removeprefix("# "), *names[1:]]
+    # R writes no cell above its row names.
+    short_header = len(names) == width - 1 and all(names) and len(names) > 1
+    names = [""] * short_header + names
+    if heading and len(names) < width:
+        row = next(number for number, cells in body if extent(cells) == width)
+        raise ValueError(
+            f"Row {row} has {width} cells, but row {heading[0]} names {len(names)} columns. "
+            "Name every column, put quotes around cells that hold the delimiter, or delete "
+            f"row {heading[0]} if it is a title."
+        )
+    names = names or [""] * width
+    filled = {at for _, cells in body for at, cell in enumerate(cells) if cell.strip()}
+    blank = {at for at, name in enumerate(names) if not name and at not in filled}
+    ignored = {_find_column("ignore", column, names) for column in ignore}
+    used = [at for at in range(len(names)) if at not in blank and at not in ignored]
+    if len(used) < 2:
+        raise ValueError(
+            f"Row {body[0][0]} has fewer than two columns to read, and a table needs a feature "
+            "and a label. Add the column, or name the separator of a text file: delimiter=';'."
+        )
+    chosen = used[-1] if label is None else _find_column("label", label, names)
+    if chosen not in used:
+        raise ValueError(f"label={label!r} is an empty or ignored column. Choose another.")
+    features = [at for at in used if at != chosen]
+    unnamed = heading and names[features[0]] in ("", "Unnamed: 0")
+    leftmost = all(at in blank for at in range(features[0]))
+    row_names = features.pop(0) if unnamed and leftmost and len(features) > 1 else None
+    return Layout(
+        heading[0] if heading else None,
+        body[0][0],
+        names,
+        chosen,
+        features,
+        sorted(blank - ignored),
+        row_names,
+        short_header,
+    )
+
+
+def _usual_width(rows: list[Row]) -> int:
+    """The commonest extent among rows with numbers in them; of equally common ones, the largest."""
+    widths = Counter(extent(cells) for _, cells in rows if any(map(is_numeral, cells)))
+    widths = widths or Counter(extent(cells) for _, cells in rows)
+    return max(widths, key=lambda width: (width > 1, widths[width], width))
+
+
+def _split(
+    head: list[Row], header: int | None, label: Column | None
+) -> tuple[Row | None, list[Row]]:
+    """The header, if there is one, and the rows below it. Rows above it are titles."""
+    if not head:
+        return None, []
+    if not isinstance(header, bool) and header is not None:
+        if head[0][0] != header:
+            raise ValueError(f"header={header} is an empty row. Rows count from 1.")
+        return head[0], head[1:]
+    width = _usual_width(head)
+    start = next(at for at, (_, cells) in enumerate(head) if _is_table_row(cells, width))
+    if header or (header is None and _holds_names(head[start][1], head[start + 1 :], label)):
+        if header and start and not _is_title(head[start - 1][1]):
+            start -= not _holds_names(head[start][1], head[start + 1 :], label)
+        return head[start], head[start + 1 :]
+    # With no header of the table's width, only a lone text can be passed over as a title.
+    while start and not all(_is_title(cells) for _, cells in head[:start]):
+        start -= 1
+        cells = head[start][1]
+        if header is None and not _is_title(cells) and not any(map(is_numeral, cells)):
+            return head[start], head[start + 1 :]
+    return None, head[start:]
+
+
+def _is_table_row(cells: list[str], width: int) -> bool:
+    # A row of numbers is never a title, whatever its length.
+    return extent(cells) == width or sum(map(is_numeral, cells)) > max(2, extent(cells) / 2)
+
+
+def _is_title(cells: list[str]) -> bool:
+    filled = [cell for cell in cells if cell.strip()]
+    return len(filled) == 1 and not any(
+        is_numeral(part) for part in filled[0].replace(";", ",").replace("\t", ",").split(",")[:1]
+    )
+
+
+def _holds_names(cells: list[str], below: list[Row], label: Column | None) -> bool:
+    numbers = [cell.strip() for cell in cells if is_numeral(cell)]
+    if not numbers:
+        return True
+
+    def stands_alone(at: int) -> bool:
+        return all(cells[at : at + 1] != other[at : at + 1] for _, other in below)
+
+    words = [at for at, cell in enumerate(cells) if cell.strip() and not is_numeral(cell)]
+    wanted = folded(label) if isinstance(label, str) else None
+    if any(folded(cells[at]) == wanted and stands_alone(at) for at in words):
+        return True
+    # pandas names the columns of an array 0, 1, 2, ...
+    counting = numbers == [str(count) for count in range(len(numbers))]
+    enough = len(numbers) >= (2 if not cells[0].strip() else 4 - bool(words))
+    return counting and enough and all(map(stands_alone, words or [extent(cells) - 1]))
+
+
+def _find_column(option: str, column: Column, names: list[str]) -> int:
+    if isinstance(column, str):
+        for spelling in (clean, folded):
+            wanted = spelling(column)
+            found = [at for at, name in enumerate(names) if name and spelling(name) == wanted]
+            if len(found) == 1:
+                return found[0]
+            if found:
+                raise ValueError(
+                    f"Columns {found[0] + 1} and {found[1] + 1} are both named {shown(column)}. "
+                    f"Pass the number of one: {option}={found[0] + 1}."
+                )
+        if not column.strip().removeprefix("-").isdecimal():
+            known = f"The columns are {listed(names)}" if any(names) else "No header was found"
+            raise ValueError(
+                f"No column is named {shown(column)}. {known}. "
+                f"Pass a name or a number from 1 to {len(names)} as {option}=COLUMN."
+            )
+    elif not isinstance(column, Integral) or isinstance(column, bool):
+        raise ValueError(f"{option} takes a column's name or number, not {type(column).__name__}.")
+    number = int(column)
+    if not 1 <= abs(number) <= len(names):
+        raise ValueError(
+            f"{option}={number} is not a column. Columns count from 1 to {len(names)}, "
+            "or from -1 for the last."
+        )
+    return number - 1 if number > 0 else len(names) + number

@@ -1,0 +1,69 @@
+"""The size limits of data files, each checked before the memory is taken."""
+
+import os
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BytesIO
+
+from cvxclass.errors import TooLarge
+
+MB = 1_000_000
+FILE_BYTES = 500 * MB
+ARRAY_BYTES = 2000 * MB
+WORKBOOK_BYTES = 200 * MB
+SHEET_CELLS = 20_000_000
+TABLE_COLUMNS = 1_000_000
+SPARSE_COLUMNS = 50_000_000
+
+
+def require_within(limit: int, size: int, what: str) -> None:
+    """Refuse a size past its limit. ``what`` has a ``{}`` for the size."""
+    if size > limit:
+        raise TooLarge(
+            f"{what.format(f'{size:,}')}, and the limit is {limit:,}. "
+            "Save a part of the data, or load it yourself and pass the arrays."
+        )
+
+
+def read_bytes(path: str | os.PathLike[str]) -> bytes:
+    """The content of a file or a pipe."""
+    with open(path, "rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        require_within(FILE_BYTES, size, "The file has {} bytes")
+        parts = [file.read(size)]
+        # A pipe does not tell its size in advance.
+        while part := file.read(MB):
+            size += len(part)
+            require_within(FILE_BYTES, size, "The input has at least {} bytes")
+            parts.append(part)
+    return b"".join(parts)
+
+
+@contextmanager
+def unpacking(kind: str) -> Iterator[None]:
+    """Report damage in one line. Archive and XML readers raise errors of a dozen types for it."""
+    try:
+        yield
+    except (TooLarge, MemoryError):
+        raise
+    except Exception as error:
+        cause = " ".join(str(error).split())[:100] or type(error).__name__
+        raise ValueError(
+            f"The file is not a readable {kind} ({cause!r}). Save or copy it again."
+        ) from error
+
+
+def open_archive(content: bytes) -> zipfile.ZipFile:
+    """A zip archive whose members can be unpacked a little at a time."""
+    with unpacking(".xlsx or .npz archive"):
+        archive = zipfile.ZipFile(BytesIO(content))
+        methods = {member.compress_type for member in archive.infolist()}
+        if methods - {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}:
+            raise ValueError("its compression is not one that Excel or NumPy writes")
+    return archive
+
+
+def unpacked_size(archive: zipfile.ZipFile) -> int:
+    """The bytes in all members together."""
+    return sum(member.file_size for member in archive.infolist())
