@@ -4,6 +4,7 @@ from .errors import IndefiniteKernel as IndefiniteKernel
 from .errors import NotCertified as NotCertified
 from .errors import NotSeparable as NotSeparable
 from .errors import TooLarge as TooLarge
+from .estimators.fisher import Fisher as Fisher
 from .io.reading import read_data as read_data
 from .kernels.base import Kernel as Kernel
 from .kernels.standard import RBF as RBF
@@ -13,4 +14,12 @@ from .kernels.standard import Tanh as Tanh
 from .kernels.supplied import KernelFunction as KernelFunction
 from .kernels.supplied import Precomputed as Precomputed
 
-__version__: str
+from .formulations.base import Formulation as Formulation
+from .formulations.dual import WolfeDual as WolfeDual
+from .formulations.primal import HardMarginPrimal as HardMarginPrimal
+from .formulations.primal import SoftMarginPrimal as SoftMarginPrimal
+from .formulations.rkhs import RKHS as RKHS
+from .formulations.scales import C_from_lam as C_from_lam
+from .formulations.scales import lam_from_C as lam_from_C
+from .formulations.solution import Solution as Solution
+from .program import Program as Program

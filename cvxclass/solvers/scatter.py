@@ -1,0 +1,207 @@
+"""Whitening of covariances: their rank, and the shrinkage that applies where they are singular.
+
+Every decision is made on correlations, so none depends on the features' units.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.linalg import eigh, lapack, qr
+
+from cvxclass import threads
+from cvxclass.arrays import EPS, Floats
+from cvxclass.moments import Moments, reciprocal
+from cvxclass.parameters import is_number
+
+#: The least automatic shrinkage.
+SHRINKAGE_FLOOR = 1e-4
+
+UNBOUNDED = (
+    "the class means differ along a direction in which no class varies, so Fisher's ratio is "
+    "unbounded and no maximum-likelihood estimate exists"
+)
+SINGULAR_CLASS = "a class has a singular covariance, so no maximum-likelihood estimate exists"
+
+
+@dataclass(frozen=True, eq=False)
+class Whitening:
+    """A p x r matrix W with W'CW = I, where r is the rank of the covariance C.
+
+    ``log_volume`` is -log det(C) / 2, and ``covers`` says that the class means differ only inside
+    the range of C.
+    """
+
+    W: Floats
+    log_volume: float
+    covers: bool = True
+
+    @property
+    def rank(self) -> int:
+        return int(self.W.shape[1])
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """The whitening of one covariance or of each class's, after ``shrinkage``.
+
+    ``reason`` says why that shrinkage was chosen, if the user did not ask for it.
+    """
+
+    whitenings: Sequence[Whitening]
+    shrinkage: float = 0.0
+    reason: str | None = None
+
+    @property
+    def W(self) -> Floats:
+        """The first whitening matrix: the only one, if the covariance is shared."""
+        return self.whitenings[0].W
+
+
+def require_shrinkage(value: Any) -> None:
+    """Refuse anything but None, "auto" or a number from 0 to 1."""
+    automatic = value is None or (isinstance(value, str) and value == "auto")
+    if not (automatic or (is_number(value) and 0 <= value <= 1)):
+        raise ValueError(f'shrinkage must be None, "auto" or a number from 0 to 1, not {value!r}.')
+
+
+def whiten(C: Floats, noise: Floats, means: Floats | None = None) -> Whitening:
+    """Whiten C on its range. ``means`` are centred class means, to be tested against that range."""
+    means = np.zeros((1, len(C))) if means is None else means
+    varies = np.diag(C) > noise**2
+    covers = not (np.abs(means[:, ~varies]) > 4 * noise[~varies]).any()
+    if not varies.any():
+        return Whitening(np.zeros((len(C), 0)), 0.0, covers)
+    deviations = np.sqrt(np.diag(C)[varies])
+    R = (C if varies.all() else C[varies][:, varies]) / deviations
+    R /= deviations[:, None]
+    rounding, blur = EPS * (64 + 8 * len(R)), (noise[varies] / deviations) ** 2
+    upper, failed = lapack.dpotrf(R.T)
+    root = None if failed else lapack.dtrtri(upper, overwrite_c=True)[0]
+    # The inverse's trace bounds the least eigenvalue, which settles the usual case at little cost.
+    if root is not None and np.einsum("ij,ij->", root, root) * (rounding + blur.max()) < 1:
+        log_volume = np.log(np.diag(root)).sum()
+    else:
+        values, vectors = eigh(R.T, driver="evd", overwrite_a=True, check_finite=False)
+        least = rounding + blur @ vectors**2
+        kept = values > least
+        root, log_volume = vectors[:, kept] / np.sqrt(values[kept]), -np.log(values[kept]).sum() / 2
+        along = (means[:, varies] / deviations) @ vectors
+        # Rounding turns each null vector a little toward the others, most toward the weak ones.
+        turned = rounding * np.abs(along[:, kept] / values[kept]).sum(axis=1, keepdims=True)
+        covers &= not (np.abs(along[:, ~kept]) > 4 * np.sqrt(least[~kept]) + turned).any()
+    W = np.zeros((len(C), root.shape[1]))
+    W[varies] = root / deviations[:, None]
+    return Whitening(W, float(log_volume - np.log(deviations).sum()), covers)
+
+
+def automatic_shrinkage(moments: Moments, covariances: Sequence[Floats], counts: Any) -> float:
+    """The covariances' Gaussian sampling variance over their squared distance from the target.
+
+    That fraction minimises the expected squared error, measured on standardised features.
+    """
+    unit = reciprocal(moments.target)
+    variance = distance = 0.0
+    for C, count in zip(covariances, counts, strict=True):
+        trace, squares = float(np.diag(C) @ unit), float(unit @ (C * unit) ** 2 @ moments.target)
+        variance += squares + trace**2
+        distance += count * (squares - 2 * trace + moments.varying)
+    return max(variance / distance, SHRINKAGE_FLOOR) if variance < distance else 1.0
+
+
+def shared_estimate(moments: Moments, shrinkage: Any, automatic: float | None = None) -> Estimate:
+    """Whiten the pooled covariance. ``automatic`` replaces the usual automatic shrinkage."""
+    means, reason = moments.means - moments.shares @ moments.means, None
+    if shrinkage is None:
+        if (whitening := whiten(moments.within, moments.noise, means)).covers:
+            return Estimate([whitening])
+        reason = UNBOUNDED
+    if not is_number(shrinkage):
+        shrinkage = automatic or (
+            SHRINKAGE_FLOOR
+            if reason and _rows_suffice(moments)
+            else automatic_shrinkage(moments, [moments.within], [moments.total])
+        )
+    whitening = whiten(moments.shrunk(moments.within, shrinkage), _noise(moments, shrinkage), means)
+    if not whitening.covers:
+        raise too_little_shrinkage(shrinkage, UNBOUNDED)
+    return Estimate([whitening], float(shrinkage), reason)
+
+
+def class_estimate(moments: Moments, covariances: Sequence[Floats], shrinkage: Any) -> Estimate:
+    """Whiten each class's covariance, with one shrinkage for all."""
+    reason = None
+    if shrinkage is None or shrinkage == 0:
+        means = moments.means - moments.shares @ moments.means
+        whitenings, covers = _on_pooled_range(moments, covariances, means)
+        if whitenings and covers:
+            return Estimate(whitenings)
+        reason = SINGULAR_CLASS if covers else UNBOUNDED
+        if shrinkage is not None:
+            raise too_little_shrinkage(shrinkage, reason)
+        if whitenings and _rows_suffice(moments):
+            shrinkage = SHRINKAGE_FLOOR
+    if not is_number(shrinkage):
+        shrinkage = automatic_shrinkage(moments, covariances, moments.counts)
+    noise = _noise(moments, shrinkage)
+    whitenings = _each(lambda C: whiten(moments.shrunk(C, shrinkage), noise), covariances)
+    if any(whitening.rank < np.count_nonzero(moments.target) for whitening in whitenings):
+        raise too_little_shrinkage(shrinkage, SINGULAR_CLASS)
+    return Estimate(whitenings, float(shrinkage), reason)
+
+
+def _on_pooled_range(
+    moments: Moments, covariances: Sequence[Floats], means: Floats
+) -> tuple[list[Whitening], bool]:
+    """Each class's whitening (none if a class has less rank than the pool), and ``covers``."""
+    varies = np.diag(moments.within) > moments.noise**2
+    if any((np.diag(C) <= moments.noise**2)[varies].any() for C in covariances):
+        return [], not moments.target[~varies].any()
+    pooled = whiten(moments.within, moments.noise, means)
+    whitenings = _each(lambda C: whiten(C, moments.noise), covariances)
+    if any(whitening.rank < pooled.rank for whitening in whitenings):
+        return [], pooled.covers
+    if pooled.rank < varies.sum():
+        # Densities can be compared only if all classes measure volume in the same coordinates.
+        W, exact = pooled.W, np.zeros(pooled.rank)
+        inner = [whiten(W.T @ C @ W, exact) for C in covariances]
+        whitenings = [Whitening(W @ w.W, pooled.log_volume + w.log_volume) for w in inner]
+    return whitenings, pooled.covers
+
+
+def _each(task: Any, covariances: Sequence[Floats]) -> list[Whitening]:
+    return (
+        threads.each(task, covariances) if len(covariances[0]) > 100 else [*map(task, covariances)]
+    )
+
+
+def _rows_suffice(moments: Moments) -> bool:
+    # With this many rows, a direction without variance is a fact about the classes and no accident
+    # of the sample. More than the least shrinkage would blur a perfect feature.
+    return moments.total - len(moments.counts) >= moments.varying
+
+
+def _noise(moments: Moments, shrinkage: float) -> Floats:
+    return np.where(moments.target > 0, 0.0, moments.noise) if shrinkage else moments.noise
+
+
+def too_little_shrinkage(shrinkage: float, reason: str) -> ValueError:
+    """The error for a shrinkage, chosen by the user, that leaves the problem without a solution."""
+    return ValueError(
+        f"With shrinkage={shrinkage!r}, {reason}. Pass a larger shrinkage, or None to have one "
+        "chosen where it is needed."
+    )
+
+
+def standard_axes(W: Floats, variances: Floats) -> Floats:
+    """Axes of W's range that are orthonormal once the coordinates have these variances.
+
+    If no feature is redundant, they are the standardised features themselves.
+    """
+    used, deviations = W.any(axis=1), np.sqrt(variances)[:, None]
+    if used.sum() == W.shape[1]:
+        return np.eye(len(W))[:, used] * reciprocal(deviations)
+    axes = np.zeros_like(W)
+    axes[used] = qr((W * deviations)[used], mode="economic")[0] / deviations[used]
+    return axes
