@@ -5,6 +5,10 @@ from .errors import NotCertified as NotCertified
 from .errors import NotSeparable as NotSeparable
 from .errors import TooLarge as TooLarge
 from .estimators.fisher import Fisher as Fisher
+from .estimators.lda import LDA as LDA
+from .estimators.nearest_mean import NearestMean as NearestMean
+from .estimators.pca import PCA as PCA
+from .estimators.qda import QDA as QDA
 from .io.reading import read_data as read_data
 from .kernels.base import Kernel as Kernel
 from .kernels.standard import RBF as RBF

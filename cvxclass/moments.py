@@ -132,10 +132,9 @@ class Moments:
         require_room(k * d, "The class means", "Use fewer classes or features.")
         if wide:
             return cls._in_span(X, labels, weight, per_class, standardize, frame)
-        counts, origin, means, within, covariances = _accumulate(X, labels, weight, per_class)
-        noise = 2 * EPS * np.abs(origin + means).max(axis=0)
-        variances = np.diag(within) + counts @ means**2 / counts.sum()
-        target = _significant(variances, noise, origin + means)
+        counts, origin, means, scatters = _accumulate(X, labels, weight, per_class)
+        within, covariances = _pooled(counts, scatters, per_class)
+        noise, target = _resolution(counts, origin, means, np.diag(within))
         if frame is not None:
             means += origin - frame.origin
         varying = np.count_nonzero(target)
@@ -167,7 +166,8 @@ class Moments:
         Z *= unit
         frame = frame or Frame(origin, scale, _span(Z - drift * unit))
         Y = Z @ frame.basis
-        counts, centre, means, within, covariances = _accumulate(Y, labels, weight, per_class)
+        counts, centre, means, scatters = _accumulate(Y, labels, weight, per_class)
+        within, covariances = _pooled(counts, scatters, per_class)
         size = float(share @ np.einsum("ij,ij->i", Z, Z))
         lost = abs(1 - share @ np.einsum("ij,ij->i", Y, Y) / size) if size else 0.0
         rescaled = np.abs(scale - frame.scale) * reciprocal(np.maximum(scale, frame.scale))
@@ -208,6 +208,16 @@ class Moments:
         result.flat[:: len(result) + 1] += shrinkage * self.target
         return result
 
+    def on_features(self, covariance: Floats, shrinkage: float) -> Floats:
+        """The shrunk covariance as a new d x d matrix on the features."""
+        frame = self.frame
+        if frame.basis is None:
+            return self.shrunk(covariance, shrinkage).copy()
+        require_room(len(frame.origin) ** 2, "The covariance", "Use whitening_, which is smaller.")
+        result = frame.displacements(frame.displacements((1 - shrinkage) * covariance).T)
+        result.flat[:: len(result) + 1] += shrinkage * frame.scale**2
+        return result
+
     def widened(self, vector: Floats) -> Self:
         """The same pooled statistics, in a span that also holds this displacement."""
         basis = self.frame.basis
@@ -230,6 +240,53 @@ class Moments:
         )
 
 
+@dataclass(frozen=True, eq=False)
+class Variances:
+    """Like ``Moments``, but with only the diagonal of the pooled covariance, at any width."""
+
+    origin: Floats
+    counts: Floats
+    means: Floats
+    within: Floats
+    noise: Floats
+    target: Floats
+
+    @classmethod
+    def of(cls, X: Matrix, labels: Indices, weight: Floats) -> Self:
+        """Summarise validated rows, labelled as for ``Moments.of``."""
+        k = int(labels.max()) + 1
+        require_room(k * X.shape[1], "The class means", "Use fewer classes or features.")
+        counts, origin, means, scatters = _accumulate(X, labels, weight, diagonal=True)
+        within = scatters[0] / counts.sum()
+        noise, target = _resolution(counts, origin, means, within)
+        return cls(
+            origin, counts, means * (target > 0), within * (within > noise**2), noise, target
+        )
+
+    @property
+    def total_variance(self) -> float:
+        """The total variance, averaged over the features."""
+        return float(self.target.mean())
+
+    def shrunk(self, shrinkage: float) -> float:
+        """The mean pooled variance, moved by this fraction toward ``total_variance``."""
+        return (1 - shrinkage) * float(self.within.mean()) + shrinkage * self.total_variance
+
+
+def _resolution(
+    counts: Floats, origin: Floats, means: Floats, within: Floats
+) -> tuple[Floats, Floats]:
+    """Each feature's rounding, and its total variance, given its pooled one."""
+    noise = 2 * EPS * np.abs(origin + means).max(axis=0)
+    return noise, _significant(within + counts @ means**2 / counts.sum(), noise, origin + means)
+
+
+def _pooled(counts: Floats, scatters: Floats, per_class: bool) -> tuple[Floats, Any]:
+    """The pooled covariance, and the classes' own, which overwrite their scatters."""
+    within = scatters.sum(axis=0) / counts.sum()
+    return within, np.divide(scatters, counts[:, None, None], out=scatters) if per_class else None
+
+
 def _significant(variances: Floats, noise: Floats, values: Floats) -> Floats:
     """The variances, with 0 for each feature that is constant up to rounding."""
     faint = np.flatnonzero(variances < 1e-280)
@@ -250,9 +307,9 @@ def _span(Z: Floats) -> Floats:
 
 
 def _accumulate(
-    X: Matrix, labels: Indices, weight: Floats, per_class: bool
-) -> tuple[Floats, Floats, Floats, Floats, Any]:
-    """Counts, overall mean, class means relative to it, pooled covariance and class covariances.
+    X: Matrix, labels: Indices, weight: Floats, per_class: bool = False, diagonal: bool = False
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """Counts, overall mean, class means relative to it, and scatters: the pool's or each class's.
 
     Each row is read once. Rows are taken class by class in blocks that stay in the cache, and each
     run of one class is centred on its own mean, so no large numbers are ever subtracted.
@@ -265,13 +322,17 @@ def _accumulate(
     # Measured from one of its own rows, a feature that is constant in a class is exactly zero.
     pivots = dense(X[order[starts]])
 
+    def scatter(rows: Floats) -> Floats:
+        return np.einsum("ij,ij->j", rows, rows) if diagonal else rows.T @ rows
+
     def summarise(blocks: list[slice]) -> tuple[dict[int, Floats], list[tuple[int, float, Floats]]]:
         scatters: dict[int, Floats] = {}
         runs = []
 
         def add(label: int, rows: Floats) -> None:
-            product = rows.T @ rows
-            scatters[label] = np.add(product, scatters.get(label, 0), out=product)
+            product = scatter(rows)
+            if scatters.setdefault(label, product) is not product:
+                scatters[label] += product
 
         for span in blocks:
             threads.stop_if_abandoned()
@@ -292,7 +353,7 @@ def _accumulate(
                 add(0, block)
         return scatters, runs
 
-    blocks = threads.spans(len(order), max(65_536 // d, min(4 * d, 4096)))
+    blocks = threads.spans(len(order), max(65_536 // d, 256 if diagonal else min(4 * d, 4096)))
     lanes = threads.spans(len(blocks), max(-(-len(blocks) // threads.available()), 2))
     parts = threads.each(summarise, [blocks[lane] for lane in lanes])
     columns = zip(*(run for _, runs in parts for run in runs), strict=True)
@@ -301,12 +362,10 @@ def _accumulate(
     means = np.add.reduceat(run_weights[:, None] * run_means, firsts) / counts[:, None]
     spread = np.sqrt(run_weights)[:, None] * (run_means - means[run_labels])
     groups = np.split(spread, firsts[1:]) if per_class else [spread]
-    scatters = np.empty((len(groups), d, d))
+    scatters = np.empty((len(groups), d) if diagonal else (len(groups), d, d))
     for label, group in enumerate(groups):
-        np.matmul(group.T, group, out=scatters[label])
+        scatters[label] = scatter(group)
         for sums, _ in parts:
             scatters[label] += sums.pop(label, 0)
     origin = pivots[0] + counts @ (pivots - pivots[0] + means) / counts.sum()
-    within = scatters.sum(axis=0) / counts.sum()
-    covariances = np.divide(scatters, counts[:, None, None], out=scatters) if per_class else None
-    return counts, origin, pivots - origin + means, within, covariances
+    return counts, origin, pivots - origin + means, scatters

@@ -47,7 +47,7 @@ def certify_fisher(
     ``witness`` is a whitening of S. It is checked, and then used to measure everything else.
     """
     S, W, frame = moments.shrunk(moments.within, shrinkage), witness, moments.frame
-    floor = scatter.rounding_floor([S], [W])
+    floor = scatter.rounding_floor(S, W)
     tolerance, rank, count = scatter.allowance(floor), W.shape[1], len(values)
     weights = frame.weights(V)
     gram = weights.T @ S @ weights
@@ -83,11 +83,11 @@ def certify_fisher(
 
 
 def certify_pca(
-    moments: Moments, mean: Floats, V: Floats, values: Floats, discarded: float
+    moments: Moments, mean: Floats, V: Floats, values: Floats, error: float
 ) -> ProjectionReport:
     """Judge the columns of V as the axes of greatest variance (divisor N - 1) about the mean.
 
-    ``discarded`` is the claimed sum of the other eigenvalues.
+    ``error`` is the claimed mean squared distance of a row from its projection.
     """
     frame, count = moments.frame, len(values)
     C = moments.within * moments.total / (moments.total - 1)
@@ -97,7 +97,8 @@ def certify_pca(
     spectrum = np.pad(eigvalsh(C)[::-1], (0, count))
     floor = 16 * EPS * len(C)
     tolerance = scatter.allowance(floor)
-    error = total - 2 * np.trace(projected) + np.vdot(projected, gram)
+    left = total - 2 * np.trace(projected) + np.vdot(projected, gram)
+    errors = np.array([left, spectrum[count:].sum()]) - error * moments.total / (moments.total - 1)
     shift = np.abs(frame.origin - mean + frame.displacements(moments.means)[0])
     shift = np.maximum(shift - 2 * EPS * np.abs(mean), 0)
     residuals = frame.directions(images) - V * values
@@ -109,7 +110,7 @@ def certify_pca(
         largest(
             "reconstruction",
             "error = Σ discarded λ",
-            [(error - discarded) / (total or 1)],
+            [errors / (total or 1)],
             tolerance,
         ),
     ]

@@ -37,10 +37,14 @@ class ScatterReport(KKTReport):
         ]
 
 
-def rounding_floor(covariances: Sequence[Floats], whitenings: Sequence[Floats]) -> float:
+def rounding_floor(C: Floats, W: Floats) -> float:
     """The error in W'CW that the rounding of C alone can cause."""
-    sizes = (np.sqrt(np.diag(C)) @ np.abs(W) for C, W in zip(covariances, whitenings, strict=True))
-    return 16 * EPS * max(float(size.max(initial=1)) for size in sizes) ** 2
+    return 16 * EPS * float((np.sqrt(np.diag(C)) @ np.abs(W)).max(initial=1)) ** 2
+
+
+def blur(moments: Moments) -> Floats:
+    """For each coordinate, the variance of which the inputs' rounding is a tolerable share."""
+    return 64 * moments.noise**2 / TOLERANCE
 
 
 def allowance(floor: float) -> float:
@@ -60,15 +64,10 @@ def largest(
 
 def left_out(moments: Moments, C: Floats, W: Floats, F: Floats) -> float:
     """The largest share of any coordinate's variance, in C or in F'F, that W does not see."""
-    image = C @ W
-    blur = 64 * moments.noise**2 / TOLERANCE
+    image, size = C @ W, np.diag(C) + blur(moments)
     within = np.abs(np.diag(C) - np.einsum("ij,ij->i", image, image))
     between = ((F - F @ W @ image.T) ** 2).sum(axis=0)
-    shares = (
-        within * reciprocal(np.diag(C) + blur),
-        between * reciprocal(np.diag(C) + (F**2).sum(axis=0) + blur),
-    )
-    return float(np.max(shares))
+    return float(np.max([within * reciprocal(size), between * reciprocal(size + (F**2).sum(0))]))
 
 
 def span_conditions(moments: Moments) -> list[Condition]:

@@ -12,7 +12,7 @@ from scipy.linalg import eigh, lapack, qr
 
 from cvxclass import threads
 from cvxclass.arrays import EPS, Floats
-from cvxclass.moments import Moments, reciprocal
+from cvxclass.moments import Moments, Variances, reciprocal
 from cvxclass.parameters import is_number
 
 #: The least automatic shrinkage.
@@ -107,7 +107,11 @@ def automatic_shrinkage(moments: Moments, covariances: Sequence[Floats], counts:
         trace, squares = float(np.diag(C) @ unit), float(unit @ (C * unit) ** 2 @ moments.target)
         variance += squares + trace**2
         distance += count * (squares - 2 * trace + moments.varying)
-    return max(variance / distance, SHRINKAGE_FLOOR) if variance < distance else 1.0
+    return _fraction(variance, distance)
+
+
+def _fraction(variance: float, distance: float) -> float:
+    return max(float(variance / distance), SHRINKAGE_FLOOR) if variance < distance else 1.0
 
 
 def shared_estimate(moments: Moments, shrinkage: Any, automatic: float | None = None) -> Estimate:
@@ -129,9 +133,24 @@ def shared_estimate(moments: Moments, shrinkage: Any, automatic: float | None = 
     return Estimate([whitening], float(shrinkage), reason)
 
 
-def class_estimate(moments: Moments, covariances: Sequence[Floats], shrinkage: Any) -> Estimate:
-    """Whiten each class's covariance, with one shrinkage for all."""
-    reason = None
+def spherical_estimate(moments: Variances, shrinkage: Any) -> tuple[float, str | None]:
+    """The shrinkage of a covariance σ²I, and the reason for it if the user did not ask for one."""
+    variance, target = moments.shrunk(0), moments.total_variance
+    if is_number(shrinkage):
+        if target and not moments.shrunk(shrinkage):
+            raise too_little_shrinkage(shrinkage, UNBOUNDED)
+        return float(shrinkage), None
+    if shrinkage is None:
+        return (SHRINKAGE_FLOOR, UNBOUNDED) if target and not variance else (0.0, None)
+    ratio = variance / target if target else 0.0
+    return _fraction(
+        2 * ratio**2, moments.counts.sum() * len(moments.within) * (1 - ratio) ** 2
+    ), None
+
+
+def class_estimate(moments: Moments, shrinkage: Any, pooling: float = 0.0) -> Estimate:
+    """Whiten each class's covariance, already moved by ``pooling``, with one shrinkage for all."""
+    covariances, reason = moments.covariances, None
     if shrinkage is None or shrinkage == 0:
         means = moments.means - moments.shares @ moments.means
         whitenings, covers = _on_pooled_range(moments, covariances, means)
@@ -143,7 +162,9 @@ def class_estimate(moments: Moments, covariances: Sequence[Floats], shrinkage: A
         if whitenings and _rows_suffice(moments):
             shrinkage = SHRINKAGE_FLOOR
     if not is_number(shrinkage):
-        shrinkage = automatic_shrinkage(moments, covariances, moments.counts)
+        # A blend draws on more rows than its class has, so its sampling variance is less.
+        own, pooled = (1 - pooling) ** 2 / moments.counts, pooling * (2 - pooling) / moments.total
+        shrinkage = automatic_shrinkage(moments, covariances, 1 / (own + pooled))
     noise = _noise(moments, shrinkage)
     whitenings = _each(lambda C: whiten(moments.shrunk(C, shrinkage), noise), covariances)
     if any(whitening.rank < np.count_nonzero(moments.target) for whitening in whitenings):
