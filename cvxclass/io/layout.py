@@ -1,5 +1,6 @@
 """Where a table starts, and which part each of its columns plays."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -29,8 +30,8 @@ class Layout:
 
     def place(self, row: int, column: int) -> str:
         """A cell's address, for the start of a message."""
-        name = f" ({shown(self.names[column])})" if self.names[column] else ""
-        return f"Row {row}, column {column + 1}{name}"
+        name = self.names[column] if column < len(self.names) else ""
+        return f"Row {row}, column {column + 1}" + (f" ({shown(name)})" if name else "")
 
 
 def extent(cells: list[str]) -> int:
@@ -60,7 +61,7 @@ def find_layout(
     if heading and len(names) < width:
         row = next(number for number, cells in body if extent(cells) == width)
         raise ValueError(
-            f"Row {row} has {width} cells, but row {heading[0]} names {len(names)} columns. "
+            f"Row {row} has {width} cells, but row {heading[0]} names only {len(names)}. "
             "Name every column, put quotes around cells that hold the delimiter, or delete "
             f"row {heading[0]} if it is a title."
         )
@@ -80,7 +81,9 @@ def find_layout(
     features = [at for at in used if at != chosen]
     unnamed = heading and names[features[0]] in ("", "Unnamed: 0")
     leftmost = all(at in blank for at in range(features[0]))
-    row_names = features.pop(0) if unnamed and leftmost and len(features) > 1 else None
+    row_names = features.pop(0) if unnamed and leftmost else None
+    if not features:
+        raise ValueError("The only column besides the labels has no name. Name it in the header.")
     return Layout(
         heading[0] if heading else None,
         body[0][0],
@@ -106,35 +109,36 @@ def _split(
     """The header, if there is one, and the rows below it. Rows above it are titles."""
     if not head:
         return None, []
-    if not isinstance(header, bool) and header is not None:
-        if head[0][0] != header:
+    if header:
+        if header is not True and head[0][0] != header:
             raise ValueError(f"header={header} is an empty row. Rows count from 1.")
         return head[0], head[1:]
     width = _usual_width(head)
-    start = next(at for at, (_, cells) in enumerate(head) if _is_table_row(cells, width))
-    if header or (header is None and _holds_names(head[start][1], head[start + 1 :], label)):
-        if header and start and not _is_title(head[start - 1][1]):
-            start -= not _holds_names(head[start][1], head[start + 1 :], label)
+    start = next((at for at, (_, cells) in enumerate(head) if _is_table_row(cells, width)), 0)
+    if header is None and _holds_names(head[start][1], head[start + 1 :], label):
         return head[start], head[start + 1 :]
-    # With no header of the table's width, only a lone text can be passed over as a title.
-    while start and not all(_is_title(cells) for _, cells in head[:start]):
-        start -= 1
-        cells = head[start][1]
-        if header is None and not _is_title(cells) and not any(map(is_numeral, cells)):
-            return head[start], head[start + 1 :]
+    # With no header of the table's width, only what is plainly a title can be passed over.
+    for at in reversed(range(start)):
+        cells = head[at][1]
+        commented_names = header is None and cells[0] == "#" and extent(cells) == width + 1
+        if commented_names or not _is_title(cells):
+            if header is None and not any(map(is_numeral, cells)):
+                return head[at], head[at + 1 :]
+            start = at
     return None, head[start:]
 
 
 def _is_table_row(cells: list[str], width: int) -> bool:
+    if cells[0] == "#" and any(map(is_numeral, cells)):
+        return False
     # A row of numbers is never a title, whatever its length.
     return extent(cells) == width or sum(map(is_numeral, cells)) > max(2, extent(cells) / 2)
 
 
 def _is_title(cells: list[str]) -> bool:
-    filled = [cell for cell in cells if cell.strip()]
-    return len(filled) == 1 and not any(
-        is_numeral(part) for part in filled[0].replace(";", ",").replace("\t", ",").split(",")[:1]
-    )
+    filled = [cell.strip() for cell in cells if cell.strip()]
+    comment = filled[0] == "#" or filled[0].startswith("# ")
+    return comment or (len(filled) == 1 and not is_numeral(re.split("[,;\t|]", filled[0])[0]))
 
 
 def _holds_names(cells: list[str], below: list[Row], label: Column | None) -> bool:

@@ -81,6 +81,7 @@ def parse_libsvm(text: str, n_features: int = 0, zero_based: bool | None = None)
         raise ValueError("The file has no index:value pairs. Give it a row per sample.")
     uses_zero = bool(X.nnz and X.indices.min() == 0)
     if zero_based is None:
+        _refuse_precomputed_kernel(X)
         zero_based = uses_zero or declared
     if uses_zero and not zero_based:
         raise ValueError("The file uses index 0, so it counts from 0. Pass zero_based=True.")
@@ -90,6 +91,15 @@ def parse_libsvm(text: str, n_features: int = 0, zero_based: bool | None = None)
     indices, starts = X.indices.astype(np.int32) - np.int32(first), X.indptr.astype(np.int32)
     labels = y.astype(np.int64) if (y == y.round()).all() else y
     return LibsvmData(sp.csr_array((X.data, indices, starts), (len(y), width)), labels, zero_based)
+
+
+def _refuse_precomputed_kernel(X: Any) -> None:
+    n = X.shape[0]
+    if X.shape[1] == n + 1 > 2 and (X[:, 0].toarray().ravel() == np.arange(1, n + 1)).all():
+        raise ValueError(
+            "Index 0 numbers the rows, so the file holds a precomputed kernel and no features. "
+            "Load the matrix yourself and solve with the Precomputed kernel."
+        )
 
 
 def _parse(text: str) -> tuple[Any, NDArray[Any]] | None:
@@ -103,7 +113,9 @@ def _parse(text: str) -> tuple[Any, NDArray[Any]] | None:
         X, y = load_svmlight_file(BytesIO(text.encode()), zero_based=True)
     except (ValueError, OverflowError):
         return None
-    return (X, y) if np.isfinite(X.data).all() and (np.abs(y) < EXACT_WHOLE).all() else None
+    narrow = X.shape[1] <= limits.SPARSE_COLUMNS + 1
+    sound = narrow and np.isfinite(X.data).all() and (np.abs(y) < EXACT_WHOLE).all()
+    return (X, y) if sound else None
 
 
 def _first_fault(text: str) -> ValueError:

@@ -16,7 +16,9 @@ _TRUTH = {"true": 1.0, "false": 0.0}
 _MISSING = {"", "?", "-", ".", "na", "n/a", "nan", "null", "none", "<na>", "missing"}
 SHEET_ERROR = re.compile(r"#(N/A|NAME\?|(DIV/0|VALUE|REF|NUM|NULL|SPILL|CALC)!)")
 # A decimal mark in one country and a thousands mark in the next.
-_EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+# What is left of "1,5;a" when it is split at the decimal comma.
+SPLIT_NUMBER = re.compile(r"\d+[;\t| ]")
 
 
 def _pattern(decimal: str, separators: str) -> re.Pattern[str]:
@@ -106,15 +108,17 @@ class Numerals:
         cell, decimal = tidy(cell), self.decimal or "."
         return (
             _OTHER_MARK[decimal] in cell
-            and not _EITHER.fullmatch(cell)
+            and not AMBIGUOUS.fullmatch(cell)
             and bool(_GROUPED[decimal].fullmatch(cell))
         )
 
     def fault(self, cell: str) -> str | None:
-        """Cause and remedy, if the cell is a number that could not be read."""
+        """Cause and remedy, if the cell stands for a number that could not be read."""
         decimal = self.decimal or "."
         if math.isinf(self.value(cell)) or tidy(cell).lower().lstrip("+-") in ("inf", "infinity"):
             return f"{shown(cell)} is not a finite number. Replace the value or delete the row."
+        if cell.startswith("="):
+            return f"{shown(cell)} is a formula with no result. Open and save it in a spreadsheet."
         if _GROUPED[decimal].fullmatch(tidy(cell)):
             return (
                 f"{shown(cell)} has another mark than the file's decimal {decimal!r}. Correct it, "

@@ -4,22 +4,26 @@ import re
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, count, dropwhile, islice
+from itertools import count, dropwhile, islice
 
 import numpy as np
 import pandas as pd
 
+from cvxclass.arrays import Floats
 from cvxclass.io.labels import clean, label_values
 from cvxclass.io.layout import Column, Layout, Row, extent, find_layout
-from cvxclass.io.numerals import Numerals, is_missing, is_numeral, is_truth
+from cvxclass.io.numerals import SPLIT_NUMBER, Numerals, is_missing, is_numeral, is_truth
+from cvxclass.io.rows import Block, TextRows
 from cvxclass.io.text import shown
 
 _HEAD_ROWS = 200
 _BLOCK_CELLS = 50_000
+_LEAST_BATCH = 8
+_ROW_NUMBER = re.compile(r"0|[1-9][0-9]{0,17}")
 
 
 def read_table(
-    rows: Iterable[Row],
+    source: Iterable[Row],
     numerals: Numerals,
     *,
     label: Column | None = None,
@@ -28,13 +32,22 @@ def read_table(
     text_labels: bool = False,
 ) -> tuple[pd.DataFrame, pd.Series]:
     """The features and labels of a table. Only a block of its cells is held as text at a time."""
-    rows = dropwhile(lambda row: row[0] < (header or 0), rows)
+    rows = dropwhile(lambda row: row[0] < (header or 0), source)
     head = _take_head(rows)
     layout = find_layout(head, header, label, ignore)
     table = _Table(layout, numerals)
-    body = chain((row for row in head if row[0] >= layout.first_row), rows)
-    while block := list(islice(body, max(1, _BLOCK_CELLS // len(layout.names)))):
-        table.add(block)
+    table.add_rows([row for row in head if row[0] >= layout.first_row])
+    step = max(1, _BLOCK_CELLS // len(layout.names))
+    while True:
+        # Plain lines are read several times faster. Whatever is unusual takes the careful route.
+        if isinstance(source, TextRows) and (
+            block := source.take_plain(max(step, _LEAST_BATCH), layout, numerals.decimal)
+        ):
+            table.add(block)
+        elif batch := list(islice(rows, step)):
+            table.add_rows(batch)
+        else:
+            break
     if header is None:
         table.confirm_header()
     index = table.index()
@@ -74,30 +87,35 @@ class _Table:
         self.spellings: defaultdict[str, int] = defaultdict(count().__next__)
         self.row_names: list[str] = []
 
-    def add(self, block: list[Row]) -> None:
+    def add_rows(self, rows: list[Row]) -> None:
         layout, width = self.layout, self.width
         numbers, cells = [], []
-        for number, row in block:
+        for number, row in rows:
             if len(row) != width or not row[layout.label].strip():
                 if not extent(row):
                     continue
                 row = self._fitted(number, row)
             numbers.append(number)
             cells += row
+        texts = {column: cells[column::width] for column in self.others}
+        for removed, column in enumerate(self.others):
+            del cells[column :: width - removed]
+        self.add(Block(numbers, self._features(numbers, cells), texts))
+
+    def add(self, block: Block) -> None:
+        layout = self.layout
         for column in layout.blank:
-            for number, cell in zip(numbers, cells[column::width], strict=True):
+            for number, cell in zip(block.numbers, block.texts[column], strict=True):
                 if cell.strip():
                     raise ValueError(
                         f"{layout.place(number, column)}: {shown(cell)} stands in a column that "
                         f"is empty above. Delete it, or pass ignore={column + 1}."
                     )
-        self.codes.extend(map(self.spellings.__getitem__, cells[layout.label :: width]))
         if layout.row_names is not None:
-            self.row_names += map(clean, cells[layout.row_names :: width])
-        for removed, column in enumerate(self.others):
-            del cells[column :: width - removed]
-        self._add_features(numbers, cells)
-        self.numbers.extend(numbers)
+            self.row_names += block.texts[layout.row_names]
+        self.codes.extend(map(self.spellings.__getitem__, block.texts[layout.label]))
+        self.values.frombytes(block.values.tobytes())
+        self.numbers.extend(block.numbers)
 
     def _fitted(self, number: int, row: list[str]) -> list[str]:
         """The row at the table's width, where that loses and invents nothing."""
@@ -105,21 +123,24 @@ class _Table:
         if len(row) >= needed and extent(row) <= self.width:
             return (row + [""] * self.width)[: self.width]
         if len(row) < needed:
-            remedy = "Complete the row or delete it"
+            column = min(at for at in (self.layout.label, *self.layout.features) if at >= len(row))
+            fault = f"the row ends early, after {shown(row[-1])}. Complete the row or delete it."
         else:
-            remedy = "Delete the extra cells, or put quotes around cells that hold the delimiter"
-        found = f"{extent(row)} cell{'s' * (extent(row) != 1)}"
-        raise ValueError(
-            f"Row {number}, which starts with {shown(row[0])}, has {found} where the table has "
-            f"{self.width}. {remedy}.{self._header_hint(number)}"
-        )
+            column = extent(row) - 1
+            fault = (
+                f"{shown(row[column])} stands beyond the table's {self.width} columns. Delete it, "
+                "or put quotes around cells that hold the delimiter."
+            )
+        raise ValueError(f"{self.layout.place(number, column)}: {fault}{self._hint(number, row)}")
 
-    def _header_hint(self, number: int) -> str:
-        if number != self.layout.first_row:
+    def _hint(self, number: int, cells: list[str]) -> str:
+        """A further remedy, where the first row of data may not be data at all."""
+        under_header = self.layout.header_row and any(map(is_numeral, cells))
+        if number != self.layout.first_row or under_header:
             return ""
         return " If the column names are in this row or a later one, pass header=ROW."
 
-    def _add_features(self, numbers: list[int], cells: list[str]) -> None:
+    def _features(self, numbers: list[int], cells: list[str]) -> Floats:
         layout, d = self.layout, len(self.layout.features)
 
         def place(at: int) -> str:
@@ -128,8 +149,7 @@ class _Table:
         values = self.numerals.convert(cells, place)
         unread = ~np.isfinite(values)
         if not unread.any():
-            self.values.frombytes(values.tobytes())
-            return
+            return values
         at = int(unread.argmax())
         cell, column = cells[at], layout.features[at % d] + 1
         if fault := self.numerals.fault(cell):
@@ -138,6 +158,11 @@ class _Table:
         if is_missing(cell):
             found = f"{shown(cell)} is a missing value" if cell.strip() else "the cell is empty"
             fault = f"{found}. Fill in a number, delete the row, or {leave_out}."
+        elif layout.header_row is None and SPLIT_NUMBER.match(cell):
+            fault = (
+                f"{shown(cell)} is not a number. Correct it or, if a text file was split at the "
+                "wrong places, name its separator, such as delimiter=' '."
+            )
         elif unread[at % d :: d].all():
             fault = (
                 f"{shown(cell)} is not a number. Pass label={column} if this column holds the "
@@ -145,7 +170,7 @@ class _Table:
             )
         else:
             fault = f"{shown(cell)} is not a number. Correct it, delete the row, or {leave_out}."
-        raise ValueError(f"{place(at)}: {fault}{self._header_hint(numbers[at // d])}")
+        raise ValueError(f"{place(at)}: {fault}{self._hint(numbers[at // d], cells[:d])}")
 
     def confirm_header(self) -> None:
         """Refuse a first row that the labels show could be either names or data."""
@@ -153,7 +178,7 @@ class _Table:
         classes = Counter(map(clean, self.spellings))
         if layout.header_row is None:
             row, first = layout.first_row, next(iter(classes))
-            alone = classes[first] == 1 and self.codes.count(0) == 1
+            alone = classes[first] == 1 and np.count_nonzero(self.codes) == len(self.codes) - 1
             doubtful = alone and len(self.codes) > 2 * max(len(classes) - 1, 2)
             cause = "occurs in no other row"
         else:
@@ -169,13 +194,13 @@ class _Table:
 
     def index(self) -> pd.Index | None:
         """The row names that pandas and R write in a first column without a name."""
-        layout, names = self.layout, self.row_names
+        layout, names = self.layout, [name.strip() for name in self.row_names]
         if layout.row_names is None:
             return None
-        whole = all(re.fullmatch(r"0|[1-9][0-9]{0,17}", name) for name in names)
+        whole = all(map(_ROW_NUMBER.fullmatch, names))
         index = pd.Index([int(name) for name in names] if whole else names)
         # Under a short header the column without a name could as well be the last.
-        counting = whole and (not layout.short_header or list(index) == [*range(1, len(names) + 1)])
+        counting = whole and (not layout.short_header or _counts_rows(index))
         if index.is_unique and (counting or not any(map(is_numeral, names))):
             return index
         if layout.short_header:
@@ -198,5 +223,9 @@ class _Table:
         return label_values(list(merged), self.numerals, as_text, place)[codes]
 
 
+def _counts_rows(index: pd.Index) -> bool:
+    return bool(index[0] <= 1 and (np.diff(index) == 1).all())
+
+
 def _could_be_value(name: str) -> bool:
-    return is_missing(name) or is_truth(name) or not name[0].isalpha() or "inf" in name.lower()[:3]
+    return is_missing(name) or is_truth(name) or not name[0].isalpha() or name.lower() == "inf"

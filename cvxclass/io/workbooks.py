@@ -12,7 +12,7 @@ import pandas as pd
 from cvxclass.io import limits
 from cvxclass.io.labels import folded
 from cvxclass.io.layout import Row, extent
-from cvxclass.io.numerals import Numerals
+from cvxclass.io.numerals import AMBIGUOUS, Numerals
 from cvxclass.io.tables import read_table
 from cvxclass.io.text import listed, shown
 
@@ -79,10 +79,12 @@ def _is_formula(value: Any) -> bool:
 def _result(written: Any, cell: Any) -> Any:
     # A formula that no spreadsheet has computed must not pass for an empty cell.
     never_computed = written is not None and cell.value is None and cell.data_type == "n"
-    return "#N/A" if never_computed else cell.value
+    return getattr(written, "text", written) or "=" if never_computed else cell.value
 
 
 def _spelled(value: Any, decimal: str) -> str:
     if isinstance(value, float):
-        return repr(value).removesuffix(".0").replace(".", decimal)
+        text = repr(value).removesuffix(".0").replace(".", decimal)
+        # A fourth decimal keeps a stored 1.234 from passing for 1234 beside numbers typed as text.
+        return text + "0" if AMBIGUOUS.fullmatch(text) else text
     return "" if value is None else str(value)
