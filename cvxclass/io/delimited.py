@@ -15,6 +15,8 @@ from cvxclass.io.text import lines, shown
 _DELIMITERS = [",", ";", "\t", "|", " "]
 _EXCEL_HINT = re.compile(r'"?sep=([^\n"])"?[,;\t]*(?=\n)', re.IGNORECASE)
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 60, 30_000
+# The sniffer's patterns take minutes on very long words.
+_LONG_WORD = re.compile(r'([^,;\t| \n"]{30})[^,;\t| \n"]+')
 
 
 def read_delimited(
@@ -44,7 +46,7 @@ def _sniff(text: str) -> str:
         if number > 3 and len(sample) > _SAMPLE_CHARACTERS:
             break
     try:
-        dialect = clevercsv.Detector().detect(sample, _DELIMITERS)
+        dialect = clevercsv.Detector().detect(_LONG_WORD.sub(r"\1", sample), _DELIMITERS)
     except clevercsv.Error:
         dialect = None
     return (dialect and dialect.delimiter) or ","

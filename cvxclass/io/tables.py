@@ -179,7 +179,9 @@ class _Table:
         if layout.header_row is None:
             row, first = layout.first_row, next(iter(classes))
             alone = classes[first] == 1 and np.count_nonzero(self.codes) == len(self.codes) - 1
-            doubtful = alone and len(self.codes) > 2 * max(len(classes) - 1, 2)
+            n, others = len(self.codes), len(classes) - 1
+            # A number stands out only where the other labels repeat; a word does so sooner.
+            doubtful = alone and (n > 2 * max(others, 2) or (others > 1 and not is_numeral(first)))
             cause = "occurs in no other row"
         else:
             row, first = layout.header_row, layout.names[layout.label]

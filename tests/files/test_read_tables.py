@@ -162,6 +162,7 @@ SPECTRA = "400,410,kind\n" + "1,2,a\n3,4,b\n" * 3
         ("a;y\n1.500;p\n2;q\n", "decimal=','", {"decimal": ","}, [1500]),
         ("a;b;y\n1.500;2,5;p\n2;1;q\n", "decimal=','", {"decimal": ","}, [1500, 2.5]),
         (SPECTRA, "header=1", {"header": 1}, [1, 2]),
+        ("2019,2020,y\n1,2,0\n3,4,1\n", "header=1", {"header": 1}, [1, 2]),
         (SPECTRA, "header=False", {"header": False}, [400, 410]),
         ("Size,Size,Tree\na,b,y\n1,2,p\n3,4,q\n", "header=ROW", {"header": 2}, [1, 2]),
         ("y,a,b\np,1,2\nq,3,4\n", "label=1", {"label": 1}, [1, 2]),
