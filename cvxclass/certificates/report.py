@@ -121,13 +121,14 @@ class Report:
 class KKTReport(Report):
     """A report on whether a point solves an optimization problem.
 
-    ``gap`` is relative. ``point_columns`` builds the table of samples when it is first wanted;
-    its column ``row``, if it has one, becomes the index.
+    ``gap`` is relative, and ``stages`` lists what produced the point. ``point_columns`` builds the
+    table of samples when it is first wanted; its column ``row``, if it has one, becomes the index.
     """
 
     primal: float
     dual: float
     gap: float
+    stages: tuple[str, ...] = ()
     point_columns: Callable[[], Mapping[str, Any]] | None = field(default=None, repr=False)
 
     @property
@@ -140,6 +141,11 @@ class KKTReport(Report):
             ("dual", f"{self.dual:.12g}"),
             ("relative gap", f"{self.gap:.1e}"),
         ]
+
+    def page(self) -> Page:
+        page = super().page()
+        stages = [("" if k else "found by", stage) for k, stage in enumerate(self.stages)]
+        return page._replace(facts=[*page.facts, *stages])
 
     @cached_property
     def points(self) -> "pd.DataFrame":

@@ -1,0 +1,147 @@
+"""The standard SVM as numbers: one problem, several side by side, and a point to judge."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxclass.arrays import Floats, Indices
+from cvxclass.data import Data
+from cvxclass.kernels.functions import Expansion, Hyperplane
+from cvxclass.kernels.spaces import FeatureSpace, KernelSpace, summation_error
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    """Multipliers, and the function f that goes with them.
+
+    f is Z w + offset if w is given, else K c + offset, where c is y alpha unless given. The offset
+    is the intercept in the space's centred coordinates, known to within ``offset_error``.
+    """
+
+    alpha: Floats
+    offset: Any
+    w: Floats | None = None
+    c: Floats | None = None
+    offset_error: float = 0.0
+
+
+class Blocks:
+    """Reductions over the consecutive stretches of an array that belong to different problems."""
+
+    def __init__(self, bounds: Any) -> None:
+        self.bounds = np.asarray(bounds, np.intp)
+        self.starts = self.bounds[:-1]
+        self.lengths = self.bounds[1:] - self.starts
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, k: int) -> slice:
+        return slice(self.bounds[k], self.bounds[k + 1])
+
+    def sum(self, values: Any) -> Floats:
+        return np.add.reduceat(values, self.starts, dtype=float)
+
+    def max(self, values: Any) -> Any:
+        return np.maximum.reduceat(values, self.starts)
+
+    def min(self, values: Any) -> Any:
+        return np.minimum.reduceat(values, self.starts)
+
+    def spread(self, values: Any) -> Any:
+        """A value per problem, in a shape that broadcasts against a value per row."""
+        return values if len(self) == 1 else np.repeat(values, self.lengths)
+
+
+class Rows:
+    """What the certificate reads: labels y, the bounds on alpha, and products with the kernel."""
+
+    y: Floats
+    upper: Floats
+    blocks: Blocks
+    fit_intercept: bool
+    diagonal: Floats
+    error_growth: Any
+
+    def times(self, c: Floats) -> Floats:
+        """K c."""
+        raise NotImplementedError
+
+    def product_error(self, c: Floats) -> Floats:
+        """The rounding error to expect in each entry of K c."""
+        blocks, length = self.blocks, np.sqrt(self.diagonal)
+        # |K(x, z)| is at most the product of the two lengths.
+        size = np.abs(c) * length
+        summing = summation_error(blocks.sum(c != 0)) * blocks.sum(size)
+        # The errors of the entries are independent, so they add in squares.
+        entries = np.finfo(float).eps * np.sqrt(blocks.sum(size * size))
+        return length * (blocks.spread(summing) + self.error_growth * blocks.spread(entries))
+
+    @cached_property
+    def box(self) -> tuple[Floats, Floats]:
+        """The bounds on the signed multipliers y alpha."""
+        signed = self.y * self.upper
+        return np.minimum(signed, 0), np.maximum(signed, 0)
+
+
+class SVM(Rows):
+    """min ½|w|² + Σ C weight ξ subject to y f ≥ 1 - ξ and ξ ≥ 0. C may be infinite."""
+
+    def __init__(self, data: Data, C: float, fit_intercept: bool) -> None:
+        self.data, self.C, self.fit_intercept = data, float(C), fit_intercept
+        self.y, self.upper = data.y, self.C * data.weight
+        self.blocks = Blocks([0, data.n])
+        self.hard = np.inf == self.C
+
+    @cached_property
+    def space(self) -> FeatureSpace | KernelSpace:
+        return self.data.space
+
+    @property
+    def diagonal(self) -> Floats:  # type: ignore[override]
+        return self.space.diagonal
+
+    @property
+    def error_growth(self) -> Any:
+        return self.space.error_growth if isinstance(self.space, KernelSpace) else 2.0
+
+    def times(self, c: Floats) -> Floats:
+        return self.space.times(c)
+
+    def function(self, point: Point) -> Hyperplane | Expansion:
+        """The decision function of a point."""
+        c, offset = self.y * point.alpha if point.c is None else point.c, float(point.offset)
+        if isinstance(self.space, KernelSpace):
+            return self.space.expansion(c, offset)
+        w = self.space.combine(c)[0] if point.w is None else point.w
+        return self.space.hyperplane(w, offset)
+
+
+class SVMBatch(Rows):
+    """Small SVMs on parts of one Gram matrix, laid end to end so that one pass judges them all."""
+
+    def __init__(
+        self,
+        space: KernelSpace,
+        gram: Floats,
+        positions: Indices,
+        blocks: Blocks,
+        y: Floats,
+        upper: Floats,
+        fit_intercept: bool,
+    ) -> None:
+        self.gram, self.positions, self.blocks = gram, positions, blocks
+        self.y, self.upper, self.fit_intercept = y, upper, fit_intercept
+        self.diagonal, self.error_growth = space.diagonal[positions], space.error_growth[positions]
+
+    def times(self, c: Floats) -> Floats:
+        count, n = len(self.blocks), len(self.gram)
+        if count == 1 and len(c) == n:
+            return self.gram @ c
+        used = np.flatnonzero(c)
+        by_problem = (c[used], self.positions[used], np.searchsorted(used, self.blocks.bounds))
+        products = sp.csr_array(by_problem, shape=(count, n)) @ self.gram
+        return products.take(self.blocks.spread(n * np.arange(count)) + self.positions)

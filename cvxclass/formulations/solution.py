@@ -1,0 +1,233 @@
+"""A solved problem: its values, its classifier and its certificate."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cvxclass import threads
+from cvxclass.arrays import Floats, Indices, frozen
+from cvxclass.certificates.report import KKTReport
+from cvxclass.data import Data, InputFormat, Samples
+
+if TYPE_CHECKING:
+    from cvxclass.formulations.base import Formulation
+
+
+@dataclass(frozen=True, eq=False)
+class Provenance:
+    """Which rows of which training set a solution belongs to, without the rows themselves."""
+
+    format: InputFormat
+    classes: NDArray[Any]
+    rows: Indices
+    labels: Indices
+    n_samples: int
+    #: Filled in when the training data is let go.
+    fingerprint: str | None = None
+
+    @classmethod
+    def of(cls, data: Data) -> "Provenance":
+        return cls(data.samples.format, data.classes, data.rows, data.labels, len(data.samples))
+
+
+@dataclass(frozen=True, eq=False)
+class Proposal:
+    """A solver's own answer, before the exact finish."""
+
+    function: Callable[[Any], Floats]
+    objective: float
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Solution:
+    """What ``solve`` returns. It is immutable and can be pickled.
+
+    ``solution["name"]`` gives any stated variable or multiplier. Arrays with a value per sample
+    have one for every row of the X that was passed, zero where the row took no part.
+
+    Attributes
+    ----------
+    formulation
+        A copy of the formulation that was solved.
+    objective
+        The value of that form's own objective.
+    solver
+        The solver's name, or ``"native"``. The report lists every stage.
+    data
+        The training rows, or None for a solution from a saved file or a pickled estimator.
+    """
+
+    formulation: "Formulation"
+    objective: float
+    solver: str
+    function: Callable[[Any], Floats]
+    #: By name, for the rows of ``provenance`` only. Those named in ``per_row`` have one per row.
+    values: Mapping[str, Any]
+    per_row: frozenset[str]
+    report: KKTReport
+    provenance: Provenance
+    data: Data | None
+    tol: float
+    proposal: Proposal | None = None
+    #: What else the formulation needs to judge the point again.
+    witness: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for value in (*self.values.values(), *vars(self.function).values()):
+            if isinstance(value, np.ndarray):
+                frozen(value)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()
+
+    def __getitem__(self, name: str) -> Any:
+        values = self.values if name in self.values else self.formulation.stated_values(self, name)
+        if name not in values:
+            raise KeyError(f"This problem has no {name!r}. It has {', '.join(values)}.")
+        value = values[name]
+        if name in self.per_row and len(value) < self.provenance.n_samples:
+            value = np.zeros((self.provenance.n_samples, *value.shape[1:]))
+            value[self.provenance.rows] = values[name]
+            return frozen(value)
+        return float(value) if np.ndim(value) == 0 else value
+
+    def _attribute(self, name: str, reason: str = "") -> Any:
+        if name not in self.values:
+            reason = reason or f"It has {', '.join(self.values)}."
+            raise AttributeError(f"A solution of {self.formulation!r} has no {name}. {reason}")
+        return self[name]
+
+    @property
+    def w(self) -> Floats:
+        """The normal of the separating plane, for a linear kernel."""
+        if type(self.provenance.format.kernel).__name__ != "Linear":
+            raise AttributeError(
+                f"With {self.provenance.format.kernel!r}, w lies in the kernel's feature space. "
+                "Use .c, the coefficients of f = Σ c K(x, ·) + b, or decision_function."
+            )
+        return self._attribute("w")
+
+    @property
+    def b(self) -> float:
+        """The intercept: the midpoint of ``b_interval``, or 0 if none is fitted."""
+        return self._attribute("b")
+
+    @property
+    def alpha(self) -> Floats:
+        """The multiplier of each row's margin constraint, on the C scale in every hinge form."""
+        return self._attribute("alpha")
+
+    @property
+    def c(self) -> Floats:
+        """The coefficients of f = Σ c K(x, ·) + b."""
+        return self._attribute("c")
+
+    @property
+    def xi(self) -> Floats:
+        """Each row's slack, max(0, 1 - y f)."""
+        return self._attribute("xi")
+
+    @property
+    def support(self) -> Indices:
+        """The sorted rows whose multiplier is positive."""
+        self._attribute("alpha", "Without margin multipliers there are no support vectors.")
+        alpha = self.alpha
+        return np.flatnonzero((alpha > 0).reshape(len(alpha), -1).any(axis=1))
+
+    @property
+    def margin(self) -> float:
+        """The width 2/|w| of the band between f = -1 and f = 1, in feature space."""
+        norm = getattr(self.report, "norm", None)
+        norm = float(np.linalg.norm(self._attribute("w"))) if norm is None else norm
+        return 2 / norm if norm else np.inf
+
+    @property
+    def b_interval(self) -> tuple[float, float]:
+        """The least and the greatest optimal intercept."""
+        if (interval := getattr(self.report, "b_interval", None)) is None:
+            raise AttributeError(
+                f"A solution of {self.formulation!r} has no b_interval. Only the standard SVM "
+                "with an intercept reports one."
+            )
+        return interval
+
+    @property
+    def classes(self) -> NDArray[Any]:
+        """The labels, sorted. Of two, the later is +1."""
+        return self.provenance.classes
+
+    @property
+    def problem(self) -> Any:
+        """A new ``cvxpy.Problem`` with this solution's values and dual values filled in."""
+        program = self.formulation.stated(self.training_data())
+        program.fill(self.formulation.stated_values(self))
+        return program.problem
+
+    def decision_function(self, X: Any) -> Floats:
+        """f(x) for each row of X."""
+        with threads.cores():
+            return self.function(self.provenance.format.validate(X))
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The later class where f > 0, else the earlier; with many classes, the best scoring."""
+        scores = self.decision_function(X)
+        return self.classes[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)]
+
+    def kkt(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> KKTReport:
+        """The certificate. Given the training data, it is computed again from that."""
+        return self.report if X is None else self.attached(X, y, sample_weight).report
+
+    def training_data(self) -> Data:
+        """``data``, or an error that says how to supply it."""
+        if self.data is None:
+            raise ValueError(
+                "This solution was stored without its training data. "
+                "Call solution.attached(X, y) to supply it."
+            )
+        return self.data
+
+    def detached(self, function: Any = None) -> "Solution":
+        """The solution with only what predicts, its values and the summary of its report."""
+        from cvxclass.kernels.functions import compact
+
+        if self.data is None:
+            return self
+        return dataclasses.replace(
+            self,
+            function=compact([self.function])[0] if function is None else function,
+            report=self.report.summary(),
+            provenance=dataclasses.replace(
+                self.provenance, fingerprint=self.data.samples.fingerprint
+            ),
+            data=None,
+            proposal=None,
+        )
+
+    def attached(self, X: Any, y: Any, sample_weight: Any = None) -> "Solution":
+        """The solution with its training data, which must be the same, and a fresh report."""
+        return self.attached_to(self.formulation.samples(X, y, sample_weight))
+
+    def attached_to(self, samples: Samples) -> "Solution":
+        """As ``attached``, for data that has been read already."""
+        source = self.provenance
+        known = source.fingerprint if self.data is None else self.data.samples.fingerprint
+        if samples.fingerprint != known:
+            raise ValueError(
+                "This is not the data that the solution was trained on: the fingerprints differ. "
+                "Pass the same rows in the same order, with the same labels and weights."
+            )
+        data = Data(samples, source.rows, source.labels, source.classes)
+        solution = dataclasses.replace(self, data=data)
+        with threads.cores():
+            return dataclasses.replace(solution, report=self.formulation.judge_again(solution))
+
+    def __repr__(self) -> str:
+        return (
+            f"<Solution of {self.formulation!r}: objective {self.objective:.9g}, "
+            f"gap {self.report.gap:.1e}, {self.report.verdict.lower()}>"
+        )

@@ -1,0 +1,181 @@
+"""Solving a built-in form: which route runs, and what happens when its answer fails."""
+
+import warnings
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cvxclass.arrays import Floats, as_vector
+from cvxclass.certificates.overlap import refuse_conflicting_twins
+from cvxclass.certificates.svm import DEFAULT_TOL
+from cvxclass.certificates.svm_problem import SVM
+from cvxclass.data import Data
+from cvxclass.errors import NotCertified
+from cvxclass.formulations.solution import Proposal, Solution
+from cvxclass.formulations.standard_answers import Answer, point_from_values, solution_from
+from cvxclass.kernels.spaces import FeatureSpace
+from cvxclass.solvers import cvxpy_route, multipliers
+from cvxclass.solvers.finish import Iterate, finish
+from cvxclass.solvers.least_squares import solve_least_squares
+from cvxclass.solvers.options import Budget, Options
+from cvxclass.solvers.progress import progress_bar
+from cvxclass.solvers.rescale import units_to_try
+
+if TYPE_CHECKING:
+    from cvxclass.formulations.standard import StandardForm
+
+#: The largest problems that go to CVXPY by default; each takes it up to about a second.
+AUTOMATIC_KERNEL_ROWS = 400
+AUTOMATIC_LINEAR_WORK = 20_000_000
+
+
+def work_for_cvxpy(data: Data) -> float:
+    """The problem's size, as a multiple of the largest that goes to CVXPY by default."""
+    space = data.samples.space
+    if not isinstance(space, FeatureSpace):
+        return (data.n / AUTOMATIC_KERNEL_ROWS) ** 3
+    inner = min(data.n, space.Z.shape[1])
+    return cvxpy_route.stated_entries(data) * (inner + 100) / AUTOMATIC_LINEAR_WORK
+
+
+def automatic(form: "StandardForm", data: Data) -> tuple[str, str]:
+    """The solver to try first, and the reason. It depends only on the size and the kernel."""
+    if work_for_cvxpy(data) <= 1:
+        return cvxpy_route.DEFAULT_SOLVER, "the stated problem is small enough to solve quickly"
+    return "native", "CVXPY would take about a second or more at this size"
+
+
+def solve(form: "StandardForm", data: Data, options: Options) -> Solution:
+    """The first answer that is certified."""
+    if options.solver not in (None, "native"):
+        cvxpy_route.require_installed(options.solver)
+        cvxpy_route.require_statable(data, 'Use solver="native", or leave solver out.')
+        if options.warm_start is not None:
+            raise ValueError('Only the native solvers take a warm start. Use solver="native".')
+    problem, budget, tol = form.problem_on(data), Budget(options), options.tol or DEFAULT_TOL
+    if problem.hard and not isinstance(problem.space, FeatureSpace):
+        refuse_conflicting_twins(problem)
+    best = None
+    with progress_bar(options.progress, tol) as bar:
+        budget.watcher = bar.watcher(0)
+        for answer in _answers(form, problem, options, budget):
+            solution = solution_from(form, problem, answer, tol)
+            if solution.report.ok or not options.finish:
+                return solution
+            if best is None or not abs(best.report.gap) <= abs(solution.report.gap):
+                best = solution
+            if budget.exhausted:
+                warn_cut_short(budget.exhausted, best.report.gap)
+                return best
+    raise not_certified(best, options.solver)
+
+
+def _answers(
+    form: "StandardForm", problem: SVM, options: Options, budget: Budget
+) -> Iterator[Answer]:
+    solvers = [options.solver]
+    if options.solver is None:
+        first = "native" if options.warm_start is not None else automatic(form, problem.data)[0]
+        second = "native" if first != "native" else cvxpy_route.DEFAULT_SOLVER
+        affordable = second == "native" or work_for_cvxpy(problem.data) <= 10
+        solvers = [first, second][: 1 + affordable]
+    for solver in solvers:
+        if solver != "native":
+            yield from _by_cvxpy(form, problem, str(solver), options, budget)
+        elif not form.hinge:
+            yield Answer(solve_least_squares(problem), "native", ("closed form",))
+        else:
+            from cvxclass.solvers.native import solve_native
+
+            start = warm_alpha(options.warm_start, problem)
+            found = solve_native(problem, options, budget, start)
+            yield Answer(found.point, "native", found.stages, assessment=found.assessment)
+
+
+def _by_cvxpy(
+    form: "StandardForm", problem: SVM, solver: str, options: Options, budget: Budget
+) -> Iterator[Answer]:
+    data, settings, tol = problem.data, options.solver_options or {}, options.tol or DEFAULT_TOL
+    if not options.finish:
+        run = cvxpy_route.run(form.stated(data), solver, settings, budget)
+        if run.values:
+            point = point_from_values(form, problem, run.values)
+            yield Answer(point, solver, (run.stage,), raw=run.values)
+        elif problem.hard:
+            _require_separable(problem, tol)
+        raise NotCertified(
+            f"{run.stage}: it gave no point, although the problem has a solution. "
+            "Leave finish=True, which rescales the problem, or choose another solver."
+        )
+    n, failures = float(data.weight.sum()), ()
+    for attempt, unit in enumerate(units_to_try(problem)[: 4 if options.solver else 2]):
+        program = form.with_cost(problem.C * unit**2, n).stated(data.rescaled(unit))
+        trusting = cvxpy_route.ASSUME_FEASIBLE.get(solver, {}) if attempt else {}
+        run = cvxpy_route.run(program, solver, trusting | settings, budget)
+        if not run.values:
+            failures += (run.stage,)
+            if problem.hard and not attempt:
+                _require_separable(problem, tol)
+            continue
+        raw = point_from_values(form, problem, run.values, unit)
+        # The RKHS objective, a mean loss, is the same in all units.
+        shrink = 1.0 if hasattr(form, "lam") else unit**-2
+        proposal = Proposal(problem.function(raw), shrink * float(program.objective.value))
+        stages = (*failures, f"{run.stage}, in units of {unit:.3g}")
+        if budget.exhausted:
+            yield Answer(raw, solver, stages)
+        elif not form.hinge:
+            stages += ("exact finish: the linear system of the optimality conditions",)
+            yield Answer(solve_least_squares(problem), solver, stages, proposal)
+        else:
+            a = multipliers.snapped(problem, problem.y * np.clip(raw.alpha, 0, problem.upper), 1e-6)
+            point = finish(Iterate(problem, a), tol, budget)
+            stages += (multipliers.describe_finish(problem, a, point.alpha),)
+            yield Answer(point, solver, stages, proposal)
+
+
+def _require_separable(problem: SVM, tol: float) -> None:
+    """A solver's "infeasible" is no evidence, so look for a point that both hulls share."""
+    finish(Iterate(problem, np.zeros(len(problem.y))), tol, Budget(Options()))
+
+
+def warm_alpha(start: Any, problem: SVM) -> Floats | None:
+    """Multipliers to start from: rows that were at their bound move with it to the new C."""
+    if start is None:
+        return None
+    data = problem.data
+    if not isinstance(start, Solution):
+        return as_vector("warm_start", start, len(data.samples))[data.rows]
+    alpha = as_vector("warm_start", start.alpha, len(data.samples))[data.rows]
+    if problem.hard or "mu" not in start.values:
+        return alpha
+    return np.where((start["mu"][data.rows] == 0) & (alpha > 0), problem.upper, alpha)
+
+
+def warn_cut_short(limit: str, gap: float) -> None:
+    """Tell the user that their own limit stopped the solver."""
+    from sklearn.exceptions import ConvergenceWarning
+
+    message = f"Stopped by {limit} at a gap of {gap:.1e}, not certified. Raise or remove {limit}."
+    warnings.warn(message, ConvergenceWarning, stacklevel=5)
+
+
+def not_certified(best: Solution | None, solver: str | None) -> NotCertified:
+    """The error for a problem on which every route failed."""
+    if best is None:
+        return NotCertified(
+            f"{solver or 'The solver'} gave no point in any of the units tried. "
+            'Leave solver out, or use solver="native".'
+        )
+    report = best.report
+    floor = getattr(report, "floor", 0.0)
+    if floor > 1e-7:
+        cause = f"float64 runs out: rounding alone leaves {floor:.1e} of the gap undecided"
+    else:
+        cause = f"the best one fails on {', '.join(report.failed)}, at a gap of {report.gap:.1e}"
+    return NotCertified(
+        f"No answer to {report.title} could be certified: {cause}. Scale the features, lower C, "
+        "or accept a larger tol. The best answer is in .solution.",
+        best,
+    )

@@ -1,0 +1,91 @@
+"""A stated optimization problem, with a name for every variable and multiplier."""
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    import cvxpy as cp
+
+
+class Program:
+    """An objective and its constraints, each constraint named after its multiplier.
+
+    Attributes
+    ----------
+    problem
+        The ``cvxpy.Problem``, to read or to solve as you like.
+    variables, constraints
+        CVXPY's objects, by name.
+
+    Examples
+    --------
+    >>> import cvxpy as cp
+    >>> x = cp.Variable(name="x")
+    >>> program = Program(cp.Minimize(cp.square(x)), price=x >= 3)
+    >>> _ = program.problem.solve(solver="CLARABEL")
+    >>> {name: round(float(value), 3) for name, value in program.values().items()}
+    {'x': 3.0, 'price': 6.0}
+    """
+
+    def __init__(self, objective: "cp.Minimize | cp.Maximize", /, **constraints: Any) -> None:
+        import cvxpy as cp
+
+        if not isinstance(objective, cp.Minimize | cp.Maximize):
+            raise ValueError("Wrap the objective in cp.Minimize(...) or cp.Maximize(...).")
+        for name, constraint in constraints.items():
+            if not isinstance(constraint, cp.Constraint):
+                raise ValueError(
+                    f"{name} is a {type(constraint).__name__}, not a CVXPY constraint. Give each "
+                    "name one constraint that involves a variable, such as xi >= 0."
+                )
+        self.objective = objective
+        self.constraints: dict[str, Any] = constraints
+        self.problem = cp.Problem(objective, list(constraints.values()))
+        names = [variable.name() for variable in self.problem.variables()]
+        self.variables = dict(zip(names, self.problem.variables(), strict=True))
+        if taken := [name for name in names if names.count(name) > 1 or name in constraints]:
+            raise ValueError(
+                f"The name {taken[0]!r} is used twice. Give each variable and constraint its own."
+            )
+        #: Set by the formulation that stated this program.
+        self.certify: Callable[[Program], Any] | None = None
+
+    def values(self) -> dict[str, Any]:
+        """The current value of each variable and multiplier that has one."""
+        found = {name: variable.value for name, variable in self.variables.items()}
+        found |= {name: constraint.dual_value for name, constraint in self.constraints.items()}
+        return {name: value for name, value in found.items() if value is not None}
+
+    def fill(self, values: Mapping[str, Any]) -> None:
+        """Write a point into ``problem``, as if a solver had found it."""
+        from cvxpy.reductions.solution import Solution
+
+        def shaped(name: str, like: Any) -> Any:
+            value = values[name]
+            return value if isinstance(value, list) else np.reshape(value, like.shape)
+
+        primal = {v.id: shaped(name, v) for name, v in self.variables.items()}
+        dual = {c.id: shaped(name, c) for name, c in self.constraints.items() if name in values}
+        self.problem.unpack(Solution("optimal", None, primal, dual, {}))
+
+    def solution(self) -> Any:
+        """The values in ``problem``, after you have solved it, as a Solution with its report.
+
+        The point is judged as it stands, so look at ``kkt().ok``.
+        """
+        if self.certify is None:
+            raise ValueError("Only a program from formulation.program(X, y) has a Solution.")
+        if any(variable.value is None for variable in self.variables.values()):
+            raise ValueError(
+                f"The problem holds no values (its status is {self.problem.status}). "
+                "Call program.problem.solve(solver=...) first."
+            )
+        return self.certify(self)
+
+    def __str__(self) -> str:
+        lines = [f"{name}: {constraint}" for name, constraint in self.constraints.items()]
+        return str(self.objective) + "".join(
+            f"\n{'subject to' if k == 0 else '':<10} {line}" for k, line in enumerate(lines)
+        )

@@ -1,0 +1,139 @@
+"""Handing a stated program to one of CVXPY's solvers."""
+
+import functools
+import math
+import time
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxclass.data import Data
+from cvxclass.errors import TooLarge
+from cvxclass.kernels.spaces import FeatureSpace
+from cvxclass.program import Program
+from cvxclass.solvers.options import Budget
+
+DEFAULT_SOLVER = "CLARABEL"
+#: The most rows for which a problem with a kernel is stated in CVXPY.
+MAX_KERNEL_ROWS = 5_000
+#: The most non-zero features, counting ten more for each row, of a problem without a kernel.
+MAX_ENTRIES = 20_000_000
+
+# Each solver's own words for an iteration limit and a time limit.
+LIMIT_NAMES = {
+    "CLARABEL": ("max_iter", "time_limit"),
+    "OSQP": ("max_iter", "time_limit"),
+    "SCS": ("max_iters", "time_limit_secs"),
+    "HIGHS": ("qp_iteration_limit", "time_limit"),
+    "PIQP": ("max_iter", None),
+}
+# Settings that keep a solver from giving up on a problem that is known to have a solution.
+ASSUME_FEASIBLE = {
+    "CLARABEL": dict.fromkeys(
+        ["tol_infeas_abs", "tol_infeas_rel", "reduced_tol_infeas_abs", "reduced_tol_infeas_rel"],
+        0.0,
+    )
+    | {"accept_unknown": True},
+    "OSQP": {"eps_prim_inf": 1e-30, "eps_dual_inf": 1e-30},
+    "SCS": {"eps_infeas": 1e-30},
+}
+
+
+class Run(NamedTuple):
+    """What a solver left in the program, and a line about it for the report."""
+
+    values: dict[str, Any]
+    stage: str
+
+
+def stated_entries(data: Data) -> int:
+    """About how many coefficients the stated problem has."""
+    space = data.samples.space
+    if not isinstance(space, FeatureSpace):
+        return data.n**2
+    per_row = space.Z.nnz / len(space) if sp.issparse(space.Z) else space.Z.shape[1]
+    return int(data.n * (per_row + 10) + space.Z.shape[1])
+
+
+def require_statable(data: Data, remedy: str = "Use fewer rows.") -> None:
+    """Refuse a problem whose statement in CVXPY would take many gigabytes."""
+    if data.n > MAX_KERNEL_ROWS and not data.kernel.definite:
+        too_large = True  # Known without building the Gram matrix to test it.
+    elif isinstance(data.samples.space, FeatureSpace):
+        too_large = False
+        if (entries := stated_entries(data)) > MAX_ENTRIES:
+            raise TooLarge(
+                f"Stating this problem in CVXPY takes {entries:,} coefficients, past the limit of "
+                f"{MAX_ENTRIES:,}. {remedy}"
+            )
+    else:
+        too_large = data.n > MAX_KERNEL_ROWS
+    if too_large:
+        raise TooLarge(
+            f"A kernel problem on {data.n:,} rows is past CVXPY's limit here of "
+            f"{MAX_KERNEL_ROWS:,}: its Gram matrix alone takes {8 * data.n**2 / 1e9:.1f} GB. {remedy}"
+        )
+
+
+@functools.cache
+def _installed() -> list[str]:
+    import cvxpy as cp
+
+    return list(cp.installed_solvers())
+
+
+def require_installed(solver: str) -> None:
+    """Refuse a name that CVXPY does not know here."""
+    if solver not in ("CLARABEL", "OSQP") and solver not in _installed():
+        raise ValueError(
+            f'The solver {solver!r} is not installed. Choose "native" or one of '
+            f"{', '.join(_installed())}."
+        )
+
+
+def limit_settings(solver: str, budget: Budget) -> dict[str, Any]:
+    """What is left of the budget, in the solver's own words."""
+    seconds = max(budget.deadline - time.monotonic(), 1e-6)
+    left = [budget.max_iter and budget.allow(budget.max_iter), math.isfinite(seconds) and seconds]
+    settings = {}
+    for name, value in zip(LIMIT_NAMES.get(solver, (None, None)), left, strict=True):
+        if value and name is None:
+            raise ValueError(f"Pass limits to {solver} in solver_options, under its own names.")
+        if value and name is not None:
+            settings[name] = value
+    return settings
+
+
+def run(program: Program, solver: str, settings: dict[str, Any], budget: Budget) -> Run:
+    """Solve the program. ``values`` is empty if the solver gave no finite point."""
+    import cvxpy as cp
+
+    require_installed(solver)
+    problem, settings = program.problem, limit_settings(solver, budget) | settings
+    if solver == "HIGHS" and not problem.is_lp():
+        # Its QP method can cycle for ever, and has no limit of its own.
+        size = sum(part.size for part in (*problem.variables(), *problem.constraints))
+        settings.setdefault("qp_iteration_limit", 1000 + 20 * size)
+    try:
+        problem_data, chain, inverse = problem.get_problem_data(solver, solver_opts=settings)
+    except cp.SolverError as error:
+        raise ValueError(
+            f'{solver} cannot solve this kind of problem. Use solver="CLARABEL", or leave it out.'
+        ) from error
+    verbose = settings.pop("verbose", False)
+    # The certificate judges the answer, so CVXPY's warnings about its accuracy add nothing.
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")
+        try:
+            answer = chain.solve_via_data(problem, problem_data, False, verbose, settings)
+            problem.unpack_results(answer, chain, inverse)
+        except cp.SolverError:
+            return Run({}, f"{solver} failed")
+    iterations = int(problem.solver_stats.num_iters or 0)
+    budget.spend(iterations)
+    values = program.values()
+    complete = all(name in values for name in program.variables)
+    usable = complete and all(np.isfinite(value).all() for value in values.values())
+    return Run(values if usable else {}, f"{solver}: {iterations} iterations, {problem.status}")

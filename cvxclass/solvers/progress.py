@@ -1,0 +1,69 @@
+"""A progress bar that shows the gap shrinking, on fits that last."""
+
+import math
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+DELAY_SECONDS = 2.0
+
+
+def someone_is_watching() -> bool:
+    """Whether output goes to a terminal or a notebook."""
+    return "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
+
+
+class Progress:
+    """Progress over several problems, each measured by the digits of its gap that are settled."""
+
+    def __init__(self, shown: bool | None, tol: float, problems: int) -> None:
+        self.tol, self.problems = min(tol, 0.1), problems
+        self.shown = someone_is_watching() if shown is None else shown
+        self.next_update = time.monotonic() + (0 if shown else DELAY_SECONDS)
+        self.shares: dict[int, float] = {}
+        self.bar: Any = None
+        self.lock = threading.Lock()
+
+    def watcher(self, problem: int) -> Callable[[Callable[[], float]], None] | None:
+        """The function to which one problem's solver offers its gap."""
+        return partial(self._update, problem) if self.shown else None
+
+    def done(self, problem: int, gap: float) -> None:
+        """Mark one problem as solved."""
+        with self.lock:
+            self.shares[problem] = 1.0
+        if self.shown:
+            self._update(problem, lambda: gap)
+
+    def _update(self, problem: int, estimate: Callable[[], float]) -> None:
+        if time.monotonic() < self.next_update:
+            return
+        gap = min(max(estimate(), 1e-17), 1.0)
+        with self.lock:
+            self.next_update = time.monotonic() + 0.2
+            share = min(math.log(gap) / math.log(self.tol), 1.0) if gap > 0 else 0.0
+            self.shares[problem] = max(share, self.shares.get(problem, 0.0))
+            if self.bar is None:
+                from tqdm import tqdm
+
+                layout = "{desc} |{bar}| {percentage:3.0f}%"
+                self.bar = tqdm(total=self.problems, leave=False, bar_format=layout)
+            solved = sum(share == 1 for share in self.shares.values())
+            count = f"{solved} of {self.problems} problems, " if self.problems > 1 else ""
+            self.bar.n = sum(self.shares.values())
+            self.bar.set_description_str(f"{count}gap {gap:.1e}")
+
+
+@contextmanager
+def progress_bar(shown: bool | None, tol: float, problems: int = 1) -> Iterator[Progress]:
+    """A bar that is shown at once if ``shown``, never if False, and by default when it is useful."""
+    progress = Progress(shown, tol, problems)
+    try:
+        yield progress
+    finally:
+        if progress.bar is not None:
+            progress.bar.close()
