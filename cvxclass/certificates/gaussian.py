@@ -112,15 +112,21 @@ def quadratic_rule(
 
 
 def linear_rule(
-    centred_means: Floats, priors: Floats, images: Floats, coefficients: Floats, offsets: Floats
+    centred_means: Floats,
+    priors: Floats,
+    images: Floats,
+    coefficients: Floats,
+    offsets: Floats,
+    variances: Any = 1.0,
 ) -> Condition:
     """The condition that the scores x·w_k + b_k are Bayes' rule for the certified densities.
 
-    ``images`` has a column Θ m_k per class, and ``coefficients`` the w_k in the same coordinates.
+    ``images`` has a column Θ m_k per class, and ``coefficients`` the w_k in the same coordinates,
+    which have these ``variances``.
     """
     squares = np.einsum("kj,jk->k", centred_means, images)
-    size = np.abs(images).max(axis=1, keepdims=True)
-    slopes = (coefficients - images) / np.where(size > 0, size, 1)
+    deviations = np.sqrt(variances)
+    slopes = (coefficients - images).T * deviations / (np.abs(images.T * deviations).max() or 1)
     levels = (offsets - np.log(priors) + squares / 2) / (1 + squares.max())
     return largest("Bayes rule", "w = Θ m, b = ln P - m'Θm/2", [slopes, levels], TOLERANCE)
 

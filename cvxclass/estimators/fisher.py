@@ -17,7 +17,7 @@ from cvxclass.estimators.statistics import StatisticsEstimator
 from cvxclass.kernels.base import Kernel
 from cvxclass.kernels.standard import Linear
 from cvxclass.kernels.supplied import Clipped, Precomputed, as_kernel
-from cvxclass.moments import Moments
+from cvxclass.moments import Moments, require_room
 from cvxclass.parameters import require_choice, require_count
 from cvxclass.solvers import scatter
 
@@ -113,14 +113,15 @@ class Fisher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StatisticsEstima
         )
         rank = estimate.W.shape[1]
         count = self._n_features_out = self._count(rank, None if rows else X.shape[1])
+        require_room(count * X.shape[1], "The directions", "Lower n_components.")
         problem = FisherProblem.on(X, data, moments, estimate, self._variant)
         problem, values, V = problem.solve(min(count, rank), self.solver)
         self._problem: FisherProblem | None = problem
         self._found, self._reason = len(values), estimate.reason
         self.eigenvalues_ = np.pad(values, (0, count - len(values)))
         self._V = np.pad(V, ((0, 0), (0, count - len(values))))
-        self._origin = moments.frame.origin
-        self._spread = np.abs(moments.means @ moments.frame.weights(self._V)).max(axis=0)
+        spread = np.abs(moments.means @ moments.frame.weights(self._V)).max(axis=0)
+        self._projector = statistics.Projector(moments.frame.origin, self._V, unit=spread)
         self._map: KernelMap | None = rows.map(self._V) if rows else None
 
     def _check_parameters(self) -> None:
@@ -176,21 +177,21 @@ class Fisher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StatisticsEstima
     @property
     def mean_(self) -> Floats:
         self._require_linear("mean_")
-        return self._origin
+        return self._projector.origin
 
     def transform(self, X: Any) -> Floats:
         """The coordinates of each row along the directions, measured from the training mean."""
         check_is_fitted(self)
         if self._map is not None:
             return self._map(self._read_for(self._map.format.kernel, X))
-        return statistics.project(self._read(X), self._origin, self._V, unit=self._spread)
+        return self._apply(self._projector, X, self._projector.block_rows)
 
     def kkt(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> ProjectionReport:
         """Proof that the directions are globally optimal, for the fit's statistics or X and y's."""
         if X is None and y is None:
             return self._once("report", lambda: self._certify(self._stored(), self._V))
         with threads.cores():
-            Z = self.transform(X)
+            Z = np.asarray(self.transform(X))
             if self._map is None:
                 X, stored = self._read(X), self._stored()
                 data = statistics.read_labels(y, sample_weight, X.shape[0], self.classes_)

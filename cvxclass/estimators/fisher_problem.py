@@ -75,6 +75,8 @@ class FisherProblem:
             if j and self.estimate.shrinkage:
                 problem = problem._widened(V[:, j - 1])
             value, direction = problem._leading(problem._allowed_axes(V[:, :j]), 1, solver)
+            # Features in very different units leave the orthogonality a few digits short.
+            direction -= V @ (V.T @ direction)
             values[j], V[:, j] = value[0], direction[:, 0] / np.linalg.norm(direction)
         return problem, values, V
 

@@ -24,14 +24,14 @@ class GaussianClassifier(ClassifierMixin, StatisticsEstimator):
     priors: Any
     cost: Any
     shrinkage: Any
-    #: The fewest rows worth a call of ``_scorer``'s function.
+    #: The fewest rows worth a call of ``_scores``.
     _block_rows = 64
 
     def _estimate_densities(self, X: Matrix, data: Labelled) -> None:
         raise NotImplementedError
 
-    def _scorer(self) -> Callable[[Matrix], Floats]:
-        """The function that gives each class's score, up to a term that all classes share."""
+    def _scores(self, X: Matrix) -> Floats:
+        """Each class's score, up to a term that all classes share."""
         raise NotImplementedError
 
     def _certify(self, rows: tuple[Matrix, Labelled] | None) -> GaussianReport:
@@ -52,8 +52,7 @@ class GaussianClassifier(ClassifierMixin, StatisticsEstimator):
         self._estimate_densities(X, data)
 
     def _from_scores(self, X: Any, finish: Callable[[Floats], Any]) -> Any:
-        X, score = self._read(X), self._scorer()
-        return statistics.in_blocks(lambda block: finish(score(block)), X, self._block_rows)
+        return self._apply(lambda block: finish(self._scores(block)), X, self._block_rows)
 
     def _utilities(self, scores: Floats) -> Floats:
         return scores if self._cost is None else -softmax(scores, axis=1) @ self._cost
@@ -130,7 +129,7 @@ def _normalised(scores: Floats, of_odds: Any, of_scores: Any) -> Floats:
     return of_scores(np.ascontiguousarray(scores.T), axis=0).T
 
 
-def _read_priors(priors: Any, counts: Floats) -> Floats:
+def _read_priors(priors: Any, counts: NDArray[Any]) -> Floats:
     if priors is None:
         return counts / counts.sum()
     if isinstance(priors, str) and priors == "uniform":
@@ -162,12 +161,20 @@ class LinearGaussianClassifier(GaussianClassifier):
 
     def _set_rule(self, origin: Floats, V: Floats, offsets: Floats) -> None:
         self._origin, self._V, self._offsets = origin, np.ascontiguousarray(V), offsets
+        # Two classes need only their difference, and a product with one vector is the fastest.
+        rule = (
+            (V[:, 1] - V[:, 0], offsets[1] - offsets[0])
+            if len(offsets) == 2
+            else (self._V, offsets)
+        )
+        self._rule = statistics.Projector(origin, *rule)
 
-    def _scorer(self) -> Callable[[Matrix], Floats]:
-        return statistics.projector(self._origin, self._V, self._offsets)
+    def _scores(self, X: Matrix) -> Floats:
+        scores = self._rule(X)
+        return scores if scores.ndim == 2 else np.column_stack([np.zeros(len(scores)), scores])
 
     def boundary(self, first: Any = None, second: Any = None) -> Boundary:
-        """w, b and x0 of two classes, where w·x + b is the second's log-odds. Costs play no part."""
+        """w, b and x0 of two classes: w·x + b is the second's log-odds, whatever the costs."""
         i, j = self._pair(first, second)
         w, offset = self._V[:, j] - self._V[:, i], self._offsets[j] - self._offsets[i]
         middle, step = (self.means_[i] + self.means_[j]) / 2, self.means_[j] - self.means_[i]

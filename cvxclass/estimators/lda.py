@@ -92,6 +92,8 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinearGaussianClass
         images = self._axes @ whitened.T
         offsets = np.log(self.priors_) - (whitened**2).sum(axis=1) / 2 - centre @ images
         self._set_rule(frame.origin, frame.directions(images), offsets)
+        V = self.components_.T
+        self._projector = statistics.Projector(frame.origin, V, -centre @ frame.weights(V))
 
     def _fisher(self, moments: Moments) -> FisherProblem:
         return FisherProblem(moments, self._estimate, moments.between(self.priors_))
@@ -105,9 +107,8 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinearGaussianClass
 
     def transform(self, X: Any) -> Floats:
         """The discriminant coordinates, in which each class has the identity for covariance."""
-        X, V = self._read(X), self.components_.T
-        centre = self.priors_ @ self._moments.means @ self._moments.frame.weights(V)
-        return statistics.project(X, self._origin, V, -centre)
+        check_is_fitted(self)
+        return self._apply(self._projector, X, self._projector.block_rows)
 
     @property
     def covariance_(self) -> Floats:
@@ -137,7 +138,8 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinearGaussianClass
         centre = self.priors_ @ stored.means
         means, slopes = stored.means - centre, frame.weights(self._V)
         images = self._axes @ (means @ self._axes).T
-        rule = linear_rule(means, self.priors_, images, slopes, self._offsets + centre @ slopes)
+        offsets = self._offsets + centre @ slopes
+        rule = linear_rule(means, self.priors_, images, slopes, offsets, stored.target)
         found = slice(self._found)
         fisher = self._fisher(data).certify(self.components_[found].T, self.eigenvalues_[found])
         directions = [

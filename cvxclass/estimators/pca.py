@@ -84,6 +84,9 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StatisticsEstimator
         real = values[: vectors.shape[1]] > rounding + moments.noise**2 @ vectors**2
         deviations = np.sqrt(self.explained_variance_) * np.pad(real, (0, count - len(real)))
         self._units = deviations if self.whiten else np.ones(count)
+        V = self.components_.T * reciprocal(deviations) if self.whiten else self.components_.T
+        unit = 1.0 if self.whiten else np.where(deviations > 0, deviations, deviations[0])
+        self._projector = statistics.Projector(self.mean_, V, unit=unit)
 
     def _check_count(self, most: int) -> None:
         wanted: Any = self.n_components
@@ -104,9 +107,8 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StatisticsEstimator
 
     def transform(self, X: Any) -> Floats:
         """The coordinates of each row along the axes."""
-        X, scale = self._read(X), reciprocal(self._units)
-        spread = np.sqrt(self.explained_variance_) * scale
-        return statistics.project(X, self.mean_, self.components_.T * scale, unit=spread)
+        check_is_fitted(self)
+        return self._apply(self._projector, X, self._projector.block_rows)
 
     def inverse_transform(self, X: Any) -> Floats:
         """The points in the original features that have these coordinates."""
@@ -126,15 +128,15 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StatisticsEstimator
         """
         if X is None:
             return self._once("report", lambda: self._certify(self._moments))
-        X, V = self._read(X, rows=2), self.components_
+        rows, V = self._read(X, rows=2), self.components_
 
         def squared_errors(block: Matrix) -> Floats:
             centred = arrays.dense(block) - self.mean_
             return arrays.squared_norms(centred - centred @ V.T @ V)
 
         with threads.cores():
-            report = self._certify(_summarise(X, self._moments.frame))
-            columns = {"squared error": statistics.in_blocks(squared_errors, X)}
+            report = self._certify(_summarise(rows, self._moments.frame))
+            columns = {"squared error": self._apply(squared_errors, X)}
         return dataclasses.replace(report, point_columns=columns.copy)
 
     def _certify(self, moments: Moments) -> ProjectionReport:

@@ -92,20 +92,15 @@ class QDA(GaussianClassifier):
     def _whitenings(self) -> list[Floats]:
         return [whitening.W for whitening in self._estimate.whitenings]
 
-    def _scorer(self) -> Callable[[Matrix], Floats]:
-        classes = list(zip(self._moments.means, self._whitenings, self._panels, strict=True))
-
-        def score(X: Matrix) -> Floats:
-            Y = self._moments.frame.coordinates(X)
-            centred, squares = np.empty_like(Y), np.zeros((len(classes), len(Y)))
-            for k, (mean, W, panels) in enumerate(classes):
-                np.subtract(Y, mean, out=centred)
-                for height, columns in panels:
-                    Z = centred[:, :height] @ W[:height, columns]
-                    squares[k] += np.einsum("ij,ij->i", Z, Z)
-            return self._offsets - squares.T / 2
-
-        return score
+    def _scores(self, X: Matrix) -> Floats:
+        Y = self._moments.frame.coordinates(X)
+        centred, squares = np.empty_like(Y), np.zeros((len(self.classes_), len(Y)))
+        for k, W in enumerate(self._whitenings):
+            np.subtract(Y, self._moments.means[k], out=centred)
+            for height, columns in self._panels[k]:
+                Z = centred[:, :height] @ W[:height, columns]
+                squares[k] += np.einsum("ij,ij->i", Z, Z)
+        return self._offsets - squares.T / 2
 
     def _decide(self, scores: Floats) -> Floats:
         # Log densities depend on the features' units; log posteriors do not.

@@ -1,5 +1,6 @@
 """What the estimators built on class statistics share: reading inputs, and projecting them."""
 
+import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
@@ -15,6 +16,9 @@ from cvxclass.errors import TooLarge
 
 #: The most dimensions in which a semidefinite program is stated.
 MAX_PROGRAM_ORDER = 150
+
+#: Rows are transformed about this many values at a time.
+BLOCK_VALUES = 262_144
 
 TOTAL_VARIANCES = "the diagonal of the total covariance"
 
@@ -44,8 +48,7 @@ class StatisticsEstimator(BaseEstimator):
             with threads.cores():
                 fit(*data)
         except BaseException:
-            vars(self).clear()
-            vars(self).update(before)
+            self.__dict__ = before
             raise
         self._cache: dict[str, Any] = {}
         return self
@@ -62,12 +65,51 @@ class StatisticsEstimator(BaseEstimator):
         return self._cache[name]
 
     def _read(self, X: Any, *, reset: bool = False, rows: int = 1) -> Matrix:
+        """X as a float64 matrix with the training columns. ``Moments`` tests that it is finite."""
+        matrix = self._shaped(X, reset, rows)
+        ready = (
+            isinstance(matrix, np.ndarray) and matrix.dtype == float and matrix.flags.c_contiguous
+        )
+        return matrix if ready else arrays.as_matrix(matrix)
+
+    def _shaped(self, X: Any, reset: bool = False, rows: int = 1) -> Matrix:
         if not reset:
             check_is_fitted(self)
         if np.ma.is_masked(X):
             return arrays.as_matrix(X)
+        plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiu"
+        if plain and len(X) >= rows and X.shape[1]:
+            return validate_data(self, X, reset=reset, skip_check_array=True)
         options = {"accept_sparse": "csr", "ensure_all_finite": False, "ensure_min_samples": rows}
-        return arrays.as_matrix(validate_data(self, X, reset=reset, **options))
+        return validate_data(self, X, reset=reset, **options)
+
+    def _apply(self, function: Callable[[Matrix], Floats], X: Any, least: int = 64) -> Floats:
+        """function(X) on all cores, in blocks that fit the cache or have ``least`` rows.
+
+        Each block is checked and converted as it is used, so X is read only once.
+        """
+        X = self._shaped(X)
+        least = min(least, 16 * BLOCK_VALUES // X.shape[1])
+        spans = threads.spans(X.shape[0], max(BLOCK_VALUES // X.shape[1], least))
+        if len(spans) == 1:
+            return function(arrays.as_matrix(X))
+        results: list[Floats] = []
+        lock = threading.Lock()
+
+        def fill(rows: slice) -> None:
+            values = function(arrays.as_matrix(X[rows]))
+            with lock:
+                if not results:
+                    results.append(np.empty((X.shape[0], *values.shape[1:]), values.dtype))
+            results[0][rows] = values
+
+        try:
+            threads.each(fill, spans)
+        except ValueError:
+            # Checked as a whole, X gives the same error with the right row number.
+            arrays.as_matrix(X)
+            raise
+        return results[0]
 
 
 def read_labels(y: Any, sample_weight: Any, rows: int, known: Any = None) -> Labelled:
@@ -109,34 +151,24 @@ def read_cost(cost: Any, k: int) -> Floats | None:
     return arrays.as_vector("cost", np.ravel(cost), k * k).reshape(k, k)
 
 
-def in_blocks(function: Callable[[Matrix], Floats], X: Matrix, least: int = 64) -> Floats:
-    """function(X), on all cores, in blocks that fit the cache or have ``least`` rows."""
-    spans = threads.spans(X.shape[0], max(131_072 // X.shape[1], least))
-    if len(spans) == 1:
-        return function(X)
-    first = function(X[spans[0]])
-    result = np.empty((X.shape[0], *first.shape[1:]), first.dtype)
-    result[spans[0]] = first
-
-    def fill(rows: slice) -> None:
-        result[rows] = function(X[rows])
-
-    threads.each(fill, spans[1:])
-    return result
-
-
-def projector(origin: Floats, V: Floats, offset: Any = 0.0, unit: Any = 1.0) -> Any:
+class Projector:
     """The function X -> (X - origin) @ V + offset, whose values matter on the scale of ``unit``."""
-    # Subtracting the origin first costs a pass over X, which only a distant origin repays.
-    if np.all(EPS * (np.abs(origin) @ np.abs(V)) <= 1e-12 * unit):
-        shift = offset - origin @ V
-        return lambda X: np.add(product := X @ V, shift, out=product)
-    return lambda X: (arrays.dense(X) - origin) @ V + offset
 
+    def __init__(self, origin: Floats, V: Floats, offset: Any = 0.0, unit: Any = 1.0) -> None:
+        self.origin, self.V, self.offset = origin, V, offset
+        # Subtracting the origin first costs a pass over X, which only a distant origin repays.
+        self.distant = bool(np.any(EPS * (np.abs(origin) @ np.abs(V)) > 1e-11 * unit))
+        self.shift = offset if self.distant else offset - origin @ V
 
-def project(X: Matrix, origin: Floats, V: Floats, offset: Any = 0.0, unit: Any = 1.0) -> Floats:
-    """(X - origin) @ V + offset."""
-    return in_blocks(projector(origin, V, offset, unit), X, least=max(64, min(V.shape[1], 1024)))
+    @property
+    def block_rows(self) -> int:
+        """The fewest rows that repay reading V."""
+        return max(64, min(4 * self.V[0].size, 2048))
+
+    def __call__(self, X: Matrix) -> Floats:
+        product = (arrays.dense(X) - self.origin if self.distant else X) @ self.V
+        product += self.shift
+        return product
 
 
 def require_statable(order: int, semidefinite: bool = True) -> None:

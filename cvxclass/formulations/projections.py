@@ -35,7 +35,8 @@ def sequential_program(pencils: Sequence[tuple[Floats, Floats]]) -> Program:
 
     (B_j, S_j) are the scatters on the directions orthogonal to the first j.
     """
-    ratios, constraints = [], {}
+    ratios = []
+    constraints: dict[str, cp.Constraint] = {}
     for j, (B, S) in enumerate(pencils):
         Z = cp.Variable(B.shape, symmetric=True, name=f"Z{j}")
         ratios.append(cp.trace(B @ Z))

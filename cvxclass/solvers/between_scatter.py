@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy.linalg import eigh
+from scipy.sparse import csr_array
 
 from cvxclass import threads
 from cvxclass.arrays import EPS, Floats, Indices, squared_norms
@@ -73,7 +74,11 @@ def _neighbourhoods(
         beyond, slack = squares - radius[:, None], (TIE * radius + rounding)[:, None]
         inside, tied = counts * (beyond < -slack), counts * (np.abs(beyond) <= slack)
         share = inside + tied * ((k - inside.sum(axis=1)) * reciprocal(tied.sum(axis=1)))[:, None]
-        means = sum(share[:, [j]] * values[nearest[:, j]] for j in range(near)) / k
+        starts = np.arange(len(share) + 1) * near
+        means = (
+            csr_array((share.ravel() / k, nearest.ravel(), starts), (len(share), len(points)))
+            @ values
+        )
         return np.sqrt(np.where(radius > rounding, radius, 0)), means
 
     parts = threads.each(search, threads.spans(len(queries), max(500_000 // len(points), 16)))

@@ -61,7 +61,7 @@ def principal_axes(C: Floats) -> tuple[Floats, Floats]:
         found, rotation = eigh(block, driver="evd", check_finite=False)
         values[start:rank] = found[::-1]
         vectors[:rank, start:rank] = weak @ rotation[:, ::-1] if start else rotation[:, ::-1]
-        start += np.count_nonzero(found > 1e-5 * found[-1]) or rank
+        start += int(np.count_nonzero(found > 1e-5 * found[-1]) or rank)
     largest_first = np.argsort(-values, kind="stable")
     return np.maximum(values[largest_first], 0), vectors[np.argsort(order)][:, largest_first]
 

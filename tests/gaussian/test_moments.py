@@ -1,0 +1,66 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from gaussian_problems import assert_close, blobs, class_statistics
+
+from cvxclass import threads
+from cvxclass.moments import Moments, Variances
+
+
+def many_blocks(sort):
+    X, y = blobs(0, n=9000, d=20, k=4)
+    order = np.argsort(y) if sort else np.arange(len(y))
+    return X[order], y[order]
+
+
+def blank_columns():
+    X, y = blobs(1, n=2600, d=2, k=2)
+    X = np.c_[X, np.random.default_rng(1).normal(size=(len(y), 298))]
+    X[y == 0, 100:200], X[y == 1, 150:260] = 0.3, -0.7
+    return X, y
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+@pytest.mark.parametrize("store", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize(
+    "data", [blobs(0), blobs(0, n=30, d=50), many_blocks(False), many_blocks(True), blank_columns()]
+)
+def test_statistics_are_the_textbook_ones(data, store, n_jobs):
+    X, y = data
+    shares, means, covariances = class_statistics(X, y)
+    pooled, ones = np.tensordot(shares, covariances, 1), np.ones(len(y))
+    with threads.cores(n_jobs):
+        each = Moments.of(store(X), y, ones, per_class=True)
+        shared, diagonal = Moments.of(store(X), y, ones), Variances.of(store(X), y, ones)
+    assert_close(each.frame.origin + each.frame.displacements(each.means), means, 1e-12)
+    assert_close([each.on_features(S, 0) for S in each.covariances], covariances, 1e-12)
+    assert_close(shared.on_features(shared.within, 0), pooled, 1e-12)
+    assert_close(shared.on_features(shared.within, 1), np.diag(X.var(axis=0)), 1e-12)
+    assert_close(diagonal.within, np.diag(pooled), 1e-12)
+
+
+def test_distant_classes_lose_no_digits():
+    X, y = many_blocks(False)
+    X = np.round(X * 1024) / 1024
+    far = Moments.of(X + 2.0**36 * (y[:, None] - 1), y, np.ones(len(y)), per_class=True)
+    assert_close(far.covariances, class_statistics(X, y)[2], 1e-13)
+
+
+def test_an_outlier_in_the_first_row_loses_no_digits():
+    X, y = many_blocks(True)
+    X[0] = 1e6
+    weight = np.r_[1e-30, np.ones(len(y) - 1)]
+    moments = Moments.of(X, y, weight, per_class=True)
+    assert_close(moments.covariances, class_statistics(X[1:], y[1:])[2], 1e-10)
+
+
+def test_tall_rows_are_not_copied():
+    X, y = np.random.default_rng(0).normal(size=(60_000, 50)), np.arange(60_000) % 3
+    threads.each(abs, [1, 2])  # Starts the pool, whose imports are not the rows' memory.
+    tracemalloc.start()
+    Moments.of(X, y, np.ones(len(y)), per_class=True)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < X.nbytes / 4
