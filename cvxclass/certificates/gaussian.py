@@ -117,7 +117,7 @@ def linear_rule(
     images: Floats,
     coefficients: Floats,
     offsets: Floats,
-    variances: Any = 1.0,
+    variances: Floats | float = 1.0,
 ) -> Condition:
     """The condition that the scores x·w_k + b_k are Bayes' rule for the certified densities.
 
