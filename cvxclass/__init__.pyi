@@ -27,3 +27,5 @@ from .formulations.scales import C_from_lam as C_from_lam
 from .formulations.scales import lam_from_C as lam_from_C
 from .formulations.solution import Solution as Solution
 from .program import Program as Program
+from .analysis.compare import compare as compare
+from .analysis.equivalence import check_equivalence as check_equivalence

@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 #: The largest problems that go to CVXPY by default; each takes it up to about a second.
 AUTOMATIC_KERNEL_ROWS = 400
 AUTOMATIC_LINEAR_WORK = 20_000_000
+#: How many times larger a problem may be when it matters that CVXPY solves it as stated.
+PRACTICAL_WORK = 30
 
 
 def work_for_cvxpy(data: Data) -> float:
@@ -37,6 +39,11 @@ def work_for_cvxpy(data: Data) -> float:
         return (data.n / AUTOMATIC_KERNEL_ROWS) ** 3
     inner = min(data.n, space.Z.shape[1])
     return cvxpy_route.stated_entries(data) * (inner + 100) / AUTOMATIC_LINEAR_WORK
+
+
+def practical_for_cvxpy(data: Data) -> bool:
+    """Whether CVXPY would solve each form in about half a minute or less."""
+    return work_for_cvxpy(data) <= PRACTICAL_WORK
 
 
 def automatic(form: "StandardForm", data: Data) -> tuple[str, str]:
@@ -78,7 +85,7 @@ def _answers(
     if options.solver is None:
         first = "native" if options.warm_start is not None else automatic(form, problem.data)[0]
         second = "native" if first != "native" else cvxpy_route.DEFAULT_SOLVER
-        affordable = second == "native" or work_for_cvxpy(problem.data) <= 10
+        affordable = second == "native" or practical_for_cvxpy(problem.data)
         solvers = [first, second][: 1 + affordable]
     for solver in solvers:
         if solver != "native":

@@ -1,0 +1,87 @@
+"""The report on two solutions."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from cvxclass.certificates.render import Page, Table
+from cvxclass.certificates.report import Report, plain
+from cvxclass.formulations.solution import Solution
+
+
+class Side(NamedTuple):
+    """What a comparison shows of one solution."""
+
+    formulation: str
+    solver: str
+    objective: float
+    gap: float
+    certified: bool
+
+    @classmethod
+    def of(cls, solution: Solution) -> "Side":
+        report = solution.report
+        name = repr(solution.formulation)
+        return cls(name, solution.solver, solution.objective, report.gap, report.ok)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Comparison(Report):
+    """What ``compare`` returns. A difference is None where it was not compared.
+
+    Attributes
+    ----------
+    independent
+        Whether each side was solved from its own statement. Only then is agreement evidence that
+        the two statements are the same problem.
+    objective_ratio
+        The first objective over the second, if they agree: 1, unless one is on the RKHS scale.
+    objective_difference
+        Relative, on a common scale.
+    decision_difference
+        The largest over the training rows, in units of the margin, or of f where that is larger.
+    alpha_difference
+        The largest, relative to the largest multiplier.
+    before_finish
+        The first two differences between the solvers' own answers, since the finish is shared.
+    """
+
+    sides: tuple[Side, Side] = dataclasses.field(repr=False)
+    independent: bool
+    objective_ratio: float
+    objective_difference: float
+    decision_difference: float | None
+    alpha_difference: float | None
+    before_finish: dict[str, float] | None
+
+    @property
+    def verdict(self) -> str:
+        return "AGREE" if self.ok else "DISAGREE"
+
+    def tables(self) -> list[Table]:
+        sides = [
+            (
+                str(k),
+                side.formulation,
+                side.solver,
+                f"{side.objective:.12g}",
+                f"{side.gap:.1e}",
+                "certified" if side.certified else "not certified",
+            )
+            for k, side in enumerate(self.sides, 1)
+        ]
+        tables = [Table(("", "problem", "solver", "objective J", "gap", ""), sides, (3, 4))]
+        (conditions,) = super().tables()
+        if self.before_finish is not None:
+            before = {name: f"{value:.1e}" for name, value in self.before_finish.items()}
+            header = (*conditions.header[:2], "before finish", *conditions.header[2:])
+            rows = [(*row[:2], before.get(row[0], ""), *row[2:]) for row in conditions.rows]
+            conditions = Table(header, rows, (2, 3, 4, 5))
+        return [*tables, conditions]
+
+    def page(self) -> Page:
+        page = super().page()
+        return page._replace(title=page.title + ", solved independently" * self.independent)
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"solutions": plain([side._asdict() for side in self.sides])}
