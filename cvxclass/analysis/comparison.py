@@ -58,26 +58,22 @@ class Comparison(Report):
     def verdict(self) -> str:
         return "AGREE" if self.ok else "DISAGREE"
 
+    def facts(self) -> list[tuple[str, str]]:
+        facts = []
+        for side, number, symbol in zip(self.sides, "12", ("J₁", "J₂"), strict=True):
+            outcome = "certified" if side.certified else "NOT certified"
+            found = f"{side.objective:.12g}, found by {side.solver}, {outcome} (gap {abs(side.gap):.1e})"
+            facts += [(f"problem {number}", side.formulation), (f"objective {symbol}", found)]
+        return facts
+
     def tables(self) -> list[Table]:
-        sides = [
-            (
-                str(k),
-                side.formulation,
-                side.solver,
-                f"{side.objective:.12g}",
-                f"{side.gap:.1e}",
-                "certified" if side.certified else "not certified",
-            )
-            for k, side in enumerate(self.sides, 1)
-        ]
-        tables = [Table(("", "problem", "solver", "objective J", "gap", ""), sides, (3, 4))]
-        (conditions,) = super().tables()
-        if self.before_finish is not None:
-            before = {name: f"{value:.1e}" for name, value in self.before_finish.items()}
-            header = (*conditions.header[:2], "before finish", *conditions.header[2:])
-            rows = [(*row[:2], before.get(row[0], ""), *row[2:]) for row in conditions.rows]
-            conditions = Table(header, rows, (2, 3, 4, 5))
-        return [*tables, conditions]
+        (table,) = super().tables()
+        if self.before_finish is None:
+            return [table]
+        before = {name: f"{value:.1e}" for name, value in self.before_finish.items()}
+        header = (*table.header[:2], "before finish", *table.header[2:])
+        rows = [(*row[:2], before.get(row[0], ""), *row[2:]) for row in table.rows]
+        return [Table(header, rows, numeric=(2, 3, 4, 5))]
 
     def page(self) -> Page:
         page = super().page()

@@ -49,6 +49,7 @@ class Equivalence(Comparison):
     def facts(self) -> list[tuple[str, str]]:
         C = C_from_lam(self.lam, self.n)
         return [
+            *super().facts(),
             ("theory", f"C = 1/(2λN) = {C:.9g}, with λ = {self.lam:.9g} and N = {self.n:.9g}"),
             (
                 "",

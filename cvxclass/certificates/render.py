@@ -1,11 +1,19 @@
 """A report's layout, as terminal text and as HTML."""
 
+import re
+import sys
 import textwrap
+import unicodedata
 from collections.abc import Sequence
 from html import escape
 from typing import NamedTuple
 
 WIDTH = 100
+_IN_ASCII = {
+    "‖": "||", "−": "-", "≥": ">=", "≤": "<=", "⇒": "=>", "⪰": ">=", "½": "1/2 ", "²": "^2",
+    "·": ".", "′": "'", "Σ": "sum", "∞": "inf", "∈": "in", "≠": "!=", "λ": "lam", "φ": "phi",
+    "ᵢⱼ": "_ij ", "ᵢ": "_i ", "ⱼ": "_j ", "ₖ": "_k ", "₊": "_+", "₀": "0", "₁": "1", "₂": "2",
+}  # fmt: skip
 
 
 class Table(NamedTuple):
@@ -31,17 +39,32 @@ def as_text(page: Page) -> str:
     """The page for a terminal."""
     blocks = [f"{page.verdict}: {printable(page.title)}"]
     if page.facts:
-        width = max(len(label) for label, _ in page.facts)
-        blocks.append("\n".join(_hanging(f"  {k:<{width}}  ", text) for k, text in page.facts))
+        facts = [(printable(label), text) for label, text in page.facts]
+        width = max(len(label) for label, _ in facts)
+        blocks.append("\n".join(_hanging(f"  {k:<{width}}  ", text) for k, text in facts))
     blocks += [_text_table(table) for table in page.tables]
     if page.notes:
         blocks.append("\n".join(_hanging("  Note: ", note) for note in page.notes))
     return "\n\n".join(blocks)
 
 
+def heading(title: str) -> str:
+    """A rule across the terminal, with a title in it."""
+    return f"== {printable(title)} ".ljust(WIDTH, "=")
+
+
 def printable(text: str) -> str:
-    """Text with its control characters spelled out, so that a label cannot drive a terminal."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    """Text that standard output can encode, and with which a label cannot drive a terminal."""
+    text = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    if text.isascii() or "‖α".encode(encoding, "ignore").decode(encoding) == "‖α":
+        return text
+    text = re.sub(r"(?<=\d)(?=[α-ω])|(?<=[α-ω])(?=[A-Z‖])", " ", text)
+    for symbol, spelling in _IN_ASCII.items():
+        text = text.replace(symbol, spelling)
+    text = re.sub("[α-ω]", lambda letter: unicodedata.name(letter[0]).split()[-1].lower(), text)
+    text = re.sub(r"(_[ijk]+|1/2) (?=[ ,)(.]|$)", r"\1", text)
+    return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
 def _hanging(lead: str, text: str) -> str:
@@ -86,9 +109,7 @@ def _cell(text: str, style: str = "", tag: str = "td") -> str:
 
 
 def _framed(rows: str) -> str:
-    style = (
-        "border-collapse:collapse;margin:.7em 0 0;font:inherit"
-    )
+    style = "border-collapse:collapse;margin:.7em 0 0;font:inherit"
     return f'<table style="{style}">{rows}</table>'
 
 

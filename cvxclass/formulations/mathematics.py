@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from cvxclass.certificates.render import printable
+
 _SYMBOLS = {
     "½": r"\tfrac12 ", "‖": r"\|", "²": "^2", "·": r"\cdot ", "−": "-", "≥": r"\ge ", "≤": r"\le ",
     "Σ": r"\sum", "ξ": r"\xi ", "α": r"\alpha ", "β": r"\beta ", "λ": r"\lambda ", "μ": r"\mu ",
@@ -34,7 +36,7 @@ def latex_formula(formula: str) -> str:
 
 @dataclass(frozen=True)
 class Mathematics:
-    """A statement in Unicode notation. ``constraints`` pairs each multiplier's name with a formula."""
+    """A statement in Unicode notation. Each constraint is its multiplier's name and a formula."""
 
     sense: str
     variables: str
@@ -52,9 +54,10 @@ class Mathematics:
         """The statement for a terminal."""
         rows = self._rows()
         rows[0] = (self.sense, self.objective, f"over {self.variables}")
+        rows = [(lead, printable(formula), printable(note)) for lead, formula, note in rows]
         width = max(len(formula) for _, formula, note in rows if note)
         lines = [f"  {lead:<11} {formula:<{width}}   {note}" for lead, formula, note in rows]
-        return "\n".join([heading, *(line.rstrip() for line in lines)])
+        return "\n".join([printable(heading), *(line.rstrip() for line in lines)])
 
     def latex(self, heading: str) -> str:
         """The statement for a notebook."""

@@ -1,0 +1,219 @@
+"""One SVM solved in every form, with all the evidence: what ``cvxclass check`` reports."""
+
+import math
+from dataclasses import dataclass, field
+from html import escape
+from typing import Any
+
+import numpy as np
+
+from cvxclass import threads
+from cvxclass.analysis.compare import compare
+from cvxclass.analysis.comparison import Comparison
+from cvxclass.analysis.equivalence import Equivalence, equivalence_of, solve_each
+from cvxclass.certificates.render import Table, as_html, as_text, heading
+from cvxclass.certificates.report import Report, plain
+from cvxclass.errors import TooLarge
+from cvxclass.estimators.fisher import Fisher
+from cvxclass.formulations.dual import WolfeDual
+from cvxclass.formulations.solution import Solution
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class AllForms(Report):
+    """A summary, with the solutions and reports behind it.
+
+    Attributes
+    ----------
+    primal, dual
+        Their solutions. That of the RKHS problem is ``equivalence.rkhs``.
+    equivalence
+        None for a hard margin, which has no RKHS form.
+    fisher
+        The fitted ``Fisher``, or None if the data is too large for it.
+    """
+
+    n_samples: int
+    n_features: int
+    training_errors: int
+    primal: Solution = field(repr=False)
+    dual: Solution = field(repr=False)
+    comparison: Comparison = field(repr=False)
+    equivalence: Equivalence | None = field(repr=False)
+    fisher: Fisher | None = field(repr=False)
+
+    @property
+    def reports(self) -> dict[str, Any]:
+        """Every report by name, in reading order."""
+        found = {"primal": self.primal.kkt(), "dual": self.dual.kkt()}
+        found |= {"rkhs": self.equivalence.rkhs.kkt()} if self.equivalence is not None else {}
+        others = {"comparison": self.comparison, "equivalence": self.equivalence}
+        others["fisher"] = None if self.fisher is None else self.fisher.kkt()
+        return found | {name: report for name, report in others.items() if report is not None}
+
+    @property
+    def failed(self) -> list[str]:
+        return [name for name, report in self.reports.items() if not report.ok]
+
+    @property
+    def ok(self) -> bool:
+        return not self.failed
+
+    @property
+    def verdict(self) -> str:
+        return "ALL CHECKS PASSED" if self.ok else "A CHECK FAILED"
+
+    @property
+    def independent(self) -> bool:
+        """Whether every form was solved from its own statement."""
+        pairs = (self.comparison, self.equivalence)
+        return all(pair.independent for pair in pairs if pair is not None)
+
+    @property
+    def fisher_ratio(self) -> float | None:
+        """The greatest ratio of between-class to within-class variance along any direction."""
+        return None if self.fisher is None else float(self.fisher.eigenvalues_[0])
+
+    def facts(self) -> list[tuple[str, str]]:
+        solution, counts = self.primal, self.primal.report.counts  # type: ignore[attr-defined]
+        sizes = np.bincount(solution.provenance.labels)
+        classes = [
+            f"{label!r} ({size:,} rows, y = {sign})"
+            for label, sign, size in zip(
+                solution.classes.tolist(), ("−1", "+1"), sizes, strict=True
+            )
+        ]
+        wrong = self.training_errors
+        facts = [
+            ("data", f"{self.n_samples:,} rows, {self.n_features:,} features"),
+            ("classes", ", ".join(classes)),
+            ("problem", repr(solution.formulation)),
+            ("objective", f"{solution.objective:.12g}"),
+            ("margin", f"{solution.margin:.6g}"),
+            ("support vectors", f"{len(solution.support):,}, of which {counts['bounded']:,} at C"),
+            ("training errors", f"{wrong:,} ({wrong / self.n_samples:.1%})"),
+        ]
+        if self.fisher is not None:
+            shrunk = f", with shrinkage {self.fisher.shrinkage_:.3g}" * (self.fisher.shrinkage_ > 0)
+            facts.append(("Fisher's ratio", f"{self.fisher_ratio:.6g}{shrunk}"))
+        return facts
+
+    def tables(self) -> list[Table]:
+        rows = []
+        for name, report in self.reports.items():
+            if isinstance(report, Comparison):
+                evidence = f"decision values differ by {report.decision_difference:.1e}"
+            else:
+                evidence = f"gap {abs(report.gap):.1e}"
+            outcome = "ok" if report.ok else "FAILS"
+            rows.append((_CLAIMS[name], report.verdict.lower(), evidence, outcome))
+        return [Table(("check", "verdict", "evidence", ""), rows)]
+
+    def sections(self) -> list[tuple[str, list[Any]]]:
+        """The headings that follow the summary, each with its formulations and reports."""
+        sections: list[tuple[str, list[Any]]] = [
+            ("The primal", [self.primal.formulation, self.primal.kkt()]),
+            ("The dual, against the primal", [self.dual.formulation, self.comparison]),
+        ]
+        if self.equivalence is not None:
+            parts = [self.equivalence.rkhs.formulation, self.equivalence]
+            sections.append(("The RKHS problem, against the SVM", parts))
+        # The other certificates are summed up above, and spelled out only if they fail.
+        failing = [self.reports[name] for name in self.failed if name in ("dual", "rkhs", "fisher")]
+        return sections + [("A certificate that fails", [report]) for report in failing]
+
+    def __repr__(self) -> str:
+        blocks = [as_text(self.page())]
+        for title, parts in self.sections():
+            blocks += [heading(title), *map(str, parts)]
+        return "\n\n".join([*blocks, heading(self.verdict)])
+
+    def _repr_html_(self) -> str:
+        blocks = [as_html(self.page())]
+        for title, parts in self.sections():
+            blocks.append(f"<h4>{title}</h4>")
+            blocks += [
+                part._repr_html_()
+                if isinstance(part, Report)
+                else f"<pre>{escape(str(part))}</pre>"
+                for part in parts
+            ]
+        return "".join(blocks)
+
+    def to_dict(self) -> dict[str, Any]:
+        summary = super().to_dict()
+        del summary["conditions"]
+        values = {
+            "classes": self.primal.classes,
+            "objective": self.primal.objective,
+            "n_support": len(self.primal.support),
+            "margin": self.primal.margin,
+            "b": self.primal.b,
+            "fisher_ratio": self.fisher_ratio,
+            "independent": self.independent,
+        }
+        return summary | plain(values | self.reports)
+
+
+_CLAIMS = {
+    "primal": "primal",
+    "dual": "dual",
+    "rkhs": "RKHS",
+    "comparison": "primal = dual",
+    "equivalence": "RKHS = SVM",
+    "fisher": "Fisher's direction",
+}
+
+
+def check_all_forms(
+    X: Any,
+    y: Any,
+    C: float = 1.0,
+    kernel: Any = None,
+    *,
+    solver: str | None = None,
+    source: str = "an SVM in every form",
+) -> AllForms:
+    """Solve the primal, the dual and the RKHS problem, compare them, and find Fisher's ratio.
+
+    ``solver`` is as for ``check_equivalence``. ``source`` names the data in the report's title.
+
+    Examples
+    --------
+    >>> result = check_all_forms([[-3], [-1], [1], [3]], [0, 0, 1, 1])
+    >>> result.ok, round(result.primal.objective, 9), round(result.fisher_ratio, 9)
+    (True, 0.5, 4.0)
+    """
+    dual, notes = WolfeDual(C, kernel), []
+    forms = [dual.primal(), dual]
+    if math.isfinite(C):
+        forms.append(dual.rkhs())
+    else:
+        notes.append("A hard margin has no RKHS form.")
+    with threads.cores():
+        data = dual.read(X, y)
+        solutions = solve_each(forms, data, solver)
+        wrong = np.count_nonzero((solutions[0].function(data.samples.inputs) > 0) != (data.y > 0))
+    if any(solution.solver == "native" for solution in solutions):
+        notes.append(
+            "Not independent: the native solver's answer was certified for each form, where CVXPY "
+            "would have solved each statement. By default that happens only past practical sizes."
+        )
+    try:
+        fisher = Fisher(1).fit(X, y)
+    except TooLarge as limit:
+        fisher = None
+        notes.append(f"Fisher's ratio is left out. {limit}")
+    return AllForms(
+        title=source,
+        checks=(),
+        notes=tuple(notes),
+        n_samples=data.n,
+        n_features=data.samples.inputs.shape[1],
+        training_errors=int(wrong),
+        primal=solutions[0],
+        dual=solutions[1],
+        comparison=compare(*solutions[:2]),
+        equivalence=equivalence_of(solutions[2], solutions[0]) if solutions[2:] else None,
+        fisher=fisher,
+    )
