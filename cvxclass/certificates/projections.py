@@ -136,9 +136,9 @@ def _optimality(
     size = bounds + 64 * EPS * np.sqrt(len(residuals)) * top / TOLERANCE
     size[size == 0] = 1
     places = _places(len(values))
-    slopes, excess = np.linalg.norm(residuals, axis=0), np.maximum(bounds - values, 0)
+    slopes, excess = np.linalg.norm(residuals / size, axis=0), np.maximum(bounds - values, 0)
     return [
-        largest("stationarity", f"{B} w = λ {S} w", slopes / size, tolerance, places),
+        largest("stationarity", f"{B} w = λ {S} w", slopes, tolerance, places),
         largest(
             "global optimality", f"λ {S} - {B} ⪰ 0, deflated", excess / size, tolerance, places
         ),

@@ -112,5 +112,8 @@ class KernelRows:
     def matches(self, V: Floats, transformed: Floats) -> Condition:
         """The condition that ``transform`` gave the rows' coordinates along V."""
         expected = self.moments.frame.coordinates(self.coordinates) @ V
-        errors = (transformed[self.samples.kept] - expected) * reciprocal(abs(expected).max(axis=0))
+        # A direction along which the rows do not vary is judged against the rounding of its terms.
+        terms = np.abs(self.coordinates).max(axis=0) @ np.abs(V)
+        size = np.abs(expected).max(axis=0) + 64 * EPS / LOOSEST * terms
+        errors = (transformed[self.samples.kept] - expected) * reciprocal(size)
         return largest("expansion", "Σ c K(x, ·) = w·φ(x)", [errors], LOOSEST)

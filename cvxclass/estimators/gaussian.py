@@ -15,7 +15,8 @@ from cvxclass.arrays import Floats, Matrix
 from cvxclass.certificates.gaussian import GaussianReport
 from cvxclass.estimators import statistics
 from cvxclass.estimators.statistics import Labelled, StatisticsEstimator
-from cvxclass.solvers.scatter import require_shrinkage
+from cvxclass.moments import Moments
+from cvxclass.solvers.scatter import Estimate, require_shrinkage, standard_axes
 
 
 class GaussianClassifier(ClassifierMixin, StatisticsEstimator):
@@ -120,6 +121,15 @@ class GaussianClassifier(ClassifierMixin, StatisticsEstimator):
             "posterior": self.predict_proba(X)[kept, data.labels[kept]],
         }
         return dataclasses.replace(report, point_columns=columns.copy)
+
+
+def standardised(moments: Moments, estimate: Estimate) -> tuple[Floats, Floats, list[Floats]]:
+    """Shares, means and shrunk covariances, in the coordinates in which a program is stated."""
+    statistics.require_statable(estimate.W.shape[1])
+    axes = standard_axes(estimate.W, moments.target)
+    covariances = [moments.within] if moments.covariances is None else moments.covariances
+    shrunk = [axes.T @ moments.shrunk(S, estimate.shrinkage) @ axes for S in covariances]
+    return moments.shares, moments.means @ axes, shrunk
 
 
 def _normalised(scores: Floats, of_odds: Any, of_scores: Any) -> Floats:

@@ -12,7 +12,7 @@ from cvxclass.certificates.gaussian import GaussianReport, certify_gaussian, lin
 from cvxclass.certificates.scatter import shrinkage_notes
 from cvxclass.estimators import statistics
 from cvxclass.estimators.fisher_problem import FisherProblem
-from cvxclass.estimators.gaussian import LinearGaussianClassifier
+from cvxclass.estimators.gaussian import LinearGaussianClassifier, standardised
 from cvxclass.estimators.statistics import Labelled
 from cvxclass.moments import Moments
 from cvxclass.parameters import require_count
@@ -165,8 +165,5 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinearGaussianClass
         from cvxclass.formulations.gaussian import shared_program
 
         check_is_fitted(self)
-        moments = self._moments
-        statistics.require_statable(self._estimate.W.shape[1])
-        axes = scatter.standard_axes(self._estimate.W, moments.target)
-        S = axes.T @ moments.shrunk(moments.within, self.shrinkage_) @ axes
-        return shared_program(moments.shares, moments.means @ axes, S)
+        shares, means, covariances = standardised(self._moments, self._estimate)
+        return shared_program(shares, means, covariances[0])

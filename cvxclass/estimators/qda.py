@@ -14,7 +14,7 @@ from cvxclass.arrays import Floats, Matrix
 from cvxclass.certificates.gaussian import GaussianReport, certify_gaussian, quadratic_rule
 from cvxclass.certificates.scatter import shrinkage_notes
 from cvxclass.estimators import statistics
-from cvxclass.estimators.gaussian import GaussianClassifier
+from cvxclass.estimators.gaussian import GaussianClassifier, standardised
 from cvxclass.estimators.statistics import Labelled
 from cvxclass.moments import Moments, reciprocal, require_room
 from cvxclass.parameters import is_number
@@ -195,13 +195,8 @@ class QDA(GaussianClassifier):
         from cvxclass.formulations.gaussian import per_class_program
 
         check_is_fitted(self)
-        moments = self._moments
-        statistics.require_statable(self._estimate.W.shape[1])
-        axes = scatter.standard_axes(self._estimate.W, moments.target)
-        covariances = [
-            axes.T @ moments.shrunk(S, self.shrinkage_) @ axes for S in moments.covariances
-        ]
-        return per_class_program(moments.shares, moments.means @ axes, covariances)
+        shares, means, covariances = standardised(self._moments, self._estimate)
+        return per_class_program(shares, means, covariances)
 
 
 def _panels(W: Floats) -> list[tuple[int, slice]]:

@@ -48,7 +48,7 @@ def accumulate(
             sums.add(X, rows, labels[rows[[0, *inner]]], inner, weight[rows] if weighted else None)
         return sums
 
-    blocks = threads.spans(len(order), max(65_536 // d, 256 if diagonal else min(4 * d, 4096)))
+    blocks = threads.spans(len(order), max(131_072 // d, 256 if diagonal else min(4 * d, 4096)))
     lanes = threads.spans(len(blocks), max(-(-len(blocks) // threads.available()), 2))
     with np.errstate(all="ignore"):
         parts = threads.each(summarise, [blocks[lane] for lane in lanes])

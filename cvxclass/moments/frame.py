@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.linalg import eigh, svd
+from scipy.linalg import cholesky, eigh, lapack, svd
 
-from cvxclass.arrays import EPS, Floats, Matrix, dense
+from cvxclass import threads
+from cvxclass.arrays import EPS, Floats, Matrix, dense, squared_norms
+from cvxclass.kernels.base import PARALLEL_WORK
 
 
 def reciprocal(values: Floats) -> Floats:
@@ -36,7 +38,7 @@ class Frame:
 
     def directions(self, V: Floats) -> Floats:
         """Columns of weights on the coordinates, as weights on the features."""
-        return V if self.basis is None else (self.basis @ V) * reciprocal(self.scale)[:, None]
+        return V if self.basis is None else product(self.basis, V) * reciprocal(self.scale)[:, None]
 
     def weights(self, V: Floats) -> Floats:
         """Columns of weights on the features, as weights on the coordinates."""
@@ -47,11 +49,28 @@ class Frame:
         return Y if self.basis is None else (Y @ self.basis.T) * self.scale
 
 
+def product(A: Floats, B: Floats) -> Floats:
+    """A @ B, with the rows of a large product spread over the threads."""
+    if A.size * B.shape[1] < 10 * PARALLEL_WORK:
+        return A @ B
+    result = np.empty((len(A), B.shape[1]))
+    parts = threads.spans(len(A), -(-len(A) // threads.available()))
+    threads.each(lambda rows: np.matmul(A[rows], B, out=result[rows]), parts)
+    return result
+
+
 def span_of(Z: Floats) -> Floats:
-    """Orthonormal columns that span centred rows."""
+    """Orthonormal columns that span the rows."""
     values, vectors = eigh(Z @ Z.T, driver="evd", check_finite=False)
-    # Centring takes one dimension. If the others are all strong, their Gram matrix is accurate.
-    if len(Z) > 1 and values[1] > 1e-4 * values[-1]:
-        return ((vectors[:, :0:-1] / np.sqrt(values[:0:-1])).T @ Z).T
+    values, vectors, top = values[::-1], vectors[:, ::-1], max(values[-1], 0)
+    # The Gram matrix is many times faster than an SVD, but resolves only the strong directions.
+    if (strong := values > 1e-10 * top).any():
+        rows = product((vectors[:, strong] / np.sqrt(values[strong])).T, Z)
+        if values[strong][-1] < 1e-4 * top:
+            lower = cholesky(rows @ rows.T, lower=True, check_finite=False)
+            rows = product(lapack.dtrtri(lower, lower=True)[0], rows)
+        rest = vectors[:, ~strong].T @ Z
+        if squared_norms(rest - rest @ rows.T @ rows).max(initial=0) <= (16 * EPS) ** 2 * top:
+            return rows.T
     basis, lengths, _ = svd(Z.T, full_matrices=False, check_finite=False)
     return basis[:, : max(1, np.count_nonzero(lengths > 16 * EPS * lengths[0]))]

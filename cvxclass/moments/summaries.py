@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from cvxclass.arrays import EPS, Floats, Indices, Matrix, as_matrix, dense
 from cvxclass.errors import TooLarge
 from cvxclass.moments.accumulation import accumulate, accumulate_sparse_diagonal
-from cvxclass.moments.frame import Frame, reciprocal, span_of
+from cvxclass.moments.frame import Frame, product, reciprocal, span_of
 
 #: The largest order of a matrix that is factored: the lesser of the rows and the features.
 MAX_ORDER = 8_000
@@ -127,7 +127,7 @@ class Moments:
         unit = reciprocal(scale if frame is None else frame.scale)
         Z *= unit
         frame = frame or Frame(origin, scale, span_of(Z - drift * unit))
-        Y = Z @ frame.basis
+        Y = product(Z, frame.basis)
         counts, centre, means, scatters = accumulate(Y, labels, weight, per_class)
         within, covariances = _pooled(counts, scatters, per_class)
         size = float(share @ np.einsum("ij,ij->i", Z, Z))

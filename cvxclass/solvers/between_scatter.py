@@ -53,22 +53,24 @@ def _neighbourhoods(
     candidates = min(int(np.searchsorted(np.cumsum(np.sort(weight)), k)) + 1, len(points))
     centre = points.mean(axis=0)
     queries, points = queries - centre, points - centre
-    norms = squared_norms(points)
+    norms, doubled = squared_norms(points), -2 * points.T
 
     def search(rows: slice) -> tuple[Floats, Floats]:
         lengths = squared_norms(queries[rows])
-        squares = queries[rows] @ (-2 * points.T)
-        squares += norms
-        squares += lengths[:, None]
+        partial = queries[rows] @ doubled
+        partial += norms
         rounding = 64 * EPS * (lengths + norms.max())
-        reach = np.partition(squares, candidates - 1, axis=1)[:, candidates - 1]
-        near = np.count_nonzero(
-            squares <= (reach * (1 + TIE) + 2 * rounding)[:, None], axis=1
-        ).max()
-        nearest = np.argpartition(squares, near - 1, axis=1)[:, :near]
-        order = np.take_along_axis(squares, nearest, axis=1).argsort(axis=1)
-        nearest = np.take_along_axis(nearest, order, axis=1)
-        squares, counts = np.take_along_axis(squares, nearest, axis=1), weight[nearest]
+        near, settled = candidates, False
+        # Look a little beyond the k-th point, and further only if the ties go on.
+        while not settled:
+            near = min(2 * near + 8, len(points))
+            nearest = np.argpartition(partial, near - 1, axis=1)[:, :near]
+            order = np.take_along_axis(partial, nearest, axis=1).argsort(axis=1)
+            nearest = np.take_along_axis(nearest, order, axis=1)
+            squares = np.take_along_axis(partial, nearest, axis=1) + lengths[:, None]
+            reach = squares[:, candidates - 1] * (1 + TIE) + 2 * rounding
+            settled = near == len(points) or bool((squares[:, -1] > reach).all())
+        counts = weight[nearest]
         last = np.minimum((counts.cumsum(axis=1) < k).sum(axis=1), near - 1)
         radius = squares[np.arange(len(last)), last]
         beyond, slack = squares - radius[:, None], (TIE * radius + rounding)[:, None]
@@ -81,7 +83,7 @@ def _neighbourhoods(
         )
         return np.sqrt(np.where(radius > rounding, radius, 0)), means
 
-    parts = threads.each(search, threads.spans(len(queries), max(500_000 // len(points), 16)))
+    parts = threads.each(search, threads.spans(len(queries), max(131_072 // len(points), 16)))
     return np.concatenate([part[0] for part in parts]), np.vstack([part[1] for part in parts])
 
 

@@ -101,10 +101,11 @@ def automatic_shrinkage(moments: Moments, covariances: Sequence[Floats], counts:
 
     That fraction minimises the expected squared error, measured on standardised features.
     """
-    unit = reciprocal(moments.target)
+    unit = reciprocal(np.sqrt(moments.target))
     variance = distance = 0.0
     for C, count in zip(covariances, counts, strict=True):
-        trace, squares = float(np.diag(C) @ unit), float(unit @ (C * unit) ** 2 @ moments.target)
+        R = C * unit * unit[:, None]
+        trace, squares = float(np.trace(R)), float(np.vdot(R, R))
         variance += squares + trace**2
         distance += count * (squares - 2 * trace + moments.varying)
     return _fraction(variance, distance)

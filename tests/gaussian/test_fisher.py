@@ -103,8 +103,8 @@ def test_nonparametric_scatter_by_brute_force(shape):
 
 def test_tied_neighbours_do_not_depend_on_row_order():
     rng = np.random.default_rng(0)
-    X, y = rng.integers(0, 4, (80, 2)), rng.integers(0, 2, 80)
-    forward, backward = (cc.Fisher(2, n_neighbors=7).fit(X[::s], y[::s]) for s in (1, -1))
+    X, y = rng.integers(0, 4, (400, 2)), rng.integers(0, 2, 400)
+    forward, backward = (cc.Fisher(2, n_neighbors=15).fit(X[::s], y[::s]) for s in (1, -1))
     assert_close(forward.transform(X), backward.transform(X))
 
 

@@ -10,7 +10,7 @@ from cvxclass.moments import Moments, Variances
 
 
 def many_blocks(sort):
-    X, y = blobs(0, n=9000, d=20, k=4)
+    X, y = blobs(0, n=30_000, d=20, k=4)
     order = np.argsort(y) if sort else np.arange(len(y))
     return X[order], y[order]
 
@@ -57,7 +57,7 @@ def test_an_outlier_in_the_first_row_loses_no_digits():
 
 
 def test_tall_rows_are_not_copied():
-    X, y = np.random.default_rng(0).normal(size=(60_000, 50)), np.arange(60_000) % 3
+    X, y = np.random.default_rng(0).normal(size=(60_000, 100)), np.arange(60_000) % 3
     threads.each(abs, [1, 2])  # Starts the pool, whose imports are not the rows' memory.
     tracemalloc.start()
     Moments.of(X, y, np.ones(len(y)), per_class=True)

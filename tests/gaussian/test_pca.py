@@ -12,7 +12,8 @@ SETS = {
     "cancer": load_breast_cancer().data,
     "digits": load_digits().data[:400],
     "wide": WIDE,
-    "wide, graded": WIDE * np.logspace(0, -8, 50),
+    "wide, repeated": np.r_[WIDE, WIDE[:5]] * np.logspace(0, -7, 50),
+    "wide, graded": WIDE * np.logspace(0, -20, 50),
 }
 
 
