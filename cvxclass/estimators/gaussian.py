@@ -123,7 +123,7 @@ class GaussianClassifier(ClassifierMixin, StatisticsEstimator):
         return dataclasses.replace(report, point_columns=columns.copy)
 
 
-def standardised(moments: Moments, estimate: Estimate) -> tuple[Floats, Floats, list[Floats]]:
+def standardised(moments: Moments, estimate: Estimate) -> tuple[Floats, Floats, list[Any]]:
     """Shares, means and shrunk covariances, in the coordinates in which a program is stated."""
     statistics.require_statable(estimate.W.shape[1])
     axes = standard_axes(estimate.W, moments.target)
