@@ -29,3 +29,5 @@ from .formulations.solution import Solution as Solution
 from .program import Program as Program
 from .analysis.compare import compare as compare
 from .analysis.equivalence import check_equivalence as check_equivalence
+from .estimators.classifier import Classifier as Classifier
+from .estimators.svc import SVC as SVC

@@ -136,3 +136,18 @@ def spans(length: int, step: int) -> list[slice]:
     """Consecutive slices of nearly equal size, at most ``step`` each, that cover the length."""
     count = -(-length // max(step, 1))
     return [slice(length * k // count, length * (k + 1) // count) for k in range(count)]
+
+
+def shares(length: int, worthwhile: bool = True) -> list[slice]:
+    """A share of the length for each thread, or all of it for one if that is not worthwhile."""
+    return spans(length, -(-length // (available() if worthwhile else 1)))
+
+
+def on_cluster() -> bool:
+    """Whether the caller has asked joblib for other processes, as with its Dask backend."""
+    from joblib import effective_n_jobs
+    from joblib.parallel import get_active_backend
+
+    return not getattr(get_active_backend()[0], "supports_sharedmem", False) and (
+        effective_n_jobs(None) > 1
+    )

@@ -1,13 +1,13 @@
-"""The standard SVM as numbers: one problem, several side by side, and a point to judge."""
+"""The standard SVM as numbers: a problem, and a point to judge."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
-from cvxclass.arrays import Floats, Indices
+from cvxclass.arrays import Floats
 from cvxclass.data import Data
 from cvxclass.kernels.functions import Expansion, Hyperplane
 from cvxclass.kernels.spaces import FeatureSpace, KernelSpace, summation_error
@@ -94,7 +94,9 @@ class SVM(Rows):
         self.data, self.C, self.fit_intercept = data, float(C), fit_intercept
         self.y, self.upper = data.y, self.C * data.weight
         self.blocks = Blocks([0, data.n])
-        self.hard = np.inf == self.C
+        self.hard = math.isinf(self.C)
+        #: The whole Gram matrix, where the problem is so small that it has been computed anyway.
+        self.gram: Floats | None = None
 
     @cached_property
     def space(self) -> FeatureSpace | KernelSpace:
@@ -109,7 +111,7 @@ class SVM(Rows):
         return self.space.error_growth if isinstance(self.space, KernelSpace) else 2.0
 
     def times(self, c: Floats) -> Floats:
-        return self.space.times(c)
+        return self.space.times(c) if self.gram is None else self.gram @ c
 
     def function(self, point: Point) -> Hyperplane | Expansion:
         """The decision function of a point."""
@@ -118,30 +120,3 @@ class SVM(Rows):
             return self.space.expansion(c, offset)
         w = self.space.combine(c)[0] if point.w is None else point.w
         return self.space.hyperplane(w, offset)
-
-
-class SVMBatch(Rows):
-    """Small SVMs on parts of one Gram matrix, laid end to end so that one pass judges them all."""
-
-    def __init__(
-        self,
-        space: KernelSpace,
-        gram: Floats,
-        positions: Indices,
-        blocks: Blocks,
-        y: Floats,
-        upper: Floats,
-        fit_intercept: bool,
-    ) -> None:
-        self.gram, self.positions, self.blocks = gram, positions, blocks
-        self.y, self.upper, self.fit_intercept = y, upper, fit_intercept
-        self.diagonal, self.error_growth = space.diagonal[positions], space.error_growth[positions]
-
-    def times(self, c: Floats) -> Floats:
-        count, n = len(self.blocks), len(self.gram)
-        if count == 1 and len(c) == n:
-            return self.gram @ c
-        used = np.flatnonzero(c)
-        by_problem = (c[used], self.positions[used], np.searchsorted(used, self.blocks.bounds))
-        products = sp.csr_array(by_problem, shape=(count, n)) @ self.gram
-        return products.take(self.blocks.spread(n * np.arange(count)) + self.positions)

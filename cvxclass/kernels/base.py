@@ -37,6 +37,13 @@ class Points:
         norms = None if self.norms is None else self.norms[rows]
         return Points(values, norms, self.table, self.compiled)
 
+    def single(self) -> "Points":
+        """The points in float32, if they are coordinates."""
+        if self.table is not None or self.values.dtype != np.float64:
+            return self
+        norms = None if self.norms is None else self.norms.astype(np.float32)
+        return Points(self.values.astype(np.float32), norms, None, self.compiled)
+
     @property
     def width(self) -> int:
         """Roughly the multiplications that one kernel value costs."""

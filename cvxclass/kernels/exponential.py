@@ -21,15 +21,14 @@ def _exp(x: Any) -> Any:
 @overload(_exp, jit_options={"fastmath": {"contract"}})
 def _exp_for(x):  # type: ignore[no-untyped-def]
     double = x == types.float64
-    real: Any = np.float64 if double else np.float32
-    whole: Any = np.int64 if double else np.int32
-    bits, bias, terms = (52, 1023, 14) if double else (23, 127, 7)
+    real, whole = (np.float64, np.int64) if double else (np.float32, np.int32)
+    bits, bias, terms = (52, 1023, 14) if double else (23, 127, 8)
     series = tuple(real(1 / math.factorial(k)) for k in reversed(range(terms)))
     # ln 2 in two parts, the first so short that its product with n is exact.
     ln2_high, ln2_low = real(0.693145751953125), real(1.4286068203094173e-06)
     log2_e, rounder = real(1 / math.log(2)), real(1.5 * 2.0**bits)
     # Smaller values become zero, well before products with them would be slow subnormals.
-    least, zero = real(-600 if double else -50), real(0)
+    least, zero, one = real(-600 if double else -50), real(0), real(1)
 
     def exp(x):  # type: ignore[no-untyped-def]
         inside = x if x < zero else zero
@@ -37,9 +36,11 @@ def _exp_for(x):  # type: ignore[no-untyped-def]
         shifted = real(inside * log2_e + rounder)
         n = shifted - rounder
         r = inside - n * ln2_high - n * ln2_low
-        total = zero
-        for coefficient in series:
-            total = total * r + coefficient
+        # Even and odd terms are summed apart, which halves the chain of dependent operations.
+        square, odd, even = r * r, series[0], series[1]
+        for k in range(2, terms - 2, 2):
+            odd, even = odd * square + series[k], even * square + series[k + 1]
+        total = one + (r + square * (odd * r + even))
         power = whole((shifted.view(whole) + bias) << bits).view(real)
         return total * power if x > least else zero
 

@@ -12,6 +12,7 @@ import scipy.sparse as sp
 from cvxclass import threads
 from cvxclass.arrays import Floats, Indices, Matrix
 from cvxclass.kernels.base import Kernel, Points
+from cvxclass.kernels.quadratic import QuadraticForm, quadratic_is_cheaper
 from cvxclass.kernels.standard import Polynomial
 
 # Inputs are transformed this many values at a time, which bounds the memory of prediction.
@@ -82,10 +83,26 @@ class Expansion:
     def support(self) -> Points:
         return self.anchors.points[self.columns]
 
+    @cached_property
+    def quadratic_form(self) -> QuadraticForm | None:
+        """The explicit form of a degree-2 function, where that is the cheaper way to predict."""
+        kernel, outputs = self.anchors.kernel, int(np.prod(self.c.shape[1:]))
+        if not quadratic_is_cheaper(kernel, self.support, outputs):
+            return None
+        return QuadraticForm(kernel, self.support.values, self.c)
+
+    def on(self, points: Points) -> Floats:
+        """f at inputs that the anchors have placed."""
+        if self.quadratic_form is not None:
+            return self.quadratic_form(points.values) + self.b
+        return self.anchors.kernel.times(points, self.support, self.c) + self.b
+
     def __call__(self, X: Any) -> Floats:
-        times, place = self.anchors.kernel.times, self.anchors.place
-        parts = [times(place(X[rows]), self.support, self.c) for rows in self.anchors.chunks(X)]
-        return np.concatenate(parts) + self.b
+        place = self.anchors.place
+        return np.concatenate([self.on(place(X[rows])) for rows in self.anchors.chunks(X)])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Expansion, (self.anchors, self.columns, self.c, self.b)
 
 
 def compact(functions: Sequence[Any]) -> list[Any]:

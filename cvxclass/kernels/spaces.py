@@ -155,14 +155,15 @@ class KernelSpace(Space):
         table = Precomputed()
         return dataclasses.replace(self, kernel=table, points=table.place(gram))
 
-    def expansion(self, c: Floats, b: Any) -> Expansion:
-        """The decision function K c + b."""
+    def expansion(self, c: Floats, b: Any, rows: Indices | None = None) -> Expansion:
+        """The decision function K c + b, where c has an entry for each of ``rows``, or for all."""
+        columns = self.columns if rows is None else self.columns[rows]
         if self.projector is not None:
             return Expansion(
-                self.anchors, np.arange(len(self.projector)), self.projector[:, self.columns] @ c, b
+                self.anchors, np.arange(len(self.projector)), self.projector[:, columns] @ c, b
             )
         used = np.flatnonzero(c if c.ndim == 1 else c.any(axis=1))
-        return Expansion(self.anchors, self.columns[used], c[used], b)
+        return Expansion(self.anchors, columns[used], c[used], b)
 
     @cached_property
     def _factor(self) -> tuple[Floats, Indices]:

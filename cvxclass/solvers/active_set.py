@@ -37,7 +37,7 @@ class Block:
         room = np.where(step > 0, self.high[rows], self.low[rows]) - self.a[rows]
         lengths = np.divide(room, step, out=np.full(len(rows), np.inf), where=step != 0)
         blocker = int(lengths.argmin())
-        return max(float(lengths[blocker]), 0.0), blocker
+        return max(0.0, float(lengths[blocker])), blocker
 
     def move(self, direction: Direction, length: float, blocker: int | None) -> None:
         """Take a step. The row that stops it lands exactly on its bound."""

@@ -58,9 +58,9 @@ class Iterate:
         self.travelled += float(np.abs(change).sum())
         # Updates carry the rounding of the multipliers that they passed through.
         if self.travelled > np.abs(a).sum():
-            self.residual, self.travelled = problem.y - space.times(a), 0.0
+            self.residual, self.travelled = problem.y - problem.times(a), 0.0
         elif change.any():
-            self.residual = self.residual - space.times(change)
+            self.residual = self.residual - problem.times(change)
         self.error = problem.product_error(a)
 
     def offset(self) -> float:
@@ -127,8 +127,10 @@ def finish(
     return iterate.point()
 
 
-def working_rows(problem: SVM, a: Floats, violation: Floats, most: int) -> Indices:
-    """The free rows, and as many again of those nearest to breaking their condition."""
+def working_rows(
+    problem: SVM, a: Floats, violation: Floats, most: int, newcomers: int = 0
+) -> Indices:
+    """The free rows, and some ``newcomers``: those nearest to breaking their condition."""
     size, space = np.abs(a), problem.space
     room = np.minimum(size, problem.upper - size)
     free = np.flatnonzero(room > 0)
@@ -140,7 +142,7 @@ def working_rows(problem: SVM, a: Floats, violation: Floats, most: int) -> Indic
         free = free[np.argsort(-room[free], kind="stable")[: most // 8]]
         count = most - len(free)
     else:
-        count = min(max(256, len(free) // 2), most - len(free))
+        count = min(newcomers or max(256, len(free) // 2), most - len(free))
     order = -violation
     order[free] = np.inf
     if problem.fit_intercept:

@@ -1,0 +1,199 @@
+"""Any formulation as a scikit-learn classifier."""
+
+import copy
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from cvxclass import threads
+from cvxclass.arrays import Floats
+from cvxclass.certificates.report import KKTReport
+from cvxclass.data import Data, Samples
+from cvxclass.estimators.ensemble import Ensemble, solve_ensemble
+from cvxclass.estimators.schemes import Jointly, choose_scheme
+from cvxclass.formulations.base import Formulation
+from cvxclass.formulations.solution import Solution
+from cvxclass.kernels.supplied import Clipped, KernelFunction, Precomputed, as_kernel
+from cvxclass.solvers.options import Options
+
+
+class FormulationClassifier(ClassifierMixin, BaseEstimator):
+    """What ``Classifier`` and ``SVC`` share: fitting a scheme's problems, and predicting."""
+
+    multiclass: str
+    n_jobs: int | None
+
+    def _kernel(self) -> Any:
+        """The kernel as far as it is known before fitting."""
+        raise NotImplementedError
+
+    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> tuple[Formulation, Samples]:
+        """The formulation to solve, and the data as it reads it."""
+        raise NotImplementedError
+
+    def _options(self) -> Options:
+        raise NotImplementedError
+
+    def _earlier(self, data: Data) -> Ensemble | None:
+        """The fit to start from, if there is one."""
+        return None
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Solve and certify every problem, or raise. A weight acts like repeating its row."""
+        options, before = self._options(), dict(vars(self))
+        try:
+            with threads.cores(self.n_jobs):
+                X, y = self._validated_pair(X, y, reset=True)
+                formulation, samples = self._prepare(X, y, sample_weight)
+                data = Data.of(samples, multiclass=True)
+                scheme = choose_scheme(self.multiclass, len(data.classes))
+                scheme = Jointly(scheme.k) if formulation.multiclass else scheme
+                self._ensemble = solve_ensemble(
+                    formulation, data, scheme, options, self._earlier(data)
+                )
+        except BaseException:
+            # A fit that fails leaves the earlier one as it was.
+            self.__dict__ = before
+            raise
+        self.classes_ = data.classes.copy()
+        return self
+
+    def _takes_objects(self) -> bool:
+        return isinstance(_unclipped(self._kernel()), KernelFunction)
+
+    def _validated(self, X: Any, reset: bool = False) -> Any:
+        if self._takes_objects():
+            return X
+        return validate_data(
+            self,
+            X,
+            reset=reset,
+            accept_sparse="csr",
+            dtype=[float, np.float32],
+            ensure_all_finite=False,
+        )
+
+    def _validated_pair(self, X: Any, y: Any, reset: bool) -> tuple[Any, Any]:
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        if not (isinstance(y, np.ndarray) and y.ndim == 1 and y.dtype.kind in "biuU"):
+            y = column_or_1d(y, warn=True)
+            with np.errstate(invalid="ignore"):
+                check_classification_targets(y)
+        return self._validated(X, reset), y
+
+    def _apply(self, method: str, X: Any) -> Any:
+        check_is_fitted(self)
+        inputs = self._ensemble.format.validate(self._validated(X))
+        with threads.cores(self.n_jobs):
+            return getattr(self._ensemble.predictor, method)(inputs)
+
+    def decision_function(self, X: Any) -> Floats:
+        """f(x) for two classes, positive for the later; for more, a score per class."""
+        check_is_fitted(self)
+        if len(self.classes_) > 2:
+            return self._apply("scores", X)
+        values = self._apply("values", X)
+        return values[:, 0] if values.shape[1] == 1 else values[:, 1] - values[:, 0]
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The class with the highest score."""
+        winners = self._apply("winners", X)
+        return self.classes_[winners]
+
+    @property
+    def solutions_(self) -> list[Solution]:
+        """A Solution per problem: pairs in the order (0, 1), (0, 2), ..., or classes for "ovr"."""
+        check_is_fitted(self)
+        return list(self._ensemble.solutions)
+
+    def kkt(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> KKTReport:
+        """One report on all the problems. Given the training data, it is computed again from that."""
+        check_is_fitted(self)
+        if X is None:
+            return self._ensemble.report()
+        X, y = self._validated_pair(X, y, reset=False)
+        return self._ensemble.report(self._samples_as_fitted(X, y, sample_weight))
+
+    def _samples_as_fitted(self, X: Any, y: Any, sample_weight: Any) -> Samples:
+        return self._ensemble.formulation.samples(X, y, sample_weight)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_ensemble")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = isinstance(_unclipped(self._kernel()), Precomputed)
+        tags.input_tags.sparse = True
+        return tags
+
+
+def _unclipped(kernel: Any) -> Any:
+    kernel = kernel.kernel if isinstance(kernel, Clipped) else kernel
+    return as_kernel(kernel) if callable(kernel) else kernel
+
+
+class Classifier(FormulationClassifier):
+    """A formulation as a scikit-learn estimator, for any number of classes.
+
+    Parameters
+    ----------
+    formulation
+        The problem to solve. Grid searches reach its parameters as ``formulation__C``.
+    multiclass
+        ``"ovo"``, ``"ovr"`` or ``"tournament"``, as in ``SVC``. A formulation that takes many
+        classes itself is solved once.
+    solver, solver_options, tol, max_iter, time_limit, n_jobs
+        As in ``Formulation.solve``. The time limit is for the whole fit.
+
+    Examples
+    --------
+    >>> import cvxclass as cc
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = Classifier(cc.SoftMarginPrimal(C=1.0)).fit(X, y)
+    >>> model.kkt().ok, len(model.solutions_)
+    (True, 3)
+    """
+
+    def __init__(
+        self,
+        formulation: Formulation,
+        *,
+        multiclass: str = "ovo",
+        solver: str | None = None,
+        solver_options: dict[str, Any] | None = None,
+        tol: float | None = None,
+        max_iter: int | None = None,
+        time_limit: float | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.formulation = formulation
+        self.multiclass = multiclass
+        self.solver = solver
+        self.solver_options = solver_options
+        self.tol = tol
+        self.max_iter = max_iter
+        self.time_limit = time_limit
+        self.n_jobs = n_jobs
+
+    def _kernel(self) -> Any:
+        return getattr(self.formulation, "kernel", None)
+
+    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> tuple[Formulation, Samples]:
+        if not isinstance(self.formulation, Formulation):
+            raise ValueError(
+                "formulation must be a Formulation, such as cc.SoftMarginPrimal(C=1.0), "
+                f"not {self.formulation!r}."
+            )
+        return copy.copy(self.formulation), self.formulation.samples(X, y, sample_weight)
+
+    def _options(self) -> Options:
+        names = ("solver", "solver_options", "tol", "max_iter", "time_limit", "n_jobs")
+        return Options(**{name: getattr(self, name) for name in names})

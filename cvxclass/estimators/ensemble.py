@@ -1,0 +1,193 @@
+"""The solved binary problems of one fit."""
+
+import dataclasses
+import time
+from collections.abc import Sequence
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from cvxclass import threads
+from cvxclass.arrays import Indices
+from cvxclass.certificates.combined import combine
+from cvxclass.certificates.report import KKTReport
+from cvxclass.certificates.svm import DEFAULT_TOL
+from cvxclass.data import Data, Samples
+from cvxclass.estimators.prediction import Predictor, build_predictor
+from cvxclass.estimators.schemes import Scheme
+from cvxclass.formulations import standard_routes
+from cvxclass.formulations.base import Formulation
+from cvxclass.formulations.solution import Solution
+from cvxclass.formulations.standard import is_standard_svm
+from cvxclass.formulations.standard_answers import Answer, solution_from
+from cvxclass.kernels.functions import Expansion, compact
+from cvxclass.kernels.spaces import KernelSpace
+from cvxclass.solvers.options import Options
+from cvxclass.solvers.progress import progress_bar
+
+
+class Ensemble:
+    """A scheme and a Solution for each of its problems. Pickling drops the training rows."""
+
+    def __init__(self, formulation: Formulation, data: Data, scheme: Scheme) -> None:
+        self.formulation, self.scheme, self.classes = formulation, scheme, data.classes
+        self.format = data.samples.format
+        self.data: Data | None = data
+        #: The class of each anchor that the functions share.
+        self.groups: Indices | None = data.labels
+        self.solutions: Sequence[Solution]
+        self.iterations = np.zeros(len(scheme.sides), np.intp)
+        self.certified = True
+
+    @cached_property
+    def functions(self) -> list[Any]:
+        return [solution.function for solution in self.solutions]
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        return build_predictor(self.functions, self.scheme, self.groups)
+
+    def multipliers(self) -> list[tuple[Indices, Any]]:
+        """For each standard SVM, its rows in the user's X and their signed multipliers."""
+        return [(solution.provenance.rows, solution.values["c"]) for solution in self.solutions]
+
+    def report(self, samples: Samples | None = None) -> KKTReport:
+        """The combined certificate; computed again if the training data is given."""
+        solutions = self.solutions
+        if samples is not None:
+            solutions = [solution.attached_to(samples) for solution in solutions]
+        names = [self.scheme.describe(self.classes, p) for p in range(len(solutions))]
+        title = f"{self.formulation!r} on {len(self.classes)} classes ({self.scheme.name})"
+        return combine(title, names, [solution.report for solution in solutions])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        functions, groups = self.functions, self.groups
+        if all(isinstance(f, Expansion) for f in functions) and groups is not None:
+            used = np.unique(np.concatenate([f.columns for f in functions]))
+            functions, groups = compact(functions), groups[used]
+        state = {
+            name: getattr(self, name)
+            for name in ("formulation", "scheme", "classes", "format", "iterations", "certified")
+        }
+        solutions = [s.detached(f) for s, f in zip(self.solutions, functions, strict=True)]
+        return (
+            object.__new__,
+            (Ensemble,),
+            state | {"solutions": solutions, "groups": groups, "data": None},
+        )
+
+
+class NativeEnsemble(Ensemble):
+    """Standard SVMs from the native solvers. Their reports are put into words on first use."""
+
+    def __init__(
+        self, form: Any, data: Data, scheme: Scheme, options: Options, earlier: Ensemble | None
+    ) -> None:
+        from cvxclass.solvers.together import Together
+
+        super().__init__(form, data, scheme)
+        self.tol, rows_of, count = (
+            options.tol or DEFAULT_TOL,
+            partial(scheme.rows_of, data),
+            len(scheme.sides),
+        )
+        starts = None
+        if earlier is not None:
+            problems = (form.problem_on(rows_of(p)) for p in range(count))
+            starts = list(map(standard_routes.warm_alpha, earlier.solutions, problems))
+        with progress_bar(options.progress, self.tol, count) as progress:
+            together = Together(
+                data, scheme.sides, rows_of, form.C, form.fit_intercept, options, progress, starts
+            )
+            self.space, self.outcomes = together.space, together.solve()
+        self.iterations[:] = [outcome.iterations for outcome in self.outcomes]
+        self.rows, self.training = data.rows, data
+        failed = [p for p, o in enumerate(self.outcomes) if not o.assessment.ok[o.part]]
+        self.certified = not failed
+        for p in failed:
+            if not self.outcomes[p].cut_short:
+                raise standard_routes.not_certified(self._solution(p), "native")
+        if failed:
+            gap = max(self.outcomes[p].assessment.gap[self.outcomes[p].part] for p in failed)
+            standard_routes.warn_cut_short(str(self.outcomes[failed[0]].cut_short), gap)
+
+    @cached_property
+    def solutions(self) -> list[Solution]:  # type: ignore[override]
+        return [self._solution(p) for p in range(len(self.outcomes))]
+
+    @cached_property
+    def functions(self) -> list[Any]:
+        space = self.space
+        if not isinstance(space, KernelSpace):
+            return [space.hyperplane(o.point.w, float(o.point.offset)) for o in self.outcomes]
+        return [
+            space.expansion(o.y * o.point.alpha, float(o.point.offset), o.positions)
+            for o in self.outcomes
+        ]
+
+    def multipliers(self) -> list[tuple[Indices, Any]]:
+        return [(self.rows[o.positions], o.y * o.point.alpha) for o in self.outcomes]
+
+    def _solution(self, p: int) -> Solution:
+        form: Any = self.formulation
+        outcome, problem = self.outcomes[p], form.problem_on(self.scheme.rows_of(self.training, p))
+        answer = Answer(
+            outcome.point,
+            "native",
+            outcome.stages,
+            assessment=outcome.assessment,
+            index=outcome.part,
+        )
+        solution = solution_from(form, problem, answer, self.tol)
+        # A pair's own copy of its rows is rebuilt on demand, not kept.
+        vars(problem.data).pop("space", None)
+        return dataclasses.replace(solution, function=self.functions[p])
+
+
+def solve_ensemble(
+    formulation: Formulation,
+    data: Data,
+    scheme: Scheme,
+    options: Options,
+    earlier: Ensemble | None = None,
+) -> Ensemble:
+    """Solve every problem of the scheme. ``earlier`` is a fit on the same rows to start from."""
+    count = len(scheme.sides)
+    away = count > 1 and threads.on_cluster()
+    plain_C = isinstance(getattr(formulation, "C", None), int | float | np.number)
+    if is_standard_svm(formulation) and options.solver == "native" and plain_C and not away:
+        return NativeEnsemble(formulation, data, scheme, options, earlier)
+    ensemble = Ensemble(formulation, data, scheme)
+    parts = [scheme.rows_of(data, p) for p in range(count)]
+    starts = earlier.solutions if earlier else [None] * count
+    deadline = time.time() + (options.time_limit or np.inf)
+    tasks = [
+        (formulation, part, options, start, deadline)
+        for part, start in zip(parts, starts, strict=True)
+    ]
+    if away:
+        from joblib import Parallel, delayed
+
+        solved = Parallel()(delayed(_solve_elsewhere)(*task) for task in tasks)
+        ensemble.solutions = [s.attached_to(data.samples) for s in solved]
+        ensemble.groups = None
+    else:
+        ensemble.solutions = [_solve_one(*task) for task in tasks]
+    ensemble.certified = all(solution.report.ok for solution in ensemble.solutions)
+    return ensemble
+
+
+def _solve_one(
+    formulation: Formulation, data: Data, options: Options, start: Any, deadline: float
+) -> Solution:
+    left = options.time_limit and max(deadline - time.time(), 1e-9)
+    options = dataclasses.replace(options, warm_start=start, time_limit=left)
+    return formulation.settled(data).solve_data(data, options)
+
+
+def _solve_elsewhere(
+    formulation: Formulation, data: Data, options: Options, start: Any, deadline: float
+) -> Solution:
+    with threads.cores(options.n_jobs):
+        return _solve_one(formulation, data, options, start, deadline).detached()

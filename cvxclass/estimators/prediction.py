@@ -1,0 +1,184 @@
+"""Many decision functions evaluated at once, in bounded memory."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxclass import threads
+from cvxclass.arrays import Floats, Indices
+from cvxclass.estimators.schemes import Scheme, Tournament
+from cvxclass.kernels.base import PARALLEL_WORK, Points
+from cvxclass.kernels.functions import CHUNK_VALUES, Expansion, Hyperplane
+from cvxclass.kernels.quadratic import quadratic_is_cheaper
+from cvxclass.kernels.standard import RBF
+
+
+class Predictor:
+    """The functions of a scheme's problems, evaluated one by one."""
+
+    def __init__(self, functions: Sequence[Any], scheme: Scheme) -> None:
+        self.functions, self.scheme = functions, scheme
+
+    def values(self, X: Any) -> Floats:
+        """A column of decision values per problem."""
+        return self._by_chunk(self._values, X)
+
+    def scores(self, X: Any) -> Floats:
+        """A column of scores per class."""
+        return self._by_chunk(self._scores, X)
+
+    def winners(self, X: Any) -> Indices:
+        """The index of each row's best scoring class."""
+        return self._by_chunk(self._winners, X)
+
+    def _by_chunk(self, task: Callable[[Any], Any], X: Any) -> Any:
+        most = max(CHUNK_VALUES // max(len(self.functions), Points(X).width), 64)
+        spans = threads.spans(X.shape[0], most)
+        return task(X) if len(spans) == 1 else np.concatenate([task(X[rows]) for rows in spans])
+
+    def _values(self, X: Any) -> Floats:
+        return np.column_stack([function(X) for function in self.functions])
+
+    def _scores(self, X: Any) -> Floats:
+        if isinstance(self.scheme, Tournament):
+            return self.scheme.play(lambda p, rows: self.functions[p](X[rows]), X.shape[0])
+        return self.scheme.scores(self._values(X))
+
+    def _winners(self, X: Any) -> Indices:
+        if self.scheme.k == 2 and self.scheme.name == "ovo":
+            return (self._values(X)[:, 0] > 0).astype(np.intp)
+        return self._scores(X).argmax(axis=1)
+
+
+class LinearPredictor(Predictor):
+    """Hyperplanes in the same coordinates: one matrix product."""
+
+    @cached_property
+    def joint(self) -> Hyperplane:
+        w = np.column_stack([function.w for function in self.functions])
+        offset = np.array([function.offset for function in self.functions])
+        return dataclasses.replace(self.functions[0], w=w, offset=offset)
+
+    def _values(self, X: Any) -> Floats:
+        return self.joint(X)
+
+
+class KernelPredictor(Predictor):
+    """Expansions on shared support vectors, each compared with a new row once.
+
+    ``groups`` gives the class of each anchor. A class's vectors serve only its own problems.
+    """
+
+    def __init__(self, functions: Sequence[Expansion], scheme: Scheme, groups: Indices) -> None:
+        super().__init__(functions, scheme)
+        self.anchors, self.groups = functions[0].anchors, groups
+        self.b = np.array([function.b for function in functions])
+
+    @cached_property
+    def parts(self) -> list[tuple[Any, Expansion]]:
+        """Groups of support vectors, each with the problems that its columns belong to."""
+        columns = np.concatenate([function.columns for function in self.functions])
+        c = np.concatenate([function.c for function in self.functions])
+        problems = np.repeat(np.arange(len(self.b)), [len(f.c) for f in self.functions])
+        used = np.unique(columns)
+        whole = self.scheme.sides.all() or len(used) * len(self.b) < 30_000
+        if whole or quadratic_is_cheaper(
+            self.anchors.kernel, self.anchors.points[used], len(self.b)
+        ):
+            entries = [np.arange(len(c))]
+        else:
+            order = np.argsort(self.groups[columns], kind="stable")
+            entries = np.split(order, np.flatnonzero(np.diff(self.groups[columns][order])) + 1)
+        parts = []
+        for part in entries:
+            rows, row_of = np.unique(columns[part], return_inverse=True)
+            served, column_of = np.unique(problems[part], return_inverse=True)
+            matrix = np.zeros((len(rows), len(served)))
+            matrix[row_of, column_of] = c[part]
+            parts.append((served, Expansion(self.anchors, rows, matrix, 0.0)))
+        return parts
+
+    @cached_property
+    def support_count(self) -> int:
+        return sum(len(part.columns) for _, part in self.parts)
+
+    def _by_chunk(self, task: Callable[[Any], Any], X: Any) -> Any:
+        n, width = X.shape[0], Points(X).width
+        work = n * self.support_count * (width + 40)
+        if not self.anchors.kernel.arithmetic or work < PARALLEL_WORK or sp.issparse(X):
+            return super()._by_chunk(task, X)
+        count = threads.available()
+        most = min(max(CHUNK_VALUES // 4 // max(len(self.b), width), 64), 4096)
+        spans = threads.spans(n, -(-n // (count * -(-n // (count * most)))))
+        return np.concatenate(threads.each(lambda rows: task(X[rows]), spans))
+
+    def _values(self, X: Any) -> Floats:
+        points = self.anchors.place(X)
+        return self._sum(len(points), [part.on(points) for _, part in self.parts])
+
+    def _sum(self, n: int, terms: list[Floats]) -> Floats:
+        values = np.repeat(self.b[:, None], n, axis=1)
+        for (served, _), term in zip(self.parts, terms, strict=True):
+            values[served] += term.T
+        return values.T
+
+    def _scores(self, X: Any) -> Floats:
+        if not isinstance(self.scheme, Tournament):
+            return super()._scores(X)
+        points = self.anchors.place(X)
+        return self.scheme.play(lambda p, rows: self.functions[p].on(points[rows]), len(points))
+
+    def _winners(self, X: Any) -> Indices:
+        if not self._worth_screening(X):
+            return super()._winners(X)
+        # float32 is twice as fast, and settles every row whose winner its error cannot change.
+        points, kernel = self.anchors.place(X), self.anchors.kernel
+        if not points.norms.max() < 1e6:
+            return super()._winners(X)
+        single = points.single()
+        values = self._sum(
+            len(points), [kernel.times(single, *part) for part in self._single_parts]
+        )
+        mass, weighted_norms = self._error_terms
+        growth = 2 + np.sqrt(points.width)
+        error = 1.2e-7 * (np.outer(16 + growth * points.norms, mass) + growth * weighted_norms)
+        winners = self.scheme.clear_winner(values, error)
+        if len(unsure := np.flatnonzero(winners < 0)):
+            winners[unsure] = super()._winners(X[unsure])
+        return winners
+
+    def _worth_screening(self, X: Any) -> bool:
+        if type(self.anchors.kernel) is not RBF or isinstance(self.scheme, Tournament):
+            return False
+        large = X.shape[0] * self.support_count > 100_000
+        return large and self._error_terms[1].max() < 1e5 > self.anchors.points.norms.max()
+
+    @cached_property
+    def _single_parts(self) -> list[tuple[Points, Floats]]:
+        return [(part.support.single(), part.c.astype(np.float32)) for _, part in self.parts]
+
+    @cached_property
+    def _error_terms(self) -> tuple[Floats, Floats]:
+        """Per problem, Σ |c| and Σ |c| gamma |x|²: they bound what rounding does to f."""
+        norms = self.anchors.points.norms
+        sizes = [(np.abs(f.c).sum(), np.abs(f.c) @ norms[f.columns]) for f in self.functions]
+        return tuple(np.transpose(sizes))
+
+
+def build_predictor(functions: Sequence[Any], scheme: Scheme, groups: Indices | None) -> Predictor:
+    """The quickest predictor that these functions allow."""
+    first = functions[0]
+    if all(
+        isinstance(f, Hyperplane) and f.w.ndim == 1 and f.centre is first.centre for f in functions
+    ):
+        return LinearPredictor(functions, scheme)
+    shared = all(
+        isinstance(f, Expansion) and f.c.ndim == 1 and f.anchors is first.anchors for f in functions
+    )
+    if shared and groups is not None:
+        return KernelPredictor(functions, scheme, groups)
+    return Predictor(functions, scheme)
