@@ -14,6 +14,8 @@ from cvxclass.certificates.report import KKTReport
 from cvxclass.data import Data, InputFormat, Samples
 
 if TYPE_CHECKING:
+    from cvxclass.certificates.exact import ExactSolution
+    from cvxclass.certificates.uniqueness import UniquenessReport
     from cvxclass.formulations.base import Formulation
 
 
@@ -181,6 +183,44 @@ class Solution:
     def kkt(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> KKTReport:
         """The certificate. Given the training data, it is computed again from that."""
         return self.report if X is None else self.attached(X, y, sample_weight).report
+
+    def uniqueness(
+        self, X: Any = None, y: Any = None, sample_weight: Any = None
+    ) -> "UniquenessReport":
+        """Whether w, b and alpha are the only optimal ones, and each multiplier's range.
+
+        For the standard SVM. X and y are needed only if the solution was stored without them.
+
+        Examples
+        --------
+        >>> import cvxclass as cc
+        >>> square = [[1, 1], [1, -1], [-1, 1], [-1, -1]]
+        >>> report = cc.HardMarginPrimal().solve(square, [1, 1, -1, -1]).uniqueness()
+        >>> report.alpha_unique, report.alpha_range[0].round(9).tolist()
+        (False, [0.0, 0.5])
+        """
+        from cvxclass.formulations.optimal_set import uniqueness
+
+        with threads.cores():
+            return uniqueness(self if X is None else self.attached(X, y, sample_weight))
+
+    def exact(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> "ExactSolution":
+        """The optimum in fractions, with every KKT condition verified in rational arithmetic.
+
+        For the standard SVM with a linear or polynomial kernel, on small data. Floats count at
+        their exact values. X and y are needed only if the solution was stored without them.
+
+        Examples
+        --------
+        >>> import cvxclass as cc
+        >>> proof = cc.HardMarginPrimal().solve([[0], [3]], [-1, 1]).exact()
+        >>> proof.w, proof.b, proof.objective
+        ((Fraction(2, 3),), Fraction(-1, 1), Fraction(2, 9))
+        """
+        from cvxclass.formulations.optimal_set import exact
+
+        with threads.cores():
+            return exact(self if X is None else self.attached(X, y, sample_weight))
 
     def training_data(self) -> Data:
         """``data``, or an error that says how to supply it."""

@@ -1,0 +1,122 @@
+"""Questions about the optimum of a standard SVM: is it unique, and what is it exactly?"""
+
+import dataclasses
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from cvxclass.arrays import dense, frozen
+from cvxclass.certificates.exact import ExactSolution, RationalSVM, prove
+from cvxclass.certificates.report import Condition
+from cvxclass.certificates.uniqueness import UniquenessReport
+from cvxclass.data import Data
+from cvxclass.errors import NotCertified, TooLarge
+from cvxclass.formulations.solution import Solution
+from cvxclass.formulations.standard import is_standard_svm
+from cvxclass.formulations.standard_answers import point_of
+from cvxclass.kernels.standard import Linear, Polynomial
+from cvxclass.solvers.options import Options
+from cvxclass.solvers.rational import solve_rational
+from cvxclass.solvers.uniqueness import alpha_ranges
+
+#: The most entries of X, and of the kernel's columns at the support vectors, held as integers.
+MAX_EXACT_ENTRIES = 2_000_000
+#: The most multiplications for those columns.
+MAX_EXACT_PRODUCTS = 100_000_000
+
+
+def _standard_form(solution: Solution, method: str) -> Any:
+    if not is_standard_svm(solution.formulation):
+        raise ValueError(
+            f"{method}() is for the standard SVM with the hinge loss, in any of its forms, and "
+            f"{solution.formulation!r} is another problem. Use kkt() for its certificate."
+        )
+    return solution.formulation
+
+
+def _finished(solution: Solution) -> Solution:
+    """A certified solution whose zeros are zeros, which a solver's raw answer need not be."""
+    start = Options(solver="native", warm_start=solution)
+    return solution.formulation.solve_data(solution.training_data(), start)
+
+
+def uniqueness(solution: Solution) -> UniquenessReport:
+    """The ranges of b and of every multiplier over all optimal solutions."""
+    form, data = _standard_form(solution, "uniqueness"), solution.training_data()
+    optimum, problem = _finished(solution), form.problem_on(data)
+    ranges = alpha_ranges(problem, point_of(optimum, problem))
+    low, high = optimum.b_interval if form.fit_intercept else (0.0, 0.0)
+    width = ranges.high - ranges.low
+    widest = int(data.rows[width.argmax()]) if width.any() else None
+    return UniquenessReport(
+        title=optimum.report.title,
+        checks=(
+            Condition("b", "its interval has width 0", high - low, 0.0),
+            Condition("alpha", "every range has width 0", float(width.max()), 0.0, widest),
+        ),
+        b_unique=low == high,
+        alpha_unique=not width.any(),
+        b_interval=(low, high),
+        alpha_range=data.spread(np.column_stack([ranges.low, ranges.high])),
+        on_margin=frozen(data.rows[ranges.on_margin]),
+        alpha=solution.alpha,
+    )
+
+
+def exact(solution: Solution) -> ExactSolution:
+    """The optimum in fractions, proved."""
+    form, data = _standard_form(solution, "exact"), solution.training_data()
+    polynomial = _polynomial(data)
+    try:
+        start = _finished(solution)
+    except NotCertified:
+        # Where float64 runs out, the exact pivots can still get there from a rough start.
+        start = solution
+    alpha = np.maximum(start.values["alpha"], 0)
+    X = _small_enough(data, np.count_nonzero(alpha) if polynomial else 0)
+    weight, scale = list(map(Fraction, data.weight.tolist())), Fraction(1)
+    C: Fraction | None
+    if hasattr(form, "lam"):
+        scale = 2 * Fraction(float(form.lam))
+        C = 1 / (scale * sum(weight))
+    else:
+        C = None if np.isinf(form.C) else Fraction(float(form.C))
+    upper = None if C is None else [C * share for share in weight]
+    problem = RationalSVM(X, data.y, upper, bool(form.fit_intercept), polynomial)
+    multipliers, b = solve_rational(problem, alpha, alpha >= form.problem_on(data).upper)
+    proof = prove(problem, multipliers, b, start.report.title, scale)
+    if not proof.ok:
+        raise NotCertified(
+            f"The rational point fails on {', '.join(proof.failed)}, so nothing is proved. "
+            "Use kkt() for the certificate in float64."
+        )
+    by_row = dict(zip(data.rows.tolist(), multipliers, strict=True))
+    every_row = tuple(by_row.get(row, Fraction(0)) for row in range(len(data.samples)))
+    return dataclasses.replace(proof, alpha=every_row)
+
+
+def _polynomial(data: Data) -> tuple[int, float, float] | None:
+    """The kernel's degree, gamma and coef0; None if it is linear."""
+    kernel = data.kernel
+    if type(kernel) is Linear:
+        return None
+    if type(kernel) is Polynomial and kernel.definite:
+        return int(kernel.degree), float(kernel.gamma), float(kernel.coef0)
+    raise ValueError(
+        f"exact() needs a kernel that is rational and positive semidefinite by construction, and "
+        f"{kernel!r} is not. Use Linear() or Polynomial(coef0 >= 0), or kkt() for this kernel."
+    )
+
+
+def _small_enough(data: Data, columns: int) -> Any:
+    """The rows as a dense array, if they and this many columns of K can be held as integers."""
+    inputs = data.samples.inputs
+    d = inputs.shape[1]
+    if data.n * max(d, columns) > MAX_EXACT_ENTRIES or data.n * d * columns > MAX_EXACT_PRODUCTS:
+        raise TooLarge(
+            f"{data.n:,} rows of {d:,} features are too many for exact(). The limits are "
+            f"{MAX_EXACT_ENTRIES:,} for rows × features and, with a polynomial kernel, for rows × "
+            f"support vectors, and {MAX_EXACT_PRODUCTS:,} for all three. Use fewer rows, or kkt()."
+        )
+    return dense(inputs[data.rows])
