@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cvxclass.arrays import dense
+
 if TYPE_CHECKING:
     import cvxpy as cp
 
@@ -56,18 +58,23 @@ class Program:
         """The current value of each variable and multiplier that has one."""
         found = {name: variable.value for name, variable in self.variables.items()}
         found |= {name: constraint.dual_value for name, constraint in self.constraints.items()}
-        return {name: value for name, value in found.items() if value is not None}
+        # CVXPY splits the multiplier of a curved cone into a list, which is left out here.
+        return {k: dense(v) for k, v in found.items() if not isinstance(v, list | None)}
 
     def fill(self, values: Mapping[str, Any]) -> None:
         """Write a point into ``problem``, as if a solver had found it."""
         from cvxpy.reductions.solution import Solution
 
-        def shaped(name: str, like: Any) -> Any:
-            value = values[name]
-            return value if isinstance(value, list) else np.reshape(value, like.shape)
-
-        primal = {v.id: shaped(name, v) for name, v in self.variables.items()}
-        dual = {c.id: shaped(name, c) for name, c in self.constraints.items() if name in values}
+        primal = {v.id: np.reshape(values[name], v.shape) for name, v in self.variables.items()}
+        dual = {}
+        for name in self.constraints.keys() & values.keys():
+            constraint, value = self.constraints[name], values[name]
+            kind = type(constraint).__name__
+            if kind == "PowCone3D":
+                dual[constraint.id] = np.reshape(value, (-1, 3)).T
+            else:
+                flat = kind in ("SOC", "ExpCone")
+                dual[constraint.id] = value if flat else np.reshape(value, constraint.shape, "F")
         self.problem.unpack(Solution("optimal", None, primal, dual, {}))
 
     def solution(self) -> Any:

@@ -2,32 +2,57 @@
 
 import copy
 import dataclasses
-from collections.abc import Mapping
+import inspect
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any, ClassVar, Self
 
+import numpy as np
+
 from cvxclass import threads
+from cvxclass.arrays import Floats
 from cvxclass.certificates.report import KKTReport
 from cvxclass.data import Data, Samples
+from cvxclass.formulations import general, general_checks
+from cvxclass.formulations.classifiers import Undefined, expansion, hyperplane
 from cvxclass.formulations.mathematics import Mathematics
+from cvxclass.formulations.printing import describe
 from cvxclass.formulations.solution import Solution
+from cvxclass.kernels.standard import Linear
 from cvxclass.parameters import Parameters
 from cvxclass.program import Program
 from cvxclass.solvers.cvxpy_route import require_statable
 from cvxclass.solvers.options import Options
 
 
-@dataclass
+@dataclass(repr=False)
 class Formulation(Parameters):
     """A classifier as an optimization problem. A subclass is a dataclass that defines ``state``.
 
     It holds parameters only. If one of them is named ``kernel``, ``data.X`` holds coordinates in
     that kernel's feature space.
+
+    Examples
+    --------
+    >>> import cvxpy as cp
+    >>> @dataclass
+    ... class Widest(Formulation):
+    ...     def state(self, data):
+    ...         w, b = cp.Variable(data.d, name="w"), cp.Variable(name="b")
+    ...         margins = cp.multiply(data.y, data.X @ w + b)
+    ...         return Program(cp.Minimize(cp.norm1(w)), alpha=margins >= 1)
+    >>> solution = Widest().solve([[0, 0], [4, 1]], ["no", "yes"])
+    >>> solution.w.round(9).tolist(), solution.kkt().ok
+    ([0.5, 0.0], True)
     """
 
     #: Whether the problem takes any number of classes, as ``data.labels``, in place of ``data.y``.
     multiclass: ClassVar[bool] = False
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        _require_fields(cls)
+        return super().__new__(cls)
 
     def state(self, data: Data) -> Program:
         """The problem on these rows, in CVXPY."""
@@ -88,7 +113,7 @@ class Formulation(Parameters):
 
         Raises
         ------
-        NotCertified, NotSeparable, IndefiniteKernel, TooLarge
+        NotCertified, NotSeparable, Infeasible, Unbounded, IndefiniteKernel, TooLarge
         """
         options = Options(
             solver, solver_options, tol, finish, warm_start, max_iter, time_limit, n_jobs,
@@ -103,7 +128,8 @@ class Formulation(Parameters):
     ) -> KKTReport:
         """A report on a point from anywhere, given by name: ``w=``, ``b=``, ``alpha=``, ``c=``.
 
-        Any subset that determines a classifier will do. The point is judged as given.
+        Any subset that determines a classifier will do, and a problem of your own takes any of its
+        variables and multipliers. The point is judged as given.
         """
         options = Options(tol=tol)
         with threads.cores():
@@ -136,40 +162,110 @@ class Formulation(Parameters):
     def stated(self, data: Data) -> Program:
         """``state``, after checking that the problem is small enough."""
         require_statable(data)
-        return self.state(data)
+        program = self.state(data)
+        if not isinstance(program, Program):
+            raise ValueError(
+                f"{type(self).__name__}.state returned a {type(program).__name__}. Return "
+                "cc.Program(objective, name=constraint, ...)."
+            )
+        return program
+
+    def classifier(self, data: Data, values: Mapping[str, Any]) -> Callable[[Any], Floats]:
+        """The decision function that the variables and multipliers in ``values`` define.
+
+        By default it is x·w + b, or Σ c K(x, ·) + b, from variables of those names. Override it
+        for any other problem, and return ``cc.hyperplane(data, w, b)`` or
+        ``cc.expansion(data, c, b)``. Any function of X will do, but only those two can be saved.
+        """
+        # A multiplier named w does not count: that of |g| ≤ 1, for one, has lost w's signs.
+        variables = getattr(values, "variables", values)
+        if "w" in variables:
+            return hyperplane(data, values["w"], values.get("b", 0.0))
+        if "c" in variables and np.shape(values["c"])[:1] == (data.n,):
+            return expansion(data, values["c"], values.get("b", 0.0))
+        return Undefined(type(self).__name__)
 
     def solve_data(self, data: Data, options: Options) -> Solution:
         """``solve``, for a settled formulation on rows that have been read."""
-        raise NotImplementedError
+        return general.solve(self, data, options)
 
     def check_data(self, data: Data, given: dict[str, Any], options: Options) -> KKTReport:
         """``check``, for a settled formulation on rows that have been read."""
-        raise NotImplementedError
+        return general_checks.check(self, data, given, options)
 
     def adopt(self, data: Data, program: Program) -> Solution:
         """The values in a program that the user solved, judged as they stand."""
-        raise NotImplementedError
+        return general_checks.adopt(self, data, program)
 
     def judge_again(self, solution: Solution) -> KKTReport:
         """A new report on a solution, from its data."""
-        raise NotImplementedError
+        return general_checks.judge_again(self, solution)
 
     def stated_values(self, solution: Solution, name: str | None = None) -> Mapping[str, Any]:
         """A solution's values for every name in ``state``, or at least for the one named."""
         return solution.values
 
     def dual(self, n: float | None = None) -> "Formulation":
-        """The dual problem."""
-        raise NotImplementedError
+        """The Lagrange dual, whose variables are named after this problem's constraints."""
+        from cvxclass.formulations.derived import AutomaticDual
+
+        if n is not None:
+            raise ValueError("The automatic dual takes N from the data. Call dual() without n.")
+        return AutomaticDual(self)
+
+    def subject_to(self, **constraints: Callable[..., Any]) -> "Formulation":
+        """The same problem with more constraints, each named after its multiplier.
+
+        Each is a function of the variables by name, and may take the ``Data`` as well.
+
+        Examples
+        --------
+        >>> import cvxclass as cc
+        >>> capped = cc.SoftMarginPrimal(C=10).subject_to(cap=lambda v: v["w"] <= 0.5)
+        >>> solution = capped.solve([[-1], [1]], [-1, 1])
+        >>> solution.w.tolist(), solution["cap"].round(9).tolist()
+        ([0.5], [19.5])
+        """
+        from cvxclass.formulations.derived import Constrained
+
+        return Constrained(self, constraints)
 
     def mathematics(self) -> Mathematics | None:
-        """The problem as it would stand on a slide, if that has been written down."""
-        return None
+        """The problem as it would stand on a slide. By default it is read from ``state``."""
+        return describe(self)
+
+    def __repr__(self) -> str:
+        shown = self.get_params(deep=False)
+        if type(shown.get("kernel")) is Linear:
+            del shown["kernel"]
+        if shown.get("fit_intercept") is True:
+            del shown["fit_intercept"]
+        return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in shown.items())})"
 
     def __str__(self) -> str:
-        mathematics = self.mathematics()
-        return repr(self) if mathematics is None else mathematics.text(repr(self))
+        if (mathematics := self.mathematics()) is None:
+            return (
+                f"{self!r}\n  It can be stated only on real data: print(formulation.program(X, y))."
+            )
+        return mathematics.text(repr(self))
 
     def _repr_latex_(self) -> str | None:
         mathematics = self.mathematics()
         return None if mathematics is None else mathematics.latex(repr(self))
+
+
+@cache
+def _require_fields(cls: type) -> None:
+    """Make a dataclass of a subclass that was written like one, and refuse hidden parameters."""
+    for parent in reversed(cls.__mro__):
+        undecorated = issubclass(parent, Formulation) and "__dataclass_fields__" not in vars(parent)
+        if undecorated and inspect.get_annotations(parent) and "__init__" not in vars(parent):
+            dataclass(parent, repr=False)
+    arguments = list(inspect.signature(getattr(cls, "__init__")).parameters)[1:]  # noqa: B009
+    if hidden := [
+        name for name in arguments if name not in getattr(cls, "__dataclass_fields__", ())
+    ]:
+        raise ValueError(
+            f"{cls.__name__}.__init__ takes {hidden[0]!r}, which is not a field, so copies and grid "
+            "searches would lose it. Remove __init__, and list the parameters under @dataclass."
+        )

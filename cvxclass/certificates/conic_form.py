@@ -1,0 +1,178 @@
+"""A stated program as the matrices of a cone program, with its names kept."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxclass.arrays import Floats, Indices, dense
+from cvxclass.certificates.cones import Cones, unpacking
+from cvxclass.program import Program
+
+
+class Pair(NamedTuple):
+    """A point x of a cone program, and multipliers z for its rows."""
+
+    x: Floats
+    z: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Conic:
+    """minimize ½ x′Px + q′x + r subject to b − Ax in the cones.
+
+    Any x and z with Px + q + A′z = 0 and z in the dual cones prove the bound r − ½ x′Px − b′z.
+    """
+
+    P: Any
+    q: Floats
+    r: float
+    A: Any
+    b: Floats
+    cones: Cones
+
+    @cached_property
+    def magnitudes(self) -> Any:
+        """|A|, by rows."""
+        magnitudes = sp.csr_array(abs(self.A))
+        magnitudes.eliminate_zeros()
+        return magnitudes
+
+    @cached_property
+    def squares(self) -> tuple[Floats, Floats]:
+        """The squared length of each row and of each column of A, or 1 for an empty one."""
+        squares = self.magnitudes.power(2)
+        rows, columns = squares.sum(axis=1), squares.sum(axis=0)
+        return np.where(rows > 0, rows, 1), np.where(columns > 0, columns, 1)
+
+    def row_terms(self, x: Floats) -> Floats:
+        """The summed size of the terms in each row."""
+        return np.abs(self.b) + self.magnitudes @ np.abs(x)
+
+    def column_terms(self, pair: Pair) -> Floats:
+        """The summed size of the terms in each entry of Px + q + A′z."""
+        return np.abs(self.q) + abs(self.P) @ np.abs(pair.x) + np.abs(pair.z) @ self.magnitudes
+
+    def reach(self, x: Floats) -> Floats:
+        """The value at which each variable would weigh as much as the rest of its rows.
+
+        This is its natural size, which stays meaningful where the variable itself is zero.
+        """
+        return np.maximum(self.row_terms(x) @ self.magnitudes / self.squares[1], np.abs(x))
+
+    def dual_reach(self, pair: Pair) -> Floats:
+        """The natural size of each multiplier."""
+        return self.magnitudes @ self.column_terms(pair) / self.squares[0]
+
+    def largest_terms(self, sizes: Floats) -> Floats:
+        """The largest term of each row, when the variables have these sizes."""
+        A, largest = self.magnitudes, np.abs(self.b)
+        filled = np.flatnonzero(np.diff(A.indptr))
+        terms = np.maximum.reduceat(A.data * sizes[A.indices], A.indptr[filled])
+        largest[filled] = np.maximum(largest[filled], terms)
+        return largest
+
+    def objective_terms(self, x: Floats) -> float:
+        """The summed size of the objective's terms."""
+        return float(x @ (self.P @ x) / 2 + np.abs(self.q) @ np.abs(x) + abs(self.r))
+
+
+@dataclass(frozen=True, eq=False)
+class Compiled:
+    """A program with its conic form. What has no name here was added by CVXPY for an atom.
+
+    ``columns`` gives the place in x of each entry of a variable, or -1 for a structural zero.
+    """
+
+    program: Program
+    conic: Conic
+    columns: dict[str, Indices]
+    rows: dict[str, slice]
+    #: 1 if the program minimises. Otherwise -1, and the conic form minimises its negative.
+    sign: int
+
+    @classmethod
+    def of(cls, program: Program) -> "Compiled":
+        """The form compiled for Clarabel. Those for other solvers may carry inferred bounds."""
+        import cvxpy as cp
+        from cvxpy.reductions.cvx_attr2constr import recover_value_for_leaf
+
+        data, chain, inverse = program.problem.get_problem_data("CLARABEL", solver_opts={})
+        stuffed, dims, width = data["param_prob"], data["dims"], len(data["c"])
+        curved = (tuple(dims.soc), tuple(dims.psd), dims.exp, tuple(dims.p3d), tuple(dims.pnd))
+        P = sp.csc_array(data.get("P", (width, width)), dtype=float)
+        A, offset = sp.csc_array(data["A"]), float(np.sum(inverse[-1]["offset"]))
+        cones = Cones(dims.zero, dims.nonneg, *curved)
+        conic = Conic(P, data["c"], offset, A, np.ravel(data["b"]), cones)
+        if not all(np.isfinite(part).all() for part in (P.data, conic.q, A.data, conic.b)):
+            raise ValueError("The stated problem holds NaN or infinity. Use finite constants.")
+        columns, renamed = {}, chain.compose_var_id_map()
+        for name, variable in program.variables.items():
+            key = renamed.get(variable.id, [variable.id])[0]
+            places = np.zeros(variable.shape)
+            if key in stuffed.var_id_to_col:
+                inner = stuffed.id_to_var[key]
+                count = stuffed.var_id_to_col[key] + 1.0 + np.arange(inner.size)
+                places = recover_value_for_leaf(
+                    variable, count.reshape(inner.shape, order="F"), False
+                )
+            columns[name] = np.asarray(dense(places)).astype(np.intp) - 1
+        spans, start = {}, 0
+        for constraint in (*inverse[-1]["eq_constr"], *inverse[-1]["other_constr"]):
+            spans[constraint.id] = slice(start, start + constraint.size)
+            start += constraint.size
+        renamed = chain.compose_constr_id_map()
+        keys = {name: renamed.get(c.id, c.id) for name, c in program.constraints.items()}
+        rows = {name: spans[key] for name, key in keys.items() if key in spans}
+        sign = 1 if isinstance(program.objective, cp.Minimize) else -1
+        return cls(program, conic, columns, rows, sign)
+
+    def multiplier_layout(self, name: str) -> tuple[tuple[int, ...], Any]:
+        """The shape of a multiplier, and for a matrix the map from its rows to its entries.
+
+        The multiplier of any other curved cone is its rows in a line, one cone after another.
+        """
+        import cvxpy as cp
+
+        constraint, rows = self.program.constraints[name], self.rows[name]
+        if isinstance(constraint, cp.PSD) and constraint.ndim == 2:
+            return constraint.shape, unpacking(constraint.shape[0])
+        flat = rows.start >= self.conic.cones.linear
+        return ((rows.stop - rows.start,) if flat else constraint.shape), None
+
+    def values(self, pair: Pair) -> dict[str, Any]:
+        """The variables and multipliers by name."""
+        padded = np.append(pair.x, 0.0)
+        values = {name: np.array(padded[places] + 0.0) for name, places in self.columns.items()}
+        for name, rows in self.rows.items():
+            shape, unpack = self.multiplier_layout(name)
+            entries = pair.z[rows] if unpack is None else unpack @ pair.z[rows]
+            values[name] = np.array(entries.reshape(shape, order="F") + 0.0)
+        return values
+
+    def overwritten(self, pair: Pair, values: Mapping[str, Any]) -> Pair:
+        """The pair, with each named variable and multiplier in ``values`` put in its place."""
+        x, z = np.append(pair.x, 0.0), pair.z.copy()
+        for name, value in values.items():
+            if name in self.columns:
+                x[self.columns[name]] = value
+            elif name in self.rows:
+                entries, unpack = np.ravel(value, order="F"), self.multiplier_layout(name)[1]
+                z[self.rows[name]] = entries if unpack is None else entries @ unpack
+        return Pair(x[:-1], z)
+
+    def zeros(self) -> Pair:
+        return Pair(np.zeros(len(self.conic.q)), np.zeros(len(self.conic.b)))
+
+    def covered(self, names: Any) -> tuple[Any, Any]:
+        """Masks of the columns and of the rows that belong to these names."""
+        columns, rows = np.zeros(len(self.conic.q) + 1, bool), np.zeros(len(self.conic.b), bool)
+        for name in names:
+            if name in self.columns:
+                columns[self.columns[name]] = True
+            elif name in self.rows:
+                rows[self.rows[name]] = True
+        return columns[:-1], rows

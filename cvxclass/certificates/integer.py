@@ -1,0 +1,66 @@
+"""The report on a mixed-integer problem, which has no KKT conditions."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from cvxclass.arrays import dense
+from cvxclass.certificates.conic import TINY, Places, stated_objective, stated_sides
+from cvxclass.certificates.report import Condition, KKTReport
+from cvxclass.certificates.svm_report import worst_of
+from cvxclass.program import Program
+
+NOTE = (
+    "The problem is mixed-integer, so no KKT conditions are claimed. The point and its objective "
+    "were checked from the data. The bound is the solver's own, and was not."
+)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class IntegerReport(KKTReport):
+    """A feasible point beside the bound, ``dual``, that the solver's branch and bound reached."""
+
+    @property
+    def verdict(self) -> str:
+        return "FEASIBLE, AND OPTIMAL BY THE SOLVER'S BOUND" if self.ok else "NOT SHOWN OPTIMAL"
+
+    def facts(self) -> list[tuple[str, str]]:
+        return [
+            ("objective", f"{self.primal:.12g}"),
+            ("solver's bound", f"{self.dual:.12g}"),
+            ("relative gap", f"{self.gap:.1e}"),
+        ]
+
+
+def integer_report(
+    program: Program,
+    values: Mapping[str, Any],
+    bound: float,
+    tol: float,
+    places: Places,
+    **labels: Any,
+) -> IntegerReport:
+    """Judge the variables on the stated constraints, and their objective against the bound."""
+    primal, checks = stated_objective(program, values), []
+    for name, variable in program.variables.items():
+        if variable.attributes["boolean"] or variable.attributes["integer"] or variable.domain:
+            value = np.asarray(values[name])
+            found = np.ravel(np.abs(value - dense(variable.project(value))), order="F")
+            allowed, where = np.full(found.size, 1e-9), places.of(name, variable.shape)
+            checks.append(worst_of(f"{name} domain", "as declared", found, allowed, where))
+    for name, constraint in program.constraints.items():
+        found = np.ravel(constraint.residual, order="F")
+        sides = stated_sides(constraint)
+        allowed = tol * np.maximum(np.ones(found.size) if sides is None else sides[1], 1)
+        where = places.of(name, np.shape(constraint.residual))
+        checks.append(worst_of(f"{name} feasibility", "holds", found, allowed, where))
+    gap = abs(primal - bound) / max(abs(primal), TINY)
+    checks.append(Condition("gap", "objective = solver's bound", gap, tol))
+    labels["notes"] = (*labels["notes"], NOTE)
+    columns = partial(places.columns, values)
+    return IntegerReport(
+        checks=tuple(checks), primal=primal, dual=bound, gap=gap, point_columns=columns, **labels
+    )

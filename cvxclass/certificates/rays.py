@@ -1,0 +1,50 @@
+"""Evidence that a program has no solution: contradictory constraints, or an endless descent."""
+
+import numpy as np
+
+from cvxclass.arrays import Floats
+from cvxclass.certificates.conic import TINY, row_tolerances
+from cvxclass.certificates.conic_form import Conic
+from cvxclass.errors import WitnessedError
+
+#: A ray proves its claim for a problem whose coefficients differ by at most this, relatively.
+RAY_TOL = 1e-10
+
+
+class Infeasible(WitnessedError):
+    """No point satisfies the constraints.
+
+    ``witness`` has a multiplier for each constraint by name. Weighted by them, the constraints add
+    up to 0 ≤ −1.
+    """
+
+
+class Unbounded(WitnessedError):
+    """The objective improves without end.
+
+    ``witness["point"]`` is feasible, and stays so along ``witness["direction"]``, while the
+    objective gains at least 1 per step. Both hold the variables by name.
+    """
+
+
+def proves_infeasible(conic: Conic, z: Floats) -> bool:
+    """Whether the rows, weighted by z, add up to 0 ≤ a negative number."""
+    size, cones = np.abs(z), conic.cones
+    return bool(
+        conic.b @ z < -100 * RAY_TOL * (np.abs(conic.b) @ size)
+        and np.all(cones.violation(z, dual=True) <= RAY_TOL * cones.shared(size))
+        and np.all(np.abs(z @ conic.A) <= RAY_TOL * (size @ conic.magnitudes))
+    )
+
+
+def proves_unbounded(conic: Conic, start: Floats, direction: Floats) -> bool:
+    """Whether every point from ``start`` along the direction is feasible, and ever better."""
+    size, cones = np.abs(direction), conic.cones
+    allowed = row_tolerances(conic, start, conic.reach(start), 100 * RAY_TOL)
+    moved = cones.shared(conic.magnitudes @ size)
+    return bool(
+        conic.q @ direction < -100 * RAY_TOL * (np.abs(conic.q) @ size)
+        and np.all(np.abs(conic.P @ direction) <= RAY_TOL * (abs(conic.P) @ size))
+        and np.all(cones.violation(-(conic.A @ direction)) <= RAY_TOL * moved + TINY)
+        and np.all(cones.violation(conic.b - conic.A @ start) <= allowed)
+    )

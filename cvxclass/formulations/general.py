@@ -1,0 +1,203 @@
+"""Solving any formulation: a solver proposes, in other units if need be, until one answer passes."""
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from cvxclass.certificates.conic import DEFAULT_TOL, ConicReport
+from cvxclass.certificates.conic_form import Pair
+from cvxclass.certificates.rays import RAY_TOL, Infeasible, Unbounded
+from cvxclass.data import Data
+from cvxclass.errors import NotCertified
+from cvxclass.formulations import general_integer
+from cvxclass.formulations.general_answers import Statement
+from cvxclass.formulations.solution import Solution
+from cvxclass.formulations.standard_routes import warn_cut_short
+from cvxclass.solvers import conic_search, cvxpy_route
+from cvxclass.solvers.conic_finish import finish
+from cvxclass.solvers.conic_run import Outcome, run
+from cvxclass.solvers.options import Budget, Options
+from cvxclass.solvers.progress import progress_bar
+
+if TYPE_CHECKING:
+    from cvxclass.formulations.base import Formulation
+
+
+class Answer(NamedTuple):
+    """Values by name, the witness that goes with them, and the report on both."""
+
+    values: Mapping[str, Any]
+    witness: Pair
+    report: ConicReport
+
+    def solution(self, statement: Statement, solver: str, tol: float) -> Solution:
+        return statement.solution(self.values, self.report, solver, tol, **self.witness._asdict())
+
+
+def solve(formulation: "Formulation", data: Data, options: Options) -> Solution:
+    """The first answer that is certified."""
+    _require_applicable(formulation, options)
+    budget, tol = Budget(options), options.tol or DEFAULT_TOL
+    statement = Statement.of(formulation, data)
+    if statement.integer:
+        return general_integer.solve(statement, options, budget)
+    solver = options.solver or cvxpy_route.DEFAULT_SOLVER
+    with progress_bar(options.progress, tol) as bar:
+        budget.watcher = bar.watcher(0)
+        budget.report(lambda: 1.0)
+        if options.finish or solver == "CLARABEL":
+            best = best_answer(statement, options, budget)
+        else:
+            best = _raw_answer(statement, options, budget)
+    if best is None:
+        cause = f" before {budget.exhausted} stopped it" if budget.exhausted else ""
+        raise NotCertified(
+            f"{solver} gave no point{cause}, and no proof that there is none. Scale the features, "
+            "allow it more, or choose another solver."
+        )
+    solution, report = best.solution(statement, solver, tol), best.report
+    if not report.ok and budget.exhausted:
+        warn_cut_short(budget.exhausted, report.gap)
+    elif not report.ok and options.finish:
+        raise NotCertified(
+            f"No answer to {report.title} could be certified: the best one fails on "
+            f"{', '.join(report.failed)}, at a gap of {report.gap:.1e}. Scale the features, choose "
+            "another solver or accept a larger tol. The best answer is in .solution.",
+            solution,
+        )
+    return solution
+
+
+def _require_applicable(formulation: "Formulation", options: Options) -> None:
+    native_only = {
+        'solver="native"': options.solver == "native",
+        "warm_start": options.warm_start is not None,
+        "cache_size": options.cache_size != Options.cache_size,
+    }
+    for name in (name for name, given in native_only.items() if given):
+        raise ValueError(
+            f"{name} is for the native solvers, which take only the standard SVM, not "
+            f"{formulation!r}. Leave it out."
+        )
+    if options.solver is not None:
+        cvxpy_route.require_installed(options.solver)
+
+
+def best_answer(statement: Statement, options: Options, budget: Budget) -> Answer | None:
+    """The first answer to pass, or else the closest. Raises with proof that there is none."""
+    best = None
+    for answer in _answers(statement, options, budget):
+        budget.report(lambda: answer.report.gap)  # noqa: B023
+        if answer.report.ok or not options.finish:
+            return answer
+        if best is None or answer.report.gap < best.report.gap:
+            best = answer
+    return best
+
+
+def _answers(statement: Statement, options: Options, budget: Budget) -> Iterator[Answer]:
+    compiled, tol = statement.compiled, options.tol or DEFAULT_TOL
+    solver, stages = options.solver or cvxpy_route.DEFAULT_SOLVER, ()
+
+    def judged(pair: Pair, *last: str) -> Answer:
+        values = compiled.values(pair)
+        return Answer(values, pair, statement.judge(values, pair, tol, (*stages, *last)))
+
+    settings = options.solver_options or {}
+    for outcome in conic_search.attempts(compiled.conic, solver, settings, budget):
+        stages += (outcome.stage,)
+        if outcome.claim == "point":
+            if options.finish and not budget.exhausted:
+                yield judged(finish(compiled.conic, outcome.pair), "finished on the active set")
+            yield judged(outcome.pair)
+        if budget.exhausted:
+            return
+        if outcome.claim != "nothing" and solver == "CLARABEL":
+            _refuse_with_proof(statement, outcome)
+        elif outcome.claim == "nothing":
+            _refuse_if_hopeless(statement)
+        if not options.finish:
+            return
+
+
+def _raw_answer(statement: Statement, options: Options, budget: Budget) -> Answer | None:
+    """The named solver's answer to the problem exactly as it was stated."""
+    program, settings = statement.program, options.solver_options or {}
+    result = cvxpy_route.run(program, str(options.solver), settings, budget)
+    if not result.values:
+        _refuse_if_hopeless(statement)
+        return None
+    return witnessed(statement, result.values, options.tol or DEFAULT_TOL, (result.stage,))
+
+
+def optimum(statement: Statement) -> Pair:
+    """Clarabel's best pair. Any pair gives an honest report, so it need not be certified."""
+    best = best_answer(statement, Options(), Budget(Options()))
+    return statement.compiled.zeros() if best is None else best.witness
+
+
+def witnessed(
+    statement: Statement,
+    given: Mapping[str, Any],
+    tol: float,
+    stages: tuple[str, ...] = (),
+    notes: tuple[str, ...] = (),
+    known: Pair | None = None,
+) -> Answer:
+    """Judge all the variables and any of the multipliers, finding a witness for the rest."""
+    compiled = statement.compiled
+
+    def judged(witness: Pair) -> Answer:
+        values = compiled.values(compiled.overwritten(witness, given)) | {
+            name: np.array(given[name], dtype=float) for name in compiled.columns
+        }
+        return Answer(values, witness, statement.judge(values, witness, tol, stages, notes))
+
+    if all(mask.all() for mask in compiled.covered(given)):
+        return judged(compiled.overwritten(compiled.zeros(), given))
+    try:
+        known = optimum(statement) if known is None else known
+    except (Infeasible, Unbounded) as error:
+        notes += (str(error),)
+        return judged(compiled.zeros())
+    answer, multipliers = judged(known), {k: v for k, v in given.items() if k in compiled.rows}
+    if answer.report.ok or not multipliers:
+        return answer
+    # Multipliers need not be unique, so the given ones may only need other subgradients.
+    other = judged(conic_search.witness_near(compiled, multipliers, known))
+    return other if len(other.report.failed) < len(answer.report.failed) else answer
+
+
+def _refuse_if_hopeless(statement: Statement) -> None:
+    """Other solvers' rays do not survive CVXPY's reductions, so Clarabel is asked for one."""
+    _refuse_with_proof(statement, run(statement.compiled.conic, "CLARABEL", {}, Budget(Options())))
+
+
+def _refuse_with_proof(statement: Statement, outcome: Outcome) -> None:
+    compiled, (x, z), name = statement.compiled, outcome.pair, repr(statement.formulation)
+    checked = f"checked to a relative {RAY_TOL:g}"
+
+    def named(pair: Pair, names: Any) -> dict[str, Any]:
+        values = {k: v for k, v in compiled.values(pair).items() if k in names}
+        rows = statement.places.per_row
+        return {k: statement.data.spread(v) if k in rows else v for k, v in values.items()}
+
+    if outcome.claim != "unbounded":
+        if (ray := conic_search.infeasibility_proof(compiled.conic, z)) is not None:
+            witness = named(Pair(x, ray), compiled.rows)
+            guilty = ", ".join(k for k, v in witness.items() if v.any()) or "the variables' domains"
+            raise Infeasible(
+                f"{name} is infeasible on these rows: no point satisfies {guilty}. The multipliers "
+                f"in .witness add these up to a contradiction ({checked}). Relax one, or add slack.",
+                witness,
+            )
+    elif (proof := conic_search.unboundedness_proof(compiled.conic, x)) is not None:
+        point, direction = (named(Pair(part, z), compiled.columns) for part in proof)
+        guilty = ", ".join(k for k, v in direction.items() if v.any())
+        raise Unbounded(
+            f"{name} is unbounded on these rows: the objective improves without end as {guilty} "
+            f'follow .witness["direction"] from .witness["point"] ({checked}). Look for a missing '
+            "constraint or a wrong sign.",
+            {"point": point, "direction": direction},
+        )
