@@ -31,8 +31,8 @@ from .analysis.compare import compare as compare
 from .analysis.equivalence import check_equivalence as check_equivalence
 from .estimators.classifier import Classifier as Classifier
 from .estimators.svc import SVC as SVC
-from .certificates.rays import Infeasible as Infeasible
-from .certificates.rays import Unbounded as Unbounded
+from .errors import Infeasible as Infeasible
+from .errors import Unbounded as Unbounded
 from .formulations.classifiers import expansion as expansion
 from .formulations.classifiers import hyperplane as hyperplane
 from .formulations.crammer_singer import CrammerSinger as CrammerSinger
@@ -44,3 +44,4 @@ from .formulations.nu import NuSVM as NuSVM
 from .formulations.robust import RobustSVM as RobustSVM
 from .formulations.sparse import L1SVM as L1SVM
 from .formulations.zero_one import ZeroOneSVM as ZeroOneSVM
+from .analysis.path import path as path
