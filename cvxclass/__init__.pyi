@@ -45,3 +45,5 @@ from .formulations.robust import RobustSVM as RobustSVM
 from .formulations.sparse import L1SVM as L1SVM
 from .formulations.zero_one import ZeroOneSVM as ZeroOneSVM
 from .analysis.path import path as path
+
+__version__: str

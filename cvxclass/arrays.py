@@ -26,14 +26,14 @@ def as_matrix(X: Any, *, copy: bool = False, keep_float32: bool = False) -> Matr
         matrix.sum_duplicates()
     else:
         matrix = _dense(X, copy, keep_float32)
+    if 0 in matrix.shape:
+        raise ValueError(f"X is empty: its shape is {matrix.shape}. Pass rows and columns.")
     if matrix.ndim != 2:
         raise ValueError(
             f"X must have a row per sample and a column per feature, but its shape is "
             f"{matrix.shape}. Reshape your data: X.reshape(-1, 1) for a single feature, "
             "X.reshape(1, -1) for a single sample."
         )
-    if 0 in matrix.shape:
-        raise ValueError(f"X is empty: its shape is {matrix.shape}. Pass rows and columns.")
     _require_finite(matrix, feature_names(X))
     return matrix
 
@@ -151,8 +151,9 @@ def as_labels(y: Any, length: int) -> tuple[NDArray[Any], Indices]:
             f"y must have one label per row of X ({length}), but its shape is {labels.shape}."
         )
     if labels.dtype.kind == "U" and not isinstance(y, np.ndarray):
-        # NumPy spells a NaN among strings as the text "nan", which would pass for a class.
-        _require_labels_present(np.array(y, dtype=object).reshape(length))
+        # NumPy spells numbers among strings as text, so that a NaN would pass for a class.
+        given = np.array(y, dtype=object).reshape(length)
+        labels = labels if all(isinstance(label, str) for label in given) else given
     _require_labels_present(labels)
     try:
         return np.unique(labels, return_inverse=True)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
+from scipy.linalg import qr
 
 from cvxclass import arrays, threads
 from cvxclass.arrays import Floats, Indices, Matrix, frozen
@@ -98,6 +99,15 @@ class Samples:
     def __len__(self) -> int:
         return len(self.labels)
 
+    def __getstate__(self) -> dict[str, Any]:
+        # The space may hold a Gram matrix, and can be built again.
+        return {name: value for name, value in vars(self).items() if name not in ("space", "kept")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        for array in (self.inputs, self.labels, self.classes, self.weight):
+            frozen(array)
+
 
 def _canonical(item: Any) -> Any:
     # The order in which a set prints differs from one process to the next.
@@ -131,6 +141,10 @@ class Data:
     #: The length that counts as 1 in X and K, for a problem that is solved in rescaled units.
     unit: float | None = None
 
+    def __post_init__(self) -> None:
+        for array in (self.rows, self.labels, self.classes):
+            frozen(array)
+
     @classmethod
     def of(cls, samples: Samples, *, multiclass: bool = False) -> "Data":
         """All rows of positive weight. There must be two classes, or more if ``multiclass``."""
@@ -148,7 +162,7 @@ class Data:
                 f"y has {len(classes)} classes ({shown}), but this problem is for two. Select the "
                 "rows of two classes, or use cc.SVC or cc.Classifier, which combine such problems."
             )
-        return cls(samples, samples.kept, frozen((np.cumsum(present) - 1)[labels]), frozen(classes))
+        return cls(samples, samples.kept, (np.cumsum(present) - 1)[labels], classes)
 
     def subset(self, keep: Any) -> "Data":
         """The same problem on some of these rows, given as a mask or as sorted positions."""
@@ -166,7 +180,10 @@ class Data:
         return Data(self.samples, self.rows, labels, np.array([False, True]))
 
     def rescaled(self, unit: float) -> "Data":
-        """The same rows, centred where that is allowed, with lengths divided by ``unit``."""
+        """The same rows, centred where that is allowed, with lengths divided by ``unit``.
+
+        If there are more features than rows, the coordinates are along the axes of ``span``.
+        """
         data = dataclasses.replace(self, unit=unit)
         vars(data)["space"] = self.space
         return data
@@ -209,9 +226,24 @@ class Data:
         whole = self.samples.space
         return whole if self.n == len(whole) else whole.take(self.positions)
 
+    @property
+    def wide(self) -> bool:
+        """Whether the rows have dense coordinates, and more of them than there are rows."""
+        space = self.samples.space
+        dense = isinstance(space, FeatureSpace) and not sp.issparse(space.Z)
+        return dense and space.points.width > self.n
+
+    @cached_property
+    def span(self) -> tuple[Floats, Floats]:
+        """For wide data, orthonormal axes Q that span the rows, and the rows' coordinates Z Q."""
+        Q, R = qr(self.space.points.values.T, mode="economic", check_finite=False)
+        return Q, R.T
+
     @cached_property
     def X(self) -> Matrix:
         space = self.space
+        if self.unit is not None and self.wide:
+            return self.span[1] / self.unit
         if self.unit is not None:
             return (space.Z if isinstance(space, FeatureSpace) else space.coordinates()) / self.unit
         if self.linear:

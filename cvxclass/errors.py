@@ -28,6 +28,22 @@ class IndefiniteKernel(WitnessedError):
     """The Gram matrix is not positive semidefinite: ``witness`` is a unit v with v'Kv < 0."""
 
 
+class Infeasible(WitnessedError):
+    """No point satisfies the constraints.
+
+    ``witness`` has a multiplier for each constraint by name. Weighted by them, the constraints add
+    up to 0 ≤ −1.
+    """
+
+
+class Unbounded(WitnessedError):
+    """The objective improves without end.
+
+    ``witness["point"]`` is feasible, and stays so along ``witness["direction"]``, while the
+    objective gains at least 1 per step. Both hold the variables by name.
+    """
+
+
 class NotCertified(CvxclassError):
     """No answer passed the certificate. ``solution`` is the best one found, if there was any."""
 

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, field
-from html import escape
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from cvxclass import threads
 from cvxclass.analysis.compare import compare
 from cvxclass.analysis.comparison import Comparison
 from cvxclass.analysis.equivalence import Equivalence, equivalence_of, solve_each
-from cvxclass.certificates.render import Table, as_html, as_text, heading
+from cvxclass.certificates.render import Table, as_html, as_text, escape, heading
 from cvxclass.certificates.report import Report, plain
 from cvxclass.errors import TooLarge
 from cvxclass.estimators.fisher import Fisher
@@ -47,7 +46,7 @@ class AllForms(Report):
         """Every report by name, in reading order."""
         found = {"primal": self.primal.kkt(), "dual": self.dual.kkt()}
         found |= {"rkhs": self.equivalence.rkhs.kkt()} if self.equivalence is not None else {}
-        others = {"comparison": self.comparison, "equivalence": self.equivalence}
+        others: dict[str, Any] = {"comparison": self.comparison, "equivalence": self.equivalence}
         others["fisher"] = None if self.fisher is None else self.fisher.kkt()
         return found | {name: report for name, report in others.items() if report is not None}
 
@@ -135,7 +134,7 @@ class AllForms(Report):
             blocks += [
                 part._repr_html_()
                 if isinstance(part, Report)
-                else f"<pre>{escape(str(part))}</pre>"
+                else f"<pre>{'<br/>'.join(map(escape, str(part).splitlines()))}</pre>"
                 for part in parts
             ]
         return "".join(blocks)

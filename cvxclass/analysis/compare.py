@@ -12,6 +12,7 @@ from cvxclass.certificates.report import Condition
 from cvxclass.certificates.svm_report import worst_of
 from cvxclass.data import Data
 from cvxclass.errors import CvxclassError
+from cvxclass.formulations.classifiers import Undefined
 from cvxclass.formulations.solution import Solution
 from cvxclass.formulations.standard import is_standard, is_standard_svm
 from cvxclass.formulations.standard_answers import point_of
@@ -22,6 +23,8 @@ from cvxclass.solvers.options import Options
 TOLERANCE = 1e-6
 #: The same for other points. Near a smooth optimum a point is off by the root of its gap.
 UNFINISHED_TOLERANCE = 1e-4
+#: How near a solver's own objective must come to the optimum to count as having solved the problem.
+NEAR_ENOUGH = 1e-2
 
 
 def compare(a: Solution, b: Solution, *, tol: float | None = None) -> Comparison:
@@ -63,10 +66,10 @@ def _shared_data(a: Solution, b: Solution) -> Data:
                 "Pass what formulation.solve(X, y) returns."
             )
     first, second = a.provenance, b.provenance
-    prints = [s.data.samples.fingerprint if s.data else s.provenance.fingerprint for s in (a, b)]
+    shared = a.data is not None and b.data is not None and a.data.samples is b.data.samples
     if first.n_samples != second.n_samples:
         cause = f"one has {first.n_samples:,} rows and the other {second.n_samples:,}"
-    elif prints[0] != prints[1]:
+    elif not shared and _fingerprint(a) != _fingerprint(b):
         cause = "their features, labels, weights or order of rows differ"
     elif not (np.array_equal(first.rows, second.rows) and (first.labels == second.labels).all()):
         cause = "they separate different classes"
@@ -78,6 +81,20 @@ def _shared_data(a: Solution, b: Solution) -> Data:
     )
 
 
+def _fingerprint(solution: Solution) -> str | None:
+    return solution.data.samples.fingerprint if solution.data else solution.provenance.fingerprint
+
+
+def _room_for_b(a: Solution, b: Solution) -> tuple[float, float]:
+    """The least and greatest b₁ − b₂ that a certified solution's interval of optimal b allows."""
+    for solution, sign in ((a, 1), (b, -1)):
+        low, high = getattr(solution.report, "b_interval", None) or (0.0, 0.0)
+        if solution.report.ok and low < high:
+            ends = sign * (solution.b - low), sign * (solution.b - high)
+            return min(ends), max(ends)
+    return 0.0, 0.0
+
+
 class _Pair:
     """Two solutions, and the conditions and notes that comparing them has produced so far."""
 
@@ -87,8 +104,8 @@ class _Pair:
         self.objective_tol = tol or TOLERANCE
         self.tol = tol or (TOLERANCE if self.standard else UNFINISHED_TOLERANCE)
         self.floor = sum(getattr(s.report, "margin_floor", 0.0) for s in self.both)
-        intervals = [getattr(s.report, "b_interval", None) or (0.0, 0.0) for s in self.both]
-        self.b_width = max(high - low for low, high in intervals)
+        self.b_room = _room_for_b(a, b)
+        self.b_width = self.b_room[1] - self.b_room[0]
         self.scales = self._objective_scales()
         self.checks: list[Condition] = []
         self.notes: list[str] = []
@@ -98,27 +115,38 @@ class _Pair:
         objective, decision = self._objectives(), self._decision_values()
         self._intercepts()
         alpha = self._multipliers()
-        native = "native" in (a.solver, b.solver)
-        same_run = a.solver == b.solver and repr(a.formulation) == repr(b.formulation)
-        if native:
-            self.notes.append(
-                "Not independent: the native solver reads no form's statement, so this shows that "
-                'its answer is optimal for each. solver="CLARABEL" solves a problem as stated.'
-            )
-        elif same_run:
-            self.notes.append("Not independent: one solver solved the same statement twice.")
+        if dependence := self._dependence():
+            self.notes.append(f"Not independent: {dependence}")
         return Comparison(
             title=f"two solutions on {self.data.n:,} rows",
             checks=tuple(self.checks),
             notes=tuple(self.notes),
             sides=(Side.of(a), Side.of(b)),
-            independent=not (native or same_run),
+            independent=not dependence,
             objective_ratio=self.scales[0] / self.scales[1],
             objective_difference=objective,
             decision_difference=decision,
             alpha_difference=alpha,
             before_finish=self._before_finish(),
         )
+
+    def _dependence(self) -> str | None:
+        """Why the two were not each found from a statement of their own, if they were not."""
+        a, b = self.both
+        if "native" in (a.solver, b.solver):
+            return (
+                "the native solver reads no form's statement, so agreement says nothing about the "
+                "statements. A CVXPY solver, such as CLARABEL, solves a problem as it is stated."
+            )
+        if a.solver == b.solver and repr(a.formulation) == repr(b.formulation):
+            return "one solver solved the same statement twice."
+        for s in self.both:
+            if s.proposal and self._apart(s.proposal.objective, s.objective) > NEAR_ENOUGH:
+                return (
+                    f"{s.solver} reached {s.proposal.objective:.6g} on {s.formulation!r}, far from "
+                    "the optimum, so it was the shared finish that found the answer."
+                )
+        return None
 
     def _objective_scales(self) -> tuple[float, float]:
         """What each objective is divided by: 2λ for RKHS, which puts it on the C scale."""
@@ -159,7 +187,7 @@ class _Pair:
 
     def _scores(self, function: Any) -> Floats | None:
         """A decision function on the training rows, or None if there is no classifier."""
-        if function is None:
+        if isinstance(function, Undefined):
             return None
         inputs, rows = self.data.samples.inputs, self.data.rows
         scores = function(inputs if len(rows) == inputs.shape[0] else inputs[rows])
@@ -168,17 +196,17 @@ class _Pair:
         # Only differences between the classes' scores mean anything.
         return scores[:, 1:] - scores[:, :1]
 
-    def _differences(self, functions: list[Any]) -> Floats | None:
+    def _differences(self, functions: list[Any], b_room: tuple[float, float]) -> Floats | None:
         """Per row, in units of the margin or of f if that is larger, with a free b taken out."""
         f, g = map(self._scores, functions)
         if f is None or g is None:
             return None
         apart = f - g
-        apart -= np.clip(np.median(apart), -self.b_width, self.b_width)
+        apart -= np.clip(np.median(apart), *b_room)
         return (np.abs(apart) / np.maximum(1, np.minimum(np.abs(f), np.abs(g)))).max(axis=1)
 
     def _decision_values(self) -> float | None:
-        found = self._differences([s.function for s in self.both])
+        found = self._differences([s.function for s in self.both], self.b_room)
         if found is None:
             self.notes.append("Decision values are not compared: one problem has no classifier.")
             return None
@@ -260,6 +288,6 @@ class _Pair:
             return None
         raw = [s.proposal or s for s in self.both]
         objectives = [side.objective / k for side, k in zip(raw, self.scales, strict=True)]
-        found = self._differences([side.function for side in raw])
+        found = self._differences([side.function for side in raw], (-self.b_width, self.b_width))
         before = {"objective": self._apart(*objectives)}
         return before if found is None else before | {"decision values": float(found.max())}

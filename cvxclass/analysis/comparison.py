@@ -61,8 +61,8 @@ class Comparison(Report):
     def facts(self) -> list[tuple[str, str]]:
         facts = []
         for side, number, symbol in zip(self.sides, "12", ("J₁", "J₂"), strict=True):
-            outcome = "certified" if side.certified else "NOT certified"
-            found = f"{side.objective:.12g}, found by {side.solver}, {outcome} (gap {abs(side.gap):.1e})"
+            outcome = f"{'' if side.certified else 'NOT '}certified (gap {abs(side.gap):.1e})"
+            found = f"{side.objective:.12g}, found by {side.solver}, {outcome}"
             facts += [(f"problem {number}", side.formulation), (f"objective {symbol}", found)]
         return facts
 

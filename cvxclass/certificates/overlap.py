@@ -22,10 +22,10 @@ def refuse_if_overlapping(problem: SVM, rows: Indices, weights: Floats) -> None:
     witness /= witness.sum()
     space, signed = problem.space, problem.y * witness
     if isinstance(space, FeatureSpace):
-        overlap = (np.abs(space.combine(signed)[0]) <= 256 * EPS * space.extent).all()
+        overlap = bool((np.abs(space.combine(signed)[0]) <= 256 * EPS * space.extent).all())
     else:
         distance_squared = signed[rows] @ space.block(rows) @ signed[rows]
-        overlap = distance_squared <= 4 * EPS * (witness @ np.sqrt(space.diagonal)) ** 2
+        overlap = bool(distance_squared <= 4 * EPS * (witness @ np.sqrt(space.diagonal)) ** 2)
     if overlap:
         raise _not_separable(problem, witness)
 

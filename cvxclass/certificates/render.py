@@ -1,11 +1,11 @@
 """A report's layout, as terminal text and as HTML."""
 
+import html
 import re
 import sys
 import textwrap
 import unicodedata
 from collections.abc import Sequence
-from html import escape
 from typing import NamedTuple
 
 WIDTH = 100
@@ -55,9 +55,8 @@ def heading(title: str) -> str:
 
 def printable(text: str) -> str:
     """Text that standard output can encode, and with which a label cannot drive a terminal."""
-    text = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-    if text.isascii() or "‖α".encode(encoding, "ignore").decode(encoding) == "‖α":
+    text, encoding = _visible(text), getattr(sys.stdout, "encoding", None) or "utf-8"
+    if text.isascii() or encoding.lower().startswith("utf"):
         return text
     text = re.sub(r"(?<=\d)(?=[α-ω])|(?<=[α-ω])(?=[A-Z‖])", " ", text)
     for symbol, spelling in _IN_ASCII.items():
@@ -65,6 +64,15 @@ def printable(text: str) -> str:
     text = re.sub("[α-ω]", lambda letter: unicodedata.name(letter[0]).split()[-1].lower(), text)
     text = re.sub(r"(_[ijk]+|1/2) (?=[ ,)(.]|$)", r"\1", text)
     return text.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def _visible(text: str) -> str:
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def escape(text: str) -> str:
+    """Text that HTML shows as it is."""
+    return html.escape(_visible(text))
 
 
 def _hanging(lead: str, text: str) -> str:

@@ -12,7 +12,13 @@ from cvxclass.arrays import EPS
 from cvxclass.certificates.report import Condition
 from cvxclass.certificates.svm import dual_value, evaluate
 from cvxclass.certificates.svm_problem import SVM, Point
-from cvxclass.certificates.svm_report import BoundedReport, gap_conditions, stationarity, worst_of
+from cvxclass.certificates.svm_report import (
+    BoundedReport,
+    distance_bound,
+    gap_conditions,
+    stationarity,
+    worst_of,
+)
 
 
 def squared_loss_report(
@@ -56,7 +62,7 @@ def squared_loss_report(
         gap=gap,
         floor=floor,
         margin_floor=float(error.max()),
-        distance=float(np.sqrt(2 * (max(primal - dual, 0) + floor * primal))),
+        distance=distance_bound(primal, dual, floor),
         norm=float(np.sqrt(max(values.norm_squared[0], 0))),
         point_columns=partial(dict, columns, c=y * alpha, f=f, residual=y - f),
     )

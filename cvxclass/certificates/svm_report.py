@@ -1,5 +1,6 @@
 """An SVM assessment, put into words and tables."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -104,6 +105,13 @@ def gap_conditions(gap: float, floor: float, tol: float) -> list[Condition]:
     ]
 
 
+def distance_bound(primal: float, dual: float, floor: float) -> float:
+    """√(2 (P - D)), which bounds |w - w*| because the objective is ½|w|² plus a convex function."""
+    if not math.isfinite(primal - dual):
+        return math.inf
+    return math.sqrt(2 * (max(primal - dual, 0) + floor * primal))
+
+
 def svm_report(
     problem: SVM,
     assessment: Assessment,
@@ -124,11 +132,8 @@ def svm_report(
     norm = float(np.sqrt(assessment.norm_squared[index]))
     # The bound is for the w that was given, not the stretched one that the gap may have used.
     distance = min(
-        np.sqrt(2 * (max(value - dual, 0) + floor * value)) + stretch * norm
-        for value, stretch in [
-            (primal, assessment.stretch[index] - 1),
-            (float(assessment.given_primal[index]), 0),
-        ]
+        distance_bound(float(assessment.given_primal[index]), dual, floor),
+        distance_bound(primal, dual, floor) + float(assessment.stretch[index] - 1) * norm,
     )
     alpha = assessment.point.alpha[part]
     return SVMReport(
@@ -144,7 +149,7 @@ def svm_report(
         gap=gap,
         floor=floor,
         margin_floor=float(error.max()),
-        distance=float(distance),
+        distance=distance,
         norm=norm,
         counts={
             "zero": int(zero.sum()),
@@ -182,6 +187,8 @@ def _b_interval(problem: SVM, assessment: Assessment, index: int) -> tuple[float
     if not problem.fit_intercept:
         return None
     part, point, space = assessment.blocks[index], assessment.point, problem.data.samples.space
+    if not np.isfinite(assessment.values.f[part]).all():
+        return math.nan, math.nan
     low, high = offset_interval(problem, assessment.values.f[part])
     offset, slack = np.atleast_1d(point.offset)[index], 1e-8 + assessment.error[part].max()
     if high - low <= slack:

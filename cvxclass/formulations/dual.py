@@ -1,10 +1,12 @@
 """The Wolfe dual of the SVM."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from cvxclass.data import Data
+from cvxclass.formulations.classifiers import expansion
 from cvxclass.formulations.mathematics import Mathematics
 from cvxclass.formulations.standard import StandardForm, as_stated
 from cvxclass.kernels.spaces import FeatureSpace
@@ -28,7 +30,7 @@ class WolfeDual(StandardForm):
     Parameters
     ----------
     C
-        The bound on the multipliers, which a row's weight multiplies. ``np.inf`` is the hard margin.
+        The bound on the multipliers, times a row's weight. ``np.inf`` is the hard margin.
     kernel
         A kernel object or a function k(A, B).
     fit_intercept
@@ -63,6 +65,9 @@ class WolfeDual(StandardForm):
         return Program(
             cp.Maximize(cp.sum(alpha) - norm_squared / 2), **constraints, surplus=alpha >= 0
         )
+
+    def classifier(self, data: Data, values: Mapping[str, Any]) -> Any:
+        return expansion(data, data.y * values["alpha"], values.get("b", 0.0))
 
     def slide(self) -> Mathematics:
         product = "xᵢ·xⱼ" if self.is_linear else "K(xᵢ, xⱼ)"

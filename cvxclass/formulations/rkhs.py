@@ -1,6 +1,6 @@
 """Regularised risk in a reproducing kernel Hilbert space."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from cvxclass.data import Data
@@ -94,7 +94,7 @@ class RKHS(StandardForm):
         return other_scale(self.lam, n)
 
     def with_cost(self, C: float, n: float) -> Self:
-        return type(self)(**self.get_params(deep=False) | {"lam": lam_from_C(C, n)})
+        return replace(self, lam=lam_from_C(C, n))
 
     def objective_scale(self) -> float:
         return 2 * self.lam

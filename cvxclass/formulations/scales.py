@@ -37,7 +37,7 @@ class AwaitingN:
         return C_from_lam(self.other, n)
 
     def __repr__(self) -> str:
-        return f"1/(2·{self.other:g}·N)"
+        return f"1/(2 * {self.other:g} * N)"
 
 
 def other_scale(value: Any, n: float | None) -> Any:

@@ -28,7 +28,7 @@ _BUILT_IN_STATEMENTS: set[Callable[..., Program]] = set()
 
 
 def as_stated(state: Method) -> Method:
-    """Record a ``state`` method as one that the special solvers and certificate were written for."""
+    """Record a ``state`` method as one that the native solvers and certificate assume."""
     _BUILT_IN_STATEMENTS.add(state)
     return state
 
@@ -46,13 +46,16 @@ def is_standard_svm(formulation: Any) -> bool:
 
 @dataclass(repr=False)
 class StandardForm(Formulation):
-    """Base of the built-in forms. A subclass that overrides ``state`` is a problem like any other."""
+    """Base of the built-in forms. A subclass that overrides ``state`` is a general problem."""
 
     maximises: ClassVar[bool] = False
 
     if TYPE_CHECKING:
-        kernel: Any = dataclasses.field(init=False)
-        fit_intercept: bool = dataclasses.field(init=False)
+        # Fields of every subclass, which each puts in its own order.
+        @property
+        def kernel(self) -> Any: ...
+        @property
+        def fit_intercept(self) -> bool: ...
 
     def validate(self) -> None:
         as_kernel(self.kernel).validate()

@@ -92,17 +92,21 @@ def solution_from(form: "StandardForm", problem: SVM, answer: Answer, tol: float
 
 
 def point_from_values(
-    form: "StandardForm", problem: SVM, values: Mapping[str, Any], unit: float | None = None
+    form: "StandardForm", problem: SVM, values: Mapping[str, Any], rescaled: Data | None = None
 ) -> Point:
-    """The point in a solved program, which was stated in centred, rescaled units if ``unit``."""
+    """The point in a solved program, which was stated on ``rescaled`` rows if those are given."""
+    unit = None if rescaled is None else rescaled.unit
     space, length = problem.space, unit or 1.0
     w = np.asarray(values["w"]) / length if "w" in values else None
     c = np.asarray(values["c"]) / length**2 if "c" in values and w is None else None
+    if w is not None and rescaled is not None and rescaled.wide:
+        w = rescaled.span[0] @ w
     if w is not None and not isinstance(space, FeatureSpace):
-        w, c = None, space.coefficients(w)
+        c, w = space.coefficients(w), None
     alpha = np.zeros(len(problem.y))
     if "beta" in values:
-        alpha = values["beta"] / form.objective_scale()
+        # In rescaled units every form is solved on the C scale.
+        alpha = values["beta"] / (length**2 if unit else form.objective_scale())
     elif "alpha" in values:
         alpha = values["alpha"] / length**2
     point = Point(alpha, float(values.get("b", 0.0)), w, c)

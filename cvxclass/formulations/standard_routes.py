@@ -9,12 +9,13 @@ import numpy as np
 from cvxclass.arrays import Floats, as_vector
 from cvxclass.certificates.overlap import refuse_conflicting_twins
 from cvxclass.certificates.svm import DEFAULT_TOL
-from cvxclass.certificates.svm_problem import SVM
+from cvxclass.certificates.svm_problem import SVM, Point
 from cvxclass.data import Data
 from cvxclass.errors import NotCertified
 from cvxclass.formulations.solution import Proposal, Solution
 from cvxclass.formulations.standard_answers import Answer, point_from_values, solution_from
 from cvxclass.kernels.spaces import FeatureSpace
+from cvxclass.program import Program
 from cvxclass.solvers import cvxpy_route, multipliers
 from cvxclass.solvers.finish import Iterate, finish
 from cvxclass.solvers.least_squares import solve_least_squares
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 
 #: The largest problems that go to CVXPY by default; each takes it up to about a second.
 AUTOMATIC_KERNEL_ROWS = 400
-AUTOMATIC_LINEAR_WORK = 20_000_000
+AUTOMATIC_LINEAR_WORK = 50_000_000
 #: How many times larger a problem may be when it matters that CVXPY solves it as stated.
 PRACTICAL_WORK = 30
 
@@ -37,6 +38,11 @@ def work_for_cvxpy(data: Data) -> float:
     space = data.samples.space
     if not isinstance(space, FeatureSpace):
         return (data.n / AUTOMATIC_KERNEL_ROWS) ** 3
+    if cvxpy_route.stated_entries(data) > cvxpy_route.MAX_ENTRIES:
+        return np.inf
+    if data.wide:
+        # The problem is stated on n axes, and finding them is quick beside solving it.
+        return data.n**2 * (data.n + 100 + space.Z.shape[1] / 200) / AUTOMATIC_LINEAR_WORK
     inner = min(data.n, space.Z.shape[1])
     return cvxpy_route.stated_entries(data) * (inner + 100) / AUTOMATIC_LINEAR_WORK
 
@@ -63,17 +69,18 @@ def solve(form: "StandardForm", data: Data, options: Options) -> Solution:
     problem, budget, tol = form.problem_on(data), Budget(options), options.tol or DEFAULT_TOL
     if problem.hard and not isinstance(problem.space, FeatureSpace):
         refuse_conflicting_twins(problem)
-    best = None
+    best: Solution | None = None
     with progress_bar(options.progress, tol) as bar:
         budget.watcher = bar.watcher(0)
         for answer in _answers(form, problem, options, budget):
             solution = solution_from(form, problem, answer, tol)
-            if solution.report.ok or not options.finish:
+            if solution.report.ok:
                 return solution
             if best is None or not abs(best.report.gap) <= abs(solution.report.gap):
                 best = solution
             if budget.exhausted:
                 warn_cut_short(budget.exhausted, best.report.gap)
+            if budget.exhausted or not options.finish:
                 return best
     raise not_certified(best, options.solver)
 
@@ -81,15 +88,18 @@ def solve(form: "StandardForm", data: Data, options: Options) -> Solution:
 def _answers(
     form: "StandardForm", problem: SVM, options: Options, budget: Budget
 ) -> Iterator[Answer]:
-    solvers = [options.solver]
-    if options.solver is None:
+    if options.solver is not None:
+        solvers = [options.solver]
+    else:
         first = "native" if options.warm_start is not None else automatic(form, problem.data)[0]
         second = "native" if first != "native" else cvxpy_route.DEFAULT_SOLVER
         affordable = second == "native" or practical_for_cvxpy(problem.data)
         solvers = [first, second][: 1 + affordable]
     for solver in solvers:
-        if solver != "native":
-            yield from _by_cvxpy(form, problem, str(solver), options, budget)
+        if solver != "native" and not options.finish:
+            yield _unfinished(form, problem, solver, options, budget)
+        elif solver != "native":
+            yield from _by_cvxpy(form, problem, solver, options, budget)
         elif not form.hinge:
             yield Answer(solve_least_squares(problem), "native", ("closed form",))
         else:
@@ -100,35 +110,46 @@ def _answers(
             yield Answer(found.point, "native", found.stages, assessment=found.assessment)
 
 
+def _unfinished(
+    form: "StandardForm", problem: SVM, solver: str, options: Options, budget: Budget
+) -> Answer:
+    """A solver's own answer to the statement, in the user's units."""
+    run = cvxpy_route.run(form.stated(problem.data), solver, options.solver_options or {}, budget)
+    if run.values:
+        point = point_from_values(form, problem, run.values)
+        return Answer(point, solver, (run.stage,), raw=run.values)
+    if problem.hard and not budget.exhausted:
+        _require_separable(problem, options.tol or DEFAULT_TOL)
+    return _no_point(problem, solver, (run.stage,))
+
+
+def _no_point(problem: SVM, solver: str, stages: tuple[str, ...]) -> Answer:
+    note = f"{solver} gave no point, so the one that is judged here is zero."
+    return Answer(Point(np.zeros(len(problem.y)), 0.0), solver, stages, notes=(note,))
+
+
 def _by_cvxpy(
     form: "StandardForm", problem: SVM, solver: str, options: Options, budget: Budget
 ) -> Iterator[Answer]:
     data, settings, tol = problem.data, options.solver_options or {}, options.tol or DEFAULT_TOL
-    if not options.finish:
-        run = cvxpy_route.run(form.stated(data), solver, settings, budget)
-        if run.values:
-            point = point_from_values(form, problem, run.values)
-            yield Answer(point, solver, (run.stage,), raw=run.values)
-        elif problem.hard:
-            _require_separable(problem, tol)
-        raise NotCertified(
-            f"{run.stage}: it gave no point, although the problem has a solution. "
-            "Leave finish=True, which rescales the problem, or choose another solver."
-        )
-    n, failures = float(data.weight.sum()), ()
+    n = float(data.weight.sum())
+    failures: tuple[str, ...] = ()
     for attempt, unit in enumerate(units_to_try(problem)[: 4 if options.solver else 2]):
-        program = form.with_cost(problem.C * unit**2, n).stated(data.rescaled(unit))
-        trusting = cvxpy_route.ASSUME_FEASIBLE.get(solver, {}) if attempt else {}
+        rescaled = data.rescaled(unit)
+        program = _on_C_scale(form.with_cost(problem.C * unit**2, n), rescaled)
+        solvable = attempt or not problem.hard
+        trusting = cvxpy_route.ASSUME_FEASIBLE.get(solver, {}) if solvable else {}
         run = cvxpy_route.run(program, solver, trusting | settings, budget)
         if not run.values:
             failures += (run.stage,)
+            if budget.exhausted:
+                yield _no_point(problem, solver, failures)
             if problem.hard and not attempt:
                 _require_separable(problem, tol)
             continue
-        raw = point_from_values(form, problem, run.values, unit)
-        # The RKHS objective, a mean loss, is the same in all units.
-        shrink = 1.0 if hasattr(form, "lam") else unit**-2
-        proposal = Proposal(problem.function(raw), shrink * float(program.objective.value))
+        raw = point_from_values(form, problem, run.values, rescaled)
+        objective = form.objective_scale() * float(program.objective.value) / unit**2
+        proposal = Proposal(problem.function(raw), objective)
         stages = (*failures, f"{run.stage}, in units of {unit:.3g}")
         if budget.exhausted:
             yield Answer(raw, solver, stages)
@@ -140,6 +161,12 @@ def _by_cvxpy(
             point = finish(Iterate(problem, a), tol, budget)
             stages += (multipliers.describe_finish(problem, a, point.alpha),)
             yield Answer(point, solver, stages, proposal)
+
+
+def _on_C_scale(form: "StandardForm", data: Data) -> Program:
+    """The stated problem, over 2λ if it is a mean loss, which can be below a solver's tolerance."""
+    program, scale = form.stated(data), form.objective_scale()
+    return program if scale == 1 else Program(program.objective / scale, **program.constraints)
 
 
 def _require_separable(problem: SVM, tol: float) -> None:

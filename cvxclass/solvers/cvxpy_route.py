@@ -73,7 +73,8 @@ def require_statable(data: Data, remedy: str = "Use fewer rows.") -> None:
     if too_large:
         raise TooLarge(
             f"A kernel problem on {data.n:,} rows is past CVXPY's limit here of "
-            f"{MAX_KERNEL_ROWS:,}: its Gram matrix alone takes {8 * data.n**2 / 1e9:.1f} GB. {remedy}"
+            f"{MAX_KERNEL_ROWS:,}: its Gram matrix alone takes {8 * data.n**2 / 1e9:.1f} GB. "
+            + remedy
         )
 
 
@@ -106,12 +107,31 @@ def limit_settings(solver: str, budget: Budget) -> dict[str, Any]:
     return settings
 
 
+def _require_accepted(solver: str, settings: dict[str, Any]) -> None:
+    """Refuse settings with which the solver fails even on the simplest problem."""
+    import cvxpy as cp
+
+    x = cp.Variable()
+    problem = cp.Problem(cp.Minimize(x), [x >= 0])
+    problem_data, chain, _ = problem.get_problem_data(solver)
+    settings = {name: value for name, value in settings.items() if name != "verbose"}
+    try:
+        chain.solve_via_data(problem, problem_data, False, False, dict(settings))
+    except (cp.SolverError, TypeError, ValueError) as error:
+        ours = ASSUME_FEASIBLE.get(solver, {}).items()
+        shown = {name: value for name, value in settings.items() if (name, value) not in ours}
+        raise ValueError(
+            f"{solver} refuses the solver_options {shown} ({error}). Check their names and values."
+        ) from error
+
+
 def run(program: Program, solver: str, settings: dict[str, Any], budget: Budget) -> Run:
     """Solve the program. ``values`` is empty if the solver gave no finite point."""
     import cvxpy as cp
 
     require_installed(solver)
-    problem, settings = program.problem, limit_settings(solver, budget) | settings
+    problem, asked = program.problem, settings
+    settings = limit_settings(solver, budget) | asked
     if solver == "HIGHS" and not problem.is_lp():
         # Its QP method can cycle for ever, and has no limit of its own.
         size = sum(part.size for part in (*problem.variables(), *problem.constraints))
@@ -129,11 +149,13 @@ def run(program: Program, solver: str, settings: dict[str, Any], budget: Budget)
         try:
             answer = chain.solve_via_data(problem, problem_data, False, verbose, settings)
             problem.unpack_results(answer, chain, inverse)
-        except cp.SolverError:
+        except (cp.SolverError, TypeError, ValueError):
+            _require_accepted(solver, asked)
             return Run({}, f"{solver} failed")
     iterations = int(problem.solver_stats.num_iters or 0)
     budget.spend(iterations)
     values = program.values()
     complete = all(name in values for name in program.variables)
     usable = complete and all(np.isfinite(value).all() for value in values.values())
-    return Run(values if usable else {}, f"{solver}: {iterations} iterations, {problem.status}")
+    count = f"{iterations:,} iteration{'s' * (iterations != 1)}, " if iterations else ""
+    return Run(values if usable else {}, f"{solver}: {count}{problem.status}")
