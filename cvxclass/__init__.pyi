@@ -47,3 +47,5 @@ from .formulations.zero_one import ZeroOneSVM as ZeroOneSVM
 from .analysis.path import path as path
 
 __version__: str
+from . import plot as plot
+from . import theory as theory

@@ -1,0 +1,1 @@
+"""Learning theory and kernel theory. Users reach these through ``cvxclass.theory``."""
