@@ -62,3 +62,10 @@ def test_one_point_and_many():
     assert_refutes(result, X @ X.T)
     with pytest.raises(cc.TooLarge):
         theory.shatter(np.zeros((1001, 1)))
+
+
+def test_independence_that_rounding_hides_is_not_denied():
+    # A polynomial of degree N - 1 interpolates any labels.
+    assert theory.shatter(np.arange(12.0)[:, None], cc.Polynomial(11)).ok
+    with pytest.raises(cc.NotCertified, match="cannot decide"):
+        theory.shatter(np.arange(20.0)[:, None], cc.Polynomial(19))

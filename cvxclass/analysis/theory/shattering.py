@@ -92,10 +92,14 @@ def shatter(X: Any, kernel: Any = None) -> Shattering:
         # f = A A⁺ y is then within ½ of y, for every labelling y.
         if np.abs(A @ pinv(A) - np.eye(n)).sum(axis=1).max() < 0.5:
             return Shattering(**common, separable=2**n)
-        dependency = svd(A, full_matrices=A.shape[1] < n)[0][:, -1]
+        U, sizes, _ = svd(A, full_matrices=A.shape[1] < n)
+        dependency = U[:, -1]
+        # Singular values that fade away into rounding, with no gap, prove no dependency.
+        fading = ((sizes > 1e-14 * sizes[0]) & (sizes < 1e-10 * sizes[0])).any()
+        doubtful = fading and np.count_nonzero(A.any(axis=0)) >= n
         used = np.abs(dependency) > 1e-12
         labelling = np.where(used & (dependency * dependency[used][0] < 0), -1, 1)
-        if (witness := _overlap(inputs, kernel, labelling)) is None:
+        if doubtful or (witness := _overlap(inputs, kernel, labelling)) is None:
             raise NotCertified(
                 "The points are so nearly dependent that float64 cannot decide whether they are "
                 "shattered. Centre and scale the features, or test fewer points."
