@@ -49,3 +49,7 @@ from .analysis.path import path as path
 __version__: str
 from . import plot as plot
 from . import theory as theory
+from .analysis.audit import audit as audit
+from .io.libsvm_model import read_libsvm_model as read_libsvm_model
+from .io.saving import load as load
+from .io.saving import save as save

@@ -30,10 +30,20 @@ class Provenance:
     n_samples: int
     #: Filled in when the training data is let go.
     fingerprint: str | None = None
+    #: Whether all this was read from a file, and so is only a claim.
+    from_file: bool = False
 
     @classmethod
     def of(cls, data: Data) -> "Provenance":
         return cls(data.samples.format, data.classes, data.rows, data.labels, len(data.samples))
+
+    def require_fit(self, samples: Samples) -> None:
+        """Refuse a file whose rows or width are not those of the data that it names."""
+        if not samples.weight[self.rows].all() or samples.format.shape != self.format.shape:
+            raise ValueError(
+                "The saved solution does not fit the data that its fingerprint names, so the file "
+                "was altered. Save it again."
+            )
 
 
 @dataclass(frozen=True, eq=False)
@@ -252,19 +262,28 @@ class Solution:
         """The solution with its training data, which must be the same, and a fresh report."""
         return self.attached_to(self.formulation.samples(X, y, sample_weight))
 
-    def attached_to(self, samples: Samples) -> "Solution":
-        """As ``attached``, for data that has been read already."""
+    def attached_to(self, samples: Samples, *, distrust: bool = False) -> "Solution":
+        """As ``attached``, for data that has been read already.
+
+        With ``distrust``, as for any solution from a file, the report also checks that the stored
+        rows, values and decision function are the ones that it certifies.
+        """
+        from cvxclass.formulations.stored import verified
+
         source = self.provenance
         known = source.fingerprint if self.data is None else self.data.samples.fingerprint
-        if samples.fingerprint != known:
+        if samples.fingerprint != known or len(samples) != source.n_samples:
             raise ValueError(
                 "This is not the data that the solution was trained on: the fingerprints differ. "
                 "Pass the same rows in the same order, with the same labels and weights."
             )
+        if source.from_file:
+            source.require_fit(samples)
         data = Data(samples, source.rows, source.labels, source.classes)
         solution = dataclasses.replace(self, data=data)
+        judge = verified if distrust or source.from_file else self.formulation.judge_again
         with threads.cores():
-            return dataclasses.replace(solution, report=self.formulation.judge_again(solution))
+            return dataclasses.replace(solution, report=judge(solution))
 
     def __repr__(self) -> str:
         return (

@@ -1,0 +1,225 @@
+"""What an audit finds, problem by problem, and its report."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cvxclass.arrays import Floats, Indices
+from cvxclass.certificates.render import Table
+from cvxclass.certificates.report import Condition, Report
+from cvxclass.certificates.svm import PRECISION_LIMIT
+from cvxclass.data import Samples
+from cvxclass.estimators.prediction import build_predictor
+from cvxclass.estimators.schemes import Scheme, Tournament
+from cvxclass.kernels.functions import Expansion
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+SHOWN_ROWS = 5
+MEASURES = ("objective", "optimum", "suboptimality", "gap", "distance")
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    """A model's answer to one problem, beside the certified optimum of that problem."""
+
+    formulation: Any
+    rows: Indices
+    checks: tuple[Condition, ...]
+    objective: float
+    optimum: float
+    gap: float
+    distance: float
+    function: Callable[[Any], Floats]
+    optimal_function: Callable[[Any], Floats]
+    notes: tuple[str, ...] = ()
+
+    @property
+    def suboptimality(self) -> float:
+        excess = abs(self.objective - self.optimum)
+        return excess / abs(self.optimum) if self.optimum else math.inf if excess else 0.0
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class AuditReport(Report):
+    """How far a fitted model is from the optimum of its own problem. ``ok`` means certified.
+
+    Where a model is several problems, ``gap``, ``suboptimality`` and ``distance`` are the largest
+    among them, and ``objective`` and ``optimum`` are those of the most suboptimal.
+
+    Attributes
+    ----------
+    problem, formulation
+        The problem that the model really solves, in words and as a Formulation.
+    objective, optimum
+        The problem's objective at the model, and its certified least value.
+    suboptimality
+        |objective - optimum| / |optimum|.
+    gap
+        The relative duality gap: at the model's own multipliers if it keeps them, else at optimal
+        ones.
+    distance
+        The norm of w - w*, in feature space.
+    changed_predictions
+        How many rows of X the optimum would classify differently.
+    worst
+        The rows whose decision values are furthest from the optimum's, worst first.
+    """
+
+    problem: str
+    objective: float
+    optimum: float
+    suboptimality: float
+    gap: float
+    distance: float
+    changed_predictions: int = 0
+    worst: tuple[int, ...] = ()
+    #: A record per problem.
+    parts: tuple[dict[str, Any], ...] = ()
+    formulation: Any = field(default=None, repr=False)
+    columns: dict[str, Any] = field(default_factory=dict, repr=False)
+
+    @property
+    def verdict(self) -> str:
+        if not self.ok:
+            return "NOT CERTIFIED"
+        loose = abs(self.gap) > PRECISION_LIMIT
+        return "WITHIN THE TOLERANCE ASKED FOR" if loose else "CERTIFIED OPTIMAL"
+
+    @cached_property
+    def points(self) -> "pd.DataFrame":
+        """A row per sample: both predictions, and the largest ``shift`` in a decision value."""
+        import pandas as pd
+
+        return pd.DataFrame(self.columns).rename_axis("row")
+
+    @cached_property
+    def problems(self) -> "pd.DataFrame":
+        """A row per problem, such as each pair of classes."""
+        import pandas as pd
+
+        return pd.DataFrame(self.parts)
+
+    def facts(self) -> list[tuple[str, str]]:
+        share = f" ({100 * self.suboptimality:.3g}%)" * (1e-3 <= self.suboptimality < math.inf)
+        facts = [
+            ("solves", self.problem),
+            ("objective", f"{self.objective:.12g}"),
+            ("optimum", f"{self.optimum:.12g}"),
+            ("suboptimality", f"{self.suboptimality:.1e}{share}"),
+            ("relative gap", f"{self.gap:.1e}"),
+        ]
+        if not math.isnan(self.distance):
+            facts.append(("distance", f"‖w − w*‖ = {self.distance:.1e}"))
+        if self.columns:
+            changed = f"{self.changed_predictions:,} of {len(self.columns['shift']):,}"
+            facts.append(("predictions", f"{changed} would change at the optimum"))
+        if len(self.parts) > 1:
+            failed = sum(not part["ok"] for part in self.parts)
+            facts.append(("problems", f"{failed} of {len(self.parts)} fail; the worst is shown"))
+        return facts
+
+    def tables(self) -> list[Table]:
+        tables = super().tables()
+        if len(self.parts) > 1 and not self.ok:
+            worst = sorted(self.parts, key=lambda part: -part["suboptimality"])[:SHOWN_ROWS]
+            rows = [(p["classes"], *(f"{p[name]:.1e}" for name in MEASURES[2:])) for p in worst]
+            tables.append(Table(("classes", *MEASURES[2:]), rows, (1, 2, 3)))
+        if self.worst and not self.ok:
+            rows = [
+                (str(k), *(_cell(*pair, k) for pair in self.columns.items())) for k in self.worst
+            ]
+            header = ("row", *(name.replace("_", " ") for name in self.columns))
+            tables.append(Table(header, rows, (0, *range(4, len(header)))))
+        return tables
+
+
+def _cell(name: str, values: Any, row: int) -> str:
+    return f"{values[row]:.4g}" if name in ("shift", "f", "optimal_f") else str(values[row])
+
+
+def report_on(
+    name: str,
+    problem: str,
+    samples: Samples,
+    findings: Sequence[Finding],
+    scheme: Scheme,
+    classes: Any,
+    notes: Sequence[str] = (),
+    winners: Callable[[Floats], Indices] | None = None,
+) -> AuditReport:
+    """Gather the findings on a scheme's problems.
+
+    ``winners`` turns their decision values into class indices, if the scheme's rule does not hold.
+    """
+    scores = optimal = _values([f.function for f in findings], scheme, samples)
+    if any(f.optimal_function is not f.function for f in findings):
+        optimal = _values([f.optimal_function for f in findings], scheme, samples)
+    winners = winners or partial(_winners, scheme)
+    titles = [scheme.describe(classes, p) for p in range(len(findings))]
+    shift = np.zeros(len(samples))
+    differences = np.hsplit(np.abs(scores - optimal), len(findings))
+    for finding, difference in zip(findings, differences, strict=True):
+        rows = finding.rows
+        shift[rows] = np.maximum(shift[rows], difference[rows].max(axis=1))
+    concerned = np.zeros(len(samples), bool)
+    concerned[np.concatenate([finding.rows for finding in findings])] = True
+    columns = {"label": samples.classes[samples.labels], "predicted": classes[winners(scores)]}
+    columns |= {"at_optimum": classes[winners(optimal)], "shift": shift}
+    if scores.shape[1] == 1:
+        columns |= {"f": scores[:, 0], "optimal_f": optimal[:, 0]}
+    worst = max(findings, key=lambda finding: finding.suboptimality)
+    furthest = np.argsort(-shift, kind="stable")[:SHOWN_ROWS]
+    return AuditReport(
+        title=f"{name} on {concerned.sum():,} rows",
+        checks=_worst_checks(findings),
+        notes=tuple(dict.fromkeys([*notes, *(note for f in findings for note in f.notes)])),
+        problem=problem,
+        formulation=worst.formulation,
+        objective=worst.objective,
+        optimum=worst.optimum,
+        suboptimality=worst.suboptimality,
+        gap=float(np.max([finding.gap for finding in findings])),
+        distance=float(np.max([finding.distance for finding in findings])),
+        changed_predictions=int((columns["predicted"] != columns["at_optimum"]).sum()),
+        worst=tuple(furthest[shift[furthest] > 0].tolist()),
+        parts=tuple(
+            {
+                "classes": title if len(titles) > 1 else "all",
+                "ok": all(check.ok for check in finding.checks),
+            }
+            | {measure: getattr(finding, measure) for measure in MEASURES}
+            for title, finding in zip(titles, findings, strict=True)
+        ),
+        columns=columns,
+    )
+
+
+def _worst_checks(findings: Sequence[Finding]) -> tuple[Condition, ...]:
+    by_name: dict[str, list[Condition]] = {}
+    for finding in findings:
+        for check in finding.checks:
+            by_name.setdefault(check.name, []).append(check)
+    return tuple(max(same, key=lambda c: (not c.ok, c.residual)) for same in by_name.values())
+
+
+def _values(functions: Sequence[Any], scheme: Scheme, samples: Samples) -> Floats:
+    first, groups = functions[0], None
+    if isinstance(first, Expansion):
+        groups = samples.labels[samples.kept]
+        count = len(first.anchors.points)
+        groups = groups if len(groups) == count else np.zeros(count, np.intp)
+    return build_predictor(functions, scheme, groups).values(samples.inputs)
+
+
+def _winners(scheme: Scheme, values: Floats) -> Indices:
+    if values.shape[1] == 1:
+        return (values[:, 0] > 0).astype(np.intp)
+    if isinstance(scheme, Tournament):
+        return scheme.play(lambda p, rows: values[rows, p], len(values)).argmax(axis=1)
+    return scheme.scores(values).argmax(axis=1)

@@ -1,0 +1,160 @@
+"""The container of a saved solution: a zip file of one JSON document and NumPy arrays."""
+
+import json
+import math
+import os
+import secrets
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BytesIO
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.lib import format as npy
+
+from cvxclass.errors import TooLarge
+from cvxclass.io import descriptions, limits
+from cvxclass.io.npz import _describe as array_header
+
+DOCUMENT = "solution.json"
+DOCUMENT_BYTES = 50 * limits.MB
+MAX_ARRAYS = 10_000
+
+
+def is_archive(content: bytes) -> bool:
+    """Whether a file, even one that was cut off, starts as a saved solution does."""
+    return content.startswith(b"PK\x03\x04") and content[30:].startswith(DOCUMENT.encode())
+
+
+def require_within(limit: int, size: int, what: str) -> None:
+    """Refuse a size past its limit. ``what`` has a ``{}`` for the size."""
+    if size > limit:
+        raise TooLarge(
+            f"{what.format(f'{size:,}')}, and the limit for a saved solution is {limit:,}. "
+            "Solve on fewer rows or features, or store the arrays that you need yourself."
+        )
+
+
+class Writer:
+    """Collects arrays, and gives for each the JSON value that stands for it."""
+
+    def __init__(self) -> None:
+        self.arrays: dict[str, Any] = {}
+
+    def add(self, name: str, value: Any) -> Any:
+        if value is None:
+            return None
+        if isinstance(value, list):
+            return [self.add(f"{name}.{k}", item) for k, item in enumerate(value)]
+        if sp.issparse(value):
+            parts = {p: self.add(f"{name}.{p}", getattr(value, p)) for p in _SPARSE_PARTS}
+            return {"shape": list(map(int, value.shape))} | parts
+        if (array := np.asarray(value)).dtype == object:
+            items = descriptions.describe(array.ravel().tolist())
+            try:
+                descriptions.build(items)
+            except descriptions.NeedsCode as kind:
+                raise ValueError(
+                    f"The solution's {name} hold objects of type {kind}, which only pickle could "
+                    "store. Use text, numbers, or lists, tuples, sets and dicts of them."
+                ) from None
+            return {"shape": list(array.shape), "objects": items}
+        if not array.ndim:
+            return descriptions.describe(float(array))
+        self.arrays[name] = array
+        return {"array": name}
+
+    def write(self, path: str | os.PathLike[str], document: dict[str, Any]) -> None:
+        """Write the file, which must be one that ``Reader`` accepts."""
+        text = json.dumps(document, indent=1, allow_nan=False).encode()
+        _require_sizes(len(text), [array.nbytes + 256 for array in self.arrays.values()])
+        with _replacing(path) as file:
+            with zipfile.ZipFile(file, "w") as archive:
+                # A member made this way has a fixed date, so equal solutions give equal files.
+                archive.writestr(zipfile.ZipInfo(DOCUMENT), text)
+                for name, array in self.arrays.items():
+                    npy.write_array(content := BytesIO(), array, allow_pickle=False)
+                    member = zipfile.ZipInfo(f"{name}.npy")
+                    archive.writestr(member, content.getbuffer(), zipfile.ZIP_DEFLATED, 1)
+            require_within(limits.FILE_BYTES, file.tell(), "The file would have {} bytes")
+
+
+_SPARSE_PARTS = ("data", "indices", "indptr")
+
+
+def _require_sizes(document: int, arrays: list[int]) -> None:
+    require_within(DOCUMENT_BYTES, document, "The description has {} bytes")
+    require_within(MAX_ARRAYS, len(arrays), "The solution has {} arrays")
+    require_within(limits.ARRAY_BYTES, sum(arrays), "The arrays take {} bytes")
+
+
+@contextmanager
+def _replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
+    """A new file that takes the path's place once it is complete, and otherwise vanishes."""
+    target = Path(os.path.realpath(path))
+    if target.exists() and not target.is_file():
+        raise ValueError(f"{os.fspath(path)!r} is not a regular file. Give the path of a file.")
+    if not target.parent.is_dir():
+        raise FileNotFoundError(2, "The folder does not exist", os.fspath(target.parent))
+    temporary = target.with_name(f".cvxclass-{secrets.token_hex(8)}.tmp")
+    try:
+        with open(temporary, "xb") as file:
+            if target.exists():
+                # Support vectors are training rows, so a private file must stay private.
+                temporary.chmod(target.stat().st_mode & 0o777)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(target)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+class Reader:
+    """The document and arrays of a file. Every size is checked before the memory is taken."""
+
+    def __init__(self, content: bytes) -> None:
+        self.archive, self.loaded = limits.open_archive(content), dict[str, Any]()
+        sizes = [m.file_size for m in self.archive.infolist() if m.filename != DOCUMENT]
+        _require_sizes(size := self.archive.getinfo(DOCUMENT).file_size, sizes)
+        with self.archive.open(DOCUMENT) as file:
+            self.document = json.loads(file.read(size))
+
+    def get(self, entry: Any, kinds: str = "f") -> Any:
+        """What a JSON value from ``Writer.add`` stands for. ``kinds`` are the dtypes allowed."""
+        match entry:
+            case None:
+                return None
+            case list():
+                return [self.get(item, kinds) for item in entry]
+            case {"array": str(name)}:
+                return self._array(name, kinds)
+            case {"shape": list(shape), "objects": list(items)} if "O" in kinds:
+                return np.fromiter(descriptions.build(items), object, len(items)).reshape(shape)
+            case {"shape": [int(height), int(width)]} if "s" in kinds:
+                require_within(limits.SPARSE_COLUMNS, width, "The support vectors have {} features")
+                parts = tuple(map(self.get, (entry[p] for p in _SPARSE_PARTS), "fii"))
+                matrix = sp.csr_array(parts, (height, width))
+                matrix.check_format(full_check=True)
+                return matrix
+        return float(descriptions.build(entry))
+
+    def _array(self, name: str, kinds: str) -> Any:
+        if name not in self.loaded:
+            shape, dtype = array_header(self.archive, name)
+            held = self.archive.getinfo(f"{name}.npy").file_size
+            if min(shape, default=0) < 0 or math.prod(shape) * max(dtype.itemsize, 1) > held:
+                raise ValueError(f"{name} declares more values than it holds")
+            with self.archive.open(f"{name}.npy") as file:
+                array = npy.read_array(file, allow_pickle=False)
+                # The checksum is compared only on reaching a member's end.
+                if file.read(1):
+                    raise ValueError(f"{name} goes on after its last value")
+            self.loaded[name] = array.astype(array.dtype.newbyteorder("="), copy=False)
+        array = self.loaded[name]
+        if array.dtype.kind not in kinds or (kinds == "f" and array.dtype != np.float64):
+            raise ValueError(f"{name} holds {array.dtype}")
+        return array

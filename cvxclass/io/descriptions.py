@@ -1,0 +1,135 @@
+"""Formulations, kernels and plain Python values as JSON, and back.
+
+A file can name only the types listed here. Nothing else is ever imported or called on its word.
+"""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from cvxclass.formulations import (
+    crammer_singer,
+    derived,
+    dual,
+    geometry,
+    losses,
+    nu,
+    penalised,
+    primal,
+    rkhs,
+    robust,
+    sparse,
+    zero_one,
+)
+from cvxclass.kernels import standard, supplied
+from cvxclass.parameters import Parameters
+
+#: The names are part of the file format, so they stay as they are if a class is renamed.
+TYPES: dict[str, type[Parameters]] = {
+    "HardMarginPrimal": primal.HardMarginPrimal,
+    "SoftMarginPrimal": primal.SoftMarginPrimal,
+    "WolfeDual": dual.WolfeDual,
+    "RKHS": rkhs.RKHS,
+    "MaxMargin": geometry.MaxMargin,
+    "NearestPoints": geometry.NearestPoints,
+    "NuSVM": nu.NuSVM,
+    "SquaredHinge": losses.SquaredHinge,
+    "Logistic": losses.Logistic,
+    "L1SVM": sparse.L1SVM,
+    "RobustSVM": robust.RobustSVM,
+    "CrammerSinger": crammer_singer.CrammerSinger,
+    "ZeroOneSVM": zero_one.ZeroOneSVM,
+    "PenalisedLinear": penalised.PenalisedLinear,
+    "PenalisedMulticlass": penalised.PenalisedMulticlass,
+    "AutomaticDual": derived.AutomaticDual,
+    "Linear": standard.Linear,
+    "Polynomial": standard.Polynomial,
+    "RBF": standard.RBF,
+    "Tanh": standard.Tanh,
+    "Precomputed": supplied.Precomputed,
+    "Clipped": supplied.Clipped,
+}
+#: The highest degree of a polynomial kernel that a file may ask for.
+MAX_DEGREE = 1_000
+
+_NAMES = {kind: name for name, kind in TYPES.items()}
+_COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset}
+_SPECIAL_FLOATS = {"inf": math.inf, "-inf": -math.inf, "nan": math.nan}
+
+
+class NeedsCode(Exception):
+    """A description names a class or function of the user's."""
+
+
+def describe(value: Any) -> Any:
+    """A value in the types of strict JSON. Of the user's own code, only the name is kept."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"float": repr(value)}
+    if value is None or isinstance(value, int | float | str):
+        return value
+    if isinstance(value, Parameters):
+        kind, found = type(value), value.get_params(deep=False)
+        name = {"type": _NAMES[kind]} if kind in _NAMES else {"class": kind.__name__}
+        return name | {"parameters": {key: describe(item) for key, item in found.items()}}
+    if isinstance(value, list):
+        return [describe(item) for item in value]
+    if isinstance(value, np.ndarray):
+        return {"ndarray": describe(value.tolist())}
+    if isinstance(value, Mapping):
+        return {"dict": [[describe(key), describe(item)] for key, item in value.items()]}
+    if type(value) in _COLLECTIONS.values():
+        items = value if isinstance(value, tuple) else sorted(value, key=repr)
+        return {type(value).__name__: [describe(item) for item in items]}
+    return {"code": getattr(value, "__name__", type(value).__name__)}
+
+
+def build(description: Any) -> Any:
+    """The value that ``describe`` described."""
+    match description:
+        case list():
+            return [build(item) for item in description]
+        case {"type": str(name), "parameters": dict(parameters)}:
+            if name not in TYPES:
+                raise ValueError(
+                    f"the type {name[:40]!r} is unknown, and may need a newer cvxclass"
+                )
+            if name == "Polynomial" and parameters.get("degree", 0) > MAX_DEGREE:
+                raise ValueError(f"the degree is above {MAX_DEGREE}")
+            return TYPES[name](**{key: build(item) for key, item in parameters.items()})
+        case {"class": "KernelFunction" | "Constrained", "parameters": dict(parameters)}:
+            # These only hold the user's functions, whose names say more.
+            build(list(parameters.values()))
+            raise NeedsCode(description["class"])
+        case {"class": name} | {"code": name}:
+            raise NeedsCode(str(name))
+        case {"float": name}:
+            return _SPECIAL_FLOATS[name]
+        case {"ndarray": items}:
+            return np.array(build(items))
+        case {"dict": items}:
+            return dict(build(items))
+        case dict():
+            ((name, items),) = description.items()
+            return _COLLECTIONS[name](build(items))
+    return description
+
+
+def difference(saved: Any, given: Any, place: str = "the formulation") -> str | None:
+    """Where two descriptions disagree, if they do. A function may have another name by now."""
+    if isinstance(saved, dict) and isinstance(given, dict):
+        if saved.keys() == given.keys() == {"code"}:
+            return None
+        # A parameter that was added after the file was written has no saved value to differ from.
+        named = saved.keys() <= given.keys()
+        pairs = [(saved[key], given[key], key) for key in saved] if named else None
+    elif isinstance(saved, list) and isinstance(given, list) and len(saved) == len(given):
+        pairs = [(ours, theirs, place) for ours, theirs in zip(saved, given, strict=True)]
+    else:
+        pairs = None
+    if pairs is not None:
+        return next(filter(None, (difference(*pair) for pair in pairs)), None)
+    return None if saved == given else f"{place} is {given!r:.80}, but was {saved!r:.80}"
