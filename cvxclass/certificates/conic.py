@@ -5,19 +5,24 @@ comes from a witness on the conic form, where even a kink has a plain multiplier
 """
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from cvxclass.arrays import EPS, Floats, dense
-from cvxclass.certificates.conic_form import Compiled, Conic, Pair
+from cvxclass.arrays import EPS, Floats
+from cvxclass.certificates.conic_form import Compiled, Conic, Pair, largest_products
 from cvxclass.certificates.report import Condition, KKTReport
+from cvxclass.certificates.stated import (
+    Places,
+    declared,
+    outside_domain,
+    stated_objective,
+    stated_sides,
+)
 from cvxclass.certificates.svm_report import gap_conditions, worst_of
-from cvxclass.data import Data
-from cvxclass.program import Program
 
 DEFAULT_TOL = 1e-7
 #: Terms that cancel say little about the size of their sum, so they earn this share of the tolerance.
@@ -53,55 +58,6 @@ class ConicReport(KKTReport):
         ]
 
 
-@dataclass(frozen=True)
-class Places:
-    """Says which entry of a named array is meant: a row of the user's X where that applies."""
-
-    data: Data
-    per_row: frozenset[str]
-
-    def of(self, name: str, shape: tuple[int, ...]) -> Callable[[int], Any]:
-        def place(k: int) -> int | str | None:
-            index = [int(i) for i in np.unravel_index(k, shape, order="F")]
-            if name in self.per_row and shape[:1] == (self.data.n,):
-                return int(self.data.rows[index[0]])
-            return str(index) if index else None
-
-        return place
-
-    def columns(self, values: Mapping[str, Any]) -> dict[str, Any]:
-        """The table of samples."""
-        table = {"row": self.data.rows, "label": self.data.classes[self.data.labels]}
-        for name in (name for name in values if name in self.per_row):
-            if np.ndim(values[name]) == 1:
-                table.setdefault(name, values[name])
-            else:
-                parts = values[name].reshape(self.data.n, -1).T
-                table |= {f"{name}[{k}]": part for k, part in enumerate(parts)}
-        return table
-
-
-def stated_objective(program: Program, values: Mapping[str, Any]) -> float:
-    """Put the variables' values in the program, and evaluate its objective."""
-    for name, variable in program.variables.items():
-        variable.save_value(np.asarray(values[name], dtype=float))
-    with np.errstate(all="ignore"):
-        return float(np.asarray(program.objective.value).item())
-
-
-def stated_sides(constraint: Any) -> tuple[Floats, Floats] | None:
-    """The room left in an equality or inequality, and the size of its sides. None for a cone."""
-    from cvxpy import constraints as kinds
-
-    if not isinstance(constraint, kinds.Inequality | kinds.Equality | kinds.NonNeg | kinds.Zero):
-        return None
-    with np.errstate(all="ignore"):
-        sides = [np.asarray(dense(side.value), dtype=float) for side in constraint.args]
-        low, high = np.broadcast_arrays(*([0.0, *sides][-2:]))
-        size = np.nan_to_num(np.maximum(np.abs(low), np.abs(high)), posinf=0.0)
-        return np.ravel(high - low, order="F"), np.ravel(size, order="F")
-
-
 def conic_report(
     compiled: Compiled,
     values: Mapping[str, Any],
@@ -118,9 +74,9 @@ def conic_report(
     z[inequalities] = np.maximum(z[inequalities], 0)
 
     primal = sign * stated_objective(compiled.program, values)
-    reach = conic.reach(x)
-    slack, violation, allowed = _feasibility(compiled, x, reach, tol)
-    bound, residual = _bound(conic, Pair(witness.x, z))
+    reach, share = conic.reach(x), CANCELLING / max(places.offset / 10, 1)
+    slack, violation, allowed = _feasibility(compiled, x, reach, tol, share)
+    bound, residual, dust = _bound(conic, Pair(witness.x, z))
     row_terms, column_terms = conic.row_terms(x), conic.column_terms(Pair(witness.x, z))
     # To first order, this is how far the residuals could have moved the two objectives.
     outside = conic.cones.violation(given_z, dual=True)
@@ -131,18 +87,22 @@ def conic_report(
     scale = max(abs(primal), abs(bound))
     if min(abs(primal), abs(bound)) <= 2 * (doubt + floor) or primal * bound < 0:
         # The optimum may be zero, so the size of the objective's terms stands in for it.
-        scale = max(scale, conic.objective_terms(x)) + _sensitivity(compiled, values, tol)
+        scale = (
+            max(scale, conic.objective_terms(x))
+            + (_response(compiled, values, share * tol) + dust) / tol
+        )
     scale = max(scale, TINY) if math.isfinite(scale) else TINY
+    floor += EPS * places.offset * scale
     gap = excess / scale if math.isfinite(excess) else math.inf
 
-    natural_z = conic.cones.shared(np.maximum(conic.dual_reach(Pair(x, z)), np.abs(z)))
+    natural_z = conic.cones.shared(conic.dual_reach(Pair(x, z)))
     signed = CANCELLING * tol * natural_z + tol * np.abs(given_z) + TINY
     products = np.where(z == 0, 0, np.abs(z * slack))
     checks = [
         *_domains(compiled, values, reach, tol, places),
         *_by_constraint(compiled, places, (violation, allowed), (outside, signed)),
         *_slackness(compiled, places, products, tol * scale + floor),
-        *_stationarity(compiled, places, Pair(witness.x, z), residual, natural_z, tol),
+        *_stationarity(compiled, places, Pair(witness.x, z), residual, natural_z, tol, share),
         *gap_conditions(gap, floor / scale, tol),
     ]
     return ConicReport(
@@ -157,11 +117,11 @@ def conic_report(
     )
 
 
-def row_tolerances(conic: Conic, x: Floats, reach: Floats, tol: float) -> Floats:
-    """By how much each row may be violated at x."""
+def row_tolerances(conic: Conic, x: Floats, reach: Floats, tol: float, share: float) -> Floats:
+    """By how much each row may be violated at x. Terms that may cancel count by ``share``."""
     terms, natural = conic.row_terms(x), conic.largest_terms(reach)
     simple = np.diff(conic.magnitudes.indptr) <= 2
-    free = np.where(simple, natural, CANCELLING * np.maximum(terms, natural))
+    free = np.where(simple, natural * share / CANCELLING, share * np.maximum(terms, natural))
     # A row's constant is its own yardstick, however large an offset in the data makes its terms.
     measured = np.minimum(np.abs(conic.b), terms) + np.minimum(free, 100 * np.abs(conic.b))
     size = np.where(conic.b != 0, measured, free)
@@ -169,11 +129,11 @@ def row_tolerances(conic: Conic, x: Floats, reach: Floats, tol: float) -> Floats
 
 
 def _feasibility(
-    compiled: Compiled, x: Floats, reach: Floats, tol: float
+    compiled: Compiled, x: Floats, reach: Floats, tol: float, share: float
 ) -> tuple[Floats, Floats, Floats]:
     """Each row's slack, violation and tolerance. Named rows are evaluated as they were stated."""
     conic = compiled.conic
-    slack, allowed = conic.b - conic.A @ x, row_tolerances(conic, x, reach, tol)
+    slack, allowed = conic.b - conic.A @ x, row_tolerances(conic, x, reach, tol, share)
     violation = np.zeros(len(slack))
     for name, rows in compiled.rows.items():
         if (sides := stated_sides(compiled.program.constraints[name])) is not None:
@@ -184,19 +144,20 @@ def _feasibility(
     return slack, violation, allowed
 
 
-def _bound(conic: Conic, pair: Pair) -> tuple[float, Floats]:
-    """The dual value, and what is left of Px + q + A′z."""
+def _bound(conic: Conic, pair: Pair) -> tuple[float, Floats, float]:
+    """The dual value, what is left of Px + q + A′z, and what rounding alone adds to x′Px."""
     x, linear, diagonal = pair.x.copy(), conic.q + pair.z @ conic.A, conic.P.diagonal()
     residual = conic.P @ x + linear
     # A variable with a square of its own can be minimised out exactly, which leaves no doubt.
     alone = (diagonal > 0) & (abs(conic.P).sum(axis=0) == diagonal)
     x[alone], residual[alone] = -linear[alone] / diagonal[alone], 0
-    return float(conic.r - x @ (conic.P @ x) / 2 - conic.b @ pair.z), residual
+    dust = float(np.sum((ROUNDING * conic.column_terms(pair)[alone]) ** 2 / diagonal[alone]))
+    return float(conic.r - x @ (conic.P @ x) / 2 - conic.b @ pair.z), residual, dust
 
 
-def _sensitivity(compiled: Compiled, values: Mapping[str, Any], tol: float) -> float:
-    """The size of the terms inside the objective's atoms, from its response to a small change."""
-    program, random, step = compiled.program, np.random.default_rng(0), CANCELLING * tol
+def _response(compiled: Compiled, values: Mapping[str, Any], step: float) -> float:
+    """How far the objective moves when each variable changes by this share of itself."""
+    program, random = compiled.program, np.random.default_rng(0)
     nudged = [
         {
             k: values[k] * (1 + step * random.normal(size=v.shape))
@@ -205,16 +166,15 @@ def _sensitivity(compiled: Compiled, values: Mapping[str, Any], tol: float) -> f
         for _ in range(3)
     ]
     found = [stated_objective(program, point) for point in (*nudged, values)]
-    return float(np.nan_to_num(np.abs(np.subtract(found, found[-1])), posinf=0.0).max()) / tol
+    return float(np.nan_to_num(np.abs(np.subtract(found, found[-1])), posinf=0.0).max())
 
 
 def _domains(
     compiled: Compiled, values: Mapping[str, Any], reach: Floats, tol: float, places: Places
 ) -> Iterator[Condition]:
     for name, variable in compiled.program.variables.items():
-        if any(flag is not None and flag is not False for flag in variable.attributes.values()):
-            value = np.asarray(values[name])
-            found = np.ravel(np.abs(value - dense(variable.project(value))), order="F")
+        if declared(variable):
+            found = outside_domain(variable, values[name])
             allowed = np.full(len(found), tol * reach[compiled.columns[name]].max() + TINY)
             where = places.of(name, variable.shape)
             yield worst_of(f"{name} domain", "as declared", found, allowed, where)
@@ -249,16 +209,18 @@ def _slackness(
 
 
 def _stationarity(
-    compiled: Compiled, places: Places, pair: Pair, residual: Floats, natural: Floats, tol: float
+    compiled: Compiled,
+    places: Places,
+    pair: Pair,
+    residual: Floats,
+    natural: Floats,
+    tol: float,
+    share: float,
 ) -> Iterator[Condition]:
-    conic, entries = compiled.conic, compiled.conic.magnitudes
-    terms, largest = conic.column_terms(pair), np.zeros(len(pair.x))
+    entries, terms = compiled.conic.transposed, compiled.conic.column_terms(pair)
     # Where every term is nearly zero, the yardstick is a term with a multiplier of natural size.
-    np.maximum.at(
-        largest, entries.indices, entries.data * np.repeat(natural, np.diff(entries.indptr))
-    )
-    simple = np.bincount(entries.indices, minlength=len(terms)) <= 3
-    size = np.where(simple, terms, np.abs(conic.q)) + CANCELLING * np.maximum(terms, largest)
+    largest, simple = largest_products(entries, natural), np.diff(entries.indptr) <= 3
+    size = np.where(simple, terms, np.abs(compiled.conic.q)) + share * np.maximum(terms, largest)
     allowed = tol * size + ROUNDING * terms + TINY
     found = np.abs(residual)
     for name, columns in compiled.columns.items():

@@ -42,6 +42,11 @@ class Conic:
         return magnitudes
 
     @cached_property
+    def transposed(self) -> Any:
+        """|A|′, by rows."""
+        return sp.csr_array(self.magnitudes.T)
+
+    @cached_property
     def squares(self) -> tuple[Floats, Floats]:
         """The squared length of each row and of each column of A, or 1 for an empty one."""
         squares = self.magnitudes.power(2)
@@ -61,23 +66,34 @@ class Conic:
 
         This is its natural size, which stays meaningful where the variable itself is zero.
         """
-        return np.maximum(self.row_terms(x) @ self.magnitudes / self.squares[1], np.abs(x))
+        return _natural(self.magnitudes, self.squares[1], self.row_terms(x), x)
 
     def dual_reach(self, pair: Pair) -> Floats:
         """The natural size of each multiplier."""
-        return self.magnitudes @ self.column_terms(pair) / self.squares[0]
+        return _natural(self.transposed, self.squares[0], self.column_terms(pair), pair.z)
 
     def largest_terms(self, sizes: Floats) -> Floats:
         """The largest term of each row, when the variables have these sizes."""
-        A, largest = self.magnitudes, np.abs(self.b)
-        filled = np.flatnonzero(np.diff(A.indptr))
-        terms = np.maximum.reduceat(A.data * sizes[A.indices], A.indptr[filled])
-        largest[filled] = np.maximum(largest[filled], terms)
-        return largest
+        return np.maximum(np.abs(self.b), largest_products(self.magnitudes, sizes))
 
     def objective_terms(self, x: Floats) -> float:
         """The summed size of the objective's terms."""
         return float(x @ (self.P @ x) / 2 + np.abs(self.q) @ np.abs(x) + abs(self.r))
+
+
+def largest_products(matrix: Any, sizes: Floats) -> Floats:
+    """For each row of a CSR matrix, the largest product of an entry and its column's size."""
+    largest, filled = np.zeros(matrix.shape[0]), np.flatnonzero(np.diff(matrix.indptr))
+    products = matrix.data * sizes[matrix.indices]
+    largest[filled] = np.maximum.reduceat(products, matrix.indptr[filled])
+    return largest
+
+
+def _natural(matrix: Any, squares: Floats, terms: Floats, values: Floats) -> Floats:
+    sizes = np.maximum(terms @ matrix / squares, np.abs(values))
+    # A second pass reaches an unknown whose rows hold nothing but other zeros, as in |w| ≤ t.
+    lent = largest_products(matrix, sizes) @ matrix / squares
+    return np.where(sizes < 1e-4 * lent, lent, sizes)
 
 
 @dataclass(frozen=True, eq=False)

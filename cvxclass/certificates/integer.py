@@ -7,9 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from cvxclass.arrays import dense
-from cvxclass.certificates.conic import TINY, Places, stated_objective, stated_sides
+from cvxclass.certificates.conic import TINY
 from cvxclass.certificates.report import Condition, KKTReport
+from cvxclass.certificates.stated import (
+    Places,
+    declared,
+    outside_domain,
+    stated_objective,
+    stated_sides,
+)
 from cvxclass.certificates.svm_report import worst_of
 from cvxclass.program import Program
 
@@ -46,9 +52,8 @@ def integer_report(
     """Judge the variables on the stated constraints, and their objective against the bound."""
     primal, checks = stated_objective(program, values), []
     for name, variable in program.variables.items():
-        if variable.attributes["boolean"] or variable.attributes["integer"] or variable.domain:
-            value = np.asarray(values[name])
-            found = np.ravel(np.abs(value - dense(variable.project(value))), order="F")
+        if declared(variable):
+            found = outside_domain(variable, values[name])
             allowed, where = np.full(found.size, 1e-9), places.of(name, variable.shape)
             checks.append(worst_of(f"{name} domain", "as declared", found, allowed, where))
     for name, constraint in program.constraints.items():

@@ -3,28 +3,11 @@
 import numpy as np
 
 from cvxclass.arrays import Floats
-from cvxclass.certificates.conic import TINY, row_tolerances
+from cvxclass.certificates.conic import CANCELLING, DEFAULT_TOL, TINY, row_tolerances
 from cvxclass.certificates.conic_form import Conic
-from cvxclass.errors import WitnessedError
 
 #: A ray proves its claim for a problem whose coefficients differ by at most this, relatively.
-RAY_TOL = 1e-10
-
-
-class Infeasible(WitnessedError):
-    """No point satisfies the constraints.
-
-    ``witness`` has a multiplier for each constraint by name. Weighted by them, the constraints add
-    up to 0 ≤ −1.
-    """
-
-
-class Unbounded(WitnessedError):
-    """The objective improves without end.
-
-    ``witness["point"]`` is feasible, and stays so along ``witness["direction"]``, while the
-    objective gains at least 1 per step. Both hold the variables by name.
-    """
+RAY_TOL = 1e-13
 
 
 def proves_infeasible(conic: Conic, z: Floats) -> bool:
@@ -40,7 +23,7 @@ def proves_infeasible(conic: Conic, z: Floats) -> bool:
 def proves_unbounded(conic: Conic, start: Floats, direction: Floats) -> bool:
     """Whether every point from ``start`` along the direction is feasible, and ever better."""
     size, cones = np.abs(direction), conic.cones
-    allowed = row_tolerances(conic, start, conic.reach(start), 100 * RAY_TOL)
+    allowed = row_tolerances(conic, start, conic.reach(start), DEFAULT_TOL, CANCELLING)
     moved = cones.shared(conic.magnitudes @ size)
     return bool(
         conic.q @ direction < -100 * RAY_TOL * (np.abs(conic.q) @ size)

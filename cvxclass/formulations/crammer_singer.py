@@ -18,11 +18,12 @@ class CrammerSinger(Variant):
     With a score fₖ(x) = x·wₖ + bₖ for each class k::
 
         minimize    ½ Σₖ ‖wₖ‖² + C Σ ξᵢ
-        subject to  f_yᵢ(xᵢ) − fₖ(xᵢ) ≥ [k ≠ yᵢ] − ξᵢ    [alpha]
-                    Σₖ bₖ = 0                            [shift]
+        subject to  f_yᵢ(xᵢ) − fₖ(xᵢ) ≥ 1 − ξᵢ for k ≠ yᵢ    [alpha]
+                    ξᵢ ≥ 0                                   [mu]
+                    Σₖ bₖ = 0                                [shift]
 
-    The constraint for a row's own class is ξᵢ ≥ 0. Adding a number to every bₖ changes nothing,
-    so their sum is fixed. ``w`` and ``alpha`` have a column per class.
+    Adding a number to every bₖ changes nothing, so their sum is fixed. ``w`` and ``alpha`` have a
+    column per class; a row's multiplier for its own class is zero.
 
     Parameters
     ----------
@@ -55,8 +56,10 @@ class CrammerSinger(Variant):
         xi = cp.Variable(data.n, name="xi")
         scores = data.X @ w + (cp.reshape(b, (1, k), "C") if self.fit_intercept else b)
         own = cp.sum(cp.multiply(member, scores), axis=1, keepdims=True)
+        # Against its own class a row needs a lead of -1, which always holds.
         return Program(
             cp.Minimize(cp.sum_squares(w) / 2 + self.C * data.weight @ xi),
-            alpha=own - scores >= (1 - member) - cp.reshape(xi, (data.n, 1), "C"),
+            alpha=own - scores >= (1 - 2 * member) - cp.reshape(xi, (data.n, 1), "C"),
+            mu=xi >= 0,
             **({"shift": cp.sum(b) == 0} if self.fit_intercept else {}),
         )

@@ -7,9 +7,9 @@ import numpy as np
 
 from cvxclass.certificates.conic import DEFAULT_TOL, ConicReport
 from cvxclass.certificates.conic_form import Pair
-from cvxclass.certificates.rays import RAY_TOL, Infeasible, Unbounded
+from cvxclass.certificates.rays import RAY_TOL
 from cvxclass.data import Data
-from cvxclass.errors import NotCertified
+from cvxclass.errors import Infeasible, NotCertified, Unbounded
 from cvxclass.formulations import general_integer
 from cvxclass.formulations.general_answers import Statement
 from cvxclass.formulations.solution import Solution
@@ -53,7 +53,7 @@ def solve(formulation: "Formulation", data: Data, options: Options) -> Solution:
     if best is None:
         cause = f" before {budget.exhausted} stopped it" if budget.exhausted else ""
         raise NotCertified(
-            f"{solver} gave no point{cause}, and no proof that there is none. Scale the features, "
+            f"{solver} gave no point{cause}, and no proof that there is none. Centre and scale the features, "
             "allow it more, or choose another solver."
         )
     solution, report = best.solution(statement, solver, tol), best.report
@@ -62,7 +62,7 @@ def solve(formulation: "Formulation", data: Data, options: Options) -> Solution:
     elif not report.ok and options.finish:
         raise NotCertified(
             f"No answer to {report.title} could be certified: the best one fails on "
-            f"{', '.join(report.failed)}, at a gap of {report.gap:.1e}. Scale the features, choose "
+            f"{', '.join(report.failed)}, at a gap of {report.gap:.1e}. Centre and scale the features, choose "
             "another solver or accept a larger tol. The best answer is in .solution.",
             solution,
         )
@@ -91,8 +91,7 @@ def best_answer(statement: Statement, options: Options, budget: Budget) -> Answe
         budget.report(lambda: answer.report.gap)  # noqa: B023
         if answer.report.ok or not options.finish:
             return answer
-        if best is None or answer.report.gap < best.report.gap:
-            best = answer
+        best = min(best or answer, answer, key=lambda a: (len(a.report.failed), a.report.gap))
     return best
 
 
@@ -104,13 +103,14 @@ def _answers(statement: Statement, options: Options, budget: Budget) -> Iterator
         values = compiled.values(pair)
         return Answer(values, pair, statement.judge(values, pair, tol, (*stages, *last)))
 
-    settings = options.solver_options or {}
+    settings, first = options.solver_options or {}, None
     for outcome in conic_search.attempts(compiled.conic, solver, settings, budget):
         stages += (outcome.stage,)
         if outcome.claim == "point":
             if options.finish and not budget.exhausted:
                 yield judged(finish(compiled.conic, outcome.pair), "finished on the active set")
             yield judged(outcome.pair)
+            first = first or outcome.pair
         if budget.exhausted:
             return
         if outcome.claim != "nothing" and solver == "CLARABEL":
@@ -119,6 +119,9 @@ def _answers(statement: Statement, options: Options, budget: Budget) -> Iterator
             _refuse_if_hopeless(statement)
         if not options.finish:
             return
+    for pair in conic_search.zero_optima(compiled.conic, first) if first else ():
+        if (answer := judged(pair, "finished at an objective of zero")).report.ok:
+            yield answer
 
 
 def _raw_answer(statement: Statement, options: Options, budget: Budget) -> Answer | None:
@@ -177,6 +180,9 @@ def _refuse_if_hopeless(statement: Statement) -> None:
 def _refuse_with_proof(statement: Statement, outcome: Outcome) -> None:
     compiled, (x, z), name = statement.compiled, outcome.pair, repr(statement.formulation)
     checked = f"checked to a relative {RAY_TOL:g}"
+
+    if RAY_TOL * statement.places.offset > 1e-5:
+        return  # A change that small could erase the differences between the rows.
 
     def named(pair: Pair, names: Any) -> dict[str, Any]:
         values = {k: v for k, v in compiled.values(pair).items() if k in names}

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cvxclass.certificates.conic import ConicReport, Places, conic_report
+from cvxclass.certificates.conic import ConicReport, conic_report
 from cvxclass.certificates.conic_form import Compiled, Pair
 from cvxclass.certificates.report import KKTReport
+from cvxclass.certificates.stated import Places
 from cvxclass.data import Data
 from cvxclass.formulations.classifiers import Values, parts_of
 from cvxclass.formulations.convexity import require_convex
@@ -19,6 +20,9 @@ from cvxclass.program import Program
 
 if TYPE_CHECKING:
     from cvxclass.formulations.base import Formulation
+
+#: Names that are about features or the conic form, even where there are as many of those as rows.
+NEVER_PER_ROW = {"w", "b", "quadratic", "epigraph", "subgradient", "subgradient_slack"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +52,7 @@ class Statement:
     def places(self) -> Places:
         """Knows which variables and multipliers have an entry per row."""
         data = self.data
-        names = _as_long_as(self.program, data.n) - {"w", "b"}
+        names = _as_long_as(self.program, data.n) - NEVER_PER_ROW
         # The length alone cannot tell rows from features if there are as many of each.
         if data.n < len(data.samples) and data.linear and data.n == data.d > len(data.classes):
             spare = np.flatnonzero(data.labels == np.bincount(data.labels).argmax())[0]
@@ -95,5 +99,7 @@ class Statement:
 
 
 def _as_long_as(program: Program, n: int) -> set[str]:
+    from cvxpy.constraints.cones import Cone
+
     named = program.variables | program.constraints
-    return {name for name, part in named.items() if part.shape[:1] == (n,)}
+    return {k for k, part in named.items() if part.shape[:1] == (n,) and not isinstance(part, Cone)}

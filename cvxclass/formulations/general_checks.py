@@ -8,9 +8,9 @@ import numpy as np
 from cvxclass.arrays import Floats, as_vector, dense
 from cvxclass.certificates.conic import DEFAULT_TOL
 from cvxclass.certificates.conic_form import Pair
-from cvxclass.certificates.rays import Infeasible, Unbounded
 from cvxclass.certificates.report import KKTReport
 from cvxclass.data import Data
+from cvxclass.errors import Infeasible, Unbounded
 from cvxclass.formulations import general, general_integer
 from cvxclass.formulations.general_answers import Statement
 from cvxclass.formulations.solution import Solution

@@ -11,7 +11,7 @@ from cvxclass.arrays import Floats
 from cvxclass.data import Data
 from cvxclass.formulations.classifiers import expansion
 from cvxclass.formulations.solution import Solution
-from cvxclass.formulations.svm_maps import SVMPoint, divided, svm_parts
+from cvxclass.formulations.svm_maps import SVMPoint, divided, require_margin, svm_parts
 from cvxclass.formulations.variant import Variant
 from cvxclass.kernels.standard import Linear
 from cvxclass.parameters import require_positive
@@ -61,8 +61,9 @@ class MaxMargin(Variant):
     @staticmethod
     def to_svm(solution: Solution) -> SVMPoint:
         """The hard margin: w and b divided by d, and α by 2d²."""
+        require_margin(solution, MaxMargin)
         d = solution["d"]
-        return divided(solution, MaxMargin, d, solution["alpha"] / 2, d, math.inf)
+        return divided(solution, d, solution["alpha"] / (2 * d), math.inf)
 
 
 @dataclass(repr=False)
@@ -119,9 +120,10 @@ class NearestPoints(Variant):
     @staticmethod
     def to_svm(solution: Solution) -> SVMPoint:
         """The SVM: w, b and the weights divided by ρ = −(positive + negative)/2, at C = cap/ρ."""
+        require_margin(solution, NearestPoints)
         rho = -(solution["positive"] + solution["negative"]) / 2
         cap = getattr(solution.formulation, "cap", math.inf)
-        return divided(solution, NearestPoints, rho, solution["a"], 1.0, cap)
+        return divided(solution, rho, solution["a"], cap)
 
     @classmethod
     def from_svm(cls, solution: Solution) -> tuple[Self, Floats]:

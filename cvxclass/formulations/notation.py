@@ -88,16 +88,15 @@ class Notation:
             case "NegExpression":
                 return "−" + of(first, PRODUCT), PRODUCT
             case "MulExpression" | "multiply":
-                scaling = any(np.size(a) == 1 or type(a).__name__ == "Promote" for a in e.args)
-                sign = "∘" if kind == "multiply" else "·" if first.ndim == 1 else " "
-                return of(first, PRODUCT) + (" " if scaling else sign) + of(last, PRODUCT), PRODUCT
+                return self._product(e, "∘" if kind == "multiply" else " ")
             case "DivExpression":
                 above, below = of(first, PRODUCT), of(last, ATOM)
                 return ("½" + above if below == "2" else f"{above}/{below}"), PRODUCT
             case "transpose":
                 return of(first, ATOM) + "′", ATOM
             case "Sum":
-                return {None: "Σ ", 0: "Σᵢ "}.get(e.axis, "Σⱼ ") + of(first, PRODUCT), PRODUCT
+                sign = {None: "Σ", 0: "Σᵢ"}.get(e.axis, "Σⱼ")
+                return f"{sign} {of(first, ATOM)}", PRODUCT
             case "quad_over_lin" if e.axis is None:
                 above, below = f"‖{of(first)}‖²", of(last, ATOM)
                 return (above, ATOM) if below == "1" else (f"{above}/{below}", PRODUCT)
@@ -123,6 +122,23 @@ class Notation:
             if (value := getattr(e, key, None)) is not None and not isinstance(value, tuple)
         ]
         return f"{name or self.word(kind)}({', '.join([*map(of, e.args), *settings])})", ATOM
+
+    def _product(self, e: Any, sign: str) -> Text:
+        first, last = e.args
+        if sign == " " and first.ndim == last.ndim == 2 and first.shape[1] == 1:
+            # CVXPY repeats a row or a column by multiplying it with ones.
+            for ones, other in ((first, last), (last, first)):
+                if ones.is_constant() and np.all(dense(ones.value) == 1):
+                    return self._text(other)
+        if any(part.size == 1 or type(part).__name__ == "Promote" for part in e.args):
+            sign = " "
+        elif sign == " " and first.ndim == 1:
+            sign = "·"
+        left, right = self.of(first, PRODUCT), self.of(last, PRODUCT)
+        bracketed = right.startswith("−") or (
+            sign == " " and type(last).__name__ == "multiply" and first.ndim == 2
+        )
+        return left + sign + (f"({right})" if bracketed else right), PRODUCT
 
     def _constant(self, value: Floats) -> Text:
         if value.size == 0 or np.all(value == value.flat[0]):
@@ -157,9 +173,11 @@ class Notation:
             return
         member = np.eye(len(data.classes))[data.labels]
         yield from [("s", data.weight), ("Y", member), ("(1 − Y)", 1 - member)]
+        yield "(1 − 2Y)", 1 - 2 * member
         binary, square = len(data.classes) == 2, shape == (data.n, data.n)
         if binary:
             yield from [("y", data.y), ("(s∘y)", data.weight * data.y)]
+            yield from [("(y > 0)", 1.0 * (data.y > 0)), ("(y < 0)", 1.0 * (data.y < 0))]
         if square:
             yield "K", data.K
         if square and binary:

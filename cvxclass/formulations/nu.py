@@ -7,7 +7,7 @@ import numpy as np
 
 from cvxclass.data import Data
 from cvxclass.formulations.solution import Solution
-from cvxclass.formulations.svm_maps import SVMPoint, divided, svm_parts
+from cvxclass.formulations.svm_maps import SVMPoint, divided, require_margin, svm_parts
 from cvxclass.formulations.variant import Variant
 from cvxclass.kernels.standard import Linear
 from cvxclass.parameters import require_positive
@@ -64,8 +64,9 @@ class NuSVM(Variant):
     @staticmethod
     def to_svm(solution: Solution) -> SVMPoint:
         """The SVM: w, b and α divided by ρ, at C = 1/(Nρ)."""
+        require_margin(solution, NuSVM)
         total = float(solution.training_data().weight.sum())
-        return divided(solution, NuSVM, solution["rho"], solution["alpha"], 1.0, 1 / total)
+        return divided(solution, solution["rho"], solution["alpha"], 1 / total)
 
     @classmethod
     def from_svm(cls, solution: Solution) -> Self:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cvxclass.certificates.stated import declared
 from cvxclass.data import Data, Samples
 from cvxclass.formulations.mathematics import Mathematics, latex_text
 from cvxclass.formulations.notation import ATOM, FIRST_WORD, Notation, number
@@ -129,7 +130,7 @@ def _symbolic(value: float, other: float, symbols: dict[str, Any], notation: Not
                     notation.meanings["N"] = "the sum of the sample weights"
                 above, below = ([notation.word(k) for k, p in chosen if p == s] for s in (1, -1))
                 lead = number(abs(value / here))
-                text = "−" * (value / here < 0) + " ".join(
+                text = "−" * bool(value / here < 0) + " ".join(
                     [lead] * (lead != "1" or not above) + above
                 )
                 under = " ".join(below)
@@ -142,13 +143,9 @@ def _written(program: Program, notation: Notation, lagrangian: bool) -> Worded:
     variables = ", ".join(map(notation.word, program.variables))
     objective = notation.of(program.objective.expr)
     where = [
-        f"{notation.word(name)}{notation.word(' is ' + ', '.join(declared))}"
+        notation.word(name) + notation.word(f" is {', '.join(declared(variable))}")
         for name, variable in program.variables.items()
-        if (
-            declared := [
-                k for k, v in variable.attributes.items() if v is not None and v is not False
-            ]
-        )
+        if declared(variable)
     ]
     if lagrangian:
         terms, constraints = _priced(program, notation, minimises)

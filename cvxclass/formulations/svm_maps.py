@@ -1,6 +1,5 @@
 """Between the standard SVM and the problems whose solutions are multiples of its own."""
 
-import math
 from typing import Any, NamedTuple
 
 from cvxclass.arrays import Floats
@@ -18,24 +17,23 @@ class SVMPoint(NamedTuple):
     alpha: Floats
 
 
-def divided(
-    solution: Solution, kind: Any, margin: float, alpha: Floats, unit: float, cap: float
-) -> SVMPoint:
-    """The solution rescaled so that its margin is 1. ``alpha / unit`` gives its w, up to ``cap``."""
-    form, data = solution.formulation, solution.training_data()
+def divided(solution: Solution, margin: float, alpha: Floats, cap: float) -> SVMPoint:
+    """The SVM whose w, b, α and C are the solution's w and b, alpha and cap, over the margin."""
+    w = solution.w / margin if solution.training_data().linear else None
+    return SVMPoint(cap / margin, w, solution.b / margin, alpha / margin)
+
+
+def require_margin(solution: Solution, kind: Any) -> None:
+    """Refuse a solution of another kind of problem, or one whose optimum may be zero."""
+    form = solution.formulation
     form = form.base if isinstance(form, AutomaticDual) else form
     if type(form).state is not kind.state:
         raise ValueError(f"This map is for a solution of {kind.__name__}, not of {form!r}.")
-    # The margin is a difference of terms of this size, and means nothing if it is lost among them.
-    terms = float(abs(alpha).sum() / 2 * data.space.diagonal.max()) if unit == 1.0 else 0.0
-    if not (margin > 1e-12 * terms and solution.objective):
+    if not abs(solution.objective) > 2 * getattr(solution.report, "suboptimality", 0.0):
         raise ValueError(
             f"{form!r} has a margin of zero on these rows, because its hulls overlap, and no SVM "
             "corresponds to it. Use a smaller cap, a larger nu, or cc.SoftMarginPrimal."
         )
-    w = solution.w / margin if data.linear else None
-    C = cap / margin if math.isfinite(cap) else cap
-    return SVMPoint(C, w, solution.b / margin, alpha / (unit * margin))
 
 
 def svm_parts(solution: Solution) -> tuple[float, Any, Floats, float]:

@@ -35,6 +35,16 @@ def attempts(
         yield outcome
 
 
+def zero_optima(conic: Conic, pair: Pair) -> Iterator[Pair]:
+    """Pairs that may prove that the objective's terms all vanish, which a solver only approaches."""
+    rows, costless = dataclasses.replace(conic, P=0 * conic.P), conic.P.diagonal() == 0
+    z = np.where(conic.cones.shared(np.abs(conic.b)) > 0, 0, pair.z)
+    z = balanced(rows, Pair(0 * pair.x, z))
+    large = np.abs(pair.x) > 1e-10 * np.abs(pair.x).max()
+    x = np.where(costless & (conic.q == 0) & large, pair.x, 0)
+    yield from (Pair(0 * x, z), Pair(x, z), Pair(x, 0 * z))
+
+
 def _quietly(conic: Conic) -> Outcome:
     return run(conic, "CLARABEL", {}, Budget(Options()))
 
