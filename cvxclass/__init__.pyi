@@ -53,3 +53,5 @@ from .analysis.audit import audit as audit
 from .io.libsvm_model import read_libsvm_model as read_libsvm_model
 from .io.saving import load as load
 from .io.saving import save as save
+from .estimators.svccv import SVCCV as SVCCV
+from .analysis.leave_one_out import leave_one_out as leave_one_out

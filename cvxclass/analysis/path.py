@@ -154,7 +154,7 @@ class Path:
 
         ``enters`` and ``leaves`` hold the rows whose multiplier becomes free, on the margin, or
         stops being so. ``zero``, ``free`` and ``bounded`` count multipliers from that C up to the
-        next line's. ``errors`` counts misclassified training rows, and ``objective`` is the primal's.
+        next line's. ``errors`` counts wrong training rows, and ``objective`` is the primal's.
         """
         import pandas as pd
 
@@ -183,7 +183,7 @@ class Path:
         n, previous = self.data.n, None
         stretches: list[tuple[Any, ...]] = []
         for k, (left, right) in enumerate(pairwise(self._knots)):
-            if left.C * (1 + homotopy.TIE) >= right.C and (stretches or right.C < self.C_max):
+            if left.C * (1 + homotopy.TIE) >= right.C and (stretches or self.C_max > right.C):
                 continue
             status = left.bounded(n).astype(np.int8) + right.bounded(n)
             status[left.free] = status[right.free] = FREE

@@ -128,12 +128,16 @@ class Tracker:
             self._enter(row, drift)
 
     def knot(self) -> Knot:
-        alpha, rows = np.abs(self.a), self.basis.rows
-        bounded, f = alpha == self.C * self.weight, self.y - self.residual
+        alpha, rows, upper = np.abs(self.a), self.basis.rows, self.C * self.weight
+        # A degenerate basis row follows its bound only to within the rounding of the rates.
+        reach = 1e-11 * np.minimum(upper[rows], alpha.max())
+        inside = np.where(upper[rows] - alpha[rows] <= reach, upper[rows], alpha[rows])
+        alpha[rows] = inside * (inside > reach)
+        bounded, f = alpha == upper, self.y - self.residual
         free = np.flatnonzero((alpha > 0) & ~bounded)
         offset = float(self.residual[rows[0]]) if self.basis.skip else 0.0
         if self.basis.skip and not len(free):
-            rising = self.a < self.C * self.high
+            rising = bounded != (self.y > 0)
             offset = float(self.residual[rising].max() + self.residual[~rising].min()) / 2
         norm_squared = max(float(self.a @ f if self.w is None else self.w @ self.w), 0.0)
         errors = int(np.count_nonzero((f > -offset) != (self.y > 0)))
@@ -237,7 +241,7 @@ class Tracker:
 
 
 class Trace(NamedTuple):
-    """Knots in order of C, between which the optimum is linear, and where it had to be restarted."""
+    """Knots in order of C, between which the optimum is linear, and the restarts."""
 
     knots: list[Knot]
     restarts: list[float]

@@ -1,0 +1,29 @@
+"""SVMs on the same rows that differ in their labels and bounds, judged in one pass."""
+
+import numpy as np
+
+from cvxclass.arrays import Floats
+from cvxclass.certificates.svm_problem import Blocks, Rows
+from cvxclass.kernels.spaces import KernelSpace
+
+
+class SVMFamily(Rows):
+    """A problem per line of ``y`` and ``upper``, on a space with this Gram matrix.
+
+    A bound of zero leaves a row out of that problem: it then meets every condition and costs nothing.
+    """
+
+    def __init__(
+        self, space: KernelSpace, gram: Floats, y: Floats, upper: Floats, fit_intercept: bool
+    ) -> None:
+        self.gram, self.y, self.upper = gram, y.ravel(), upper.ravel()
+        self.blocks, self.fit_intercept = Blocks(len(gram) * np.arange(len(y) + 1)), fit_intercept
+        self.diagonal = np.tile(space.diagonal, len(y))
+        self.error_growth = np.tile(space.error_growth, len(y))
+
+    def times(self, c: Floats) -> Floats:
+        table = c.reshape(len(self.blocks), -1)
+        used = np.flatnonzero(table.any(axis=0))
+        if 2 * len(used) > len(self.gram):
+            return (table @ self.gram).ravel()
+        return (table[:, used] @ self.gram[used]).ravel()
