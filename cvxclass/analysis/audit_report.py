@@ -176,7 +176,7 @@ def report_on(
     worst = max(findings, key=lambda finding: finding.suboptimality)
     furthest = np.argsort(-shift, kind="stable")[:SHOWN_ROWS]
     return AuditReport(
-        title=f"{name} on {concerned.sum():,} rows",
+        title=f"{' '.join(name.split())} on {concerned.sum():,} rows",
         checks=_worst_checks(findings),
         notes=tuple(dict.fromkeys([*notes, *(note for f in findings for note in f.notes)])),
         problem=problem,

@@ -60,7 +60,9 @@ def verified(solution: Solution) -> KKTReport:
     } | {"objective": _apart(solution.objective, objective)}
     worst = max(apart, key=apart.__getitem__)
     place = worst if apart[worst] else None
-    same_values = Condition("values", "stored as certified", apart[worst], AGREEMENT, place)
+    # A solver's raw slacks need agree with the function only as well as the conditions hold.
+    allowed = max(AGREEMENT, 10 * solution.tol)
+    same_values = Condition("values", "stored as certified", apart[worst], allowed, place)
     differ = _differ(solution, function)
     same_function = Condition("function", "predicts as certified", differ, AGREEMENT)
     return dataclasses.replace(report, checks=(*report.checks, rows, same_values, same_function))

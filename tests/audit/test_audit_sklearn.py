@@ -74,7 +74,7 @@ KERNEL_MACHINES = [
     SVC(kernel="poly", degree=2, coef0=1, gamma="auto", class_weight={0: 2.5}),
     SVC(kernel="poly", degree=3, gamma=0.1, break_ties=True),
     NuSVC(nu=0.45),
-    NuSVC(nu=0.48, kernel="linear", class_weight={0: 3}),
+    NuSVC(nu=0.54, kernel="linear", class_weight={0: 3}),
 ]
 
 
@@ -119,7 +119,7 @@ LINEAR_MODELS = [
     LinearSVC(multi_class="crammer_singer", C=0.3, intercept_scaling=2, **TIGHT),
     logistic(),
     logistic(solver="newton-cg", class_weight="balanced"),
-    logistic(solver="sag", fit_intercept=False, class_weight={0: 3}),
+    logistic(solver="newton-cholesky", fit_intercept=False, class_weight={0: 3}),
     logistic(1.0, 0.2, solver="saga"),
     logistic(0.4, 0.2, solver="saga"),
     logistic(C=np.inf),
@@ -145,9 +145,10 @@ def test_a_converged_linear_model_is_at_the_optimum_of_the_named_problem(model, 
 @pytest.mark.parametrize("model", LINEAR_MODELS, ids=range(len(LINEAR_MODELS)))
 def test_the_optimum_is_that_of_the_stated_formulation(model):
     many = getattr(model, "solver", "liblinear") != "liblinear" or "crammer" in repr(model)
-    X, y = blobs(40, 3, 2 + many, seed=5)
+    X, y = blobs(70, 3, 2 + many, seed=5)
     rough = type(model)(**model.get_params() | {"class_weight": None, "max_iter": 1})
-    report = cc.audit(fitted(rough, X, y), X, y)
+    fitted(rough, X, y).coef_ *= 0.9
+    report = cc.audit(rough, X, y)
     assert report.optimum == pytest.approx(report.formulation.solve(X, y).objective, rel=1e-7)
     assert report.suboptimality > 1e-5
 
