@@ -12,10 +12,14 @@ from cvxclass.analysis.comparison import Comparison
 from cvxclass.analysis.equivalence import Equivalence, equivalence_of, solve_each
 from cvxclass.certificates.render import Table, as_html, as_text, escape, heading
 from cvxclass.certificates.report import Report, plain
+from cvxclass.data import Data
 from cvxclass.errors import TooLarge
 from cvxclass.estimators.fisher import Fisher
 from cvxclass.formulations.dual import WolfeDual
 from cvxclass.formulations.solution import Solution
+
+#: The largest eigenproblem that is solved beside the SVM; it takes a few seconds.
+MAX_FISHER_ORDER = 1_500
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -164,6 +168,16 @@ _CLAIMS = {
 }
 
 
+def _fisher(data: Data) -> Fisher:
+    X = data.samples.inputs
+    if min(X.shape) > MAX_FISHER_ORDER:
+        raise TooLarge(
+            f"With more than {MAX_FISHER_ORDER:,} of both rows and features it can take minutes; "
+            "cc.Fisher will find it."
+        )
+    return Fisher(1).fit(X, data.classes[data.labels])
+
+
 def check_all_forms(
     X: Any,
     y: Any,
@@ -195,11 +209,11 @@ def check_all_forms(
         wrong = np.count_nonzero((solutions[0].function(data.samples.inputs) > 0) != (data.y > 0))
     if any(solution.solver == "native" for solution in solutions):
         notes.append(
-            "Not independent: the native solver's answer was certified for each form, where CVXPY "
-            "would have solved each statement. By default that happens only past practical sizes."
+            "Not independent: the native solver stood in for CVXPY, as it does by default where "
+            "solving each statement is not practical. Its answer is certified for each form."
         )
     try:
-        fisher = Fisher(1).fit(X, y)
+        fisher = _fisher(data)
     except TooLarge as limit:
         fisher = None
         notes.append(f"Fisher's ratio is left out. {limit}")

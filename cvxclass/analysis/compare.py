@@ -218,13 +218,14 @@ class _Pair:
     def _intercepts(self) -> None:
         if self.b_width:
             self.notes.append(f"b is not compared: an interval {self.b_width:.3g} wide is optimal.")
-        elif self.standard and any(s.formulation.fit_intercept for s in self.both):  # type: ignore[attr-defined]
-            first, second = (s.b for s in self.both)
-            # b is f at the origin, which may be far from the rows, so it is as large as x·w there.
-            size = max(1.0, *(s.report.norm for s in self.both))  # type: ignore[attr-defined]
-            reach = size * math.sqrt(float(self.data.space.diagonal.max()))
-            found = self._apart(first, second, max(1.0, reach))
-            self.checks.append(Condition("intercept", "b₁ = b₂", found, self.tol + self.floor))
+        elif self.standard and any(getattr(s.report, "b_interval", None) for s in self.both):
+            # b is f at the origin, so the doubt about w counts by how far the rows are from there.
+            space = self.data.space
+            centre = getattr(space, "centre", None)
+            reach = math.sqrt(space.diagonal.min()) + (0 if centre is None else math.hypot(*centre))
+            doubt = sum(getattr(s.report, "distance", 0.0) for s in self.both if s.report.ok)
+            found, allowed = abs(self.both[0].b - self.both[1].b), self.tol + self.floor
+            self.checks.append(Condition("intercept", "b₁ = b₂", found, allowed + doubt * reach))
 
     def _multipliers(self) -> float | None:
         if any("alpha" not in s.values for s in self.both):
@@ -233,7 +234,7 @@ class _Pair:
         if first.shape != second.shape or first.shape[:1] != (self.data.n,):
             return None
         if self.standard and not self._alpha_is_unique():
-            self.notes.append("α is not compared: it is not unique on these rows.")
+            self.notes.append("α is not compared: on these rows it is not unique, or nearly so.")
             return None
         size = max(np.abs(first).max(), np.abs(second).max(), 1e-300)
         found = np.abs(first - second).reshape(self.data.n, -1).max(axis=1) / size

@@ -54,6 +54,8 @@ class Comparison(Report):
     alpha_difference: float | None
     before_finish: dict[str, float] | None
 
+    place = "row {}"
+
     @property
     def verdict(self) -> str:
         return "AGREE" if self.ok else "DISAGREE"

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from tqdm import tqdm
+
 from cvxclass import threads
 from cvxclass.analysis.compare import TOLERANCE, compare
 from cvxclass.analysis.comparison import Comparison
@@ -16,10 +18,11 @@ from cvxclass.formulations.dual import WolfeDual
 from cvxclass.formulations.rkhs import RKHS
 from cvxclass.formulations.scales import C_from_lam
 from cvxclass.formulations.solution import Solution
-from cvxclass.formulations.standard_routes import practical_for_cvxpy
+from cvxclass.formulations.standard_routes import practical_for_cvxpy, work_for_cvxpy
 from cvxclass.parameters import require_positive
 from cvxclass.solvers.cvxpy_route import DEFAULT_SOLVER
 from cvxclass.solvers.options import Options
+from cvxclass.solvers.progress import someone_is_watching
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -105,7 +108,10 @@ def check_equivalence(
 def solve_each(forms: Sequence[Formulation], data: Data, solver: str | None) -> list[Solution]:
     """Solve built-in forms of one problem, each from its own statement where that is practical."""
     solutions: list[Solution] = []
-    for form in (form.settled(data) for form in forms):
+    slow = solver != "native" and practical_for_cvxpy(data) and work_for_cvxpy(data) > 1
+    settled = [form.settled(data) for form in forms]
+    shown = slow and someone_is_watching()
+    for form in tqdm(settled, "solving each form as stated", leave=False, disable=not shown):
         if solver is not None:
             solutions.append(form.solve_data(data, Options(solver)))
             continue

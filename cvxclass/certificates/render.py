@@ -117,7 +117,7 @@ def _cell(text: str, style: str = "", tag: str = "td") -> str:
 
 
 def _framed(rows: str) -> str:
-    style = "border-collapse:collapse;margin:.7em 0 0;font:inherit"
+    style = "border-collapse:collapse;margin:.7em 0 0;font:inherit;color:inherit"
     return f'<table style="{style}">{rows}</table>'
 
 

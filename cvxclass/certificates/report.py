@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
@@ -43,6 +43,9 @@ class Report:
     checks: tuple[Condition, ...]
     notes: tuple[str, ...] = ()
 
+    #: How a condition's worst place is shown when it is a number.
+    place: ClassVar[str] = "{}"
+
     @property
     def ok(self) -> bool:
         """Whether every condition holds."""
@@ -71,15 +74,20 @@ class Report:
             (
                 check.name,
                 check.formula,
-                f"{check.residual:.1e}",
+                f"{check.residual:.1e}" if check.residual else "0",
                 f"{check.tolerance:.1e}",
-                "" if check.worst is None else str(check.worst),
+                self._shown(check.worst),
                 "ok" if check.ok else "FAILS",
             )
             for check in self.checks
         ]
         header = ("condition", "formula", "residual", "tolerance", "worst", "")
         return [Table(header, rows, numeric=(2, 3, 4))] if rows else []
+
+    def _shown(self, worst: int | str | None) -> str:
+        if worst is None:
+            return ""
+        return worst if isinstance(worst, str) else self.place.format(worst)
 
     @property
     def conditions(self) -> "pd.DataFrame":

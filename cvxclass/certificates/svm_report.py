@@ -36,6 +36,8 @@ class BoundedReport(KKTReport):
     distance: float
     norm: float
 
+    place = "row {}"
+
     @property
     def verdict(self) -> str:
         if self.ok and abs(self.gap) + self.floor > PRECISION_LIMIT:
@@ -72,7 +74,7 @@ class SVMReport(BoundedReport):
         if self.b_interval is not None:
             low, high = self.b_interval
             text = f"{low:.9g} (unique)" if low == high else f"anywhere in [{low:.9g}, {high:.9g}]"
-            facts.append(("optimal b", text))
+            facts.append(("optimal b" if self.ok else "best b for w", text))
         return facts
 
 

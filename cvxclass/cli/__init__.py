@@ -10,10 +10,10 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import cvxclass
-from cvxclass.cli import check, output
+from cvxclass.cli import audit, check, explore, output
 from cvxclass.errors import CvxclassError, NotCertified, NotSeparable
 
-COMMANDS = {"check": check}
+COMMANDS = {"check": check, "audit": audit, "explore": explore}
 EXIT_STATUS = "exit status: 0 certified, 1 a check failed, 2 bad input"
 
 
@@ -22,27 +22,31 @@ class _Parser(argparse.ArgumentParser):
         raise ValueError(f"{message}. See {self.prog} --help.")
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+    """The program's parser, and each command's by name."""
     parser = _Parser(prog="cvxclass", description=cvxclass.__doc__, epilog=EXIT_STATUS)
     parser.add_argument("--version", action="version", version=f"cvxclass {cvxclass.__version__}")
-    commands = parser.add_subparsers(dest="command", title="commands", metavar="COMMAND")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
     for name, command in COMMANDS.items():
         summary = command.__doc__
         command.describe(
             commands.add_parser(name, help=summary, description=summary, epilog=EXIT_STATUS)
         )
-    return parser
+    return parser, commands.choices
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
-    parser, arguments = _parser(), None
+    words = list(sys.argv[1:] if argv is None else argv)
+    (parser, commands), arguments = _parsers(), None
     try:
-        arguments = parser.parse_args(argv)
-        if arguments.command is None:
+        if not words or words[0] not in commands:
+            parser.parse_args(words)
             parser.print_help()
             return 0
-        return COMMANDS[arguments.command].run(arguments)
+        # Only this way of parsing allows an option between two file names.
+        arguments = commands[words[0]].parse_intermixed_args(words[1:])
+        return COMMANDS[words[0]].run(arguments)
     except (NotCertified, NotSeparable) as failure:
         output.complain(failure, as_json=getattr(arguments, "json", False))
         return 1

@@ -2,7 +2,7 @@
 
 import argparse
 
-from cvxclass.cli import dataset, model, output
+from cvxclass.cli import dataset, model, output, report
 
 
 def describe(parser: argparse.ArgumentParser) -> None:
@@ -13,18 +13,24 @@ def describe(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="an installed CVXPY solver, or native (default: CLARABEL while that is practical)",
     )
+    parser.add_argument("--save", metavar="PATH", help="write the primal solution, for audit")
     output.add_json_option(parser)
+    report.add_option(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     from cvxclass.analysis.all_forms import check_all_forms
 
+    for path in (arguments.save, arguments.report):
+        output.require_writable(path, arguments.file)
     X, y, source = dataset.read(arguments)
     dataset.require_two_classes(y)
     kernel = model.kernel(arguments, X.shape[1])
     result = check_all_forms(X, y, arguments.C, kernel, solver=arguments.solver, source=source)
-    if arguments.json:
-        output.show_json(result.to_dict())
-    else:
-        output.show(str(result))
-    return 0 if result.ok else 1
+    if arguments.save is not None:
+        from cvxclass.io.saving import save
+
+        save(result.primal, arguments.save)
+    if arguments.report:
+        report.write(result, arguments.report)
+    return output.show_report(result, arguments.json)

@@ -1,6 +1,7 @@
 """What the commands print."""
 
 import json
+import os
 import re
 import sys
 from typing import Any
@@ -10,6 +11,8 @@ _AS_OPTIONS = {
     r"\bheader=False": "--header none",
     r"\btext_labels=True": "--text-labels",
     r"\b(label|ignore|header|decimal|delimiter|encoding|sheet|solver)=": r"--\1 ",
+    r"\b(C|nu)= ": r"--\1 ",
+    r"^C and nu are": "--C and --nu are",
     r"\bkernel\.clipped\(\), the nearest positive semidefinite version,": "--coef0 0 or more,",
     r" The best answer is in \.solution\.|,? or accept a larger tol| in \.witness": "",
 }
@@ -17,6 +20,25 @@ _AS_OPTIONS = {
 
 def add_json_option(parser: Any) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object instead of text")
+
+
+def require_writable(path: str | None, source: str | None) -> None:
+    """Refuse, before any work is done, a path that cannot be written or that holds the data."""
+    if path is None:
+        return
+    if not path or os.path.isdir(path) or not os.path.isdir(os.path.dirname(path) or "."):
+        raise ValueError(f"Cannot write {path!r}. Name a file in a folder that exists.")
+    if source is not None and os.path.exists(path) and os.path.samefile(path, source):
+        raise ValueError(f"{path} is the data file, which would be lost. Name another file.")
+
+
+def show_report(report: Any, as_json: bool) -> int:
+    """Print a report and return the exit status that it earns."""
+    if as_json:
+        show_json(report.to_dict())
+    else:
+        show(str(report))
+    return 0 if report.ok else 1
 
 
 def show(text: str) -> None:

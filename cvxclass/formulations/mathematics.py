@@ -13,18 +13,16 @@ _SYMBOLS = {
     "∈": r"\in ", "≠": r"\ne ", "′": "'", "{": r"\{", "}": r"\}",
 }  # fmt: skip
 _SUBSCRIPTS = str.maketrans("ᵢⱼₖ₀₁₂₊₋", "ijk012+-")
+# Renderers disagree about escapes inside \text, so these are written as mathematics.
 _SPECIAL = {c: "\\" + c for c in "#$%&_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-}
+    "\\": r"\backslash ", "~": r"\sim ", "^": r"\hat{}", "<": "{<}", ">": "{>}",
+}  # fmt: skip
 
 
 def latex_text(text: str) -> str:
-    """Text that LaTeX shows as it is."""
-    return r"\text{" + "".join(_SPECIAL.get(c, c) for c in text) + "}"
+    """Mathematics that shows the text as it is."""
+    parts = re.split(f"([{re.escape(''.join(_SPECIAL))}])", text)
+    return "".join(_SPECIAL.get(part) or rf"\text{{{part}}}" for part in parts if part)
 
 
 def latex_formula(formula: str) -> str:
@@ -61,9 +59,10 @@ class Mathematics:
 
     def latex(self, heading: str) -> str:
         """The statement for a notebook."""
-        lines = [f"& {latex_text(heading)}"]
+        lines = []
         for k, (lead, formula, note) in enumerate(self._rows()):
             word = latex_text(lead)
             word = rf"\underset{{{latex_formula(self.variables)}}}{{{word}}}" if k == 0 else word
-            lines.append(rf"{word}\quad & {latex_formula(formula)} \qquad {latex_text(note)}")
-        return "$$\\begin{aligned}\n" + " \\\\\n".join(lines) + "\n\\end{aligned}$$"
+            lines.append(rf"{word}\quad & {latex_formula(formula)} && {latex_text(note)}")
+        body = "\\begin{aligned}\n" + " \\\\\n".join(lines) + "\n\\end{aligned}"
+        return f"$$\\begin{{array}}{{l}}\n{latex_text(heading)} \\\\[1ex]\n{body}\n\\end{{array}}$$"

@@ -131,7 +131,8 @@ def _no_point(problem: SVM, solver: str, stages: tuple[str, ...]) -> Answer:
 def _by_cvxpy(
     form: "StandardForm", problem: SVM, solver: str, options: Options, budget: Budget
 ) -> Iterator[Answer]:
-    data, settings, tol = problem.data, options.solver_options or {}, options.tol or DEFAULT_TOL
+    data, tol = problem.data, options.tol or DEFAULT_TOL
+    settings = options.solver_options or cvxpy_route.BEFORE_FINISH.get(solver, {})
     n = float(data.weight.sum())
     failures: tuple[str, ...] = ()
     for attempt, unit in enumerate(units_to_try(problem)[: 4 if options.solver else 2]):
@@ -140,6 +141,10 @@ def _by_cvxpy(
         solvable = attempt or not problem.hard
         trusting = cvxpy_route.ASSUME_FEASIBLE.get(solver, {}) if solvable else {}
         run = cvxpy_route.run(program, solver, trusting | settings, budget)
+        if not run.values and solvable and solver in cvxpy_route.STURDIER and not budget.exhausted:
+            failures += (run.stage,)
+            sturdier = trusting | cvxpy_route.STURDIER[solver] | settings
+            run = cvxpy_route.run(program, solver, sturdier, budget)
         if not run.values:
             failures += (run.stage,)
             if budget.exhausted:

@@ -1,10 +1,11 @@
-"""cvxclass check, as a user runs it."""
+"""cvxclass check and cvxclass audit, as a user runs them."""
 
 import dataclasses
 import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -142,6 +143,36 @@ def test_a_failed_check_gives_status_1(monkeypatch, capsys):
 
 
 @pytest.mark.parametrize(
+    ("rows", "problem"),
+    [
+        ("six.csv", ""),
+        ("six.txt --standardize", "--kernel rbf"),
+        ("iris.csv --classes 1,2", "--kernel poly"),
+        ("", ""),
+    ],
+)
+def test_a_saved_solution_passes_its_audit(check, capsys, rows, problem):
+    objective = check(f"{rows} {problem} --save model")["objective"]
+    assert cc.load("model").objective == objective
+    assert main(["audit", *rows.split(), "--json", "model"]) == 0
+    assert json.loads(capsys.readouterr().out)["ok"]
+    assert main(["audit", "apart.csv", "model"]) == 2
+    assert len(capsys.readouterr().err.splitlines()) == 1
+
+
+def test_an_audit_of_a_libsvm_model(capsys):
+    # The optimum for the separable rows, as svm-train would write it.
+    header = "svm_type c_svc\nkernel_type linear\nnr_class 2\ntotal_sv 2\nrho {}\nlabel 1 -1\n"
+    for name, rho in [("right", 3), ("wrong", 3.1)]:
+        Path(name).write_text(header.format(rho) + "nr_sv 1 1\nSV\n0.4 1:4 2:2\n-0.4 1:2 2:1\n")
+    assert main(["audit", "apart.csv", "right", "--C", "1"]) == 0
+    assert main(["audit", "apart.csv", "wrong", "--C", "1"]) == 1
+    assert main(["audit", "apart.csv", "wrong", "--C", "1", "--tol", "0.5"]) == 0
+    assert main(["audit", "apart.csv", "right"]) == 2
+    assert "needs --C" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
     ("line", "cause"),
     [
         ("check absent.csv", "absent.csv: No such file"),
@@ -166,6 +197,11 @@ def test_a_failed_check_gives_status_1(monkeypatch, capsys):
         ("check six.csv --kernel poly --coef0 -1", "--coef0 0"),
         ("check six.csv --solver nosuch", "not installed"),
         ("check --label u", "none was named"),
+        ("check six.csv --save ./six.csv", "would be lost"),
+        ("check six.csv --save absent/model", "folder that exists"),
+        ("audit six.csv absent", "absent: No such file"),
+        ("audit six.csv six.txt", "six.txt: The file is not a cvxclass solution"),
+        ("audit", "MODEL"),
         ("frobnicate", "invalid choice"),
     ],
 )

@@ -41,6 +41,14 @@ def test_every_form_is_certified_through_cvxpy_and_all_agree(name, scaling, kern
         assert comparison.before_finish["objective"] < 1e-3
 
 
+@pytest.mark.skipif(not LONG, reason="set CVXCLASS_LONG=1")
+def test_features_that_depend_on_each_other_do_not_stop_clarabel():
+    X, y = load("mnist5k")
+    X, y = X[(y == 3) | (y == 8)], y[(y == 3) | (y == 8)]
+    report = cc.check_equivalence(X, y, lam=1 / 2000)
+    assert (report.ok, report.independent) == (True, True)
+
+
 @pytest.mark.parametrize("solver", SOLVERS)
 def test_heart_scale_gives_the_published_figures(solver):
     X, y = load("heart_scale")

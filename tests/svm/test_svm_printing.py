@@ -62,7 +62,7 @@ def test_a_kernels_name_stays_text_in_latex():
         return A @ B.T
 
     kernel.__name__ = "$x_1$ & 5%"
-    assert r"\$x\_1\$ \& 5\%" in cc.WolfeDual(1, kernel)._repr_latex_()
+    assert r"\$\text{x}\_\text{1}\$\text{ }\&\text{ 5}\%" in cc.WolfeDual(1, kernel)._repr_latex_()
 
 
 def test_the_certificate_reads_in_order():

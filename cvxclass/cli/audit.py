@@ -1,0 +1,33 @@
+"""check a saved solution, or a model from LIBSVM's svm-train, against its training data"""
+
+import argparse
+
+from cvxclass.cli import dataset, output
+
+
+def describe(parser: argparse.ArgumentParser) -> None:
+    dataset.add_options(parser, "DATA")
+    parser.add_argument("model", metavar="MODEL", help="from check --save, cc.save or svm-train")
+    add = parser.add_argument_group("problem").add_argument
+    add("--C", "-C", type=float, help="svm-train's -c, which its file does not record")
+    add("--nu", type=float, help="svm-train's -n, for a nu-SVM")
+    add("--tol", type=float, help="the relative gap that counts as optimal (default: 1e-9)")
+    output.add_json_option(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from cvxclass.analysis.audit import audit
+    from cvxclass.io.saving import read_model
+
+    try:
+        model = read_model(arguments.model)
+    except ValueError as error:
+        raise ValueError(f"{arguments.model}: {error}") from error
+    X, y, _ = dataset.read(arguments)
+    try:
+        report = audit(model, X, y, C=arguments.C, nu=arguments.nu, tol=arguments.tol)
+    except ValueError as error:
+        if "fingerprint" not in str(error):
+            raise
+        raise ValueError(f"{error} Repeat check's --standardize or --classes.") from error
+    return output.show_report(report, arguments.json)
