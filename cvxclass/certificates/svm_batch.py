@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from cvxclass import threads
 from cvxclass.arrays import Floats, Indices
 from cvxclass.certificates.svm_problem import Blocks, Rows
-from cvxclass.kernels.spaces import KernelSpace
+from cvxclass.kernels.spaces import KernelSpace, Space
 
 
 class SVMBatch(Rows):
@@ -20,7 +20,7 @@ class SVMBatch(Rows):
 
     def __init__(
         self,
-        space: KernelSpace,
+        space: Space,
         groups: Indices,
         sides: Any,
         upper: Floats,
@@ -35,15 +35,21 @@ class SVMBatch(Rows):
         self.cells, self.positions = taking_part, taking_part % len(groups)
         self.y, self.upper = table.take(taking_part).astype(float), upper[self.positions]
         self.diagonal = space.diagonal[self.positions]
-        self.error_growth, self.fit_intercept = space.error_growth[self.positions], fit_intercept
+        self.fit_intercept = fit_intercept
+        self.error_growth = (
+            space.error_growth[self.positions] if isinstance(space, KernelSpace) else 2.0
+        )
 
     def times(self, c: Floats) -> Floats:
         if self.gram is None:
             return self._times_by_group(c)
+        return (self.by_problem(c) @ self.gram).take(self.cells)
+
+    def by_problem(self, c: Floats) -> Any:
+        """A value per entry, as a sparse matrix with a row per problem."""
         used = np.flatnonzero(c)
-        by_problem = (c[used], self.positions[used], np.searchsorted(used, self.blocks.bounds))
-        shape = (len(self.blocks), len(self.gram))
-        return (sp.csr_array(by_problem, shape=shape) @ self.gram).take(self.cells)
+        entries = (c[used], self.positions[used], np.searchsorted(used, self.blocks.bounds))
+        return sp.csr_array(entries, shape=(len(self.blocks), len(self.groups)))
 
     def _times_by_group(self, c: Floats) -> Floats:
         kernel, points, member = self.shared.kernel, self.shared.points, self.sides != 0

@@ -132,12 +132,14 @@ class NativeEnsemble(Ensemble):
     def _solution(self, p: int) -> Solution:
         form: Any = self.formulation
         outcome, problem = self.outcomes[p], form.problem_on(self.scheme.rows_of(self.training, p))
+        # A batch is judged through the Gram matrix; the report on a w is made from the features.
+        batched_w = outcome.point.w is not None and outcome.assessment.values.w is None
         answer = Answer(
             outcome.point,
             "native",
             outcome.stages,
-            assessment=outcome.assessment,
-            index=outcome.part,
+            assessment=None if batched_w else outcome.assessment,
+            index=0 if batched_w else outcome.part,
         )
         solution = solution_from(form, problem, answer, self.tol)
         # A pair's own copy of its rows is rebuilt on demand, not kept.

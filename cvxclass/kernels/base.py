@@ -201,7 +201,7 @@ def _tile_shape(points: Points) -> tuple[int, int]:
     if sp.issparse(points.values):
         return 512, 4096
     # Wide rows need large tiles, or BLAS spends its time packing them.
-    return (512, 1024) if points.width > 100 else (128, 1024)
+    return (512, 1024) if points.width > 100 else (256, 512)
 
 
 @dataclass(repr=False)

@@ -1,7 +1,7 @@
 """A Gaussian tile's exponentials in vector instructions.
 
 Without AVX-512, NumPy's float64 ``exp`` takes one number at a time and would be most of the cost
-of a fit. Here exp(x) = 2^n exp(r) with |r| ≤ ln(2)/2, and a Taylor series gives exp(r) to an ulp.
+of a fit. Here 2^t = 2^n 2^r with |r| ≤ 1/2, and a polynomial gives 2^r to within an ulp.
 """
 
 import math
@@ -13,45 +13,60 @@ from numba.extending import overload
 
 from cvxclass.arrays import Floats
 
-
-def _exp(x: Any) -> Any:
-    """exp(x) for x ≤ 0, in compiled code only."""
+LOG2_E = 1 / math.log(2)
 
 
-@overload(_exp, jit_options={"fastmath": {"contract"}})
-def _exp_for(x):  # type: ignore[no-untyped-def]
-    double = x == types.float64
+def _series(terms: int, real: Any) -> tuple[Any, ...]:
+    """The coefficients of 2^r on [-1/2, 1/2], lowest first: Taylor's, economised by Chebyshev's."""
+    taylor = np.polynomial.Polynomial([math.log(2) ** k / math.factorial(k) for k in range(20)])
+    tail = taylor - taylor.truncate(terms)
+    folded = tail.convert([-0.5, 0.5], np.polynomial.Chebyshev).truncate(terms)
+    return tuple(
+        map(real, taylor.coef[:terms] + folded.convert(kind=np.polynomial.Polynomial).coef)
+    )
+
+
+def _exp2_row(row: Any, scratch: Any) -> None:
+    """Replace each t ≤ 0 by 2^t, in compiled code only."""
+
+
+@overload(_exp2_row, jit_options={"fastmath": {"contract"}})
+def _exp2_row_for(row, scratch):  # type: ignore[no-untyped-def]
+    double = row.dtype == types.float64
     real, whole = (np.float64, np.int64) if double else (np.float32, np.int32)
-    bits, bias, terms = (52, 1023, 14) if double else (23, 127, 8)
-    series = tuple(real(1 / math.factorial(k)) for k in reversed(range(terms)))
-    # ln 2 in two parts, the first so short that its product with n is exact.
-    ln2_high, ln2_low = real(0.693145751953125), real(1.4286068203094173e-06)
-    log2_e, rounder = real(1 / math.log(2)), real(1.5 * 2.0**bits)
-    # Smaller values become zero, well before products with them would be slow subnormals.
-    least, zero, one = real(-600 if double else -50), real(0), real(1)
+    bits, bias, terms = (52, 1023, 12) if double else (23, 127, 6)
+    c, rounder = _series(terms, real), real(1.5 * 2.0**bits + bias)
+    # Smaller powers are raised to this, so that products with them are not slow subnormals.
+    least, zero = real(-850 if double else -70), real(0)
 
-    def exp(x):  # type: ignore[no-untyped-def]
-        inside = x if x < zero else zero
-        inside = inside if inside > least else least
-        shifted = real(inside * log2_e + rounder)
-        n = shifted - rounder
-        r = inside - n * ln2_high - n * ln2_low
-        # Even and odd terms are summed apart, which halves the chain of dependent operations.
-        square, odd, even = r * r, series[0], series[1]
-        for k in range(2, terms - 2, 2):
-            odd, even = odd * square + series[k], even * square + series[k + 1]
-        total = one + (r + square * (odd * r + even))
-        power = whole((shifted.view(whole) + bias) << bits).view(real)
-        return total * power if x > least else zero
+    # Two short loops overlap in the processor far better than one long one.
+    def exp2_row(row, scratch):  # type: ignore[no-untyped-def]
+        for j in range(len(row)):
+            t = row[j] if row[j] < zero else zero
+            t = t if t > least else least
+            shifted = real(t + rounder)
+            row[j], scratch[j] = (
+                t - (shifted - rounder),
+                whole(shifted.view(whole) << bits).view(real),
+            )
+        for j in range(len(row)):
+            r = row[j]
+            square = r * r
+            total = c[terms - 1] * r + c[terms - 2]
+            for k in range(terms - 4, -1, -2):
+                total = total * square + (c[k + 1] * r + c[k])
+            row[j] = total * scratch[j]
 
-    return exp
+    return exp2_row
 
 
 @njit(cache=True, nogil=True, fastmath={"contract"})
 def gaussian_in_place(products: Floats, scale: float, left: Floats, right: Floats) -> None:
     """Replace each inner product p by exp(scale p - left[row] - right[column])."""
-    factor = products.dtype.type(scale)
+    real = products.dtype.type
+    factor, log2_e, scratch = real(scale * LOG2_E), real(LOG2_E), np.empty_like(right)
     for i in range(products.shape[0]):
-        row, own = products[i], left[i]
+        row, own = products[i], left[i] * log2_e
         for j in range(len(row)):
-            row[j] = _exp(factor * row[j] - own - right[j])
+            row[j] = factor * row[j] - own - log2_e * right[j]
+        _exp2_row(row, scratch)

@@ -3,11 +3,11 @@
 import math
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
-from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
+from cvxclass import threads
 from cvxclass.arrays import Floats, Matrix, dense, squared_norms
 from cvxclass.kernels.base import DotProductKernel, Points, densify_if_faster, inner_products
 from cvxclass.parameters import require_count, require_finite, require_positive
@@ -151,25 +151,18 @@ class RBF(DotProductKernel):
         return block
 
     def _mend_far_rows(self, block: Floats, A: Points, B: Points) -> None:
-        """Recompute, from differences, what is not negligible in the rows far from the origin."""
-        # Single precision only steers solvers, so it can bear far larger errors.
-        rows = np.flatnonzero(A.norms > (FAR if block.dtype == np.float64 else 8 * FAR))
-        if not len(rows):
-            return
-        error = np.finfo(block.dtype).eps * float(A.norms.max()) * A.width
-        columns = np.flatnonzero(block[rows].max(axis=0) > (1e-19 if error < 1 else -1))
-        if len(columns):
-            distances = _squared_distances(A.values[rows], B.values[columns])
-            distances *= -self.gamma
-            near = distances > -50
-            exact = np.exp(distances, out=np.zeros_like(distances), where=near)
-            block[np.ix_(rows, columns)] = exact
-
-
-def _squared_distances(A: Matrix, B: Matrix) -> Any:
-    from scipy.spatial.distance import cdist
-
-    if sp.issparse(A) and sp.issparse(B):
-        used = np.union1d(A.indices, B.indices)
-        A, B = A[:, used], B[:, used]
-    return cdist(dense(A), dense(B), "sqeuclidean")
+        """Recompute from differences each value that is less exact than those of near rows."""
+        # Single precision only steers solvers, so it can bear larger errors.
+        limit = FAR if block.dtype == np.float64 else 8 * FAR
+        threshold = limit / np.maximum(A.norms, limit / 2)
+        # Where the exponent itself is in doubt, even a value that came out as zero may be large.
+        threshold[4 * np.finfo(block.dtype).eps * np.sqrt(A.width) * A.norms > 1] = -1
+        far = np.flatnonzero(threshold < 1)
+        if 2 * len(far) < len(block):
+            rows, columns = np.divmod(np.flatnonzero(block[far] > threshold[far, None]), len(B))
+            rows = far[rows]
+        else:
+            rows, columns = np.divmod(np.flatnonzero(block > threshold[:, None]), len(B))
+        for part in threads.spans(len(rows), max(100_000 // A.width, 256)):
+            exponents = self.gamma * squared_norms(A[rows[part]].values - B[columns[part]].values)
+            block[rows[part], columns[part]] = np.exp(-exponents) * (exponents < 50)

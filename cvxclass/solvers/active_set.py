@@ -84,7 +84,7 @@ def ascend(
                 on_ray(edge.rows, growth)
         room, blocker = block.reach(edge.rows, sign * edge.step)
         wanted = abs(float(excess[entering])) / edge.curvature if edge.curvature else np.inf
-        if min(wanted, room) > 1e200:
+        if not min(wanted, room) * basis.scale < 1e60:
             break
         if wanted < room:
             block.move(edge, sign * wanted, None)

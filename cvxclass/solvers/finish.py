@@ -127,10 +127,8 @@ def finish(
     return iterate.point()
 
 
-def working_rows(
-    problem: SVM, a: Floats, violation: Floats, most: int, newcomers: int = 0
-) -> Indices:
-    """The free rows, and some ``newcomers``: those nearest to breaking their condition."""
+def working_rows(problem: SVM, a: Floats, violation: Floats, most: int) -> Indices:
+    """The free rows, and some of those nearest to breaking their condition."""
     size, space = np.abs(a), problem.space
     room = np.minimum(size, problem.upper - size)
     free = np.flatnonzero(room > 0)
@@ -142,7 +140,7 @@ def working_rows(
         free = free[np.argsort(-room[free], kind="stable")[: most // 8]]
         count = most - len(free)
     else:
-        count = min(newcomers or max(256, len(free) // 2), most - len(free))
+        count = min(max(256, len(free) // 2), most - len(free))
     order = -violation
     order[free] = np.inf
     if problem.fit_intercept:

@@ -14,6 +14,7 @@ from cvxclass.kernels.spaces import FeatureSpace, KernelSpace
 from cvxclass.solvers import multipliers, newton, smo, working_set
 from cvxclass.solvers.finish import MAX_BLOCK_ROWS, SUSPICIOUS, Iterate, finish, target_violation
 from cvxclass.solvers.options import Budget, Options
+from cvxclass.solvers.repeats import merge_repeats
 from cvxclass.solvers.row_cache import RowCache
 
 #: Up to this many rows, the whole Gram matrix costs less than choosing which parts to compute.
@@ -35,8 +36,8 @@ class Candidate(NamedTuple):
     stages: tuple[str, ...]
     offset: float | None = None
     w: Floats | None = None
-    #: Whether SMO has been quick on this problem.
-    smooth: bool = False
+    #: Whether SMO came near the optimum, which shows that it suits the problem.
+    near: bool = False
 
 
 def block_rows(options: Options) -> int:
@@ -71,7 +72,8 @@ def solve_native(
     """Solve from the multipliers ``start``, or from zero. ``cache`` holds rows of the kernel."""
     if isinstance(problem.space, KernelSpace) and not problem.space.points.compiled:
         problem.space = problem.space.compiled()
-    return settle(problem, propose(problem, options, budget, start, cache), options, budget)
+    with np.errstate(all="ignore"):
+        return settle(problem, propose(problem, options, budget, start, cache), options, budget)
 
 
 def propose(
@@ -82,16 +84,35 @@ def propose(
     cache: RowCache | None = None,
 ) -> Candidate:
     """Run the method that suits the problem's shape."""
-    n, space, tol = len(problem.y), problem.space, options.tol or DEFAULT_TOL
-    a, most = starting_point(problem, start), block_rows(options)
-    tall = isinstance(space, FeatureSpace) and newton.suits_newton(n, space.Z.shape[1])
-    if n <= min(SMALL, most):
-        if candidate := _from_whole_gram(problem, a.copy(), tol, budget, tall):
-            return candidate
-    if tall:
-        before = budget.iterations
-        a, w = newton.solve_by_newton(problem, a, budget)
-        return Candidate(a, (f"Newton's method: {budget.iterations - before} steps",), w=w)
+    n, space, a = len(problem.y), problem.space, starting_point(problem, start)
+    d = space.Z.shape[1] if isinstance(space, FeatureSpace) else 0
+    tall = d > 0 and newton.suits_newton(n, d)
+    if n <= min(SMALL, block_rows(options)):
+        found = _from_whole_gram(problem, a.copy(), options.tol or DEFAULT_TOL, budget, tall)
+    elif tall and (d < 100 or n > 12 * d):
+        return _by_newton(problem, a, budget)
+    elif cache is None and (merged := merge_repeats(problem)):
+        found = _by_working_sets(merged.problem, merged.gather(a), options, budget, None)
+        if found.offset is None and options.finish and not tall:
+            found = finished(merged.problem, found, options, budget)
+        found = found._replace(a=merged.share(found.a, problem))
+    else:
+        found = _by_working_sets(problem, a.copy(), options, budget, cache)
+    return (
+        _by_newton(problem, a, budget) if tall and not (found.near or budget.exhausted) else found
+    )
+
+
+def _by_newton(problem: SVM, a: Floats, budget: Budget) -> Candidate:
+    before = budget.iterations
+    a, w = newton.solve_by_newton(problem, a, budget)
+    return Candidate(a, (f"Newton's method: {budget.iterations - before} steps",), w=w)
+
+
+def _by_working_sets(
+    problem: SVM, a: Floats, options: Options, budget: Budget, cache: RowCache | None
+) -> Candidate:
+    space, most, tol = problem.space, block_rows(options), options.tol or DEFAULT_TOL
     if not working_set.fits_float32(problem):
         return Candidate(a, ())
     residual, arrived = working_set.approach(
@@ -100,13 +121,11 @@ def propose(
     target = target_violation(tol)
     offset = working_set.polish(problem, a, residual, target, budget, most) if arrived else None
     stage = f"SMO on working sets: {budget.iterations:,} steps"
-    return Candidate(a, (stage,), offset, smooth=arrived)
+    return Candidate(a, (stage,), offset, near=arrived)
 
 
-def _from_whole_gram(
-    problem: SVM, a: Floats, tol: float, budget: Budget, tall: bool
-) -> Candidate | None:
-    """SMO on a small problem. None if it is slow there and Newton's method can take over."""
+def _from_whole_gram(problem: SVM, a: Floats, tol: float, budget: Budget, tall: bool) -> Candidate:
+    """SMO on a small problem, with less patience if Newton's method can take over."""
     n, K = len(a), problem.space.gram()
     if isinstance(problem.space, KernelSpace):
         problem.gram = K
@@ -120,9 +139,8 @@ def _from_whole_gram(
     solved, steps = smo.refine(K, np.arange(n), *state, small_tolerance(tol), limit)
     budget.spend(steps)
     worst, offset = smo.measure(*state)
-    if tall and not worst < working_set.ROUGH and not budget.exhausted:
-        return None
-    return Candidate(a, (f"SMO: {steps:,} steps",), offset if solved else None)
+    stages = (f"SMO: {steps:,} steps",)
+    return Candidate(a, stages, offset if solved else None, near=worst < working_set.ROUGH)
 
 
 def settle(problem: SVM, candidate: Candidate, options: Options, budget: Budget) -> Found:
@@ -145,16 +163,19 @@ def finished(
     """The candidate after the exact finish."""
     if problem.hard and isinstance(problem.space, KernelSpace):
         refuse_conflicting_twins(problem)
+    if problem.hard and not np.abs(candidate.a).max() * problem.diagonal.max() < 1e12:
+        # Where the classes overlap, a first method only drives its multipliers towards infinity.
+        candidate, residual = Candidate(np.zeros(len(problem.y)), candidate.stages), None
     shortcut = partial(working_set.sharpen, problem.fit_intercept, budget)
     point = finish(
         Iterate(problem, candidate.a, candidate.w, residual),
         options.tol or DEFAULT_TOL,
         budget,
-        shortcut=shortcut if candidate.smooth else None,
+        shortcut=shortcut if candidate.near and len(candidate.a) > SMALL else None,
         block_rows=block_rows(options),
     )
     stages = (*candidate.stages, multipliers.describe_finish(problem, candidate.a, point.alpha))
-    return Candidate(problem.y * point.alpha, stages, point.offset, point.w, candidate.smooth)
+    return Candidate(problem.y * point.alpha, stages, point.offset, point.w, candidate.near)
 
 
 def is_final(problem: Rows, assessment: Assessment) -> Any:

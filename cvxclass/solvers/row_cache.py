@@ -1,6 +1,7 @@
 """Rows of the kernel matrix in float32, kept within a memory limit for as long as they are used."""
 
 import dataclasses
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -19,9 +20,13 @@ class RowCache:
         n = len(space)
         self.space, self.kernel = space, space.kernel
         self.points = dataclasses.replace(space.points, compiled=True)
-        self.points = self.points.single() if self.kernel.arithmetic else self.points
-        # With sparse coordinates, a whole update through w costs less than reading one row.
-        self.direct = isinstance(space, FeatureSpace) and sp.issparse(space.Z)
+        # Rows many kernel widths from the origin need float64 to tell their distances.
+        if self.kernel.arithmetic and (self.points.norms is None or self.points.norms.mean() < 1e4):
+            self.points = self.points.single()
+        # With coordinates, a whole update through w costs no more than computing one row.
+        self.direct = isinstance(space, FeatureSpace)
+        #: Whether a kernel value costs much more to compute than to store.
+        self.dear = self.points.width > 100 or not self.kernel.arithmetic
         capacity = 0 if self.direct else min(n, int(megabytes * 2**20 / (4 * n)))
         # The operating system provides these pages only as they are written.
         self.store = np.empty((capacity, n), np.float32)
@@ -33,7 +38,13 @@ class RowCache:
         """The Gram matrix of some rows."""
         slots, points = self.slot_of[rows], self.points[rows]
         known, unknown = np.flatnonzero(slots >= 0), np.flatnonzero(slots < 0)
-        if not len(known):
+        # In nanoseconds a row: reading from a long row waits on memory for most entries.
+        reading = 0.7 * len(rows) + 4 * min(len(rows), len(self.space) / 16)
+        computing = (0.8 + 0.022 * points.width) * len(rows)
+        cheap = self.kernel.arithmetic and not sp.issparse(points.values)
+        if not len(known) or (
+            cheap and len(known) * (reading - computing) > -0.4 * len(rows) * computing
+        ):
             return self.kernel.matrix(points, points).astype(np.float32, copy=False)
         block = np.empty((len(rows), len(rows)), np.float32)
 
@@ -45,8 +56,8 @@ class RowCache:
             block[unknown] = self.kernel.matrix(points[unknown], points)
         return block
 
-    def subtract(self, rows: Indices, change: Floats, residual: Floats, reused: Indices) -> None:
-        """residual -= change @ K[rows]. The rows marked ``reused`` are worth keeping."""
+    def subtract(self, rows: Indices, change: Floats, residual: Floats, free: Any) -> None:
+        """residual -= change @ K[rows]. The rows marked ``free`` are likely to move again."""
         if self.direct:
             Z = self.space.points.values
             residual -= Z @ (change @ Z[rows])
@@ -56,8 +67,11 @@ class RowCache:
         known = slots >= 0
         old_slots, old_change = slots[known], change[known]
         self.last_used[old_slots] = self.clock
+        reused = free | self.dear
         new = np.concatenate([np.flatnonzero(~known & mark) for mark in (reused, ~reused)])
         new_slots = self._claim(rows[~known & reused])
+        # Fresh memory is slow to touch, so slots that are probably done with go first next time.
+        self.last_used[slots[known & ~reused]] = -1
         points, new_change = self.points[rows[new]], change[new].astype(np.float32)
 
         def update(columns: slice) -> None:

@@ -189,7 +189,7 @@ def refine(
         largest = max(largest, K[index[k], index[k]])
     near, chosen, held = np.empty(n, np.intp), np.empty(n, np.intp), np.zeros(n, np.bool_)
     store, change, moved = np.empty(n * n, f32), np.empty(n), np.empty(n, np.intp)
-    previous = np.inf
+    previous, free_first = np.inf, True
     for _ in range(30):
         worst, offset = measure(a, r, low, high, paired)
         if not worst > tolerance:
@@ -197,9 +197,15 @@ def refine(
         if steps >= max_steps or (worst > previous and worst < 1e-4):
             break
         previous, count, missing = 30 * worst, 0, False
+        # Late on, free rows go first. Otherwise the twin of one would pick up a speck of weight.
+        worst_free = 0.0
         for k in range(n):
-            excess = r[k] - offset
-            if (a[k] < high[k] and excess > -4 * worst) or (a[k] > low[k] and excess < 4 * worst):
+            worst_free = max(worst_free, abs(r[k] - offset) if low[k] < a[k] < high[k] else 0.0)
+        free_only = free_first and worst < 1e-5 and worst_free > worst / 2
+        reach = -np.inf if free_only else 4 * worst
+        for k in range(n):
+            rises, falls, excess = a[k] < high[k], a[k] > low[k], r[k] - offset
+            if (rises and falls) or (rises and excess > -reach) or (falls and excess < reach):
                 near[count] = k
                 count, missing = count + 1, missing or not held[k]
         if missing or count < 0.7 * size:
@@ -219,6 +225,8 @@ def refine(
         for k in range(size):
             row = chosen[k]
             z_low[k], z_high[k] = (low[row] - a[row]) / unit, (high[row] - a[row]) / unit
+            if free_only and not low[row] < a[row] < high[row]:
+                z_low[k] = z_high[k] = 0
             scaled[k] = min(max((r[row] - offset) / worst, -1e3), 1e3)
         # Far from the optimum a short round pays, because it lets the next one drop many rows.
         gain = max(0.03 if worst > 0.1 else 1e-3, tolerance / worst / 2)
@@ -233,6 +241,7 @@ def refine(
                 moved[count], change[count], a[row] = row, new - a[row], new
                 count += 1
         _subtract_effect(K, index, moved[:count], change, r)
+        free_first = not free_only or measure(a, r, low, high, paired)[0] < worst / 4
     return False, steps
 
 
@@ -256,3 +265,16 @@ def refine_each(
         steps[p] = refine(
             K, index[s:e], a[s:e], r[s:e], low[s:e], high[s:e], paired, tolerance, max_steps[p]
         )[1]
+
+
+@exact
+def rank(a: Floats, r: Floats, low: Floats, high: Floats, offset: float, urgency: Floats) -> Any:
+    """Which rows are free. Fills ``urgency`` with how much each wants to rise, and to fall."""
+    free = np.empty(len(a), np.bool_)
+    for k in range(len(a)):
+        # A little scatter among ties keeps a working set from being a run of neighbouring rows.
+        excess = r[k] - offset + 1e-6 * (k * 40503 & 65535) / 65536
+        urgency[0, k] = excess if a[k] < high[k] else -np.inf
+        urgency[1, k] = -excess if a[k] > low[k] else -np.inf
+        free[k] = low[k] < a[k] < high[k]
+    return free

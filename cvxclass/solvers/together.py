@@ -12,12 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cvxclass import threads
-from cvxclass.arrays import Floats, Indices
+from cvxclass.arrays import Floats, Indices, dense
 from cvxclass.certificates.svm import DEFAULT_TOL, Assessment
 from cvxclass.certificates.svm_batch import SVMBatch
 from cvxclass.certificates.svm_problem import SVM, Point
 from cvxclass.data import Data
-from cvxclass.kernels.spaces import KernelSpace
+from cvxclass.kernels.spaces import FeatureSpace, KernelSpace
 from cvxclass.solvers import multipliers, native, smo
 from cvxclass.solvers.options import Budget, Options
 from cvxclass.solvers.progress import Progress
@@ -71,19 +71,18 @@ class Together:
             share = options.cache_size / threads.available()
             self.options = dataclasses.replace(options, cache_size=share)
 
+    @np.errstate(all="ignore")
     def solve(self) -> list[Outcome]:
         """An outcome per problem. Whether each is certified is in its assessment."""
         count, n, space = len(self.sides), self.data.n, self.space
-        if count == 1 or not isinstance(space, KernelSpace):
-            return self._each(self._alone, range(count))
+        if count == 1:
+            return [self._alone(0)]
         largest = ((self.sides != 0) @ np.bincount(self.data.labels)).max()
         fits = 8 * n * n <= self.options.cache_size * 2**20
-        small = fits and largest <= 2 * native.SMALL and n * n <= 400_000 * count
-        gram = (
-            space.kernel.matrix(space.points, space.points).astype(float, copy=False)
-            if small
-            else None
-        )
+        small = fits and largest <= 2 * native.SMALL and n * n <= 400_000 * min(count, 100)
+        if not small and isinstance(space, FeatureSpace):
+            return self._each(self._alone, range(count))
+        gram = space.gram() if small else None
         outcomes = []
         for span in threads.spans(count, BATCH_CELLS // n):
             upper = self.C * self.data.weight
@@ -126,14 +125,17 @@ class Together:
         alpha = np.abs(np.concatenate([candidate.a for candidate in candidates]))
         offsets = np.array([candidate.offset for candidate in candidates], float)
         assessment = Assessment(batch, Point(alpha, offsets), self.tol)
+        final, weights = native.is_final(batch, assessment), [None] * len(problems)
+        if isinstance(self.space, FeatureSpace):
+            # Summed from the multipliers, w is good only if the Gram matrix has lost no digits.
+            weights = dense(batch.by_problem(batch.y * alpha) @ self.space.Z)
+            final &= batch.blocks.max(assessment.error) < self.tol / 100
         outcomes = []
         for k, candidate in enumerate(candidates):
-            part = batch.blocks[k]
-            point, rows = Point(alpha[part], offsets[k]), batch.positions[part]
-            outcomes.append(
-                Outcome(point, rows, batch.y[part], assessment, k, candidate.stages, steps[k])
-            )
-        again = np.flatnonzero(~native.is_final(batch, assessment)).tolist()
+            part, stages = batch.blocks[k], candidate.stages
+            point, rows = Point(alpha[part], offsets[k], weights[k]), batch.positions[part]
+            outcomes.append(Outcome(point, rows, batch.y[part], assessment, k, stages, steps[k]))
+        again = np.flatnonzero(~final).tolist()
 
         def settle(k: int) -> Outcome:
             return self._alone(problems[k], candidates[k]._replace(offset=None), steps[k])
@@ -166,6 +168,8 @@ class Together:
             a = np.concatenate(seeds)
             residual -= batch.times(a)
         limits = np.minimum(native.small_patience(blocks.lengths), budget.allow(2**62))
+        if isinstance(self.space, FeatureSpace):
+            limits = -(-limits // 4)
         steps, tolerance = np.zeros(len(blocks), np.intp), native.small_tolerance(self.tol)
 
         def solve(part: slice) -> None:

@@ -1,20 +1,25 @@
-"""The kernel solver: working sets in float32 to three digits, then the rows near the margin again."""
+"""The kernel solver: working sets in float32 to three digits, then float64 near the margin."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from cvxclass.arrays import Floats
+from cvxclass.arrays import Floats, Indices
 from cvxclass.certificates.svm_problem import SVM
 from cvxclass.solvers import multipliers, smo
-from cvxclass.solvers.active_set import Block
-from cvxclass.solvers.finish import working_rows
+from cvxclass.solvers.active_set import Block, ascend
+from cvxclass.solvers.basis import GramBasis
+from cvxclass.solvers.finish import SUSPICIOUS
 from cvxclass.solvers.options import Budget
 from cvxclass.solvers.row_cache import RowCache
 
+#: The violation at which float32 hands over.
 ROUGH = 1e-3
-# About a fifth of a second of SMO, in steps times rows, after which Ctrl-C and the clock are seen.
+#: About a fifth of a second of SMO, in steps times rows; Ctrl-C and the clock are seen between.
 SLICE = 400_000_000
+#: The most rows in a working set; past that, its Gram matrix costs more than further rounds.
+MAX_WORKING_ROWS = 6_000
 
 
 def fits_float32(problem: SVM) -> bool:
@@ -27,51 +32,59 @@ def approach(
 ) -> tuple[Floats, bool]:
     """Bring ``a`` near the optimum, in place. Returns the residuals, and whether it got there."""
     (low, high), paired, n = problem.box, problem.fit_intercept, len(a)
-    residual, stalls, spent = problem.y.copy(), 0, 0
-    for part in np.array_split(used := np.flatnonzero(a), -(-len(used) // 512) or 1):
-        cache.subtract(part, a[part], residual, np.abs(a[part]) < problem.upper[part])
-    typical = float(problem.diagonal.mean())
-    newcomers = int(np.clip(NEW * np.sqrt(n), 64, 512))
+    residual, used, stalls, spent = problem.y.copy(), np.flatnonzero(a), 0, 0
+    for start in range(0, len(used), 512):
+        rows = used[start : start + 512]
+        cache.subtract(rows, a[rows], residual, np.abs(a[rows]) < problem.upper[rows])
+    typical, urgency = float(problem.diagonal.mean()), np.empty((2, n), np.float32)
+    # Where rows are dear, fewer at a time means fewer that are computed only to be dropped.
+    newcomers = int(np.sqrt(n) * (3 if cache.dear else 6))
     while not budget.exhausted:
         worst, offset = smo.measure(a, residual, low, high, paired)
         if worst < ROUGH:
             return residual, True
         noise = 2e-7 * np.sqrt(typical * (a * a @ problem.diagonal))
-        if not worst > noise or stalls > STALLS or spent > 2000 * n:
+        # Either float32 can see no further, or SMO is crawling: the finish does better then.
+        if not worst > noise or stalls > 10 or spent > 2000 * n:
             break
         budget.report(partial(multipliers.estimated_gap, problem, a, residual))
-        violation = multipliers.violations(problem, a, residual - offset)
-        rows = working_rows(problem, a, violation, min(block_rows, MOST), newcomers)
-        before, bounds = a[rows], (low[rows], high[rows])
+        free = smo.rank(a, residual, low, high, offset, urgency)
+        rows = _working_rows(free, urgency, newcomers, min(block_rows, MAX_WORKING_ROWS))
+        before, box, K = a[rows], (low[rows], high[rows]), cache.block(rows)
         after, local = before.copy(), (residual[rows] - offset).astype(np.float32)
-        limit = budget.allow(min(LIMIT * len(rows), SLICE // len(rows)))
-        steps = smo.smo(
-            cache.block(rows), local, after, *bounds, paired, max(ROUGH, worst * GAIN), limit
-        )
+        limit = budget.allow(min(100 * len(rows), SLICE // len(rows)))
+        steps = smo.smo(K, local, after, *box, paired, max(ROUGH, worst / 20), limit)
         budget.spend(steps)
         stalls, spent = stalls + (steps == limit), spent + steps + len(rows)
         moved = np.flatnonzero(after != before)
         if not len(moved):
             break
-        rows, after = rows[moved], after[moved]
+        rows, before, after = rows[moved], before[moved], after[moved]
         a[rows] = after
-        cache.subtract(rows, after - before[moved], residual, np.abs(after) < problem.upper[rows])
+        cache.subtract(rows, after - before, residual, (after > low[rows]) & (after < high[rows]))
     return residual, False
 
 
-NEW, MOST, GAIN, LIMIT, STALLS = 3, 2048, 0.2, 100, 10
-
-
-def patience(rows: int) -> int:
-    """The SMO steps that take as long as the exact finish would on a block of this many rows."""
-    return 5_000 + 60 * rows + rows * rows // 30
+def _working_rows(free: Any, urgency: Floats, newcomers: int, most: int) -> Indices:
+    """The free rows and the most urgent others; if the free are too many, just the most urgent."""
+    count = np.count_nonzero(free)
+    newcomers = min(max(newcomers, count // 4), most // 2)
+    if count + newcomers > most:
+        free[:], newcomers = False, most
+    else:
+        np.copyto(urgency, -np.inf, where=free)
+    rest = max(len(free) - newcomers // 2, 0)
+    free[urgency.argpartition(rest)[:, rest:]] = True
+    return np.flatnonzero(free)
 
 
 def sharpen(paired: bool, budget: Budget, K: Floats, block: Block) -> bool:
-    """Solve a block by refined SMO, unless that proves slow."""
-    n, left = len(K), patience(len(K))
-    state = (block.a, block.residual, block.low, block.high)
-    while limit := budget.allow(min(left, SLICE // n)) * (not budget.exhausted):
+    """Solve a block by refined SMO, unless that takes longer than the active-set method would."""
+    n, state = len(K), (block.a, block.residual, block.low, block.high)
+    free = np.count_nonzero((block.a > block.low) & (block.a < block.high))
+    # Both in nanoseconds: a factorisation and some exchanges, over one step of SMO.
+    left = int((1e6 + 3e4 * free + 0.02 * free**3) / (100 + 0.4 * min(n, 2 * free)))
+    while not budget.exhausted and (limit := budget.allow(min(left, SLICE // n))):
         solved, steps = smo.refine(K, np.arange(n), *state, paired, block.tolerance.min(), limit)
         budget.spend(steps)
         if solved or steps < limit:
@@ -89,25 +102,25 @@ def polish(
     """
     (low, high), paired = problem.box, problem.fit_intercept
     offset = smo.measure(a, residual, low, high, paired)[1]
-    near = multipliers.violations(problem, a, residual - offset) > -15 * ROUGH
+    near = multipliers.violations(problem, a, residual - offset) > -10 * ROUGH
     rows = np.flatnonzero(near)
-    if not 0 < len(rows) <= block_rows:
+    # Far more rows near the margin than on it mean a flat f, which needs several rounds.
+    if not 0 < len(rows) <= min(block_rows, 600 + 3 * np.count_nonzero((a > low) & (a < high))):
         return None
     K = problem.space.block(rows)
     exact = problem.y[rows] - K @ a[rows] - problem.space.times(a * ~near, rows)
     tolerance = (target + problem.product_error(a)[rows] / 4) / 2
     block = Block(a[rows], exact, low[rows], high[rows], tolerance)
-    solved = sharpen(paired, budget, K, block)
-    if not solved:
-        solved = ascend_gram(K, block, paired, budget)
-    a[rows] = block.a
+    for again in (True, False):
+        if not sharpen(paired, budget, K, block):
+            ascend(block, GramBasis(K, block.candidates(), paired), budget, None)
+        a[rows] = block.a
+        if not again or ((tidy := multipliers.snapped(problem, a, SUSPICIOUS)) == a).all():
+            break
+        a[:] = multipliers.balanced(problem, tidy)
+        block.residual -= K @ (a[rows] - block.a)
+        block.a = a[rows]
     worst, offset = smo.measure(block.a, block.residual, block.low, block.high, paired)
-    free = ((block.a > block.low) & (block.a < block.high)).any()
-    return offset if worst <= 2 * tolerance.max() and (free or not paired) else None
-
-
-def ascend_gram(K, block, paired, budget):
-    from cvxclass.solvers.active_set import ascend
-    from cvxclass.solvers.basis import GramBasis
-
-    ascend(block, GramBasis(K, block.candidates(), paired), budget, None)
+    # Without a free row, the offset is an interval whose ends may lie outside the block.
+    pinned = not paired or ((block.a > block.low) & (block.a < block.high)).any()
+    return offset if pinned and worst <= 2 * tolerance.max() else None

@@ -1,0 +1,54 @@
+"""Repeated rows, solved as one row with their summed weight. That is the same problem, smaller."""
+
+import copy
+from typing import NamedTuple
+
+import numpy as np
+
+from cvxclass.arrays import Floats, Indices
+from cvxclass.certificates.svm_problem import SVM, Blocks
+
+
+class Merged(NamedTuple):
+    """The problem on distinct rows, and which of them each original row is."""
+
+    problem: SVM
+    distinct: Indices
+
+    def gather(self, a: Floats) -> Floats:
+        """Multipliers of the original rows, summed."""
+        return np.clip(np.bincount(self.distinct, a), *self.problem.box)
+
+    def share(self, a: Floats, original: SVM) -> Floats:
+        """Multipliers of the distinct rows, divided among their repeats by weight."""
+        return (a / self.problem.upper)[self.distinct] * original.upper
+
+
+def merge_repeats(problem: SVM) -> Merged | None:
+    """The merged problem, if enough rows repeat with the same label to make that worthwhile."""
+    values = problem.space.points.values
+    if (
+        problem.hard
+        or not isinstance(values, np.ndarray)
+        or values.ndim != 2
+        or values.dtype != float
+    ):
+        return None
+    # Equal rows have equal projections, so sorting by one brings them together.
+    keys = values @ np.sin(np.arange(1.0, values.shape[1] + 1) ** 2) + np.pi * problem.y
+    order = np.argsort(keys)
+    suspects = np.flatnonzero(np.diff(keys[order]) == 0)
+    if len(suspects) < len(keys) // 25:
+        return None
+    rows, twins = order[suspects], order[suspects + 1]
+    first = np.ones(len(keys), bool)
+    first[suspects + 1] = (values[rows] != values[twins]).any(axis=1) | (
+        problem.y[rows] != problem.y[twins]
+    )
+    distinct = np.empty(len(keys), np.intp)
+    distinct[order] = np.cumsum(first) - 1
+    merged, kept = copy.copy(problem), order[first]
+    vars(merged).pop("box", None)
+    merged.space, merged.y, merged.gram = problem.space.take(kept), problem.y[kept], None
+    merged.upper, merged.blocks = np.bincount(distinct, problem.upper), Blocks([0, len(kept)])
+    return Merged(merged, distinct)
