@@ -35,11 +35,17 @@ class Conic:
     cones: Cones
 
     @cached_property
+    def by_rows(self) -> Any:
+        """A as CSR, with no stored zeros."""
+        rows = sp.csr_array(self.A, copy=True)
+        rows.eliminate_zeros()
+        return rows
+
+    @cached_property
     def magnitudes(self) -> Any:
         """|A|, by rows."""
-        magnitudes = sp.csr_array(abs(self.A))
-        magnitudes.eliminate_zeros()
-        return magnitudes
+        rows = self.by_rows
+        return sp.csr_array((np.abs(rows.data), rows.indices, rows.indptr), rows.shape)
 
     @cached_property
     def transposed(self) -> Any:
@@ -49,8 +55,9 @@ class Conic:
     @cached_property
     def squares(self) -> tuple[Floats, Floats]:
         """The squared length of each row and of each column of A, or 1 for an empty one."""
-        squares = self.magnitudes.power(2)
-        rows, columns = squares.sum(axis=1), squares.sum(axis=0)
+        A = self.by_rows
+        squares = sp.csr_array((A.data**2, A.indices, A.indptr), A.shape)
+        rows, columns = squares @ np.ones(A.shape[1]), np.ones(A.shape[0]) @ squares
         return np.where(rows > 0, rows, 1), np.where(columns > 0, columns, 1)
 
     def row_terms(self, x: Floats) -> Floats:

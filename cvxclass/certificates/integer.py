@@ -57,7 +57,7 @@ def integer_report(
             allowed, where = np.full(found.size, 1e-9), places.of(name, variable.shape)
             checks.append(worst_of(f"{name} domain", "as declared", found, allowed, where))
     for name, constraint in program.constraints.items():
-        found = np.ravel(constraint.residual, order="F")
+        found = np.ravel(np.abs(constraint.residual), order="F")
         sides = stated_sides(constraint)
         allowed = tol * np.maximum(np.ones(found.size) if sides is None else sides[1], 1)
         where = places.of(name, np.shape(constraint.residual))

@@ -16,6 +16,7 @@ from cvxclass.formulations.solution import Solution
 from cvxclass.formulations.standard_routes import warn_cut_short
 from cvxclass.solvers import conic_search, cvxpy_route
 from cvxclass.solvers.conic_finish import finish
+from cvxclass.solvers.conic_newton import newton_finish
 from cvxclass.solvers.conic_run import Outcome, run
 from cvxclass.solvers.options import Budget, Options
 from cvxclass.solvers.progress import progress_bar
@@ -108,6 +109,9 @@ def _answers(statement: Statement, options: Options, budget: Budget) -> Iterator
         stages += (outcome.stage,)
         if outcome.claim == "point":
             if options.finish and not budget.exhausted:
+                curved = not compiled.conic.cones.polyhedral
+                if curved and (pair := newton_finish(compiled.conic, outcome.pair)) is not None:
+                    yield judged(pair, "finished by Newton's method on the active set")
                 yield judged(finish(compiled.conic, outcome.pair), "finished on the active set")
             yield judged(outcome.pair)
             first = first or outcome.pair
@@ -127,7 +131,8 @@ def _answers(statement: Statement, options: Options, budget: Budget) -> Iterator
 def _raw_answer(statement: Statement, options: Options, budget: Budget) -> Answer | None:
     """The named solver's answer to the problem exactly as it was stated."""
     program, settings = statement.program, options.solver_options or {}
-    result = cvxpy_route.run(program, str(options.solver), settings, budget)
+    with np.errstate(invalid="ignore"):  # CVXPY multiplies zeros by infinite bounds.
+        result = cvxpy_route.run(program, str(options.solver), settings, budget)
     if not result.values:
         _refuse_if_hopeless(statement)
         return None

@@ -11,7 +11,7 @@ from cvxclass.arrays import Floats
 from cvxclass.data import Data
 from cvxclass.formulations.classifiers import expansion
 from cvxclass.formulations.solution import Solution
-from cvxclass.formulations.svm_maps import SVMPoint, divided, require_margin, svm_parts
+from cvxclass.formulations.svm_maps import SVMPoint, divided, hull_levels, require_margin, svm_parts
 from cvxclass.formulations.variant import Variant
 from cvxclass.kernels.standard import Linear
 from cvxclass.parameters import require_positive
@@ -77,8 +77,8 @@ class NearestPoints(Variant):
                     aᵢ ≥ 0                    [surplus]
                     aᵢ ≤ cap                  [xi]
 
-    The classifier has w = u − v, and lies midway between the two planes that the equalities'
-    multipliers define. That bisects u and v without a cap, but in general not with one.
+    The classifier has w = u − v, and lies midway between the two planes on which the weights pass
+    from the cap to zero. That bisects u and v without a cap, but in general not with one.
 
     Parameters
     ----------
@@ -115,15 +115,17 @@ class NearestPoints(Variant):
         )
 
     def classifier(self, data: Data, values: Mapping[str, Any]) -> Callable[[Any], Floats]:
-        return expansion(data, data.y * values["a"], (values["positive"] - values["negative"]) / 2)
+        c = data.y * values["a"]
+        positive, negative = hull_levels(data, c, self.cap)
+        return expansion(data, c, -(positive + negative) / 2)
 
     @staticmethod
     def to_svm(solution: Solution) -> SVMPoint:
-        """The SVM: w, b and the weights divided by ρ = −(positive + negative)/2, at C = cap/ρ."""
+        """The SVM: w, b and a divided by ρ, half the rise of w·x between the planes; C = cap/ρ."""
         require_margin(solution, NearestPoints)
-        rho = -(solution["positive"] + solution["negative"]) / 2
-        cap = getattr(solution.formulation, "cap", math.inf)
-        return divided(solution, rho, solution["a"], cap)
+        data, cap = solution.training_data(), getattr(solution.formulation, "cap", math.inf)
+        positive, negative = hull_levels(data, data.y * solution.values["a"], cap)
+        return divided(solution, (positive - negative) / 2, solution["a"], cap)
 
     @classmethod
     def from_svm(cls, solution: Solution) -> tuple[Self, Floats]:

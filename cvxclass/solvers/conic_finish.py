@@ -9,25 +9,25 @@ import scipy.sparse as sp
 from cvxclass.arrays import Floats
 from cvxclass.certificates.conic_form import Conic, Pair
 from cvxclass.solvers.conic_run import Units
+from cvxclass.solvers.saddle import scaled, solve_saddle
 
-#: Added to the diagonal so that any order of elimination works. Refinement then removes its effect.
-REGULARISATION = 1e-7
 #: A value this far below its natural size is what rounding left of a zero.
 DUST = 1e-13
 
 
-def finish(conic: Conic, pair: Pair) -> Pair:
+def finish(conic: Conic, pair: Pair, objective: float | None = None) -> Pair:
     """A nearby pair whose active rows hold exactly, and whose other multipliers are zero.
 
     Without curved cones it solves the optimality conditions on that set. The result is a proposal
-    like any other: the active set may have been misjudged.
+    like any other: the active set may have been misjudged. ``objective`` is the size of the
+    objective, where its own terms do not tell.
     """
     x, z, cones = pair.x, pair.z, conic.cones
-    units = Units.near(conic, x, conic.objective_terms(x))
+    units = Units.near(conic, x, objective or conic.objective_terms(x))
     inequality = np.zeros(len(z), bool)
     inequality[cones.zero : cones.linear] = True
     slack, natural = (conic.b - conic.A @ x) / units.rows, conic.dual_reach(pair)
-    A, active = sp.csr_array(conic.A), np.arange(len(z)) < cones.linear
+    A, active = conic.by_rows, np.arange(len(z)) < cones.linear
     active[inequality] = (slack * natural <= z)[inequality]
     if not cones.polyhedral:
         # An interior point leaves both numbers near 1e-5 on a degenerate row. That one stays as is.
@@ -61,11 +61,11 @@ def _on_active_set(
     slopes = A[bounds] @ np.ones(len(x))
     x[fixed], z[single] = conic.b[bounds] / slopes, 0
     free, rows = np.setdiff1d(np.arange(len(x)), fixed, True), np.flatnonzero(active & ~single)
-    columns, block = sp.diags_array(units.columns[free]), A[rows]
-    B = sp.diags_array(1 / units.rows[rows]) @ block[:, free] @ columns
+    columns, block = units.columns[free], A[rows]
+    B = scaled(block[:, free], 1 / units.rows[rows], columns)
     shortfall = (conic.b[rows] - block @ x) / units.rows[rows]
     if optimise:
-        H = columns @ conic.P[:, free][free] @ columns / units.objective
+        H = scaled(conic.P[:, free][free], columns / units.objective, columns)
         descent = -(conic.P @ x + conic.q + z @ A)[free] * units.columns[free] / units.objective
     else:
         H, descent = sp.eye_array(len(free)), np.zeros(len(free))
@@ -81,9 +81,8 @@ def balanced(conic: Conic, pair: Pair) -> Floats:
     """z after the least relative change that makes it stationary in the variables without a square."""
     used, size = np.flatnonzero(pair.z), conic.column_terms(pair)
     columns = np.flatnonzero((size > 0) & (conic.P.diagonal() == 0))
-    B = sp.diags_array(1 / size[columns]) @ conic.A[:, columns].T[:, used]
-    residual = (conic.q + pair.z @ conic.A)[columns] / size[columns]
-    B, z = B @ sp.diags_array(pair.z[used]), pair.z.copy()
+    B = scaled(conic.by_rows[used][:, columns].T, 1 / size[columns], pair.z[used])
+    residual, z = (conic.q + pair.z @ conic.A)[columns] / size[columns], pair.z.copy()
     z[used] *= 1 + solve_saddle(sp.eye_array(len(used)), B, np.zeros(len(used)), -residual)[0]
     return z
 
@@ -93,26 +92,3 @@ def homogeneous(conic: Conic) -> Conic:
     return dataclasses.replace(
         conic, P=sp.csc_array(conic.P.shape), q=np.zeros(len(conic.q)), r=0.0
     )
-
-
-def solve_saddle(H: Any, B: Any, f: Floats, g: Floats) -> tuple[Floats, Floats]:
-    """u and v with Hu + B′v = f and Bu = g; small ones, if there is a choice."""
-    import qdldl
-
-    target, found = np.concatenate([f, g]), np.zeros(len(f) + len(g))
-    if not len(f) or not target.any():
-        return found[: len(f)], found[len(f) :]
-    system = sp.block_array([[H, B.T], [B, None]], format="csc")
-    shift = sp.diags_array(np.repeat([REGULARISATION, -REGULARISATION], [len(f), len(g)]))
-    try:
-        factor = qdldl.Solver(sp.csc_matrix(system + shift))
-    except (RuntimeError, ValueError):  # A zero pivot. The point then stays where it is.
-        return found[: len(f)], found[len(f) :]
-    residual = target
-    for _ in range(30):
-        trial = found + factor.solve(residual)
-        left = target - system @ trial
-        if not np.linalg.norm(left) < 0.95 * np.linalg.norm(residual):
-            break
-        found, residual = trial, left
-    return found[: len(f)], found[len(f) :]

@@ -77,7 +77,9 @@ def run(
     """Solve a conic form. ``settings`` go on top of those that ask for accuracy."""
     limits = cvxpy_route.limit_settings(solver, budget)
     settings = ACCURATE.get(solver, {}) | limits | settings
-    method = _by_clarabel if solver == "CLARABEL" else _through_cvxpy
+    # These two take the matrices as they are, which saves compiling them a second time.
+    direct = {"CLARABEL": _by_clarabel} | ({"OSQP": _by_osqp} if conic.cones.polyhedral else {})
+    method = direct.get(solver, _through_cvxpy)
     outcome = method(conic if units is None else units.apply(conic), solver, settings, budget)
     if not all(np.abs(part).max(initial=0) < 1e100 for part in outcome.pair):
         zeros = Pair(np.zeros(len(conic.q)), np.zeros(len(conic.b)))
@@ -102,6 +104,23 @@ def _by_clarabel(conic: Conic, solver: str, settings: dict[str, Any], budget: Bu
     claim = claims.get(status.removeprefix("Almost"), "point")
     stage = f"{solver}: {found.iterations} iterations, {CLARABEL.STATUS_MAP.get(status, status)}"
     return Outcome(Pair(np.array(found.x), np.array(found.z)), claim, stage)
+
+
+def _by_osqp(conic: Conic, solver: str, settings: dict[str, Any], budget: Budget) -> Outcome:
+    import osqp
+
+    problem, equal = osqp.OSQP(), np.arange(len(conic.b)) < conic.cones.zero
+    P, A = (sp.csc_matrix(part, copy=True) for part in (conic.P, conic.A))
+    settings = {"verbose": False, "polishing": True} | settings
+    try:
+        problem.setup(P, conic.q, A, np.where(equal, conic.b, -np.inf), conic.b, **settings)
+    except (TypeError, ValueError, osqp.OSQPException) as error:
+        raise ValueError(f"OSQP refused its settings ({error}). Correct solver_options.") from error
+    found = problem.solve(raise_error=False)
+    budget.spend(found.info.iter)
+    claim = "nothing" if "infeasible" in found.info.status else "point"
+    stage = f"{solver}: {found.info.iter} iterations, {found.info.status}"
+    return Outcome(Pair(np.array(found.x, float), np.array(found.y, float)), claim, stage)
 
 
 def _through_cvxpy(conic: Conic, solver: str, settings: dict[str, Any], budget: Budget) -> Outcome:

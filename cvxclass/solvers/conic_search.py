@@ -11,9 +11,10 @@ from cvxclass.arrays import Floats
 from cvxclass.certificates.conic_form import Compiled, Conic, Pair
 from cvxclass.certificates.rays import proves_infeasible, proves_unbounded
 from cvxclass.solvers import cvxpy_route
-from cvxclass.solvers.conic_finish import balanced, finish, homogeneous, solve_saddle
+from cvxclass.solvers.conic_finish import balanced, finish, homogeneous
 from cvxclass.solvers.conic_run import Outcome, Units, run
 from cvxclass.solvers.options import Budget, Options
+from cvxclass.solvers.saddle import solve_saddle
 
 #: Entries of a ray below these shares of the largest are tried as zeros.
 NEGLIGIBLE = (0.0, 1e-10, 1e-7, 1e-4)
@@ -38,10 +39,9 @@ def attempts(
 def zero_optima(conic: Conic, pair: Pair) -> Iterator[Pair]:
     """Pairs that may prove that the objective's terms all vanish, which a solver only approaches."""
     rows, costless = dataclasses.replace(conic, P=0 * conic.P), conic.P.diagonal() == 0
-    z = np.where(conic.cones.shared(np.abs(conic.b)) > 0, 0, pair.z)
-    z = balanced(rows, Pair(0 * pair.x, z))
-    large = np.abs(pair.x) > 1e-10 * np.abs(pair.x).max()
-    x = np.where(costless & (conic.q == 0) & large, pair.x, 0)
+    x, z = (np.where(np.abs(v) > 1e-9 * np.abs(v).max(initial=0), v, 0) for v in pair)
+    z = balanced(rows, Pair(0 * x, np.where(conic.cones.shared(np.abs(conic.b)) > 0, 0, z)))
+    x = np.where(costless & (conic.q == 0), x, 0)
     yield from (Pair(0 * x, z), Pair(x, z), Pair(x, 0 * z))
 
 

@@ -1,0 +1,68 @@
+"""Sparse saddle-point systems, which may be singular."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxclass.arrays import Floats
+
+#: Added to the diagonal so that any order of elimination works. Refinement then removes its effect.
+REGULARISATION = 1e-7
+
+
+def scaled(matrix: Any, rows: Floats, columns: Floats) -> Any:
+    """The matrix with its rows and columns multiplied by these factors, as CSR."""
+    matrix = sp.csr_array(matrix)
+    data = matrix.data * columns[matrix.indices] * np.repeat(rows, np.diff(matrix.indptr))
+    return sp.csr_array((data, matrix.indices, matrix.indptr), matrix.shape)
+
+
+def solve_saddle(H: Any, B: Any, f: Floats, g: Floats) -> tuple[Floats, Floats]:
+    """u and v with Hu + B′v = f and Bu = g; small ones, if there is a choice."""
+    H, B = sp.csr_array(H), sp.csr_array(B)
+    # An unknown that occurs only in one row of B, as a slack does, settles that row by itself.
+    alone = (np.bincount(B.indices, minlength=len(f)) == 1) & (np.diff(H.indptr) == 0)
+    entries = np.flatnonzero(alone[B.indices] & (B.data != 0))
+    rows, first = np.unique(np.searchsorted(B.indptr, entries, "right") - 1, return_index=True)
+    if not len(rows):
+        return _refined(H, B, f, g)
+    columns, pivots = B.indices[entries[first]], B.data[entries[first]]
+    u, v = np.zeros(len(f)), np.zeros(len(g))
+    v[rows] = f[columns] / pivots
+    left, kept = np.delete(np.arange(len(g)), rows), np.delete(np.arange(len(f)), columns)
+    u[kept], v[left] = _refined(H[kept][:, kept], B[left][:, kept], (f - v @ B)[kept], g[left])
+    u[columns] = (g - B @ u)[rows] / pivots
+    return u, v
+
+
+def _refined(H: Any, B: Any, f: Floats, g: Floats) -> tuple[Floats, Floats]:
+    import qdldl
+
+    n, target, found = len(f), np.concatenate([f, g]), np.zeros(len(f) + len(g))
+    if not n or not target.any():
+        return found[:n], found[n:]
+    try:
+        factor = qdldl.Solver(_upper_triangle(H, B), upper=True)
+    except (RuntimeError, ValueError):  # A zero pivot. The point then stays where it is.
+        return found[:n], found[n:]
+    residual, transposed, enough = target, B.T, 1e-10 * np.linalg.norm(target)
+    for _ in range(30):
+        trial = found + factor.solve(residual)
+        left = target - np.concatenate([H @ trial[:n] + transposed @ trial[n:], B @ trial[:n]])
+        if not np.linalg.norm(left) < 0.95 * np.linalg.norm(residual):
+            break
+        found, residual = trial, left
+        if np.linalg.norm(residual) <= min(enough, 1e-18):
+            break
+    return found[:n], found[n:]
+
+
+def _upper_triangle(H: Any, B: Any) -> Any:
+    """The regularised system's upper triangle. B's rows are already its last columns."""
+    m, n = B.shape
+    top, ends = sp.tril(H + REGULARISATION * sp.eye_array(n), format="csr"), B.indptr[1:]
+    data = np.concatenate([top.data, np.insert(B.data, ends, -REGULARISATION)])
+    indices = np.concatenate([top.indices, np.insert(B.indices, ends, n + np.arange(m))])
+    starts = np.concatenate([top.indptr, top.nnz + ends + np.arange(1, m + 1)])
+    return sp.csc_matrix((data, indices, starts), (n + m, n + m))
