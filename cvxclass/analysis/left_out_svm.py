@@ -54,7 +54,9 @@ def _share(
         columns["method"][rows[~support]] = "not a support vector"
         if fit_intercept and not _has_free_row(whole, C * data.weight):
             for row in rows[~support & (worst < 1 + TIE)]:
-                ends = _offsets(sweep, _without(data, row, C, whole), whole)
+                ends = _offsets(
+                    sweep, Chain(y, data.weight * (np.arange(data.n) != row), [C]), whole
+                )
                 columns["low"][row], columns["high"][row] = whole.f[row] + np.array(ends)
         # Leaving a row out cannot lower its own loss, so a training error stays one.
         lost = rows[support & (worst < -TIE)]
@@ -62,18 +64,12 @@ def _share(
         columns["low"][lost] = columns["high"][lost] = np.nan
         again = rows[support & (worst >= -TIE)]
         for span in threads.spans(len(again), HELD_CELLS // data.n):
-            chains = [_without(data, row, C, whole) for row in again[span]]
-            for row, chain, (fit,) in zip(again[span], chains, sweep.solve(chains), strict=True):
+            refits = sweep.without_each(again[span], C, whole)
+            for row, (chain, fit) in zip(again[span], refits, strict=True):
                 ends = _offsets(sweep, chain, fit)
                 columns["low"][row], columns["high"][row] = fit.f[row] + np.array(ends)
                 columns["gap"][row], columns["method"][row] = fit.gap, "warm refit"
     return columns
-
-
-def _without(data: Data, row: int, C: float, start: Fit) -> Chain:
-    weight = data.weight.copy()
-    weight[row] = 0
-    return Chain(data.y, weight, [C], start)
 
 
 def _has_free_row(fit: Fit, upper: Floats) -> bool:

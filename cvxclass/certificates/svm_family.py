@@ -2,24 +2,27 @@
 
 import numpy as np
 
-from cvxclass.arrays import Floats
+from cvxclass.arrays import EPS, Floats
 from cvxclass.certificates.svm_problem import Blocks, Rows
-from cvxclass.kernels.spaces import KernelSpace
+from cvxclass.kernels.spaces import KernelSpace, Space, summation_error
 
 
 class SVMFamily(Rows):
     """A problem per line of ``y`` and ``upper``, on a space with this Gram matrix.
 
-    A bound of zero leaves a row out of that problem: it then meets every condition and costs nothing.
+    A bound of zero leaves a row out of that problem: it meets every condition and costs nothing.
     """
 
     def __init__(
-        self, space: KernelSpace, gram: Floats, y: Floats, upper: Floats, fit_intercept: bool
+        self, space: Space, gram: Floats, y: Floats, upper: Floats, fit_intercept: bool
     ) -> None:
         self.gram, self.y, self.upper = gram, y.ravel(), upper.ravel()
         self.blocks, self.fit_intercept = Blocks(len(gram) * np.arange(len(y) + 1)), fit_intercept
         self.diagonal = np.tile(space.diagonal, len(y))
-        self.error_growth = np.tile(space.error_growth, len(y))
+        # An inner product of coordinates rounds once per term.
+        terms = np.full(len(gram), summation_error(space.points.width) / EPS)
+        growth = space.error_growth if isinstance(space, KernelSpace) else terms
+        self.error_growth = np.tile(growth, len(y))
 
     def times(self, c: Floats) -> Floats:
         table = c.reshape(len(self.blocks), -1)

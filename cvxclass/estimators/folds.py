@@ -159,7 +159,7 @@ def _solve(
         sweep = Sweep(rows, bool(model.fit_intercept), options, partial(on_share, 1 / count))
         problems = [(scheme.rows_of(data, p).y, w[rows.rows]) for p in group for w in weights]
         # Chains that cannot be dealt out evenly are cut, at the price of some cold starts.
-        pieces = 1 if sweep.gram is None else _pieces(len(problems), threads.available())
+        pieces = _pieces(len(problems), threads.available()) if sweep.shares_gram else 1
         spans = threads.spans(len(Cs), -(-len(Cs) // pieces))
         chains = [Chain(*problem, Cs[span]) for span in spans[::-1] for problem in problems]
         solved = sweep.solve(chains)

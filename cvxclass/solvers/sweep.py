@@ -12,16 +12,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cvxclass import threads
-from cvxclass.arrays import Floats
+from cvxclass.arrays import EPS, Floats, Indices
 from cvxclass.certificates.svm import DEFAULT_TOL, Assessment
 from cvxclass.certificates.svm_family import SVMFamily
 from cvxclass.certificates.svm_problem import SVM, Point
 from cvxclass.data import Data
 from cvxclass.errors import NotCertified
 from cvxclass.kernels.spaces import KernelSpace
-from cvxclass.solvers import descent, multipliers, native, smo
+from cvxclass.solvers import descent, multipliers, native, newton, smo
 from cvxclass.solvers.finish import MAX_BLOCK_ROWS
+from cvxclass.solvers.homotopy import Geometry
 from cvxclass.solvers.options import Budget, Options
+from cvxclass.solvers.removal import Removal
 from cvxclass.solvers.row_cache import RowCache
 
 #: Problems are certified in batches of about this many problems times rows.
@@ -64,21 +66,29 @@ class Sweep:
         self.data, self.fit_intercept, self.options = data, fit_intercept, options
         self.tol, self.on_fit = options.tol or DEFAULT_TOL, on_fit
         self.space: Any = data.space
-        self.gram: Any = None
         if isinstance(self.space, KernelSpace):
             self.space = self.space.compiled()
-            # A working set can be as large as the matrix, and is held in both precisions.
-            if 20 * data.n**2 <= options.cache_size * 2**20 and data.n <= MAX_BLOCK_ROWS:
-                gram = self.space.kernel.matrix(self.space.points, self.space.points)
-                self.gram = np.ascontiguousarray(gram, float)
+        # A working set can be as large as the matrix, and is held in both precisions.
+        self.has_room = 20 * data.n**2 <= options.cache_size * 2**20 and data.n <= MAX_BLOCK_ROWS
+        #: Whether chains from zero read the Gram matrix. With coordinates, Newton does better.
+        self.shares_gram = self.has_room and isinstance(self.space, KernelSpace)
+        self.gram: Any = None
 
     def solve(self, chains: Sequence[Chain]) -> list[list[Fit]]:
         """For each chain, a certified fit per C.
 
         f covers the rows of the problem and, if it had a start, the rows that were left out too.
         """
-        if self.gram is None:
+        # Only the native route can prove that no hard margin exists.
+        soft, warm = np.isfinite(chains[0].Cs[-1]), chains[0].start is not None
+        if not (self.has_room if warm else self.shares_gram and soft):
             return [self._by_native(chain) for chain in chains]
+        if self.gram is None:
+            gram = self.space.kernel.matrix(self.space.points, self.space.points)
+            self.gram = np.ascontiguousarray(gram, float)
+            if not self.space.kernel.arithmetic:
+                # A user's function may not be safe to call from several threads.
+                self.space = self.space.tabulated(self.gram)
         proposed = threads.each(self._by_descent, chains)
         entries = [
             (chain, C, fit)
@@ -89,6 +99,26 @@ class Sweep:
         batches = [entries[span] for span in threads.spans(len(entries), size)]
         fits = (fit for batch in threads.each(self._certified, batches) for fit in batch)
         return [[next(fits) for _ in chain.Cs] for chain in chains]
+
+    def without_each(self, rows: Indices, C: float, whole: Fit) -> list[tuple[Chain, Fit]]:
+        """For each of the rows, the problem without it and its fit, from the fit on all rows."""
+        weights = np.tile(self.data.weight, (len(rows), 1))
+        weights[np.arange(len(rows)), rows] = 0
+        chains = [Chain(self.data.y, weight, [C], whole) for weight in weights]
+        if whole.w is None or not newton.suits_newton(self.data.n, 2 * len(whole.w)):
+            return [(chain, fit) for chain, (fit,) in zip(chains, self.solve(chains), strict=True)]
+        removal = Removal(Geometry(self.data, self.fit_intercept), C, whole.a, whole.w)
+        return [(chain, self._by_pivots(chain, removal)) for chain in chains]
+
+    def _by_pivots(self, chain: Chain, removal: Removal) -> Fit:
+        threads.stop_if_abandoned()
+        problem = SVM(self.data, chain.Cs[0], self.fit_intercept)
+        problem.upper = chain.upper(problem.C)
+        point = removal.without(problem)
+        assessment, a = Assessment(problem, point, self.tol), chain.y * point.alpha
+        if not native.is_final(problem, assessment)[0]:
+            return self._finished(chain, problem.C, a)
+        return Fit(a, assessment.values.f, point.offset, point.w, float(assessment.gap[0]))
 
     def _by_descent(self, chain: Chain) -> list[Fit]:
         K, y, n = self.gram, chain.y, len(chain.y)
@@ -107,7 +137,9 @@ class Sweep:
             a, residual = a.copy(), y - f
             state = (a, residual, low, high, self.fit_intercept)
             descent.make_feasible(K, *state)
-            if descent.descend(K, *state, tolerance, native.small_patience(n)):
+            solved = descent.descend(K, *state, tolerance, native.small_patience(n))
+            rounding = 4 * EPS * float(np.abs(a).sum() * self.space.diagonal.max())
+            if solved or descent.pivot(K, *state, tolerance + rounding):
                 fits.append(Fit(a, y - residual, smo.measure(*state)[1]))
                 f = fits[-1].f
             else:
@@ -133,11 +165,6 @@ class Sweep:
         return fits
 
     def _by_native(self, chain: Chain) -> list[Fit]:
-        if chain.start is not None and len(chain.Cs) == 1 and chain.start.w is not None:
-            # So near the optimum, a few exact pivots beat any method that starts afresh.
-            fits = [self._finished(chain, chain.Cs[0], chain.start.a)]
-            self.on_fit()
-            return fits
         data, kept = self._rows_of(chain)
         alpha = None if chain.start is None else np.abs(chain.start.a[kept])
         cache, fits = RowCache(data.space, self.options.cache_size), []

@@ -1,0 +1,165 @@
+import json
+from dataclasses import dataclass
+
+import bank
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from sklearn.datasets import load_iris
+from sklearn.model_selection import LeaveOneOut, cross_val_predict
+from sklearn.svm import SVC
+from sweep_samples import awkward, blobs
+
+import cvxclass as cc
+
+
+def brute_force(form, X, y, weight=None, solver="native"):
+    """Each row's least and greatest f over the optimal b, from a solve on the other rows."""
+    X, y = X if sp.issparse(X) else np.asarray(X), np.unique(np.ravel(y), return_inverse=True)[1]
+    weight = np.ones(len(y)) if weight is None else np.asarray(weight)
+    rows, ends = np.flatnonzero(weight), []
+    for row in rows:
+        rest = rows[rows != row]
+        if len(set(y[rest])) == 1:
+            ends.append(np.full(2, np.inf if y[rest[0]] else -np.inf))
+            continue
+        solution = form.solve(X[rest], y[rest], weight[rest], solver=solver)
+        interval = getattr(solution, "b_interval", [solution.b] * 2)
+        ends.append(solution.decision_function(X[[row]])[0] + (np.array(interval) - solution.b))
+    return y[rows], *np.transpose(ends)
+
+
+def assert_exact(form, X, y, weight=None, solver="native", **options):
+    result = cc.leave_one_out(form, X, y, weight, **options)
+    labels, low, high = brute_force(form, X, y, weight, solver)
+    f, points = (low + high) / 2, result.points
+    wrong, certain = (f > 1e-7) != labels, (low > 1e-7) | (high < -1e-7)
+    assert points["error"].tolist() == wrong.tolist()
+    assert result.errors == wrong.sum()
+    assert result.interval == ((wrong & certain).sum(), (wrong | ~certain).sum())
+    known = points["f"].notna().to_numpy()
+    assert points["f"][known].to_numpy() == pytest.approx(f[known], rel=1e-6, abs=1e-6)
+    return result
+
+
+@pytest.mark.parametrize("name", bank.CASES)
+def test_the_bank_against_brute_force(name):
+    case = bank.CASES[name]
+    for form in bank.forms(case.C, None, case.fit_intercept).values():
+        assert_exact(form, case.X, case.y, case.weight)
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_awkward_problems_against_brute_force(seed):
+    X, y, weight, kernel, fit_intercept = awkward(seed, most=40)
+    C = 10 ** np.random.default_rng(seed).uniform(-2.5, 2)
+    form = (
+        cc.WolfeDual(C, kernel, fit_intercept) if seed % 4 else cc.RKHS(0.01 / C, "hinge", kernel)
+    )
+    result = assert_exact(form, X, y, weight)
+    assert result.interval[0] <= result.bound
+    assert "refit" not in result.methods
+
+
+def test_the_interval_on_iris():
+    X, y = load_iris(return_X_y=True)
+    result = cc.leave_one_out(cc.SoftMarginPrimal(C=0.01), X[50:], y[50:])
+    assert (result.errors, result.interval) == (15, (14, 15))
+    assert result.bound == len(cc.SoftMarginPrimal(C=0.01).solve(X[50:], y[50:]).support)
+    assert "14 to 15" in str(result)
+    assert json.loads(json.dumps(result.to_dict()))["interval"] == [14, 15]
+
+
+def test_libsvm_agrees_and_most_rows_are_skipped():
+    X, y = blobs(80)
+    result = cc.leave_one_out(cc.SVC(C=3, gamma=0.2), X, y)
+    expected = cross_val_predict(SVC(C=3, gamma=0.2, tol=1e-8), X, y, cv=LeaveOneOut())
+    assert result.points["predicted"].tolist() == expected.tolist()
+    assert result.methods["warm refit"] <= result.bound < 40
+    assert result.gap <= 1e-9
+
+
+@pytest.mark.parametrize("kernel", [cc.RBF(0.3), cc.Linear()])
+@pytest.mark.parametrize("cache_size", [2000, 0.001])
+def test_wide_rows_and_a_small_cache(kernel, cache_size):
+    X, y = blobs(24, d=30)
+    form = cc.WolfeDual(np.inf if cache_size > 1 else 0.5, kernel)
+    assert_exact(form, sp.csr_array(X / 5), y, cache_size=cache_size)
+
+
+def test_no_hard_margin_is_reported():
+    with pytest.raises(cc.NotSeparable):
+        cc.leave_one_out(cc.HardMarginPrimal(cc.RBF()), [[0], [0], [1], [2]], [0, 1, 0, 1])
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_squared_loss_formula(seed):
+    X, y, weight, kernel, fit_intercept = awkward(seed, most=30)
+    result = assert_exact(cc.RKHS(0.003, "squared", kernel, fit_intercept), X, y, weight)
+    assert result.methods["closed form"] > len(y) / 2
+    assert result.bound is None
+
+
+@pytest.mark.parametrize(
+    "model",
+    [cc.LDA(), cc.LDA(priors="uniform"), cc.LDA(cost=[[0, 1, 4], [2, 0, 1], [1, 5, 0]])],
+    ids=repr,
+)
+def test_the_lda_formula(model):
+    X, y = blobs(45, classes=3)
+    # A repeated column, and one that only a single row holds up.
+    X, weight = np.c_[X + 1e4, X[:, 0], np.arange(45) == 7], 1 + np.arange(45) % 3
+    result = cc.leave_one_out(model, X, y, weight)
+    expected = cross_val_predict(model, X, y, cv=LeaveOneOut(), params={"sample_weight": weight})
+    assert result.points["predicted"].tolist() == expected.tolist()
+    assert result.methods == {"closed form": 44, "refit": 1}
+
+
+def test_the_lda_formula_gives_the_log_odds():
+    X, y = blobs(30)
+    expected = cross_val_predict(cc.LDA(), X, y, cv=LeaveOneOut(), method="decision_function")
+    assert cc.leave_one_out(cc.LDA(), X, y).points["f"].to_numpy() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        cc.LDA(shrinkage=0.3),
+        cc.LDA(n_components=1),
+        cc.QDA(),
+        cc.SVC(class_weight="balanced"),
+        cc.SVC(kernel="precomputed"),
+    ],
+    ids=repr,
+)
+def test_other_estimators_are_refitted(model):
+    X, y = blobs(30, classes=3, d=2)
+    X, y = cc.RBF(0.3)(X) if "precomputed" in repr(model) else X, np.array(["a", "b", "c"])[y]
+    result = cc.leave_one_out(model, X, y)
+    expected = cross_val_predict(model, X, y, cv=LeaveOneOut())
+    assert result.points["predicted"].tolist() == expected.tolist()
+    assert result.methods == {"refit": 30}
+
+
+@dataclass(repr=False)
+class Constrained(cc.SoftMarginPrimal):
+    def state(self, data):
+        program = super().state(data)
+        return cc.Program(
+            program.objective, **program.constraints, sign=program.variables["w"] <= 0
+        )
+
+
+@pytest.mark.parametrize("form", [Constrained(), cc.WolfeDual(kernel=cc.Tanh(0.5, 0).clipped())])
+def test_a_changed_problem_gets_no_shortcut(form):
+    X, y = blobs(10, d=2, seed=3)
+    result = cc.leave_one_out(form, X, y)
+    expected = brute_force(form, X, y, solver=None)
+    assert result.methods == {"refit": 10}
+    assert result.points["f"].to_numpy() == pytest.approx(np.mean(expected[1:], axis=0), abs=1e-5)
+
+
+def test_something_else_is_refused():
+    for model in ("svm", cc.LDA, cc.PCA()):
+        with pytest.raises(ValueError, match="takes a formulation"):
+            cc.leave_one_out(model, *blobs(10))
