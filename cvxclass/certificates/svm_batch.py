@@ -73,6 +73,6 @@ class SVMBatch(Rows):
         if kernel.arithmetic and len(present) >= 3 * threads.available():
             threads.each(fill, present[np.argsort(-sizes[present], kind="stable")].tolist())
         else:
-            for group in present:
+            for group in present.tolist():
                 fill(group)
         return result

@@ -114,7 +114,7 @@ class FormulationClassifier(ClassifierMixin, BaseEstimator):
         return list(self._ensemble.solutions)
 
     def kkt(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> KKTReport:
-        """One report on all the problems. Given the training data, it is computed again from that."""
+        """One report on all the problems; computed again if the training data is given."""
         check_is_fitted(self)
         if X is None:
             return self._ensemble.report()

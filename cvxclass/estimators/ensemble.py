@@ -118,7 +118,7 @@ class NativeEnsemble(Ensemble):
 
     @cached_property
     def functions(self) -> list[Any]:
-        space = self.space
+        space: Any = self.space
         if not isinstance(space, KernelSpace):
             return [space.hyperplane(o.point.w, float(o.point.offset)) for o in self.outcomes]
         return [

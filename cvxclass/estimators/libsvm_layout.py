@@ -17,7 +17,7 @@ class Layout(NamedTuple):
     support_vectors: Any
     n_support: Indices
     dual_coef: Any
-    #: -1 where scikit-learn counts a pair's earlier class as positive, as it does with three or more.
+    #: -1 with three or more classes, where scikit-learn counts a pair's earlier class as positive.
     sign: float
 
 

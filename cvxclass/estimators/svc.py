@@ -209,7 +209,7 @@ class SVC(FormulationClassifier):
         )
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Solve and certify every binary problem, or raise. A weight acts like repeating its row."""
+        """Solve and certify every problem, or raise. A weight acts like repeating its row."""
         super().fit(X, y, sample_weight)
         self.fit_status_ = int(not self._ensemble.certified)
         self.n_iter_ = self._ensemble.iterations.astype(np.int32)

@@ -18,7 +18,9 @@ LOG2_E = 1 / math.log(2)
 
 def _series(terms: int, real: Any) -> tuple[Any, ...]:
     """The coefficients of 2^r on [-1/2, 1/2], lowest first: Taylor's, economised by Chebyshev's."""
-    taylor = np.polynomial.Polynomial([math.log(2) ** k / math.factorial(k) for k in range(20)])
+    taylor: Any = np.polynomial.Polynomial(
+        [math.log(2) ** k / math.factorial(k) for k in range(20)]
+    )
     tail = taylor - taylor.truncate(terms)
     folded = tail.convert([-0.5, 0.5], np.polynomial.Chebyshev).truncate(terms)
     return tuple(

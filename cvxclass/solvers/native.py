@@ -135,7 +135,7 @@ def _from_whole_gram(problem: SVM, a: Floats, tol: float, budget: Budget, tall: 
         *problem.box,
         problem.fit_intercept,
     )
-    limit = budget.allow(small_patience(n) // (8 if tall else 1))
+    limit = 0 if budget.exhausted else budget.allow(small_patience(n) // (8 if tall else 1))
     solved, steps = smo.refine(K, np.arange(n), *state, small_tolerance(tol), limit)
     budget.spend(steps)
     worst, offset = smo.measure(*state)

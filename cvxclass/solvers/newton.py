@@ -28,7 +28,8 @@ def suits_newton(n: int, d: int) -> bool:
 
 @exact
 def _line_search(
-    u: Floats, stiffness: Floats, change: Floats, low: Floats, high: Floats, start: float, curve: float
+    u: Floats, stiffness: Floats, change: Floats, low: Floats, high: Floats,
+    start: float, curve: float,
 ) -> float:  # fmt: skip
     """The step t at which the objective's slope nearly vanishes. Moves u there.
 
@@ -140,9 +141,10 @@ def solve_by_newton(problem: SVM, a: Floats, budget: Budget) -> tuple[Floats, Fl
     typical = float(length.mean()) or 1.0
     natural = 1 / (typical**2 * float(problem.data.weight.mean()))
     sigma, spread = min(problem.C / 2, 1e3 * natural), (1 + length / typical) / 2
-    v, residual, near, status = np.zeros(Z.shape[1] + 1), problem.y.copy(), None, None
+    v, residual, near = np.zeros(Z.shape[1] + 1), problem.y.copy(), np.arange(n)
+    status = np.full(n, 2, np.int8)
     for _ in range(60):
-        whole = near is None or len(near) > 0.6 * n
+        whole = not 0 < len(near) < 0.6 * n
         index: Any = slice(None) if whole else near
         smooth = Round(problem, everything if whole else DesignMatrix(Z[near]), index, sigma)
         pull = everything.combine(a, np.flatnonzero(a))
@@ -150,7 +152,7 @@ def solve_by_newton(problem: SVM, a: Floats, budget: Budget) -> tuple[Floats, Fl
         previous, residual = residual, problem.y - everything.values(v)
         violation = multipliers.violations(problem, a, residual)
         before, status = status, (a > low).view(np.int8) - (a < high).view(np.int8)
-        switched = n if before is None else np.count_nonzero(status != before)
+        switched = np.count_nonzero(status != before)
         # From here the finish exchanges single rows, each far cheaper than a Newton step.
         if violation.max() < (0.05 if switched < 50 + len(v) / 2 else 1e-7):
             break
@@ -159,6 +161,5 @@ def solve_by_newton(problem: SVM, a: Floats, budget: Budget) -> tuple[Floats, Fl
         budget.report(partial(multipliers.estimated_gap, problem, a, residual))
         drift = float(np.abs(residual - previous).mean())
         near = np.flatnonzero(violation >= -drift * spread / 2)
-        near = near if len(near) else None
         sigma = min(sigma * (5 if steps > 2 else 10), 1e7 * problem.C)
     return a, v[:-1]

@@ -60,7 +60,7 @@ class Progress:
 
 @contextmanager
 def progress_bar(shown: bool | None, tol: float, problems: int = 1) -> Iterator[Progress]:
-    """A bar that is shown at once if ``shown``, never if False, and by default when it is useful."""
+    """A bar: at once if ``shown``, never if False, and by default when it is useful."""
     progress = Progress(shown, tol, problems)
     try:
         yield progress

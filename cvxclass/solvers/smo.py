@@ -30,7 +30,7 @@ def _key(score: Any, k: int) -> Any:
 @compiled
 def _best_partner(
     row: Floats, diagonal: Floats, r: Floats, empty: Floats, top: Any, own: Any, eps: Any
-) -> int:
+) -> Any:
     best = i32(0)
     for k in range(len(r)):
         gain = top - r[k] - empty[k]
@@ -41,7 +41,7 @@ def _best_partner(
 
 
 @compiled
-def _update_pair(first: Floats, second: Floats, t: Any, r: Floats, full: Floats, base: Any) -> int:
+def _update_pair(first: Floats, second: Floats, t: Any, r: Floats, full: Floats, base: Any) -> Any:
     best = i32(0)
     for k in range(len(r)):
         r[k] -= t * (first[k] - second[k])
@@ -52,7 +52,7 @@ def _update_pair(first: Floats, second: Floats, t: Any, r: Floats, full: Floats,
 @compiled
 def _update_single(
     row: Floats, t: Any, r: Floats, full: Floats, empty: Floats, diagonal: Floats, eps: Any
-) -> int:
+) -> Any:
     best = i32(0)
     for k in range(len(r)):
         r[k] -= t * row[k]

@@ -53,7 +53,7 @@ class Together:
         fit_intercept: bool,
         options: Options,
         progress: Progress,
-        starts: Sequence[Floats] | None = None,
+        starts: Sequence[Any] | None = None,
     ) -> None:
         self.data, self.sides, self.rows_of, self.starts = data, sides, rows_of, starts
         self.C, self.fit_intercept, self.options = C, fit_intercept, options

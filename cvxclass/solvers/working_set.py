@@ -67,7 +67,7 @@ def approach(
 
 def _working_rows(free: Any, urgency: Floats, newcomers: int, most: int) -> Indices:
     """The free rows and the most urgent others; if the free are too many, just the most urgent."""
-    count = np.count_nonzero(free)
+    count = int(np.count_nonzero(free))
     newcomers = min(max(newcomers, count // 4), most // 2)
     if count + newcomers > most:
         free[:], newcomers = False, most
@@ -81,7 +81,7 @@ def _working_rows(free: Any, urgency: Floats, newcomers: int, most: int) -> Indi
 def sharpen(paired: bool, budget: Budget, K: Floats, block: Block) -> bool:
     """Solve a block by refined SMO, unless that takes longer than the active-set method would."""
     n, state = len(K), (block.a, block.residual, block.low, block.high)
-    free = np.count_nonzero((block.a > block.low) & (block.a < block.high))
+    free = len(block.candidates())
     # Both in nanoseconds: a factorisation and some exchanges, over one step of SMO.
     left = int((1e6 + 3e4 * free + 0.02 * free**3) / (100 + 0.4 * min(n, 2 * free)))
     while not budget.exhausted and (limit := budget.allow(min(left, SLICE // n))):
@@ -105,7 +105,8 @@ def polish(
     near = multipliers.violations(problem, a, residual - offset) > -10 * ROUGH
     rows = np.flatnonzero(near)
     # Far more rows near the margin than on it mean a flat f, which needs several rounds.
-    if not 0 < len(rows) <= min(block_rows, 600 + 3 * np.count_nonzero((a > low) & (a < high))):
+    free = int(np.count_nonzero((a > low) & (a < high)))
+    if not 0 < len(rows) <= min(block_rows, 600 + 3 * free):
         return None
     K = problem.space.block(rows)
     exact = problem.y[rows] - K @ a[rows] - problem.space.times(a * ~near, rows)
