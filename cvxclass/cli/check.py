@@ -32,5 +32,5 @@ def run(arguments: argparse.Namespace) -> int:
 
         save(result.primal, arguments.save)
     if arguments.report:
-        report.write(result, arguments.report)
+        report.write(result, arguments.report, arguments.file)
     return output.show_report(result, arguments.json)

@@ -1,0 +1,1 @@
+"""The live explorer that ``cvxclass explore`` serves. It needs the ``explore`` extra."""

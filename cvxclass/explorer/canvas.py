@@ -1,0 +1,51 @@
+"""A picture that reports where it is clicked."""
+
+from collections.abc import Callable
+from typing import Any
+
+import anywidget
+import numpy as np
+import traitlets
+
+from cvxclass.arrays import Floats
+from cvxclass.explorer.samples import VIEW
+
+_SCRIPT = """
+function render({ model, el }) {
+  const image = document.createElement("img");
+  image.alt = "boundary";
+  image.draggable = false;
+  image.style = "width:100%;cursor:crosshair;display:block";
+  const show = () => { if (model.get("picture")) image.src = model.get("picture"); };
+  model.on("change:picture", show);
+  show();
+  image.addEventListener("click", (event) => {
+    const { left, bottom, width, height } = image.getBoundingClientRect();
+    // The time makes a second click on the same spot a change too.
+    const spot = [(event.clientX - left) / width, (bottom - event.clientY) / height];
+    model.set("click", [...spot, event.timeStamp]);
+    model.save_changes();
+  });
+  el.appendChild(image);
+}
+export default { render };
+"""
+
+
+class Canvas(anywidget.AnyWidget):
+    """Shows ``picture``. ``box`` says where in it the corners of ``VIEW`` lie."""
+
+    _esm = _SCRIPT
+    picture = traitlets.Unicode().tag(sync=True)
+    click: Any = traitlets.List().tag(sync=True)
+    box: Any = (0.0, 0.0, 1.0, 1.0)
+    #: Called with the coordinates of each click among the points.
+    on_click: Callable[[Floats], None] | None = None
+
+    @traitlets.observe("click")
+    def _forward(self, change: Any) -> None:
+        low, high = np.reshape(self.box, (2, 2))
+        share = (np.array(change["new"][:2]) - low) / (high - low)
+        # The frame is a little larger than VIEW.
+        if self.on_click is not None and (np.abs(share - 0.5) < 0.58).all():
+            self.on_click(VIEW[0] + share * (VIEW[1] - VIEW[0]))

@@ -1,0 +1,67 @@
+"""The explorer's sets of points, and editing them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.datasets import load_iris, make_circles, make_moons
+
+from cvxclass.arrays import Floats
+
+#: The corners of the picture. They stay put, so that only the classifier moves.
+VIEW = np.array([[-4.2, -2.8], [4.2, 2.8]])
+#: A click this near to a point is on it.
+REACH = 0.16
+#: With more points, CVXPY could not keep up with the slider.
+MAX_POINTS = 300
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """Rows of two coordinates, with labels −1 and +1."""
+
+    X: Floats
+    y: Floats
+
+    def clicked(self, spot: Floats, label: int) -> "Points":
+        """Without the point at this spot, or, if there is none, with a new one."""
+        distances = np.linalg.norm(self.X - spot, axis=1)
+        if len(distances) and distances.min() <= REACH:
+            keep = np.arange(len(self.y)) != distances.argmin()
+            return Points(self.X[keep], self.y[keep])
+        if len(self.y) >= MAX_POINTS:
+            return self
+        return Points(np.vstack([self.X, np.round(spot, 2)]), np.append(self.y, label))
+
+
+def _clouds(apart: float, spread: float) -> Points:
+    y = np.repeat([-1, 1], 20)
+    noise = np.random.default_rng(3).normal(size=(40, 2))
+    return _inside(spread * noise + np.outer(y, [apart, apart / 3]), y)
+
+
+def _inside(X: Floats, y: Floats) -> Points:
+    """The same rows, centred, scaled to fill the view, and rounded."""
+    X = X - (X.min(axis=0) + X.max(axis=0)) / 2
+    return Points(np.round(0.88 * X / (X.max(axis=0) / VIEW[1]).max(), 2), np.where(y > 0, 1, -1))
+
+
+def _iris() -> Points:
+    X, y = load_iris(return_X_y=True)
+    return _inside(X[50:, 2:], y[50:] - 1)
+
+
+SETS: dict[str, Callable[[], Points]] = {
+    "Overlapping clouds": lambda: _clouds(1.25, 0.9),
+    "Separable clouds": lambda: _clouds(2.0, 0.65),
+    "Two moons": lambda: _inside(*make_moons(60, noise=0.18, random_state=0)),
+    "Ring and centre": lambda: _inside(*make_circles(60, noise=0.1, factor=0.4, random_state=0)),
+    "Iris petals, two species": _iris,
+    "The square": lambda: Points(
+        np.array([[1.0, 1], [1, -1], [-1, 1], [-1, -1]]), np.array([1, 1, -1, -1])
+    ),
+    "Exclusive or": lambda: Points(
+        np.array([[1.0, 1], [-1, -1], [1, -1], [-1, 1]]), np.array([1, 1, -1, -1])
+    ),
+    "Empty": lambda: Points(np.zeros((0, 2)), np.zeros(0, int)),
+}

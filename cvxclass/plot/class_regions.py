@@ -1,0 +1,207 @@
+"""Where a classifier predicts each class, and the Gaussians behind a Bayes rule."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from scipy import ndimage
+
+from cvxclass import threads
+from cvxclass.arrays import Floats, Indices
+from cvxclass.estimators.gaussian import GaussianClassifier
+from cvxclass.formulations.solution import Solution
+from cvxclass.plot import style
+from cvxclass.plot.plane import Labelled, Plane
+
+COARSE_STEPS, HALVINGS = 57, 3
+
+
+def regions(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
+    """Draw the region in which a classifier predicts each class, with the rows on top.
+
+    More than two features are projected on Fisher's directions. The regions are then a slice
+    through the model, and the title says for how many rows the slice shows the true prediction.
+
+    Parameters
+    ----------
+    model
+        A ``Solution``, or any fitted classifier or pipeline with ``predict`` and ``classes_``.
+    X, y
+        The rows to show, from training or not.
+    ax
+        Where to draw. By default, a new figure.
+
+    Examples
+    --------
+    >>> import cvxclass as cc
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> cc.plot.regions(cc.SVC().fit(X, y), X, y).get_xlabel()
+    "Fisher's direction 1"
+    """
+    picture = _Picture(model, X, y)
+    ax, points = style.axes(ax), picture.points
+    if picture.rows.X.shape[1] == 1:
+        points = np.c_[points[:, 0], picture.rows.labels]
+        ax.set_yticks([])
+    style.frame(ax, points, true_angles=False)
+    return picture.draw(ax, points, [])
+
+
+def gaussians(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
+    """Draw each class's fitted Gaussian, at one and two standard deviations, and the boundaries.
+
+    One feature shows the densities times their priors. More than two are projected as in
+    ``regions``, and the ellipses are those of the projected Gaussians.
+
+    Parameters
+    ----------
+    model
+        A fitted ``NearestMean``, ``LDA`` or ``QDA``.
+    X, y
+        The rows to show.
+    ax
+        Where to draw. By default, a new figure.
+
+    Examples
+    --------
+    >>> import cvxclass as cc
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> cc.plot.gaussians(cc.QDA().fit(X[:, :2], y), X[:, :2], y).get_title()
+    'QDA()'
+    """
+    if not isinstance(model, GaussianClassifier):
+        raise ValueError(
+            f"gaussians takes a fitted cc.NearestMean, cc.LDA or cc.QDA, not this "
+            f"{type(model).__name__}. cc.plot.regions takes any classifier."
+        )
+    picture = _Picture(model, X, y)
+    ax, points, d = style.axes(ax), picture.points, picture.rows.X.shape[1]
+    means = picture.plane.place(picture.model.means_)
+    spreads = np.broadcast_to(_covariances(model, picture.plane.V), (len(means), 2, 2))
+    if d == 1:
+        _draw_densities(ax, points[:, 0], means[:, 0], np.sqrt(spreads[:, 0, 0]), model.priors_)
+        picture.plane.titles[1] = "prior × density"
+        return picture.draw(ax, points, [])
+    turn = np.linspace(0, 2 * np.pi, 121)
+    circle, extent = np.c_[np.cos(turn), np.sin(turn)], [points]
+    for k, (mean, spread) in enumerate(zip(means, spreads, strict=True)):
+        variances, axes = np.linalg.eigh(spread)
+        ellipse = circle * np.sqrt(np.maximum(variances, 0)) @ axes.T
+        for radius, line in ((1, "-"), (2, "--")):
+            look: dict[str, Any] = {"color": style.colour(k), "linestyle": line, "zorder": 4}
+            ax.plot(*(mean + radius * ellipse).T, linewidth=2 / radius**0.7, **look)
+        extent.append(mean + 2 * ellipse)
+    centre: dict[str, Any] = {"marker": "P", "color": style.INK, "markeredgecolor": "white"}
+    ax.plot(*means.T, linestyle="none", markersize=9, zorder=6, **centre)
+    style.frame(ax, np.vstack(extent), true_angles=d == 2 and hasattr(model, "variance_"))
+    keys: list[Artist] = [
+        style.key("mean", markersize=9, **centre),
+        style.key("1 standard deviation", color=style.GREY, linewidth=2),
+        style.key("2 standard deviations", color=style.GREY, linewidth=1.2, linestyle="--"),
+    ]
+    return picture.draw(ax, points, keys)
+
+
+def _covariances(model: Any, V: Floats) -> Floats:
+    if hasattr(model, "variance_"):
+        return model.variance_ * V.T @ V
+    return (
+        V.T
+        @ (model.covariances_ if hasattr(type(model), "covariances_") else model.covariance_)
+        @ V
+    )
+
+
+def _draw_densities(ax: Axes, x: Floats, means: Floats, deviations: Floats, priors: Floats) -> None:
+    x = np.linspace(*style.limits(np.r_[x, means - 3 * deviations, means + 3 * deviations]), 600)
+    z = (x[:, None] - means) / deviations
+    densities = priors / deviations * np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
+    for k, density in enumerate(densities.T):
+        ax.plot(x, density, color=style.colour(k), linestyle=style.dashes(k), linewidth=2)
+    ax.set(xlim=(x[0], x[-1]), ylim=style.limits(np.r_[0, densities.max()]))
+
+
+class _Picture:
+    """A fitted classifier seen on the plane of some rows."""
+
+    def __init__(self, model: Any, X: Any, y: Any) -> None:
+        classes = model.classes if isinstance(model, Solution) else getattr(model, "classes_", None)
+        if classes is None or not hasattr(model, "predict"):
+            raise ValueError(
+                f"This {type(model).__name__} is not a fitted classifier or a Solution. Fit or "
+                "solve first."
+            )
+        self.model, self.classes, self.rows = model, np.asarray(classes), Labelled.read(X, y)
+        if unknown := [c for c in self.rows.classes.tolist() if c not in self.classes.tolist()]:
+            raise ValueError(
+                f"y has the label {unknown[0]!r}, which the model was not trained on. Pass labels "
+                "of the same kind as in training."
+            )
+        self.predicted = self._indices(model.predict(X))
+        self.plane = Plane.of(self.rows)
+        self.points = self.plane.place(self.rows.X)
+
+    def _indices(self, predictions: Any) -> Indices:
+        order = np.argsort(self.classes)
+        return order[np.searchsorted(self.classes, np.asarray(predictions), sorter=order)]
+
+    def classify(self, points: Floats) -> Indices:
+        """The class at each point of the plane."""
+        found = []
+        for span in threads.spans(len(points), max(4_000_000 // self.rows.X.shape[1], 1)):
+            inputs: Any = self.plane.lift(points[span])
+            if self.rows.names and hasattr(self.model, "feature_names_in_"):
+                import pandas as pd
+
+                inputs = pd.DataFrame(inputs, columns=self.rows.names)
+            found.append(self._indices(self.model.predict(inputs)))
+        return np.concatenate(found)
+
+    def draw(self, ax: Axes, points: Floats, more_keys: list[Artist]) -> Axes:
+        """Fill the view with the regions, then add the rows and the labels."""
+        mesh, winners = _winners(ax, self.classify, points)
+        x, y, present = mesh[0, :, 0], mesh[:, 0, 1], np.unique(winners)
+        for k in present:
+            # A blur of one cell takes the steps out of the outline.
+            inside = ndimage.gaussian_filter((winners == k).astype(np.float32), 1.2, truncate=3)
+            ax.contourf(
+                x, y, inside, [0.45, 2], colors=[style.tint(style.colour(k), 0.17)], zorder=0
+            )
+            if len(present) > 1 and inside.max() > 0.5:
+                ax.contour(x, y, inside, [0.5], colors=style.INK, linewidths=1, zorder=2)
+        keys = self.rows.draw(ax, points, self.classes.tolist())
+        name = self.model.formulation if isinstance(self.model, Solution) else self.model
+        title, d = style.name_of(name), self.rows.X.shape[1]
+        if d > 2:
+            agree = np.count_nonzero(self.classify(points) == self.predicted)
+            title += (
+                f"\nprojected from {d:,} features; this slice matches {agree:,} of "
+                f"{len(points):,} predictions"
+            )
+        if more_keys and 0 < len(keys) <= 4:
+            keys, columns = style.in_columns(keys, more_keys), 2
+        else:
+            keys, columns = keys + more_keys, 3 if more_keys else 4
+        return style.label(ax, title, self.plane.titles[0], self.plane.titles[1], keys, columns)
+
+
+def _winners(ax: Axes, classify: Callable[[Floats], Indices], rows: Floats) -> tuple[Floats, Any]:
+    """A fine grid and the class at each of its points, asked for only near borders."""
+    mesh = style.grid(ax, COARSE_STEPS)
+    winners = classify(mesh.reshape(-1, 2)).reshape(mesh.shape[:2])
+    # A kernel can make an island around one row, smaller than a coarse cell.
+    rows = rows[:: max(len(rows) // 2000, 1)]
+    at_rows, spots = classify(rows), (ax.transScale + ax.transLimits).transform(rows)
+    for _ in range(HALVINGS):
+        mesh = style.grid(ax, steps := 2 * len(winners) - 1)
+        winners = winners.repeat(2, axis=0).repeat(2, axis=1)[:steps, :steps]
+        column, row = np.rint(spots * (steps - 1)).astype(int).T
+        winners[row, column] = at_rows
+        unsure = ndimage.maximum_filter(winners, 5) != ndimage.minimum_filter(winners, 5)
+        if unsure.any():
+            winners[unsure] = classify(mesh[unsure])
+    return mesh, winners

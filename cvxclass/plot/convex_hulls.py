@@ -1,0 +1,132 @@
+"""The dual picture: the nearest points of two convex hulls."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.patches import Patch
+
+from cvxclass.arrays import Floats
+from cvxclass.formulations.geometry import NearestPoints
+from cvxclass.plot import style
+from cvxclass.plot.solved import ACROSS_W, Solved
+
+
+def hulls(solution: Any, *, ax: Axes | None = None) -> Axes:
+    """Draw each class's convex hull, its reduced hull, and their nearest points u and v.
+
+    With A = Σα, the weights 2α/A give u and v, and w = (A/2)(u − v). A soft margin caps each weight
+    at 2C/A, which shrinks the hulls; its boundary need not bisect u and v. More than two features,
+    or a kernel's feature space, are projected on a plane that contains w.
+
+    Parameters
+    ----------
+    solution
+        A ``Solution`` of the standard SVM with an intercept, or of ``NearestPoints``.
+    ax
+        Where to draw. By default, a new figure.
+
+    Examples
+    --------
+    >>> import cvxclass as cc
+    >>> solution = cc.HardMarginPrimal().solve([[0, 0], [0, 2], [3, 1]], [-1, -1, 1])
+    >>> cc.plot.hulls(solution).get_title().splitlines()[1]
+    '‖u − v‖ = 3'
+    """
+    form = getattr(solution, "formulation", None)
+    nearest = getattr(type(form), "state", None) is NearestPoints.state
+    solved = Solved.of(solution, "hulls", standard=not nearest)
+    weights, caps, distance = _weights(solved)
+    labels = solved.data.labels
+    ax, points, titles, title = style.axes(ax), solved.features, None, solved.title
+    if points is not None and points.shape[1] == 2 and solved.data.linear:
+        titles = solved.feature_titles
+    else:
+        points = np.c_[solved.f / (solved.norm or 1), solved.across]
+    keys = style.class_keys(solved.data.classes.tolist(), signed=True)
+    reduced = bool(caps.min() < 1)
+    for k in (0, 1):
+        _draw_hull(ax, points[labels == k], caps[labels == k] if reduced else None, k)
+    keys.append(style.key("convex hull", color=style.GREY, linestyle=":" if reduced else "-"))
+    v, u = (weights[labels == k] @ points[labels == k] for k in (0, 1))
+    facts = f"‖u − v‖ = {style.number(distance, 4)}"
+    if reduced:
+        keys.append(Patch(facecolor="#dddddd", edgecolor=style.GREY, label="reduced hull"))
+        facts += f", weights at most {style.number((caps / solved.data.weight).max())}"
+    style.frame(ax, points, true_angles=titles is not None)
+    keys += _draw_nearest(ax, u, v)
+    # Hulls that meet give no direction.
+    if solved.norm and distance > 1e-7 * np.ptp(points, axis=0).max():
+        normal = solved.w / solved.norm if titles else np.array([1.0, 0.0])
+        on_it = points[0] - solved.f[0] / solved.norm * normal
+        along = np.array([-normal[1], normal[0]]) * np.ptp(points, axis=0).max()
+        line = ax.axline(tuple(on_it), tuple(on_it + along), color=style.INK, linewidth=1)
+        line.set_label("boundary, f = 0")
+        keys.append(line)
+    if titles is None:
+        facts += f"\n{solved.projected}"
+        titles = ["signed distance from the boundary", ACROSS_W]
+    return style.label(ax, f"{title}\n{facts}", titles[0], titles[1], keys)
+
+
+def _weights(solved: Solved) -> tuple[Floats, Floats, float]:
+    """Each row's weight in u or v, the cap on that weight, and the distance between u and v."""
+    form: Any = solved.solution.formulation
+    data = solved.data
+    if solved.table is None:
+        return solved.solution["a"][data.rows], form.cap * data.weight, solved.norm
+    if not form.fit_intercept:
+        raise ValueError("Only an SVM with an intercept has two hulls. Use fit_intercept=True.")
+    totals = np.bincount(data.labels, alpha := solved.column("alpha"))
+    if totals.min() <= 0:
+        raise ValueError("A class has no positive multiplier. Pass a certified solution.")
+    own = totals[data.labels]
+    return alpha / own, solved.column("C") / own, solved.norm / totals.mean()
+
+
+def reduced_hull(points: Floats, caps: Floats) -> Floats:
+    """The corners, anticlockwise, of the weighted means whose weights are within the caps."""
+    # Directions are spread evenly over the cloud as it is drawn, whatever the two units are.
+    scaled = (points - points.mean(axis=0)) / np.where((s := np.ptp(points, axis=0)) > 0, s, 1)
+    most = min(len(points), int(np.ceil(1 / caps.min())) + 1)
+    corners = []
+    for angle in np.linspace(0, 2 * np.pi, 720 if len(points) < 2000 else 180, endpoint=False):
+        behind = scaled @ (-np.cos(angle), -np.sin(angle))
+        order = np.argpartition(behind, most - 1)[:most]
+        order = order[np.argsort(behind[order])]
+        # The farthest mean in a direction gives the farthest rows all the weight they can take.
+        weights = np.diff(np.minimum(caps[order].cumsum(), 1), prepend=0)
+        corners.append(weights @ points[order])
+    found = np.array(corners)
+    return found[np.r_[True, np.diff(found, axis=0).any(axis=1)]]
+
+
+def _draw_hull(ax: Axes, points: Floats, caps: Floats | None, k: int) -> None:
+    shade, whole = style.colour(k), reduced_hull(points, np.ones(len(points)))
+    if caps is not None:
+        ax.fill(*whole.T, facecolor="none", edgecolor=shade, linestyle=":", linewidth=1.3)
+    inner = whole if caps is None else reduced_hull(points, caps)
+    ax.fill(*inner.T, facecolor=(shade, 0.25), edgecolor=shade, linewidth=1.6, zorder=3.5)
+    area = 0.6 * style.mark_area(2 * len(points))
+    style.scatter(ax, points, s=area, marker=style.marker(k), color=shade, linewidths=0)
+
+
+def _draw_nearest(ax: Axes, u: Floats, v: Floats) -> list[Artist]:
+    look: dict[str, Any] = {"marker": "o", "markerfacecolor": "white", "markersize": 6}
+    lines = ax.plot(*np.c_[u, v], color=style.INK, linewidth=2, zorder=6, **look)
+    lines[0].set_label("nearest points")
+    away = (u - v) / length if (length := np.linalg.norm(u - v)) else np.array([1.0, 0.0])
+    for name, point, side in (("u", u, away), ("v", v, -away)):
+        ax.annotate(
+            name,
+            tuple(point),
+            xytext=tuple(12 * side),
+            textcoords="offset points",
+            ha="center",
+            va="center",
+            fontweight="bold",
+            bbox={"boxstyle": "circle,pad=0.1", "fc": "white", "ec": "none", "alpha": 0.8},
+            zorder=7,
+        )
+    return list(lines)

@@ -1,0 +1,119 @@
+"""Everything that ``cvxclass check`` found, as one HTML page that needs no other file."""
+
+import math
+from collections.abc import Callable
+from html import escape
+from typing import Any
+
+import cvxclass
+from cvxclass.analysis.all_forms import AllForms
+from cvxclass.certificates.render import as_html
+from cvxclass.formulations.solution import Solution
+from cvxclass.formulations.standard_routes import work_for_cvxpy
+from cvxclass.plot import style
+from cvxclass.plot.convex_hulls import hulls
+from cvxclass.plot.embedding import figure_address, statement
+from cvxclass.plot.iterations import convergence
+from cvxclass.plot.margins import boundary
+from cvxclass.plot.optimality import intercept, multipliers
+
+#: Iterates take some twenty more solves, so they are drawn only for problems this small, as a
+#: share of the largest that goes to CVXPY by default.
+MAX_WORK_FOR_ITERATES = 0.35
+_STYLE = """
+body { font: 15px/1.5 system-ui, sans-serif; color: #222; background: #fff;
+       max-width: 64em; margin: 2em auto; padding: 0 1.2em; }
+h1 { font-size: 1.7em; margin-bottom: .6em; overflow-wrap: anywhere; }
+h2 { font-size: 1.25em; margin: 1.8em 0 .6em; border-bottom: 1px solid #ccc; break-after: avoid; }
+.statement { margin: .4em 0 1.2em 1.2em; }
+.statement code, figcaption, footer { color: #555; }
+.figures { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(24em, 100%), 1fr));
+           gap: 1.5em 2em; }
+figure { margin: 0; }
+figure img { width: 100%; }
+figcaption, footer { font-size: .9em; }
+footer { margin-top: 3em; padding-top: .6em; border-top: 1px solid #ccc; overflow-wrap: anywhere; }
+figure, .statement, .cvxclass-report { break-inside: avoid; }
+@media print {
+  body { margin: 0; zoom: .78; max-width: none; print-color-adjust: exact; }
+  .figures { grid-template-columns: 1fr 1fr; }
+}
+"""
+# The page runs no script and may load nothing, whatever the labels in it say.
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+
+
+def report_page(result: AllForms) -> str:
+    """The summary, the figures, each problem with its certificate, and the comparisons."""
+    reports, title = result.reports, escape(result.title)
+    problems = {"The primal": result.primal, "The dual": result.dual}
+    if result.equivalence is not None:
+        problems["The RKHS problem"] = result.equivalence.rkhs
+    sections = {"The solution in pictures": _figures(result.primal)}
+    for heading, solution in problems.items():
+        sections[heading] = statement(solution.formulation) + as_html(solution.report.page())
+    for heading, name in [
+        ("The dual against the primal", "comparison"),
+        ("The RKHS problem against the SVM", "equivalence"),
+        ("Fisher's direction", "fisher"),
+    ]:
+        if name in reports:
+            sections[heading] = as_html(reports[name].page())
+    body = "\n".join(f"<h2>{heading}</h2>\n{content}" for heading, content in sections.items())
+    return f"""<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="{_POLICY}">
+<title>cvxclass check: {title}</title>
+<style>{_STYLE}</style>
+</head>
+<body>
+<h1>One SVM in every form</h1>
+{as_html(result.page())}
+{body}
+<footer>Made by cvxclass {cvxclass.__version__}. Every verdict is computed from the data, not taken
+from a solver. The data's SHA-256 fingerprint is
+{result.primal.training_data().samples.fingerprint}.</footer>
+</body>
+</html>
+"""
+
+
+def _figures(solution: Solution) -> str:
+    form: Any = solution.formulation
+    data = solution.training_data()
+    figures: list[tuple[Callable[..., Any], tuple[Any, ...], str]] = [
+        (
+            boundary,
+            (solution,),
+            "The primal picture. Only rows on the margin or short of it have α&nbsp;&gt;&nbsp;0.",
+        ),
+        (
+            multipliers,
+            (solution,),
+            "The KKT conditions. At the optimum every row lies on the grey step.",
+        ),
+    ]
+    if all(solution.alpha[data.rows][data.labels == k].sum() > 0 for k in (0, 1)):
+        caption = "The dual picture. The multipliers pick the nearest points of the two hulls."
+        figures.append((hulls, (solution,), caption))
+    if work_for_cvxpy(data) <= MAX_WORK_FOR_ITERATES and solution.solver == "CLARABEL":
+        caption = (
+            "The solver's own iterates, before the exact finish. The optimum lies between P and D."
+        )
+        figures.append((convergence, (form, data.samples.inputs, data.samples.labels), caption))
+    elif math.isfinite(form.C):
+        caption = "The objective against the intercept. Where it is flat, b is not unique."
+        figures.append((intercept, (solution,), caption))
+    return f'<div class="figures">{"".join(_figure(*each) for each in figures)}</div>'
+
+
+def _figure(draw: Callable[..., Any], arguments: tuple[Any, ...], caption: str) -> str:
+    try:
+        ax = draw(*arguments, ax=style.private_axes())
+    except cvxclass.NotCertified as failure:
+        return f"<p>{escape(str(failure))}</p>"
+    image = f'<img src="{figure_address(ax)}" alt="{escape(ax.get_title())}">'
+    return f"<figure>{image}<figcaption>{caption}</figcaption></figure>"

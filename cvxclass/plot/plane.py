@@ -1,0 +1,129 @@
+"""Labelled rows of any number of features, laid on a plane."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+
+from cvxclass import arrays
+from cvxclass.arrays import Floats, Indices, Matrix
+from cvxclass.errors import TooLarge
+from cvxclass.estimators.fisher import Fisher
+from cvxclass.plot import style
+
+#: Past this many features, the plane is that of the principal components, not Fisher's.
+MAX_FISHER_FEATURES = 1_000
+#: Past this many classes the colours repeat, so names are written in the picture, not in a legend.
+MAX_LISTED_CLASSES = len(style.COLOURS)
+MAX_CLASSES = 200
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """Checked rows and labels."""
+
+    X: Matrix
+    classes: Any
+    labels: Indices
+    names: tuple[str, ...] | None
+
+    @classmethod
+    def read(cls, X: Any, y: Any) -> "Labelled":
+        rows = arrays.as_matrix(X)
+        classes, labels = arrays.as_labels(y, rows.shape[0])
+        if len(classes) > MAX_CLASSES:
+            raise TooLarge(
+                f"y has {len(classes):,} classes, and a figure can show {MAX_CLASSES}. Select the "
+                "rows of a few, or check that y holds classes and not measurements."
+            )
+        return cls(rows, classes, labels, arrays.feature_names(X))
+
+    def draw(self, ax: Axes, points: Floats, order: Any = None) -> list[Artist]:
+        """Mark each row by its class. ``order`` lists the classes, if there are more of them."""
+        order = self.classes.tolist() if order is None else order
+        area = 0.75 * style.mark_area(len(points))
+        for position, name in enumerate(self.classes.tolist()):
+            k, mine = order.index(name), points[self.labels == position]
+            look: dict[str, Any] = {
+                "marker": style.marker(k),
+                "facecolors": style.colour(k),
+                "edgecolors": style.outline(style.colour(k)),
+            }
+            look["rasterized"] = len(points) > style.MAX_VECTOR_MARKS
+            style.scatter(ax, mine, s=area, linewidths=area / 80, **look)
+            if len(order) > MAX_LISTED_CLASSES:
+                box = {
+                    "boxstyle": "round,pad=0.15",
+                    "fc": "white",
+                    "ec": style.colour(k),
+                    "lw": 1.5,
+                }
+                x, y = np.median(mine, axis=0)
+                ax.text(
+                    x,
+                    y,
+                    style.short(name, 12),
+                    ha="center",
+                    va="center",
+                    bbox=box,
+                    zorder=7,
+                    **style.AS_TEXT,
+                )
+        return style.class_keys(order) if len(order) <= MAX_LISTED_CLASSES else []
+
+
+@dataclass(frozen=True)
+class Plane:
+    """Coordinates (x − origin) V, and the way back: a point z stands for origin + z back."""
+
+    origin: Floats
+    V: Floats
+    back: Floats
+    titles: list[str]
+
+    @classmethod
+    def of(cls, rows: Labelled) -> "Plane":
+        """The features themselves, or else the two directions that best separate the classes."""
+        X, d = rows.X, rows.X.shape[1]
+        if d <= 2:
+            titles = [*style.feature_titles(rows.names, d), ""][:2]
+            return cls(np.zeros(d), np.eye(d, 2), np.eye(2, d), titles)
+        origin = np.asarray(X.mean(axis=0)).ravel()
+        V, titles = _directions(rows)
+        Z = X @ V - origin @ V
+        # Regression on the coordinates gives the typical row at each point of the plane.
+        size = np.where((size := np.linalg.norm(Z, axis=0)) > 0, size, 1)
+        inverse = np.linalg.pinv(Z / size) / size[:, None]
+        return cls(origin, V, inverse @ X - np.outer(inverse.sum(axis=1), origin), titles)
+
+    def place(self, X: Matrix) -> Floats:
+        return X @ self.V - self.origin @ self.V
+
+    def lift(self, points: Floats) -> Floats:
+        return self.origin + points @ self.back
+
+
+def principal_axes(X: Matrix) -> Floats:
+    """The two leading ones, as columns. X may be wide and sparse, and has three columns or more."""
+    from sklearn.decomposition import PCA
+
+    if X.shape[0] < 3:
+        raise ValueError("A projection needs at least three rows. Pass more.")
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return PCA(2, random_state=0).fit(X).components_.T
+
+
+def _directions(rows: Labelled) -> tuple[Floats, list[str]]:
+    X = rows.X
+    if X.shape[1] > MAX_FISHER_FEATURES or len(rows.classes) < 2:
+        return principal_axes(X), ["principal component 1", "principal component 2"]
+    V = Fisher(min(len(rows.classes) - 1, 2)).fit(X, rows.labels).components_.T
+    if V.shape[1] == 2:
+        return V, ["Fisher's direction 1", "Fisher's direction 2"]
+    # Two classes have one such direction. The principal component that repeats it less joins it.
+    P = principal_axes(X)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        k = int(np.abs(np.nan_to_num(np.corrcoef((X @ np.c_[V, P]).T)[0, 1:], nan=1)).argmin())
+    return np.c_[V, P[:, k]], ["Fisher's direction", f"principal component {k + 1}"]
