@@ -12,6 +12,7 @@ from cvxclass.certificates.penalised import LOSSES, PenalisedProblem
 from cvxclass.certificates.report import Condition
 from cvxclass.data import Data
 from cvxclass.errors import NotCertified
+from cvxclass.formulations.base import Formulation
 from cvxclass.formulations.penalised import PenalisedLinear
 from cvxclass.kernels.functions import Hyperplane
 from cvxclass.kernels.spaces import FeatureSpace
@@ -72,20 +73,21 @@ def _optimum(
     form: PenalisedLinear, data: Data, problem: PenalisedProblem, start: Floats
 ) -> tuple[Floats, float, float, tuple[str, ...]]:
     """Optimal coefficients, their objective, a lower bound that certifies it, and notes."""
-    if form.loss in ("hinge", "crammer_singer"):
-        # LIBLINEAR's intercept is one more feature, so no other is fitted.
-        stated = dataclasses.replace(form, fit_intercept=False).plainest()
-        solution = stated.solve(problem.A, data.labels, data.weight)
-        best = np.reshape(solution.w, start.shape)
-        return best, solution.report.primal, solution.report.dual, ()
-    best = minimise(problem, start)
+    # LIBLINEAR's intercept is one more feature, so no other is fitted.
+    stated = dataclasses.replace(form, fit_intercept=False).plainest()
+    if form.loss == "hinge":
+        solution = stated.solve(problem.A, data.labels, data.weight, solver="native")
+        return solution.w[:, None], solution.report.primal, solution.report.dual, ()
+    if form.loss == "crammer_singer":
+        return *_on_close_rows(stated, data, problem, start), ()
+    best, theta = minimise(problem, start)
     if math.inf == form.C and problem.loss.separates(problem.A @ best):
         note = (
             "The classes are separable and nothing is penalised, so no optimum exists: the loss "
             "falls towards 0 as w grows. The comparison is with a w that separates them."
         )
         return best, 0.0, 0.0, (note,)
-    optimum, bound = problem.objective(best), problem.lower_bound(best)
+    optimum, bound = problem.objective(best), problem.lower_bound(theta, best)
     gap = (optimum - bound.value) / optimum
     if not (abs(gap) <= LINEAR_TOL and bound.imbalance <= 1e-9):
         raise NotCertified(
@@ -94,3 +96,20 @@ def _optimum(
             "Scale the features or lower C."
         )
     return best, optimum, bound.value, ()
+
+
+def _on_close_rows(
+    stated: Formulation, data: Data, problem: PenalisedProblem, W: Floats
+) -> tuple[Floats, float, float]:
+    """Solve on the rows near their margin, adding others until none outside has a loss.
+
+    Leaving rows out can only lower the optimum, so the bound holds for the whole problem.
+    """
+    chosen = np.zeros(data.n, bool)
+    chosen[np.unique(data.labels, return_index=True)[1]] = True
+    while True:
+        chosen |= problem.loss.values(problem.A @ W / 1.2) > 0
+        solution = stated.solve(problem.A, data.labels, data.weight * chosen)
+        W = solution.w
+        if not problem.loss.values(problem.A @ W)[~chosen].any():
+            return W, solution.report.primal, solution.report.dual

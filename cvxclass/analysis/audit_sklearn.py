@@ -5,6 +5,7 @@ import math
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 import sklearn
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC, LinearSVC, NuSVC
@@ -101,7 +102,7 @@ def _audit_kernel_machine(
     def own_scores(probes: Indices) -> Floats:
         pairwise = copy.copy(model)
         pairwise.decision_function_shape = "ovo"
-        inputs = _safe_indexing(X, probes)
+        inputs = _safe_indexing(X.tocsr() if sp.issparse(X) else X, probes)
         return sign * pairwise.decision_function(inputs if model._sparse else dense(inputs))
 
     return audit_pairs(

@@ -29,8 +29,12 @@ class Loss:
         raise NotImplementedError
 
     def curvature(self, F: Floats) -> tuple[Floats, Floats]:
-        """D and P such that row i's Hessian is diag(Dᵢ) - Pᵢ Pᵢ'."""
+        """D and P such that row i's Hessian has Dᵢ on its diagonal, and -Pᵢ Pᵢ' off it."""
         raise NotImplementedError
+
+    def admissible(self, theta: Floats) -> Floats:
+        """The multipliers with their signs put right, as ``dual`` needs them."""
+        return self.y * np.maximum(self.y * theta, 0)
 
     def dual(self, theta: Floats) -> Floats:
         """Each row's least value of loss(f) + θ·f."""
@@ -81,7 +85,7 @@ class LogisticLoss(Loss):
 
     def dual(self, theta: Floats) -> Floats:
         wrong = (self.y * theta)[:, 0]
-        return entr(wrong) - xlog1py(1 - wrong, -wrong)
+        return entr(wrong) + _entropy_of_rest(wrong)
 
 
 class MultinomialLoss(Loss):
@@ -95,17 +99,26 @@ class MultinomialLoss(Loss):
         return top + np.log1p(shares.sum(axis=1))
 
     def multipliers(self, F: Floats) -> Floats:
-        theta = -softmax(F, axis=1)
+        return self.admissible(-softmax(F, axis=1))
+
+    def admissible(self, theta: Floats) -> Floats:
+        theta = np.minimum(theta, 0)
         theta[self.own] = 0
         theta[self.own] = -theta.sum(axis=1)
         return theta
 
     def curvature(self, F: Floats) -> tuple[Floats, Floats]:
-        return (softmax(F, axis=1),) * 2
+        P = softmax(F, axis=1)
+        return P * (P @ (1 - np.eye(F.shape[1]))), P
 
     def dual(self, theta: Floats) -> Floats:
-        wrong = np.minimum(theta[self.own], 1)
-        return entr(np.maximum(-theta, 0)).sum(axis=1) - xlog1py(1 - wrong, -wrong)
+        return entr(np.maximum(-theta, 0)).sum(axis=1) + _entropy_of_rest(theta[self.own])
+
+
+def _entropy_of_rest(wrong: Floats) -> Floats:
+    """-p log p for p = 1 - wrong, and minus infinity if p is negative by more than rounding."""
+    share = np.minimum(wrong, 1)
+    return np.where(wrong <= 1 + 1e-14, -xlog1py(1 - share, -share), -np.inf)
 
 
 LOSSES: dict[str, type[Loss]] = {
@@ -141,9 +154,9 @@ class PenalisedProblem:
         penalty = (self.l1 * np.abs(W) + self.l2 * W * W / 2).sum()
         return float(penalty + self.cost @ self.loss.values(self.A @ W))
 
-    def lower_bound(self, W: Floats) -> Bound:
-        """The Fenchel dual's value at the multipliers that W implies, for a smooth loss."""
-        theta = self.loss.multipliers(self.A @ W)
+    def lower_bound(self, theta: Floats, W: Floats) -> Bound:
+        """The Fenchel dual's value for a smooth loss. W, near the optimum, prices the imbalance."""
+        theta = self.loss.admissible(theta)
         pull = np.abs(self.A.T @ (self.cost[:, None] * theta))
         curved = self.l2[:, 0] > 0
         capped = ~curved & (self.l1[:, 0] > 0)

@@ -74,7 +74,7 @@ def exact(solution: Solution) -> ExactSolution:
         # Where float64 runs out, the exact pivots can still get there from a rough start.
         start = solution
     alpha = np.maximum(start.values["alpha"], 0)
-    X = _small_enough(data, np.count_nonzero(alpha) if polynomial else 0)
+    X = _small_enough(data, int(np.count_nonzero(alpha)) if polynomial else 0)
     weight, scale = list(map(Fraction, data.weight.tolist())), Fraction(1)
     C: Fraction | None
     if hasattr(form, "lam"):

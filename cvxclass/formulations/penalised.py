@@ -82,7 +82,7 @@ class PenalisedLinear(Formulation):
         w = cp.Variable((data.d, *columns), name="w")
         b = cp.Variable(columns, name="b") if self.fit_intercept else 0.0
         l1, l2, C = self.shares()
-        penalised = [w, b / self.intercept_scaling] if self.penalises_b else [w]
+        penalised = [w, b / (self.intercept_scaling or 1)] if self.penalises_b else [w]
         penalty = sum(l1 * cp.sum(cp.abs(part)) for part in penalised if l1)
         penalty += sum(l2 / 2 * cp.sum_squares(part) for part in penalised if l2)
         losses, constraints = self.stated_losses(data, data.X @ w, b)

@@ -12,6 +12,7 @@ from cvxclass import threads
 from cvxclass.arrays import Floats, Indices, frozen
 from cvxclass.certificates.report import KKTReport
 from cvxclass.data import Data, InputFormat, Samples
+from cvxclass.kernels.functions import Expansion, Hyperplane, compact
 
 if TYPE_CHECKING:
     from cvxclass.certificates.exact import ExactSolution
@@ -122,12 +123,24 @@ class Solution:
                 f"With {self.provenance.format.kernel!r}, w lies in the kernel's feature space. "
                 "Use .c, the coefficients of f = Σ c K(x, ·) + b, or decision_function."
             )
-        return self._attribute("w")
+        # A dual may have a constraint named w or b, whose multiplier is not the classifier's.
+        if not isinstance(self.function, Hyperplane):
+            raise self._no_plane("w")
+        return self.function.w
 
     @property
     def b(self) -> float:
         """The intercept: the midpoint of ``b_interval``, or 0 if none is fitted."""
-        return self._attribute("b")
+        if not isinstance(self.function, Hyperplane | Expansion):
+            raise self._no_plane("b")
+        b: Any = self.function.b + 0.0
+        return b if np.ndim(b) else float(b)
+
+    def _no_plane(self, name: str) -> AttributeError:
+        return AttributeError(
+            f"The classifier of {self.formulation!r} is not x·w + b, so it has no {name}. Use "
+            f"solution[name] for its values: {', '.join(self.values)}."
+        )
 
     @property
     def alpha(self) -> Floats:
@@ -155,7 +168,9 @@ class Solution:
     def margin(self) -> float:
         """The width 2/|w| of the band between f = -1 and f = 1, in feature space."""
         norm = getattr(self.report, "norm", None)
-        norm = float(np.linalg.norm(self._attribute("w"))) if norm is None else norm
+        if norm is None:
+            w = self.function.w if isinstance(self.function, Hyperplane) else self._attribute("w")
+            norm = float(np.linalg.norm(w))
         return 2 / norm if norm else np.inf
 
     @property
@@ -243,8 +258,6 @@ class Solution:
 
     def detached(self, function: Any = None) -> "Solution":
         """The solution with only what predicts, its values and the summary of its report."""
-        from cvxclass.kernels.functions import compact
-
         if self.data is None:
             return self
         return dataclasses.replace(

@@ -5,6 +5,7 @@ A file can name only the types listed here. Nothing else is ever imported or cal
 
 import math
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -71,6 +72,8 @@ def describe(value: Any) -> Any:
         return {"float": repr(value)}
     if value is None or isinstance(value, int | float | str):
         return value
+    if isinstance(value, Real):
+        return describe(float(value))
     if isinstance(value, Parameters):
         kind, found = type(value), value.get_params(deep=False)
         name = {"type": _NAMES[kind]} if kind in _NAMES else {"class": kind.__name__}

@@ -95,7 +95,7 @@ def _damaged(cause: str) -> ValueError:
 
 def _numbers(header: dict[str, list[str]], key: str, count: int, kind: type = float) -> Any:
     try:
-        values = np.array(header[key], dtype=kind)
+        values: Any = np.array(header[key], dtype=kind)
     except (KeyError, ValueError, OverflowError):
         raise _damaged(f"its {key} line is missing or holds something other than numbers") from None
     if len(values) != count or not np.isfinite(values).all():

@@ -22,6 +22,7 @@ from cvxclass.io.descriptions import NeedsCode, build, describe, difference
 from cvxclass.io.libsvm_model import is_libsvm_model, parse_libsvm_model
 from cvxclass.io.saved_functions import OtherKernel, read_function, write_function
 from cvxclass.io.text import shown
+from cvxclass.kernels.base import Kernel
 from cvxclass.kernels.supplied import as_kernel
 
 FORMAT = "cvxclass solution"
@@ -54,6 +55,11 @@ def save(solution: Solution, path: str | os.PathLike[str]) -> None:
             "estimator, save each of its solutions_."
         )
     writer, source, report = archive.Writer(), solution.provenance, solution.report
+    if describe(source.format.kernel) != describe(_kernel_of(solution.formulation)):
+        raise ValueError(
+            "The solution's kernel is not the formulation's own, so the file could not restore it. "
+            "Give the formulation a field named kernel."
+        )
     known = source.fingerprint if solution.data is None else solution.data.samples.fingerprint
     values = {
         name: writer.add(f"values.{name if re.fullmatch('[A-Za-z_]+', name) else k}", value)
@@ -191,6 +197,10 @@ def _solution(reader: archive.Reader, given: Formulation | None) -> Solution:
     )
 
 
+def _kernel_of(formulation: Formulation) -> Kernel:
+    return as_kernel(getattr(formulation, "kernel", None))
+
+
 def _whole(value: Any, least: int) -> int:
     if type(value) is not int or value < least:
         raise ValueError(f"{value!r:.40} stands where a count should")
@@ -231,7 +241,7 @@ def _provenance(reader: archive.Reader, formulation: Formulation) -> Provenance:
     if not re.fullmatch("[0-9a-f]{64}", fingerprint := training["fingerprint"]):
         raise ValueError("its fingerprint is not a SHA-256 digest")
     names = None if inputs["names"] is None else tuple(map(str, inputs["names"]))
-    form = InputFormat(as_kernel(getattr(formulation, "kernel", None)), shape, names)
+    form = InputFormat(_kernel_of(formulation), shape, names)
     rows, labels = (frozen(part.astype(np.intp, copy=False)) for part in (rows, labels))
     return Provenance(form, frozen(classes), rows, labels, n_samples, fingerprint, from_file=True)
 

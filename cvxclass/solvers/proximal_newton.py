@@ -20,17 +20,18 @@ MAX_FACTORED = 1_500
 MAX_STEPS = 300
 
 
-def minimise(problem: PenalisedProblem, start: Floats) -> Floats:
-    """Improve the coefficients until rounding stops all progress."""
+def minimise(problem: PenalisedProblem, start: Floats) -> tuple[Floats, Floats]:
+    """Coefficients, improved until rounding stops all progress, and their multipliers."""
     W = min(start, np.zeros(start.shape), key=problem.objective)
     l1, previous = np.tile(problem.l1[:, 0], W.shape[1]), np.inf
     unpenalised = not (problem.l1.any() or problem.l2.any())
     for _ in range(MAX_STEPS):
         threads.stop_if_abandoned()
         F, value = problem.A @ W, problem.objective(W)
+        theta = problem.loss.multipliers(F)
         if unpenalised and problem.loss.separates(F):
             break
-        pull = problem.A.T @ (problem.cost[:, None] * problem.loss.multipliers(F))
+        pull = problem.A.T @ (problem.cost[:, None] * theta)
         x, gradient = W.T.ravel(), (problem.l2 * W - pull).T.ravel()
         working, step = _working_set(x, gradient, l1), np.zeros(len(x))
         if not len(working):
@@ -40,16 +41,17 @@ def minimise(problem: PenalisedProblem, start: Floats) -> Floats:
         # Written by cases, since |x + step| - |x| would lose a small step to rounding.
         growth = np.where(x * (x + step) > 0, np.sign(x) * step, np.abs(x + step) - np.abs(x))
         decrease, length = -float(gradient @ step + l1 @ growth), 1.0
-        if decrease <= 1e-30 * value or previous / 2 < decrease < 1e-15 * value:
-            break
-        change, previous = step.reshape(W.T.shape).T, decrease
-        allowed = value * (1 + 1e-14)
+        change = step.reshape(W.T.shape).T
+        if decrease <= 1e-30 * value or previous / 2 < decrease < 1e-13 * value:
+            # The last step is lost in the rounding of F, but the multipliers can still take it.
+            return W, theta - hessian.by_row(change)
+        previous, allowed = decrease, value * (1 + 1e-12)
         while length and not problem.objective(W + length * change) <= (
             allowed - 1e-4 * length * decrease
         ):
             length /= 2
         W = W + length * change
-    return W
+    return W, theta
 
 
 def _working_set(x: Floats, gradient: Floats, l1: Floats) -> Indices:
@@ -96,7 +98,7 @@ class _Hessian:
         self.ridge = np.tile(problem.l2[:, 0], F.shape[1])[working]
         self.matrix = self._formed() if len(working) <= MAX_FACTORED else None
         if self.matrix is None:
-            squares = (self.A * self.A).T @ (self.cost * (self.D - self.P**2))
+            squares = (self.A * self.A).T @ (self.cost * self.D)
             diagonal = squares.T.ravel()[working] + self.ridge
         else:
             diagonal = self.matrix.diagonal()
@@ -111,7 +113,9 @@ class _Hessian:
         matrix = np.zeros((len(self.working),) * 2)
         for m in range(classes):
             for k in range(m + 1):
-                weight = self.cost * (self.D[:, [m]] * (m == k) - self.P[:, [m]] * self.P[:, [k]])
+                weight = self.cost * (
+                    self.D[:, [m]] if m == k else -self.P[:, [m]] * self.P[:, [k]]
+                )
                 weighted = parts[k].multiply(weight) if sp.issparse(self.A) else parts[k] * weight
                 matrix[spans[m], spans[k]] = block = dense(parts[m].T @ weighted)
                 matrix[spans[k], spans[m]] = block.T
@@ -122,9 +126,17 @@ class _Hessian:
             return self.matrix @ vector
         whole = np.zeros(self.shape)
         whole.ravel()[self.working] = vector
-        V = self.A @ whole.T
-        curved = self.D * V - self.P * (self.P * V).sum(axis=1, keepdims=True)
-        return (self.A.T @ (self.cost * curved)).T.ravel()[self.working] + self.ridge * vector
+        product = self.A.T @ (self.cost * self.by_row(whole.T))
+        return product.T.ravel()[self.working] + self.ridge * vector
+
+    def by_row(self, change: Floats) -> Floats:
+        """What a change of the coefficients does to the derivative of each row's loss."""
+        V = self.A @ change
+        if V.shape[1] == 1:
+            return self.D * V
+        # Measured from the likeliest class, nothing cancels when its probability is nearly 1.
+        V = V - np.take_along_axis(V, self.P.argmax(axis=1)[:, None], axis=1)
+        return self.P * (V - (self.P * V).sum(axis=1, keepdims=True))
 
     def solve(self, free: Any, right: Floats) -> Floats:
         """The Newton direction on the free coefficients. A trace of damping covers singularity."""

@@ -14,7 +14,7 @@ from cvxclass.certificates.exact import RationalSVM, over_common_denominator
 from cvxclass.errors import NotCertified, TooLarge
 from cvxclass.solvers.lifting import independent_columns, solve_integers
 
-#: The most multipliers strictly between their bounds.
+#: The most free multipliers whose rows may be independent.
 MAX_FREE_ROWS = 1_000
 #: The work allowed for all linear systems together, each counted as unknowns × (bits of the
 #: solution)². It is about a minute's worth.
@@ -30,11 +30,14 @@ def solve_rational(
         if not method.settle():
             continue
         residual, unit = method.residual()
-        at_least = max((residual[k] for k in method.movable(1)), default=None)
-        at_most = min((residual[k] for k in method.movable(-1)), default=None)
         level = residual[method.basis[0]] if problem.fit_intercept else 0
-        if problem.fit_intercept and at_least <= at_most:
-            return list(map(abs, method.a)), Fraction(at_least + at_most, 2 * unit)
+        if problem.fit_intercept:
+            at_least, at_most = (
+                residual[method.movable(1)].max(),
+                residual[method.movable(-1)].min(),
+            )
+            if at_least <= at_most:
+                return list(map(abs, method.a)), Fraction(at_least + at_most, 2 * unit)
         # Always taking the first row that can improve is Bland's rule, which cannot cycle.
         wrong = [(k, s) for s in (1, -1) for k in method.movable(s) if s * residual[k] > s * level]
         if not wrong:
@@ -50,7 +53,7 @@ class _ActiveSet:
         self.problem, self.work, self.bits = problem, 0.0, problem.entry_bits() + 64
         y, upper = problem.y, problem.upper
         free = np.flatnonzero((alpha > 0) & ~bounded).tolist()
-        if len(free) > MAX_FREE_ROWS:
+        if min(len(free), problem.X.shape[1] if problem.linear else len(y)) > MAX_FREE_ROWS:
             raise TooLarge(
                 f"{len(free):,} multipliers are strictly between their bounds, past the limit of "
                 f"{MAX_FREE_ROWS:,} for an exact solution. Use fewer rows, or kkt()."
@@ -66,8 +69,11 @@ class _ActiveSet:
                 if excess:
                     moved = self._within_box(k, self.a[k] - excess)
                     excess, self.a[k] = excess + moved - self.a[k], moved
-        gram = problem.gram(free, free) + problem.fit_intercept * problem.denominator
-        self.basis: list[int] = [free[k] for k in independent_columns(gram)]
+        if problem.linear:
+            columns = np.vstack([problem.X[free].T, np.full(len(free), int(problem.fit_intercept))])
+        else:
+            columns = problem.gram(free, free) + problem.fit_intercept * problem.denominator
+        self.basis: list[int] = [free[k] for k in independent_columns(columns)]
         if problem.fit_intercept and not self.basis:
             self.basis = [0]
 

@@ -80,11 +80,15 @@ class Face:
 def _repeats(problem: SVM, rows: Indices) -> Indices:
     """A number per row, which equal rows share."""
     inputs, seen = problem.data.samples.inputs, dict[bytes, int]()
-    if inputs.dtype == object:
+    if inputs.dtype == object or not len(rows):
         return np.arange(len(rows))
-    keys = ((dense(inputs[row : row + 1]) + 0.0).ravel() for row in problem.data.rows[rows])
-    compact = (key.nonzero()[0].tobytes() + key[key != 0].tobytes() for key in keys)
-    return np.array([seen.setdefault(key, len(seen)) for key in compact], np.intp)
+    chosen = inputs[problem.data.rows[rows]]
+    table = sp.csr_array(chosen if chosen.ndim == 2 else chosen.reshape(len(rows), -1), dtype=float)
+    table.eliminate_zeros()
+    table.sort_indices()
+    spans = map(slice, table.indptr[:-1], table.indptr[1:])
+    keys = (table.indices[span].tobytes() + table.data[span].tobytes() for span in spans)
+    return np.array([seen.setdefault(key, len(seen)) for key in keys], np.intp)
 
 
 def dependences(problem: SVM, rows: Indices) -> Dependences:

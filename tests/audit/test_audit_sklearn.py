@@ -17,6 +17,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import cvxclass as cc
 from cvxclass.analysis.audit_sklearn import VERSION
+from cvxclass.certificates.penalised import LOSSES, PenalisedProblem
 from cvxclass.formulations.penalised import PenalisedLinear
 from cvxclass.solvers import proximal_newton
 
@@ -117,6 +118,7 @@ LINEAR_MODELS = [
     LinearSVC(loss="hinge", fit_intercept=False, **TIGHT),
     LinearSVC(penalty="l1", C=0.1, intercept_scaling=0.5, **TIGHT),
     LinearSVC(multi_class="crammer_singer", C=0.3, intercept_scaling=2, **TIGHT),
+    LinearSVC(multi_class="crammer_singer", fit_intercept=False, class_weight={1: 3}, **TIGHT),
     logistic(),
     logistic(solver="newton-cg", class_weight="balanced"),
     logistic(solver="newton-cholesky", fit_intercept=False, class_weight={0: 3}),
@@ -161,6 +163,39 @@ def test_conjugate_gradients_reach_the_same_optimum(model, monkeypatch):
     expected = cc.audit(model, X, y).optimum
     monkeypatch.setattr(proximal_newton, "MAX_FACTORED", 0)
     assert cc.audit(model, X, y).optimum == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(18))
+def test_badly_scaled_linear_problems_still_get_a_certified_optimum(seed):
+    rng = np.random.default_rng(seed)
+    X, y = blobs(rng.integers(10, 60), rng.integers(1, 15), rng.integers(2, 5), seed)
+    X = np.column_stack([X, X[:, 0]]) * 10 ** rng.uniform(-2, 2, X.shape[1] + 1) + 1000 * (seed % 2)
+    C = 10 ** rng.uniform(-4, 5)
+    model = [LinearSVC(C=C, penalty="l1"), logistic(1.0, C, solver="saga"), logistic(C=C)][seed % 3]
+    report = cc.audit(fitted(model.set_params(max_iter=5), X, y), X, y)
+    assert report.gap == pytest.approx(1 - 1 / (1 + report.suboptimality), abs=2e-7)
+
+
+@pytest.mark.parametrize("loss", ["squared_hinge", "logistic", "multinomial"])
+@pytest.mark.parametrize("l1", [0, 0.5, 1])
+def test_any_multipliers_bound_the_optimum_from_below(loss, l1):
+    k, rng = 3 if loss == "multinomial" else 1, np.random.default_rng(0)
+    X, y = blobs(30, 3, max(k, 2))
+    ones = np.ones((3, 1))
+    problem = PenalisedProblem(X, np.ones(30), LOSSES[loss](y), l1 * ones, (1 - l1) * ones)
+    W, theta = proximal_newton.minimise(problem, np.zeros((3, k)))
+    assert problem.lower_bound(theta, W).value == pytest.approx(problem.objective(W), rel=1e-12)
+    for size in (1e-4, 1e-2, 1, 10):
+        other = theta + size * rng.normal(size=theta.shape)
+        assert problem.lower_bound(other, W).value < problem.objective(W)
+
+
+def test_a_precomputed_model_that_zero_weights_have_misnumbered_fails():
+    (X, y), weight = blobs(40), np.arange(40) % 4
+    model = SVC(kernel="precomputed", tol=1e-9).fit(X @ X.T, y, weight)
+    best = cc.SoftMarginPrimal().solve(X, y, weight)
+    right = np.allclose(model.decision_function(X @ X.T), best.decision_function(X), atol=1e-3)
+    assert cc.audit(model, X @ X.T, y, weight, tol=1e-4).ok == right
 
 
 def test_linear_svc_is_named_for_what_it_is():

@@ -76,6 +76,13 @@ def test_the_pivots_reach_the_optimum_from_zero(intercept):
     assert_optimal(prove(problem, alpha, b), X, y, [1] * 20, intercept=intercept)
 
 
+def test_a_whole_class_on_the_margin():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(1500, 2)), rng.random(1500) < 0.1
+    proof = cc.WolfeDual().solve(X, y).exact()
+    assert (proof.w, proof.b, proof.objective) == ((0, 0), -1, 2 * y.sum())
+
+
 def test_heart_scale():
     X, y = reference_data.load("heart_scale")
     solution = cc.SoftMarginPrimal().solve(X, y)

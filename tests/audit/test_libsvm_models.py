@@ -49,8 +49,7 @@ def test_a_rough_model_of_zero_based_data():
     model, X, y = fixture("two_linear", "two_zero_based")
     report = cc.audit(model, X, y, C=2)
     assert report.optimum == pytest.approx(cc.SoftMarginPrimal(2).solve(X, y).objective)
-    # The file lists -1 first, so its f is positive for that class.
-    w, b = -model.vectors.T @ model.coefficients[:, 0], -model.intercepts[0]
+    w, b = model.vectors.T @ model.coefficients[:, 0], model.intercepts[0]
     objective = w @ w / 2 + 2 * np.maximum(1 - y * (X @ w + b), 0).sum()
     assert report.objective == pytest.approx(objective) != report.optimum
     assert "function" not in report.failed

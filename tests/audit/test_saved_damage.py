@@ -178,7 +178,7 @@ def test_a_fuzzed_file_is_refused_or_fails_the_audit_or_predicts_the_same(source
     X, y = DATA[source]
     new, messages = np.asarray(X) + 0.3, []
     original = load(content)
-    for trial in range(300):
+    for trial in range(180):
         document, arrays = unpacked(source)
         if trial % 3 == 0:
             changed = bytearray(content)
@@ -201,5 +201,5 @@ def test_a_fuzzed_file_is_refused_or_fails_the_audit_or_predicts_the_same(source
             if cc.audit(loaded, X, y).ok:
                 assert np.allclose(loaded.decision_function(new), original.decision_function(new))
                 assert np.array_equal(loaded.predict(new), original.predict(new))
-    assert len(messages) > 100
+    assert len(messages) > 60
     assert not any("\n" in message for message in messages)

@@ -74,6 +74,8 @@ FORMS = [
 
 @pytest.mark.parametrize("form", FORMS, ids=repr)
 def test_every_built_in_formulation(form, path):
+    if isinstance(form, cc.ZeroOneSVM):
+        pytest.importorskip("pyscipopt")
     rows = (X, np.arange(24) % 3 if form.multiclass else Y, np.arange(24) % 5)
     round_trip(form.solve(*rows), path, NEW, rows)
 
@@ -96,7 +98,7 @@ def test_no_built_in_formulation_or_kernel_is_missing_from_the_format():
 @pytest.mark.parametrize("layout", ["offset", "sparse"])
 def test_offsets_and_sparse_rows(layout, kernel, solver, path):
     if layout == "sparse":
-        rows = sp.random_array((33, 200), density=0.03, rng=0, format="csr")
+        rows = sp.csr_array(np.maximum(np.random.default_rng(0).normal(size=(33, 200)) - 2, 0))
     else:
         rows = np.vstack([X, NEW]) + (5 if isinstance(kernel, cc.Polynomial) else 1e6)
     solution = cc.WolfeDual(1, kernel).solve(rows[:24], Y, solver=solver)
