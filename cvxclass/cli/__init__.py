@@ -22,7 +22,7 @@ class _Parser(argparse.ArgumentParser):
         raise ValueError(f"{message}. See {self.prog} --help.")
 
 
-def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     """The program's parser, and each command's by name."""
     parser = _Parser(prog="cvxclass", description=cvxclass.__doc__, epilog=EXIT_STATUS)
     parser.add_argument("--version", action="version", version=f"cvxclass {cvxclass.__version__}")

@@ -20,6 +20,8 @@ DEFAULT_SOLVER = "CLARABEL"
 MAX_KERNEL_ROWS = 5_000
 #: The most non-zero features, counting ten more for each row, of a problem without a kernel.
 MAX_ENTRIES = 20_000_000
+#: What CVXPY and Clarabel hold for each entry of the Gram matrix in the dual; RKHS takes double.
+BYTES_PER_ENTRY = 220
 
 # Each solver's own words for an iteration limit and a time limit.
 LIMIT_NAMES = {
@@ -77,7 +79,7 @@ def require_statable(data: Data, remedy: str = "Use fewer rows.") -> None:
     if too_large:
         raise TooLarge(
             f"A kernel problem on {data.n:,} rows is past CVXPY's limit here of "
-            f"{MAX_KERNEL_ROWS:,}: its Gram matrix alone takes {8 * data.n**2 / 1e9:.1f} GB. "
+            f"{MAX_KERNEL_ROWS:,}: it needs {BYTES_PER_ENTRY * data.n**2 / 1e9:,.0f} GB at least. "
             + remedy
         )
 

@@ -40,10 +40,17 @@ def dual_by_hand(X, y, gamma):
 
 
 def rkhs_by_hand(X, y, gamma):
-    K, n = rbf_kernel(X, gamma=gamma) if gamma else X @ X.T, len(y)
+    n = len(y)
     c, b, xi = cp.Variable(n), cp.Variable(), cp.Variable(n)
-    objective = cp.Minimize(cp.sum(xi) / n + cp.quad_form(c, cp.psd_wrap(K)) / (2 * C * n))
-    return cp.Problem(objective, [cp.multiply(y, K @ c + b) >= 1 - xi, xi >= 0]).solve()
+    if gamma:
+        K = rbf_kernel(X, gamma=gamma)
+        f, norm_squared, link = K @ c, cp.quad_form(c, cp.psd_wrap(K)), []
+    else:
+        # Written with K = XX', this is far slower, which would flatter the library.
+        w = cp.Variable(X.shape[1])
+        f, norm_squared, link = X @ w, cp.sum_squares(w), [w == X.T @ c]
+    objective = cp.Minimize(cp.sum(xi) / n + norm_squared / (2 * C * n))
+    return cp.Problem(objective, [cp.multiply(y, f + b) >= 1 - xi, xi >= 0, *link]).solve()
 
 
 def rows_of(name, n):
