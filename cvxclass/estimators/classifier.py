@@ -68,6 +68,13 @@ class FormulationClassifier(ClassifierMixin, BaseEstimator):
     def _validated(self, X: Any, reset: bool = False) -> Any:
         if self._takes_objects():
             return X
+        plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind == "f"
+        # scikit-learn's checks cost a fifth of a small fit, and find nothing in a plain array.
+        if plain and not hasattr(self, "feature_names_in_"):
+            if reset:
+                self.n_features_in_ = X.shape[1]
+            if X.shape[1] == self.n_features_in_:
+                return X
         return validate_data(
             self,
             X,

@@ -79,11 +79,16 @@ class KernelPredictor(Predictor):
         self.b = np.array([function.b for function in functions])
 
     @cached_property
-    def parts(self) -> list[tuple[Any, Expansion]]:
-        """Groups of support vectors, each with the problems that its columns belong to."""
+    def _entries(self) -> tuple[Indices, Floats, Indices]:
+        """Every coefficient of every function: its anchor, its value and its problem."""
         columns = np.concatenate([function.columns for function in self.functions])
         c = np.concatenate([function.c for function in self.functions])
-        problems = np.repeat(np.arange(len(self.b)), [len(f.c) for f in self.functions])
+        return columns, c, np.repeat(np.arange(len(self.b)), [len(f.c) for f in self.functions])
+
+    @cached_property
+    def parts(self) -> list[tuple[Any, Expansion]]:
+        """Groups of support vectors, each with the problems that its columns belong to."""
+        columns, c, problems = self._entries
         used = np.unique(columns)
         whole = self.scheme.sides.all() or len(used) * len(self.b) < 30_000
         if whole or quadratic_is_cheaper(
@@ -144,8 +149,8 @@ class KernelPredictor(Predictor):
             len(points), [kernel.times(single, *part) for part in self._single_parts]
         )
         mass, weighted_norms = self._error_terms
-        growth = 2 + np.sqrt(points.width)
-        error = 1.2e-7 * (np.outer(16 + growth * points.norms, mass) + growth * weighted_norms)
+        growth = 2 + np.sqrt(points.width) / 2
+        error = 1.2e-7 * (np.outer(8 + growth * points.norms, mass) + growth * weighted_norms)
         winners = self.scheme.clear_winner(values, error)
         if len(unsure := np.flatnonzero(winners < 0)):
             winners[unsure] = super()._winners(X[unsure])
@@ -163,10 +168,17 @@ class KernelPredictor(Predictor):
 
     @cached_property
     def _error_terms(self) -> tuple[Floats, Floats]:
-        """Per problem, Σ |c| and Σ |c| gamma |x|²: they bound what rounding does to f."""
-        norms = self.anchors.points.norms
-        sizes = [(np.abs(f.c).sum(), np.abs(f.c) @ norms[f.columns]) for f in self.functions]
-        return tuple(np.transpose(sizes))
+        """Per problem, the sizes of c and of c gamma |x|², which scale float32's error in f.
+
+        Independent errors add in squares; ten times that leaves room for some that are not.
+        """
+        columns, c, problems = self._entries
+        terms = np.abs(c), np.abs(c) * self.anchors.points.norms[columns]
+        plain, squared = (
+            [np.bincount(problems, t**power, len(self.b)) for t in terms] for power in (1, 2)
+        )
+        mass, weighted = np.minimum(plain, 10 * np.sqrt(squared))
+        return mass + plain[0] / 8, weighted
 
 
 def build_predictor(functions: Sequence[Any], scheme: Scheme, groups: Indices | None) -> Predictor:

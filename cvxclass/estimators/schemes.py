@@ -14,6 +14,7 @@ import scipy.sparse as sp
 
 from cvxclass.arrays import Floats, Indices
 from cvxclass.data import Data
+from cvxclass.errors import TooLarge
 from cvxclass.parameters import require_choice
 
 
@@ -128,14 +129,12 @@ class Jointly(OneAgainstRest):
 
 Scheme = OneAgainstOne
 SCHEMES = {scheme.name: scheme for scheme in (OneAgainstOne, OneAgainstRest, Tournament)}
-#: The most binary problems in one fit: all pairs of 1,000 classes.
-MAX_PROBLEMS = 499_500
+#: The most binary problems in one fit: all pairs of 500 classes.
+MAX_PROBLEMS = 124_750
 
 
 def choose_scheme(name: str, k: int) -> Scheme:
     """The scheme of this name for k classes. Two classes make one problem in any of them."""
-    from cvxclass.errors import TooLarge
-
     require_choice("multiclass", name, tuple(SCHEMES))
     if name != "ovr" and k * (k - 1) // 2 > MAX_PROBLEMS:
         raise TooLarge(

@@ -229,6 +229,10 @@ class DotProductKernel(Kernel):
 
 def inner_products(A: Points, B: Points) -> Floats:
     """The inner product of every row of A with every row of B, C-ordered."""
+    if (A.compiled or B.compiled) and sp.issparse(A.values) and sp.issparse(B.values):
+        from cvxclass.kernels.sparse_products import sparse_products
+
+        return sparse_products(A.values, B.values)
     return np.ascontiguousarray(dense(A.values @ B.values.T))
 
 

@@ -32,11 +32,11 @@ class Progress:
         """The function to which one problem's solver offers its gap."""
         return partial(self._update, problem) if self.shown else None
 
-    def done(self, problem: int, gap: float) -> None:
-        """Mark one problem as solved."""
+    def done(self, problem: int, gap: float | None = None) -> None:
+        """Mark one problem as solved, to this gap if it is known yet."""
         with self.lock:
             self.shares[problem] = 1.0
-        if self.shown:
+        if self.shown and gap is not None:
             self._update(problem, lambda: gap)
 
     def _update(self, problem: int, estimate: Callable[[], float]) -> None:

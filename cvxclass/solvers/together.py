@@ -1,12 +1,13 @@
 """The native route for the binary problems of one many-class fit, which share their kernel work.
 
-A small set shares its whole Gram matrix. On a larger one, problems on the same rows share a cache
+Small classes share whole Gram matrices. With larger ones, problems on the same rows share a cache
 of kernel rows, and the certificate computes each kernel value once for all that need it.
 """
 
 import dataclasses
+import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +26,10 @@ from cvxclass.solvers.row_cache import RowCache
 
 #: Problems are judged together in batches of at most this many problems times rows.
 BATCH_CELLS = 10_000_000
+#: The most rows in one shared Gram matrix.
+SHARED_ROWS = 2_400
+#: Setting up one problem by itself takes as long as computing this many kernel values.
+SETUP_COST = 400_000
 
 
 class Outcome(NamedTuple):
@@ -61,12 +66,10 @@ class Together:
         self.tol, self.space = options.tol or DEFAULT_TOL, data.space
         if isinstance(self.space, KernelSpace):
             self.space = self.space.compiled()
+        self.same_rows = bool(sides.all())
+        self.gram_rows = min(SHARED_ROWS, int(math.sqrt(options.cache_size * 2**20 / 8)))
         # Enough problems keep every thread busy by themselves; fewer divide their own work.
-        self.side_by_side = (
-            self.space.kernel.arithmetic
-            and not sides.all()
-            and len(sides) >= 3 * threads.available()
-        )
+        self.side_by_side = not self.same_rows and len(sides) >= 3 * threads.available()
         if self.side_by_side:
             share = options.cache_size / threads.available()
             self.options = dataclasses.replace(options, cache_size=share)
@@ -74,31 +77,52 @@ class Together:
     @np.errstate(all="ignore")
     def solve(self) -> list[Outcome]:
         """An outcome per problem. Whether each is certified is in its assessment."""
-        count, n, space = len(self.sides), self.data.n, self.space
+        count = len(self.sides)
         if count == 1:
             return [self._alone(0)]
-        largest = ((self.sides != 0) @ np.bincount(self.data.labels)).max()
-        fits = 8 * n * n <= self.options.cache_size * 2**20
-        small = fits and largest <= 2 * native.SMALL and n * n <= 400_000 * min(count, 100)
-        if not small and isinstance(space, FeatureSpace):
-            return self._each(self._alone, range(count))
-        gram = space.gram() if small else None
-        outcomes = []
-        for span in threads.spans(count, BATCH_CELLS // n):
-            upper = self.C * self.data.weight
-            batch = SVMBatch(
-                space, self.data.labels, self.sides[span], upper, self.fit_intercept, gram
-            )
-            outcomes += self._solve_batch(batch, range(count)[span])
-        return outcomes
+        outcomes: dict[int, Outcome] = {}
+        for rows, problems, shared in self._families():
+            if not shared and isinstance(self.space, FeatureSpace):
+                outcomes.update(zip(problems, self._each(self._alone, problems), strict=True))
+                continue
+            space = self.space if len(rows) == self.data.n else self.space.take(rows)
+            gram, upper = space.gram() if shared else None, self.C * self.data.weight[rows]
+            for span in threads.spans(len(problems), BATCH_CELLS // len(rows)):
+                sides, labels = self.sides[problems[span]], self.data.labels[rows]
+                batch = SVMBatch(space, labels, sides, upper, self.fit_intercept, gram)
+                found = self._solve_batch(batch, problems[span], rows)
+                outcomes.update(zip(problems[span], found, strict=True))
+        return [outcomes[p] for p in range(count)]
+
+    def _families(self) -> Iterator[tuple[Indices, list[int], bool]]:
+        """Rows, the problems on them, and whether those should share the rows' Gram matrix."""
+        labels, n, left = self.data.labels, self.data.n, np.ones(len(self.sides), bool)
+        sizes = np.bincount(labels)
+        small = np.flatnonzero(sizes <= min(native.SMALL, self.gram_rows // 2))
+        if n <= min(self.gram_rows, 2 * native.SMALL):
+            unions = [np.arange(len(sizes))]
+        elif self.same_rows or not len(small):
+            unions = []
+        else:
+            # A matrix that stays in the processor's cache is worth computing parts of it twice.
+            unions = _unions(small, sizes, min(self.gram_rows, max(800, 10 * sizes[small].max())))
+        for classes in unions:
+            inside = left & (np.count_nonzero(self.sides[:, classes], axis=1) >= 2)
+            if sizes[classes].sum() ** 2 <= SETUP_COST * np.count_nonzero(inside):
+                left &= ~inside
+                rows = np.flatnonzero(np.isin(labels, classes, kind="table"))
+                yield rows, np.flatnonzero(inside).tolist(), True
+        if left.any():
+            yield np.arange(n), np.flatnonzero(left).tolist(), False
 
     def _each(self, task: Callable[[int], Any], problems: Sequence[int]) -> list[Any]:
-        return threads.each(task, problems) if self.side_by_side else [task(p) for p in problems]
+        if self.side_by_side and self.space.kernel.arithmetic:
+            return threads.each(task, problems)
+        return [task(p) for p in problems]
 
     def _problem(self, p: int) -> SVM:
         problem = SVM(self.rows_of(p), self.C, self.fit_intercept)
-        whole = problem.data.n == len(self.space)
-        problem.space = self.space if whole else self.space.take(problem.data.positions)
+        problem.space = self.space if self.same_rows else self.space.take(problem.data.positions)
         return problem
 
     def _budget(self, p: int, spent: int = 0) -> Budget:
@@ -106,35 +130,34 @@ class Together:
         budget.iterations, budget.watcher = spent, self.progress.watcher(p)
         return budget
 
+    def _start(self, p: int) -> Floats | None:
+        return self.starts[p] if self.starts else None
+
     def _alone(self, p: int, candidate: native.Candidate | None = None, spent: int = 0) -> Outcome:
         problem, budget = self._problem(p), self._budget(p, spent)
         if candidate is None:
-            candidate = native.propose(
-                problem, self.options, budget, self.starts and self.starts[p]
-            )
+            candidate = native.propose(problem, self.options, budget, self._start(p))
         point, assessment, stages = native.settle(problem, candidate, self.options, budget)
         self.progress.done(p, float(assessment.gap[0]))
-        rows = problem.data.positions
-        return Outcome(
-            point, rows, problem.y, assessment, 0, stages, budget.iterations, budget.exhausted
-        )
+        rows, steps = problem.data.positions, budget.iterations
+        return Outcome(point, rows, problem.y, assessment, 0, stages, steps, budget.exhausted)
 
-    def _solve_batch(self, batch: SVMBatch, problems: range) -> list[Outcome]:
+    def _solve_batch(self, batch: SVMBatch, problems: list[int], rows: Indices) -> list[Outcome]:
         propose = self._propose_separately if batch.gram is None else self._propose_from_gram
         candidates, steps = propose(batch, problems)
         alpha = np.abs(np.concatenate([candidate.a for candidate in candidates]))
         offsets = np.array([candidate.offset for candidate in candidates], float)
         assessment = Assessment(batch, Point(alpha, offsets), self.tol)
         final, weights = native.is_final(batch, assessment), [None] * len(problems)
-        if isinstance(self.space, FeatureSpace):
+        if isinstance(batch.shared, FeatureSpace):
             # Summed from the multipliers, w is good only if the Gram matrix has lost no digits.
-            weights = dense(batch.by_problem(batch.y * alpha) @ self.space.Z)
+            weights = dense(batch.by_problem(batch.y * alpha) @ batch.shared.Z)
             final &= batch.blocks.max(assessment.error) < self.tol / 100
-        outcomes = []
+        outcomes, positions = [], rows[batch.positions]
         for k, candidate in enumerate(candidates):
             part, stages = batch.blocks[k], candidate.stages
-            point, rows = Point(alpha[part], offsets[k], weights[k]), batch.positions[part]
-            outcomes.append(Outcome(point, rows, batch.y[part], assessment, k, stages, steps[k]))
+            point, y = Point(alpha[part], offsets[k], weights[k]), batch.y[part]
+            outcomes.append(Outcome(point, positions[part], y, assessment, k, stages, steps[k]))
         again = np.flatnonzero(~final).tolist()
 
         def settle(k: int) -> Outcome:
@@ -142,25 +165,26 @@ class Together:
 
         for k, outcome in zip(again, self._each(settle, again), strict=True):
             outcomes[k] = outcome
+        if self.progress.shown:
+            for p, outcome in zip(problems, outcomes, strict=True):
+                self.progress.done(p, float(outcome.assessment.gap[outcome.part]))
         return outcomes
 
-    def _propose_separately(self, batch: SVMBatch, problems: range) -> tuple[list[Any], list[int]]:
-        cache = RowCache(self.space, self.options.cache_size) if self.sides.all() else None
+    def _propose_separately(self, batch: SVMBatch, problems: list[int]) -> tuple[Any, Any]:
+        cache = RowCache(self.space, self.options.cache_size) if self.same_rows else None
 
         def propose(p: int) -> tuple[native.Candidate, int]:
             problem, budget = self._problem(p), self._budget(p)
-            candidate = native.propose(
-                problem, self.options, budget, self.starts and self.starts[p], cache
-            )
+            candidate = native.propose(problem, self.options, budget, self._start(p), cache)
             if candidate.offset is None:
                 candidate = native.finished(problem, candidate, self.options, budget)
-            self.progress.done(p, self.tol)
+            self.progress.done(p)
             return candidate, budget.iterations
 
-        results = self._each(propose, problems)
-        return [candidate for candidate, _ in results], [steps for _, steps in results]
+        candidates, steps = zip(*self._each(propose, problems), strict=True)
+        return candidates, steps
 
-    def _propose_from_gram(self, batch: SVMBatch, problems: range) -> tuple[list[Any], list[int]]:
+    def _propose_from_gram(self, batch: SVMBatch, problems: list[int]) -> tuple[Any, Any]:
         blocks, (low, high), budget = batch.blocks, batch.box, self._budget(problems[0])
         a, residual = np.zeros(len(batch.y)), batch.y.copy()
         if self.starts:
@@ -168,8 +192,6 @@ class Together:
             a = np.concatenate(seeds)
             residual -= batch.times(a)
         limits = np.minimum(native.small_patience(blocks.lengths), budget.allow(2**62))
-        if isinstance(self.space, FeatureSpace):
-            limits = -(-limits // 4)
         steps, tolerance = np.zeros(len(blocks), np.intp), native.small_tolerance(self.tol)
 
         def solve(part: slice) -> None:
@@ -189,3 +211,15 @@ class Together:
             native.Candidate(a[blocks[k]], (f"SMO: {counts[k]:,} steps",), offsets[k])
             for k in range(len(blocks))
         ], counts
+
+
+def _unions(classes: Indices, sizes: Indices, most: int) -> list[Indices]:
+    """Sets of classes of at most this many rows, such that every pair is together in one."""
+    if sizes[classes].sum() <= most:
+        return [classes] if len(classes) > 1 else []
+    halves: list[list[int]] = [[]]
+    for c in classes.tolist():
+        if sizes[halves[-1]].sum() + sizes[c] > most // 2:
+            halves.append([])
+        halves[-1].append(c)
+    return [np.array(first + second) for k, first in enumerate(halves) for second in halves[:k]]
