@@ -56,6 +56,8 @@ def audit(
     >>> audit(LinearSVC().fit(X, y), X, y).problem
     'minimize ½‖(w, b)‖² + C Σᵢ max(0, 1 − yᵢfᵢ)² at C = 1'
     """
+    if X is None or y is None:
+        raise ValueError("An audit recomputes everything from the data. Pass the training X and y.")
     if tol is not None:
         require_positive("tol", tol)
     with threads.cores():

@@ -268,6 +268,8 @@ def test_what_cannot_be_named_is_refused():
     for model in (DecisionTreeClassifier(), LogisticRegressionCV(), "svm.model"):
         with pytest.raises(ValueError, match="cannot name"):
             cc.audit(model, X, y)
+    with pytest.raises(ValueError, match="training X and y"):
+        cc.audit(SVC().fit(X, y), None, None)
     with pytest.raises(ValueError, match="not fitted"):
         cc.audit(SVC(), X, y)
     with pytest.raises(ValueError, match="LIBSVM"):
