@@ -1,5 +1,7 @@
 """Each row's decision value in the standard SVM trained without it."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from cvxclass import threads
@@ -42,7 +44,7 @@ def _share(
 ) -> dict[str, np.ndarray]:
     sweep, columns, y = Sweep(data, fit_intercept, options), _blank(data.n), data.y
     levels = np.unique(costs[wanted]).tolist()
-    for C, whole in zip(levels, sweep.solve([Chain(y, data.weight, levels)])[0], strict=True):
+    for C, whole in _whole_fits(sweep, levels):
         rows = wanted[costs[wanted] == C]
         low, high = _offsets(sweep, Chain(y, data.weight, [C]), whole)
         f, support = whole.f[rows], whole.a[rows] != 0
@@ -70,6 +72,14 @@ def _share(
                 columns["low"][row], columns["high"][row] = fit.f[row] + np.array(ends)
                 columns["gap"][row], columns["method"][row] = fit.gap, "warm refit"
     return columns
+
+
+def _whole_fits(sweep: Sweep, Cs: list[float]) -> Iterator[tuple[float, Fit]]:
+    """The fit on all rows at each C. There are several if λ is fixed and the weights differ."""
+    data = sweep.data
+    for span in threads.spans(len(Cs), HELD_CELLS // data.n):
+        chain = Chain(data.y, data.weight, Cs[span])
+        yield from zip(Cs[span], sweep.solve([chain], exact_zeros=True)[0], strict=True)
 
 
 def _has_free_row(fit: Fit, upper: Floats) -> bool:

@@ -16,7 +16,7 @@ class SVMFamily(Rows):
     def __init__(
         self, space: Space, gram: Floats, y: Floats, upper: Floats, fit_intercept: bool
     ) -> None:
-        self.gram, self.y, self.upper = gram, y.ravel(), upper.ravel()
+        self.shared, self.gram, self.y, self.upper = space, gram, y.ravel(), upper.ravel()
         self.blocks, self.fit_intercept = Blocks(len(gram) * np.arange(len(y) + 1)), fit_intercept
         self.diagonal = np.tile(space.diagonal, len(y))
         # An inner product of coordinates rounds once per term.

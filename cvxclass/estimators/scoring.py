@@ -25,19 +25,27 @@ class Scorer:
         named = scoring if self.several else {"score": "accuracy" if scoring is None else scoring}
         if not named:
             raise ValueError("scoring is empty. Name at least one metric.")
-        self.metrics = {name: check_scoring(model, each) for name, each in named.items()}
+        self.metrics = {
+            name: _accuracy if each == "accuracy" else check_scoring(model, each)
+            for name, each in named.items()
+        }
         self.weighted = {name for name in named if weighted and _takes_weights(self.metrics[name])}
         if weighted and len(self.weighted) < len(named):
             message = "A scorer takes no sample_weight, so its test rows all count alike."
             warnings.warn(message, UserWarning, stacklevel=3)
 
     def __call__(self, model: Any, rows: Dataset) -> dict[str, float]:
-        scores = {}
+        scores: dict[str, float] = {}
         for name, metric in self.metrics.items():
             weights = {"sample_weight": rows.weight} if name in self.weighted else {}
             score = metric(model, rows.X, rows.y, **weights)
             scores |= score if isinstance(score, dict) else {name: score}
         return scores
+
+
+def _accuracy(model: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+    # scikit-learn's own spends longer inspecting the labels than a warm fit takes.
+    return float(np.average(model.predict(X) == y, weights=sample_weight))
 
 
 def _takes_weights(scorer: Any) -> bool:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.model_selection import check_cv
 from sklearn.utils import get_tags, indexable
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from cvxclass import threads
 from cvxclass.arrays import Floats
@@ -119,16 +119,16 @@ class SVCCV(ClassifierMixin, BaseEstimator):
             scored = self._search(model, whole, samples, folds, Cs, kernels, scorer)
         candidates = [{"C": C} | kernel for C in Cs for kernel in kernels]
         results = tabulate(candidates, scored)
-        fitted = {"cv_results_": results, "n_splits_": len(folds)} | self._best(results)
+        fitted: dict[str, Any] = self._best(results)
+        fitted |= {"cv_results_": results, "n_splits_": len(folds)}
         if self.refit:
             started = time.perf_counter()
             fitted["best_estimator_"] = whole.fit(model.set_params(**fitted["best_params_"]))
             fitted["refit_time_"] = time.perf_counter() - started
         fitted["classes_"] = fitted["best_estimator_"].classes_ if self.refit else samples.classes
         fitted |= {name: value for name, value in vars(reader).items() if name.endswith("_in_")}
-        for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
-            delattr(self, name)
-        vars(self).update(fitted)
+        # Nothing changes until the search has succeeded, and nothing of an earlier one is left.
+        self.__dict__ = {k: v for k, v in vars(self).items() if not k.endswith("_")} | fitted
         return self
 
     def _model(self) -> SVC:
@@ -247,8 +247,10 @@ class SVCCV(ClassifierMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The best model's score, by the metric that chose it."""
+        if self.scoring in (None, "accuracy"):
+            return self._refitted.score(X, y, sample_weight)
         scorer = Scorer(self._refitted, self.scoring, weighted=sample_weight is not None)
-        scores = scorer(self._refitted, Dataset(X, y, sample_weight))
+        scores = scorer(self._refitted, Dataset(X, column_or_1d(y), sample_weight))
         return scores.get(self.refit, next(iter(scores.values())))
 
     def kkt(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> KKTReport:

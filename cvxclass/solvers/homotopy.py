@@ -105,7 +105,7 @@ class Tracker:
         problem, K = self.geometry.problem(self.C), self.geometry.K
         iterate = Iterate(problem, self.a.copy(), self.w)
         self.residual, self.w = iterate.residual, iterate.w if K is None else None
-        self.pull = None if K is None else K @ self.share
+        self.pull: Any = None if K is None else K @ self.share
         if self.basis.skip and not len(self.basis.rows):
             self._choose_reference(rising=True)
         self._find_rates()

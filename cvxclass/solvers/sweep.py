@@ -7,6 +7,7 @@ with its own cache of kernel rows.
 
 import dataclasses
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ from cvxclass.data import Data
 from cvxclass.errors import NotCertified
 from cvxclass.kernels.spaces import KernelSpace
 from cvxclass.solvers import descent, multipliers, native, newton, smo
-from cvxclass.solvers.finish import MAX_BLOCK_ROWS
+from cvxclass.solvers.finish import MAX_BLOCK_ROWS, SUSPICIOUS
 from cvxclass.solvers.homotopy import Geometry
 from cvxclass.solvers.options import Budget, Options
 from cvxclass.solvers.removal import Removal
@@ -74,10 +75,11 @@ class Sweep:
         self.shares_gram = self.has_room and isinstance(self.space, KernelSpace)
         self.gram: Any = None
 
-    def solve(self, chains: Sequence[Chain]) -> list[list[Fit]]:
+    def solve(self, chains: Sequence[Chain], exact_zeros: bool = False) -> list[list[Fit]]:
         """For each chain, a certified fit per C.
 
         f covers the rows of the problem and, if it had a start, the rows that were left out too.
+        Only with ``exact_zeros`` is a multiplier within rounding of a bound always put on it.
         """
         # Only the native route can prove that no hard margin exists.
         soft, warm = np.isfinite(chains[0].Cs[-1]), chains[0].start is not None
@@ -97,7 +99,8 @@ class Sweep:
         ]
         size = max(BATCH_CELLS // self.data.n, 24)
         batches = [entries[span] for span in threads.spans(len(entries), size)]
-        fits = (fit for batch in threads.each(self._certified, batches) for fit in batch)
+        judged = threads.each(partial(self._certified, exact_zeros), batches)
+        fits = (fit for batch in judged for fit in batch)
         return [[next(fits) for _ in chain.Cs] for chain in chains]
 
     def without_each(self, rows: Indices, C: float, whole: Fit) -> list[tuple[Chain, Fit]]:
@@ -148,7 +151,9 @@ class Sweep:
             self.on_fit()
         return fits
 
-    def _certified(self, entries: Sequence[tuple[Chain, float, Fit]]) -> list[Fit]:
+    def _certified(
+        self, exact_zeros: bool, entries: Sequence[tuple[Chain, float, Fit]]
+    ) -> list[Fit]:
         """The fits that pass the certificate, and the others after the exact finish."""
         y = np.array([chain.y for chain, _, _ in entries])
         upper = np.array([chain.upper(C) for chain, C, _ in entries])
@@ -157,6 +162,10 @@ class Sweep:
         offsets = np.array([fit.offset for _, _, fit in entries])
         assessment = Assessment(family, Point(alpha, offsets), self.tol)
         final, f = native.is_final(family, assessment), assessment.values.f.reshape(y.shape)
+        if not exact_zeros:
+            # One clearly free multiplier fixes b, and then f does not depend on the doubtful ones.
+            size = np.abs(multipliers.snapped(family, alpha, SUSPICIOUS))
+            final |= assessment.ok & family.blocks.max((size > 0) & (size < family.upper))
         fits = []
         for k, (chain, C, fit) in enumerate(entries):
             if final[k]:
@@ -166,7 +175,7 @@ class Sweep:
 
     def _by_native(self, chain: Chain) -> list[Fit]:
         data, kept = self._rows_of(chain)
-        alpha = None if chain.start is None else np.abs(chain.start.a[kept])
+        alpha: Any = None if chain.start is None else np.abs(chain.start.a[kept])
         cache, fits = RowCache(data.space, self.options.cache_size), []
         for k, C in enumerate(chain.Cs):
             problem = SVM(data, C, self.fit_intercept)
