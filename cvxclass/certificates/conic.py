@@ -25,7 +25,7 @@ from cvxclass.certificates.stated import (
 from cvxclass.certificates.svm_report import gap_conditions, worst_of
 
 DEFAULT_TOL = 1e-7
-#: Terms that cancel say little about the size of their sum, so they earn this share of the tolerance.
+#: Terms that cancel say little about their sum, so they earn only this share of the tolerance.
 CANCELLING = 1e-2
 ROUNDING = 8 * EPS
 TINY = 1e-300
@@ -97,12 +97,15 @@ def conic_report(
 
     natural_z = conic.cones.shared(conic.dual_reach(Pair(x, z)))
     signed = CANCELLING * tol * natural_z + tol * np.abs(given_z) + TINY
+    slopes = _column_tolerances(
+        conic, column_terms, natural_z, scale / np.maximum(reach, 1e-100), tol, share
+    )
     products = np.where(z == 0, 0, np.abs(z * slack))
     checks = [
         *_domains(compiled, values, reach, tol, places),
         *_by_constraint(compiled, places, (violation, allowed), (outside, signed)),
         *_slackness(compiled, places, products, tol * scale + floor),
-        *_stationarity(compiled, places, Pair(witness.x, z), residual, natural_z, tol, share),
+        *_stationarity(compiled, places, np.abs(residual), slopes),
         *gap_conditions(gap, floor / scale, tol),
     ]
     return ConicReport(
@@ -208,21 +211,23 @@ def _slackness(
             yield worst_of(f"{name} slackness", f"{name} × slack = 0", found, limits, where)
 
 
-def _stationarity(
-    compiled: Compiled,
-    places: Places,
-    pair: Pair,
-    residual: Floats,
-    natural: Floats,
-    tol: float,
-    share: float,
-) -> Iterator[Condition]:
-    entries, terms = compiled.conic.transposed, compiled.conic.column_terms(pair)
+def _column_tolerances(
+    conic: Conic, terms: Floats, natural: Floats, steep: Floats, tol: float, share: float
+) -> Floats:
+    """How far each entry of Px + q + A′z may be from 0. ``steep`` would double the objective."""
+    entries = conic.transposed
     # Where every term is nearly zero, the yardstick is a term with a multiplier of natural size.
-    largest, simple = largest_products(entries, natural), np.diff(entries.indptr) <= 3
-    size = np.where(simple, terms, np.abs(compiled.conic.q)) + share * np.maximum(terms, largest)
-    allowed = tol * size + ROUNDING * terms + TINY
-    found = np.abs(residual)
+    # Where no multiplier has one, it is a slope that would matter to the objective.
+    idle = np.maximum(
+        largest_products(entries, natural), np.minimum(steep / len(terms), terms.max())
+    )
+    size = np.where(np.diff(entries.indptr) <= 3, terms, np.abs(conic.q))
+    return tol * (size + share * np.maximum(terms, idle)) + ROUNDING * terms + TINY
+
+
+def _stationarity(
+    compiled: Compiled, places: Places, found: Floats, allowed: Floats
+) -> Iterator[Condition]:
     for name, columns in compiled.columns.items():
         at, where = np.ravel(columns, order="F"), places.of(name, columns.shape)
         part = np.where(at >= 0, found[at], 0)

@@ -72,7 +72,7 @@ def stated_sides(constraint: Any) -> tuple[Floats, Floats] | None:
         return None
     with np.errstate(all="ignore"):
         sides = [np.asarray(dense(side.value), dtype=float) for side in constraint.args]
-        low, high = np.broadcast_arrays(*([0.0, *sides][-2:]))
+        low, high = np.broadcast_arrays(sides[0] if len(sides) > 1 else 0.0, sides[-1])
         size = np.nan_to_num(np.maximum(np.abs(low), np.abs(high)), posinf=0.0)
         return np.ravel(high - low, order="F"), np.ravel(size, order="F")
 

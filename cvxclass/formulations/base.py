@@ -3,10 +3,10 @@
 import copy
 import dataclasses
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
@@ -14,16 +14,18 @@ from cvxclass import threads
 from cvxclass.arrays import Floats
 from cvxclass.certificates.report import KKTReport
 from cvxclass.data import Data, Samples
+from cvxclass.errors import TooLarge
 from cvxclass.formulations import general, general_checks
 from cvxclass.formulations.classifiers import Undefined, expansion, hyperplane
+from cvxclass.formulations.general_answers import accepted
 from cvxclass.formulations.mathematics import Mathematics
 from cvxclass.formulations.printing import describe
 from cvxclass.formulations.solution import Solution
 from cvxclass.kernels.standard import Linear
 from cvxclass.parameters import Parameters
 from cvxclass.program import Program
-from cvxclass.solvers.cvxpy_route import require_statable
-from cvxclass.solvers.options import Options
+from cvxclass.solvers.cvxpy_route import MAX_ENTRIES, require_statable, stated_entries
+from cvxclass.solvers.options import Budget, Options
 
 
 @dataclass(repr=False)
@@ -51,7 +53,7 @@ class Formulation(Parameters):
     multiclass: ClassVar[bool] = False
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
-        _require_fields(cls)
+        _require_fields(cast(Hashable, cls))
         return super().__new__(cls)
 
     def state(self, data: Data) -> Program:
@@ -109,7 +111,7 @@ class Formulation(Parameters):
         cache_size
             Megabytes of kernel values that the native solver may keep.
         progress
-            Whether to show a bar. By default it appears after two seconds in a terminal or notebook.
+            Whether to show a bar. By default one appears after 2 seconds in a terminal or notebook.
 
         Raises
         ------
@@ -162,6 +164,13 @@ class Formulation(Parameters):
     def stated(self, data: Data) -> Program:
         """``state``, after checking that the problem is small enough."""
         require_statable(data)
+        # Each row is compared with every class, in a difference of two scores.
+        if self.multiclass and 2 * len(data.classes) * stated_entries(data) > MAX_ENTRIES:
+            raise TooLarge(
+                f"One problem for {len(data.classes):,} classes on {data.n:,} rows is past the "
+                f"limit of {MAX_ENTRIES:,} coefficients. Use fewer rows, or cc.SVC, which solves "
+                "two classes at a time."
+            )
         program = self.state(data)
         if not isinstance(program, Program):
             raise ValueError(
@@ -187,7 +196,8 @@ class Formulation(Parameters):
 
     def solve_data(self, data: Data, options: Options) -> Solution:
         """``solve``, for a settled formulation on rows that have been read."""
-        return general.solve(self, data, options)
+        budget = Budget(options)
+        return accepted(general.solve(self, data, options, budget), options, budget)
 
     def check_data(self, data: Data, given: dict[str, Any], options: Options) -> KKTReport:
         """``check``, for a settled formulation on rows that have been read."""
@@ -255,17 +265,15 @@ class Formulation(Parameters):
 
 
 @cache
-def _require_fields(cls: type) -> None:
+def _require_fields(cls: Any) -> None:
     """Make a dataclass of a subclass that was written like one, and refuse hidden parameters."""
     for parent in reversed(cls.__mro__):
         undecorated = issubclass(parent, Formulation) and "__dataclass_fields__" not in vars(parent)
         if undecorated and inspect.get_annotations(parent) and "__init__" not in vars(parent):
             dataclass(parent, repr=False)
-    arguments = list(inspect.signature(getattr(cls, "__init__")).parameters)[1:]  # noqa: B009
-    if hidden := [
-        name for name in arguments if name not in getattr(cls, "__dataclass_fields__", ())
-    ]:
+    arguments = list(inspect.signature(cls.__init__).parameters)[1:]
+    if hidden := [name for name in arguments if name not in cls.__dataclass_fields__]:
         raise ValueError(
-            f"{cls.__name__}.__init__ takes {hidden[0]!r}, which is not a field, so copies and grid "
-            "searches would lose it. Remove __init__, and list the parameters under @dataclass."
+            f"{cls.__name__}.__init__ takes {hidden[0]!r}, which is not a field, so copies and "
+            "grid searches would lose it. Remove __init__, and list parameters under @dataclass."
         )

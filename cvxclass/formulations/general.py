@@ -1,4 +1,4 @@
-"""Solving any formulation: a solver proposes, in other units if need be, until one answer passes."""
+"""Solving any formulation: a solver proposes, in other units if need be, until one passes."""
 
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -13,11 +13,10 @@ from cvxclass.errors import Infeasible, NotCertified, Unbounded
 from cvxclass.formulations import general_integer
 from cvxclass.formulations.general_answers import Statement
 from cvxclass.formulations.solution import Solution
-from cvxclass.formulations.standard_routes import warn_cut_short
 from cvxclass.solvers import conic_search, cvxpy_route
 from cvxclass.solvers.conic_finish import finish
 from cvxclass.solvers.conic_newton import newton_finish
-from cvxclass.solvers.conic_run import Outcome, run
+from cvxclass.solvers.conic_run import Outcome, limits, run
 from cvxclass.solvers.options import Budget, Options
 from cvxclass.solvers.progress import progress_bar
 
@@ -36,11 +35,10 @@ class Answer(NamedTuple):
         return statement.solution(self.values, self.report, solver, tol, **self.witness._asdict())
 
 
-def solve(formulation: "Formulation", data: Data, options: Options) -> Solution:
-    """The first answer that is certified."""
+def solve(formulation: "Formulation", data: Data, options: Options, budget: Budget) -> Solution:
+    """The first answer that is certified, or else the closest."""
     _require_applicable(formulation, options)
-    budget, tol = Budget(options), options.tol or DEFAULT_TOL
-    statement = Statement.of(formulation, data)
+    statement, tol = Statement.of(formulation, data), options.tol or DEFAULT_TOL
     if statement.integer:
         return general_integer.solve(statement, options, budget)
     solver = options.solver or cvxpy_route.DEFAULT_SOLVER
@@ -54,20 +52,10 @@ def solve(formulation: "Formulation", data: Data, options: Options) -> Solution:
     if best is None:
         cause = f" before {budget.exhausted} stopped it" if budget.exhausted else ""
         raise NotCertified(
-            f"{solver} gave no point{cause}, and no proof that there is none. Centre and scale the features, "
-            "allow it more, or choose another solver."
+            f"{solver} gave no point{cause}, and no proof that there is none. Centre and scale the "
+            "features, allow it more, or choose another solver."
         )
-    solution, report = best.solution(statement, solver, tol), best.report
-    if not report.ok and budget.exhausted:
-        warn_cut_short(budget.exhausted, report.gap)
-    elif not report.ok and options.finish:
-        raise NotCertified(
-            f"No answer to {report.title} could be certified: the best one fails on "
-            f"{', '.join(report.failed)}, at a gap of {report.gap:.1e}. Centre and scale the features, choose "
-            "another solver or accept a larger tol. The best answer is in .solution.",
-            solution,
-        )
-    return solution
+    return best.solution(statement, solver, tol)
 
 
 def _require_applicable(formulation: "Formulation", options: Options) -> None:
@@ -98,7 +86,8 @@ def best_answer(statement: Statement, options: Options, budget: Budget) -> Answe
 
 def _answers(statement: Statement, options: Options, budget: Budget) -> Iterator[Answer]:
     compiled, tol = statement.compiled, options.tol or DEFAULT_TOL
-    solver, stages = options.solver or cvxpy_route.DEFAULT_SOLVER, ()
+    solver = options.solver or cvxpy_route.DEFAULT_SOLVER
+    stages: tuple[str, ...] = ()
 
     def judged(pair: Pair, *last: str) -> Answer:
         values = compiled.values(pair)
@@ -130,9 +119,10 @@ def _answers(statement: Statement, options: Options, budget: Budget) -> Iterator
 
 def _raw_answer(statement: Statement, options: Options, budget: Budget) -> Answer | None:
     """The named solver's answer to the problem exactly as it was stated."""
-    program, settings = statement.program, options.solver_options or {}
+    program, solver = statement.program, str(options.solver)
+    settings = limits(solver, budget) | (options.solver_options or {})
     with np.errstate(invalid="ignore"):  # CVXPY multiplies zeros by infinite bounds.
-        result = cvxpy_route.run(program, str(options.solver), settings, budget)
+        result = cvxpy_route.run(program, solver, settings, budget)
     if not result.values:
         _refuse_if_hopeless(statement)
         return None
@@ -200,7 +190,7 @@ def _refuse_with_proof(statement: Statement, outcome: Outcome) -> None:
             guilty = ", ".join(k for k, v in witness.items() if v.any()) or "the variables' domains"
             raise Infeasible(
                 f"{name} is infeasible on these rows: no point satisfies {guilty}. The multipliers "
-                f"in .witness add these up to a contradiction ({checked}). Relax one, or add slack.",
+                f"in .witness sum these to a contradiction ({checked}). Relax one, or add slack.",
                 witness,
             )
     elif (proof := conic_search.unboundedness_proof(compiled.conic, x)) is not None:

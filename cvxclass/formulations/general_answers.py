@@ -12,11 +12,14 @@ from cvxclass.certificates.conic_form import Compiled, Pair
 from cvxclass.certificates.report import KKTReport
 from cvxclass.certificates.stated import Places
 from cvxclass.data import Data
+from cvxclass.errors import NotCertified
 from cvxclass.formulations.classifiers import Values, parts_of
 from cvxclass.formulations.convexity import require_convex
 from cvxclass.formulations.notation import Notation
 from cvxclass.formulations.solution import Provenance, Solution
+from cvxclass.formulations.standard_routes import warn_cut_short
 from cvxclass.program import Program
+from cvxclass.solvers.options import Budget, Options
 
 if TYPE_CHECKING:
     from cvxclass.formulations.base import Formulation
@@ -96,6 +99,21 @@ class Statement:
             tol=tol,
             witness=witness,
         )
+
+
+def accepted(solution: Solution, options: Options, budget: Budget) -> Solution:
+    """The solution, if it passes or the user asked for it as it is."""
+    report = solution.report
+    if not report.ok and budget.exhausted:
+        warn_cut_short(budget.exhausted, report.gap)
+    elif not report.ok and options.finish:
+        raise NotCertified(
+            f"No answer to {report.title} could be certified: the best one fails on "
+            f"{', '.join(report.failed)}, at a gap of {report.gap:.1e}. Centre and scale the "
+            "features, choose another solver or accept a larger tol. The best is in .solution.",
+            solution,
+        )
+    return solution
 
 
 def _as_long_as(program: Program, n: int) -> set[str]:

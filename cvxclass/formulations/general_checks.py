@@ -31,7 +31,8 @@ def check(
     given = _read(statement, given)
     if statement.integer:
         return general_integer.check(statement, given, tol)
-    compiled, notes, known = statement.compiled, (), None
+    compiled, known = statement.compiled, None
+    notes: tuple[str, ...] = ()
     variables = {name: given[name] for name in compiled.columns if name in given}
     if missing := [name for name in compiled.columns if name not in given]:
         best = conic_search.completed(compiled, variables) if variables else None
@@ -110,6 +111,6 @@ def judge_again(formulation: "Formulation", solution: Solution) -> KKTReport:
     compiled, stored = statement.compiled, solution.witness
     names = (*compiled.columns, *compiled.rows)
     values = {name: solution.values[name] for name in names if name in solution.values}
-    if [np.shape(stored.get(key)) for key in "xz"] == [part.shape for part in compiled.zeros()]:
+    if [np.shape(stored.get(key, ())) for key in "xz"] == [part.shape for part in compiled.zeros()]:
         return statement.judge(values, Pair(stored["x"], stored["z"]), solution.tol, stages)
     return general.witnessed(statement, values, solution.tol, stages).report

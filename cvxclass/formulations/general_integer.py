@@ -11,7 +11,6 @@ from cvxclass.certificates.integer import IntegerReport, integer_report
 from cvxclass.errors import NotCertified
 from cvxclass.formulations.general_answers import Statement
 from cvxclass.formulations.solution import Solution
-from cvxclass.formulations.standard_routes import warn_cut_short
 from cvxclass.solvers.branch_and_bound import choose, refined, search, solver_bound, with_fixed
 from cvxclass.solvers.options import Budget, Options
 
@@ -35,16 +34,6 @@ def solve(statement: Statement, options: Options, budget: Budget) -> Solution:
         finished = solution_from(statement, better, bound, solver, tol, stages)
         if set(finished.report.failed) <= {"gap"} or not solution.report.ok:
             solution = finished
-    report = solution.report
-    if not report.ok and budget.exhausted:
-        warn_cut_short(budget.exhausted, report.gap)
-    elif not report.ok and options.finish:
-        raise NotCertified(
-            f"The answer to {report.title} fails on {', '.join(report.failed)}, at a gap of "
-            f"{report.gap:.1e} to {solver}'s bound. Scale the features or accept a larger tol. "
-            "The answer is in .solution.",
-            solution,
-        )
     return solution
 
 

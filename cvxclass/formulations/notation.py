@@ -116,12 +116,12 @@ class Notation:
             case "special_index":
                 return of(first, ATOM) + self.word("[…]"), ATOM
         name = {"maximum": "max", "minimum": "min", "exp": "exp", "log": "log"}.get(kind)
-        settings = [
-            self.word(f"{key}={float(getattr(value, 'value', value)):g}")
-            for key in ("p", "k", "M", "axis")
-            if (value := getattr(e, key, None)) is not None and not isinstance(value, tuple)
-        ]
-        return f"{name or self.word(kind)}({', '.join([*map(of, e.args), *settings])})", ATOM
+        found = {key: getattr(e, key, None) for key in ("p", "k", "M", "axis")}
+        found = {key: getattr(value, "value", value) for key, value in found.items()}
+        numbers = {k: v for k, v in found.items() if v is not None and np.ndim(v) == 0}
+        settings = [self.word(f"{key}={float(value):g}") for key, value in numbers.items()]
+        name = name or self.word(kind.removesuffix("Atom"))
+        return f"{name}({', '.join([*map(of, e.args), *settings])})", ATOM
 
     def _product(self, e: Any, sign: str) -> Text:
         first, last = e.args
@@ -132,6 +132,7 @@ class Notation:
                     return self._text(other)
         if any(part.size == 1 or type(part).__name__ == "Promote" for part in e.args):
             sign = " "
+            first, last = (last, first) if last.is_constant() else (first, last)
         elif sign == " " and first.ndim == 1:
             sign = "·"
         left, right = self.of(first, PRODUCT), self.of(last, PRODUCT)

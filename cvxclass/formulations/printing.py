@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from cvxclass.formulations.base import Formulation
 
 #: The numbers of features to try, for a statement that refers to particular ones.
-WIDTHS = (3, 64)
+WIDTHS = (8, 64)
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def describe(formulation: "Formulation", *, lagrangian: bool = False) -> Mathema
     """The stated problem, or its Lagrange dual. None if ``state`` needs the real data to run."""
     parameters = formulation.get_params()
     lengths = [len(value) for value in parameters.values() if isinstance(value, np.ndarray | list)]
-    for width, step in [(w, 0) for w in lengths] + [(w, 1) for w in WIDTHS]:
+    for width, step in [(w, 0) for w in lengths] + [(w, step) for step in (1, 0) for w in WIDTHS]:
         try:
             return _describe(formulation, width, step, lagrangian)
         except Exception:  # Whatever the user's code raises on made-up rows, printing must not.
@@ -63,7 +63,7 @@ def describe(formulation: "Formulation", *, lagrangian: bool = False) -> Mathema
 
 
 def _describe(formulation: "Formulation", width: int, step: int, lagrangian: bool) -> Mathematics:
-    data, other_data = _rows(formulation, 11, width), _rows(formulation, 13, width + step)
+    data, other_data = _rows(formulation, 17, width), _rows(formulation, 19, width + step)
     settled = formulation.settled(data)
     parameters = {k: v for k, v in settled.get_params().items() if "__" not in k}
     program, other = settled.state(data), _varied(settled, other_data, parameters)

@@ -13,6 +13,7 @@ from cvxclass.formulations.base import Formulation
 from cvxclass.formulations.variant import Variant
 from cvxclass.kernels.standard import Linear
 from cvxclass.program import Program
+from cvxclass.solvers.cvxpy_route import MAX_ENTRIES
 
 #: The search may double with each row, and has no prospect of closing its gap beyond this many.
 MAX_ROWS = 2_000
@@ -71,10 +72,10 @@ class ZeroOneSVM(Variant):
         """
         from scipy.spatial.distance import cdist
 
-        if data.n > MAX_ROWS:
+        if data.n > MAX_ROWS or data.n * data.d > MAX_ENTRIES:
             raise TooLarge(
-                f"The 0/1 cost on {data.n:,} rows is past the limit of {MAX_ROWS:,}. Use fewer "
-                "rows, or the hinge of cc.SoftMarginPrimal."
+                f"The 0/1 cost takes up to {MAX_ROWS:,} rows, and {MAX_ENTRIES:,} rows times "
+                "features. Use fewer of them, or the hinge of cc.SoftMarginPrimal."
             )
         X, totals = dense(data.X), np.bincount(data.labels, data.weight)
         if not self.fit_intercept:

@@ -32,8 +32,8 @@ def choose(program: Program, solver: str | None) -> str:
         solver = "HIGHS" if linear else "SCIP"
     if solver not in SOLVERS:
         raise ValueError(
-            f'This problem is mixed-integer, and {solver} gives no bound for it. Use solver="SCIP", '
-            'or "HIGHS" if it is otherwise linear.'
+            f"This problem is mixed-integer, and {solver} gives no bound for it. Use "
+            'solver="SCIP", or "HIGHS" if it is otherwise linear.'
         )
     if solver == "SCIP" and importlib.util.find_spec("pyscipopt") is None:
         raise ValueError('This mixed-integer problem needs SCIP: pip install "cvxclass[integer]".')
@@ -46,7 +46,8 @@ def search(program: Program, solver: str, options: Options, budget: Budget) -> t
     limits = {nodes: options.max_iter, seconds: max(budget.deadline - time.monotonic(), 1e-3)}
     settings = settings | {k: v for k, v in limits.items() if v and math.isfinite(v)}
     settings |= options.solver_options or {}
-    result = cvxpy_route.run(program, solver, settings, Budget(Options()))
+    with np.errstate(invalid="ignore"):  # CVXPY multiplies zeros by infinite bounds.
+        result = cvxpy_route.run(program, solver, settings, Budget(Options()))
     if not result.values:
         return {}, result.stage
     stats = program.problem.solver_stats.extra_stats
@@ -60,14 +61,13 @@ def solver_bound(program: Program) -> float:
     stats = program.problem.solver_stats
     if stats is None or stats.solver_name not in SOLVERS:
         return math.nan
-    if stats.solver_name == "SCIP":
-        model = stats.extra_stats["model"]
-        left = model.getObjVal() - model.getDualbound()
-    else:
-        left = stats.extra_stats.objective_function_value - stats.extra_stats.mip_dual_bound
+    solver, details = stats.solver_name, stats.extra_stats
+    bound = details["model"].getDualbound() if solver == "SCIP" else details.mip_dual_bound
     # The solver minimises, and does not see a constant in the objective.
+    with np.errstate(invalid="ignore"):
+        constant = program.problem.get_problem_data(solver)[2][-1]["offset"]
     sign = 1 if type(program.objective).__name__ == "Minimize" else -1
-    return float(program.problem.solution.opt_val - sign * left)
+    return float(sign * (bound + np.sum(constant)))
 
 
 def integer_names(program: Program) -> list[str]:

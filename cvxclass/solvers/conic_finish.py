@@ -28,11 +28,20 @@ def finish(conic: Conic, pair: Pair, objective: float | None = None) -> Pair:
     inequality[cones.zero : cones.linear] = True
     slack, natural = (conic.b - conic.A @ x) / units.rows, conic.dual_reach(pair)
     A, active = conic.by_rows, np.arange(len(z)) < cones.linear
-    active[inequality] = (slack * natural <= z)[inequality]
+    # A part of the problem that is cut off, as by a feature of zeros, has no natural size at all.
+    unclear = (slack > 1e-3) & (z > 1e-3 * natural)
+    active[inequality] = (slack * np.where(unclear, units.rows, natural) <= z)[inequality]
     if not cones.polyhedral:
         # An interior point leaves both numbers near 1e-5 on a degenerate row. That one stays as is.
         idle = inequality & ~active & (z <= 1e-7 * natural)
-        x = _on_active_set(conic, A, pair, active & (slack <= 1e-7), units, optimise=False).x
+        x = _on_active_set(
+            conic,
+            A,
+            pair,
+            active & ((slack <= 1e-7) | unclear | ~inequality),
+            units,
+            optimise=False,
+        ).x
         return Pair(x, balanced(conic, Pair(x, np.where(idle, 0, z))) if idle.any() else z)
     for _ in range(5):
         x, z = _on_active_set(conic, A, pair, active, units, optimise=True)
@@ -78,7 +87,7 @@ def _on_active_set(
 
 
 def balanced(conic: Conic, pair: Pair) -> Floats:
-    """z after the least relative change that makes it stationary in the variables without a square."""
+    """z after the least relative change that makes it stationary where P plays no part."""
     used, size = np.flatnonzero(pair.z), conic.column_terms(pair)
     columns = np.flatnonzero((size > 0) & (conic.P.diagonal() == 0))
     B = scaled(conic.by_rows[used][:, columns].T, 1 / size[columns], pair.z[used])

@@ -1,4 +1,4 @@
-"""Newton's method on the curved cones, whose interior-point answers are right to half the digits."""
+"""Newton's method on curved cones, where an interior point has only half its digits right."""
 
 from typing import Any, NamedTuple
 
@@ -27,7 +27,7 @@ class Surface(NamedTuple):
 
 
 def newton_finish(conic: Conic, pair: Pair) -> Pair | None:
-    """The optimum on the active set of a second-order or exponential program, if the steps settle."""
+    """The optimum on the active set of a second-order or exponential program, or None."""
     cones, A = conic.cones, conic.by_rows
     if cones.psd or cones.p3d or cones.pnd:
         return None
@@ -76,7 +76,8 @@ def _surfaces(conic: Conic, slack: Floats, tip: Any) -> list[Surface]:
         rows = batch[~tip[batch[:, 0]]]
         s = slack[rows]
         if kind == "soc":  # g = (t² − ‖u‖²)/2
-            signs = np.r_[-1.0, np.ones(s.shape[1] - 1)] * np.ones_like(s)
+            signs: Any = np.ones(s.shape)
+            signs[:, 0] = -1
             found.append(Surface(rows, np.sum(signs * s**2, axis=1) / 2, -signs * s, signs, None))
             continue
         # Each form of the exponential cone is tame where its own small quantity is not divided by.

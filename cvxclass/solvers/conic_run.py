@@ -71,12 +71,19 @@ def _positive(sizes: Floats) -> Floats:
     return 2.0 ** np.round(np.log2(np.where(known, sizes, 1.0)))
 
 
+def limits(solver: str, budget: Budget) -> dict[str, Any]:
+    """What is left of the budget. HiGHS has a limit of its own for each of its methods."""
+    settings = cvxpy_route.limit_settings(solver, budget)
+    if (count := settings.get("qp_iteration_limit")) is not None:
+        settings |= {"simplex_iteration_limit": count, "ipm_iteration_limit": count}
+    return settings
+
+
 def run(
     conic: Conic, solver: str, settings: dict[str, Any], budget: Budget, units: Units | None = None
 ) -> Outcome:
     """Solve a conic form. ``settings`` go on top of those that ask for accuracy."""
-    limits = cvxpy_route.limit_settings(solver, budget)
-    settings = ACCURATE.get(solver, {}) | limits | settings
+    settings = ACCURATE.get(solver, {}) | limits(solver, budget) | settings
     # These two take the matrices as they are, which saves compiling them a second time.
     direct = {"CLARABEL": _by_clarabel} | ({"OSQP": _by_osqp} if conic.cones.polyhedral else {})
     method = direct.get(solver, _through_cvxpy)
@@ -151,7 +158,7 @@ def _through_cvxpy(conic: Conic, solver: str, settings: dict[str, Any], budget: 
 
 
 def curved_constraints(cones: Cones, v: Any, *, dual: bool = False) -> list[tuple[Any, Any]]:
-    """CVXPY constraints that put an expression in the curved cones or their duals, with their rows."""
+    """Constraints that put an expression in the curved cones or their duals, with their rows."""
     import cvxpy as cp
 
     found = []

@@ -37,11 +37,12 @@ def attempts(
 
 
 def zero_optima(conic: Conic, pair: Pair) -> Iterator[Pair]:
-    """Pairs that may prove that the objective's terms all vanish, which a solver only approaches."""
+    """Pairs in which the objective's terms all vanish, which a solver only approaches."""
     rows, costless = dataclasses.replace(conic, P=0 * conic.P), conic.P.diagonal() == 0
     x, z = (np.where(np.abs(v) > 1e-9 * np.abs(v).max(initial=0), v, 0) for v in pair)
     z = balanced(rows, Pair(0 * x, np.where(conic.cones.shared(np.abs(conic.b)) > 0, 0, z)))
     x = np.where(costless & (conic.q == 0), x, 0)
+    x = x if conic.cones.polyhedral else finish(conic, Pair(x, pair.z)).x
     yield from (Pair(0 * x, z), Pair(x, z), Pair(x, 0 * z))
 
 

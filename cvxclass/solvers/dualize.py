@@ -14,8 +14,8 @@ def dual_program(compiled: Compiled) -> Program:
     """maximize r − ½ u′Pu − b′z subject to Pu + q + A′z = 0, with z in the dual cones.
 
     Each constraint gives its name to its part of z, and each variable to its rows of the equality.
-    ``subgradient`` is the part of z for the rows that CVXPY added, ``epigraph`` names the equalities
-    of the variables that it added, and ``quadratic`` is u, for the variables that P involves.
+    ``subgradient`` is the part of z for the rows that CVXPY added, ``epigraph`` names the
+    equalities of the variables that it added, and ``quadratic`` is u, where P involves it.
     """
     import cvxpy as cp
 

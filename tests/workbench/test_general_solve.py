@@ -46,6 +46,13 @@ def test_an_offset_never_yields_a_wrong_claim(form, offset):
         assert "Centre" in str(error)  # noqa: PT017
 
 
+@pytest.mark.parametrize("form", [cc.L1SVM(), cc.L1SVM().dual()])
+def test_a_feature_of_zeros_changes_nothing(form):
+    features, y = blobs()
+    solution = form.solve(np.c_[features, np.zeros(60)], y)
+    np.testing.assert_allclose(solution.w, [*form.solve(features, y).w, 0], atol=1e-12)
+
+
 def test_raw_cancer_matches_the_standard_solver():
     features, y = cancer(standardised=False)
     for form in (cc.SoftMarginPrimal(1), cc.HardMarginPrimal()):
@@ -113,10 +120,11 @@ def test_a_program_solved_by_the_user_is_certified():
 
 
 @pytest.mark.parametrize("limit", [{"max_iter": 2}, {"time_limit": 1e-9}])
-@pytest.mark.parametrize("solver", [None, "OSQP"])
+@pytest.mark.parametrize("solver", [None, "OSQP", "HIGHS"])
 def test_the_user_s_limit_warns(limit, solver):
-    with pytest.warns(ConvergenceWarning, match=next(iter(limit))):
+    with pytest.warns(ConvergenceWarning, match=next(iter(limit))) as caught:
         assert not cc.L1SVM().solve(*blobs(), solver=solver, **limit).kkt().ok
+    assert caught[0].filename == __file__
 
 
 @pytest.mark.parametrize(

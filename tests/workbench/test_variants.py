@@ -188,12 +188,20 @@ def test_the_big_m_cuts_off_no_optimum(seed, C, fit_intercept):
     assert solution.objective == pytest.approx(best, rel=1e-6)
 
 
-def test_a_search_that_is_cut_short_reports_its_bound():
+@pytest.mark.parametrize(("rows", "limit"), [(50, {"max_iter": 1}), (150, {"time_limit": 2})])
+def test_a_search_that_is_cut_short_reports_its_bound(rows, limit):
     pytest.importorskip("pyscipopt")
-    with pytest.warns(UserWarning, match="max_iter"):
-        report = cc.ZeroOneSVM(1).solve(*blobs(50), max_iter=1).kkt()
+    with pytest.warns(UserWarning, match=next(iter(limit))):
+        report = cc.ZeroOneSVM(1).solve(*blobs(rows), **limit).kkt()
     assert report.failed == ["gap"]
-    assert report.dual < report.primal
+    assert -1e-6 <= report.dual < report.primal
+
+
+def test_problems_past_the_limits_are_refused():
+    with pytest.raises(cc.TooLarge, match="SVC"):
+        cc.CrammerSinger().dual().solve(np.ones((10_000, 1)), np.arange(10_000) % 200)
+    with pytest.raises(cc.TooLarge, match="fewer"):
+        cc.ZeroOneSVM().solve(*blobs(2001))
 
 
 def test_a_linear_integer_problem_needs_no_extra():
