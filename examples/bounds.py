@@ -37,4 +37,4 @@ for n in (20, 100, 1000):
     print("{:5}  {:10.4f}  {:13.4f}  {:9.4f}  {:8.3f}  {:11.3f}".format(n, *means))
     assert means[0] < means[2] < min(means[3:])
 
-print("\nAll hold. Only leave-one-out and the share of support vectors come near the truth.")
+print("\nOnly leave-one-out and the share of support vectors come near the test error.")

@@ -104,7 +104,10 @@ def smallest_ball(X: Any, kernel: Any = None) -> Ball:
 
     Raises
     ------
-    NotCertified, IndefiniteKernel, TooLarge
+    NotCertified
+        If the rows lie so close together in feature space that rounding hides the radius.
+    TooLarge
+        If more than about 4,000 rows carry the sphere.
 
     Examples
     --------

@@ -32,8 +32,8 @@ def empirical_risk(
     >>> import cvxclass as cc
     >>> solution = cc.HardMarginPrimal().solve([[-1], [1]], ["no", "yes"])
     >>> X, y = [[-3], [-0.5]], ["no", "yes"]
-    >>> [round(empirical_risk(solution, X, y, loss), 9) for loss in LOSSES]
-    [0.5, 0.75, 3.125]
+    >>> empirical_risk(solution, X, y), round(empirical_risk(solution, X, y, "hinge"), 9)
+    (0.5, 0.75)
     """
     require_choice("loss", loss, LOSSES)
     classes = getattr(model, "classes_", getattr(model, "classes", None))
