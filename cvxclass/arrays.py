@@ -6,6 +6,8 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
+from cvxclass.errors import TooLarge
+
 Floats = NDArray[Any]
 Indices = NDArray[np.intp]
 # A dense array or a CSR array.
@@ -14,6 +16,10 @@ Matrix = Any
 EPS = float(np.finfo(float).eps)
 # Squares and their sums must stay finite.
 LARGEST_VALUE = 1e100
+#: The most columns of a sparse matrix, since w and a few other vectors have an entry for each.
+MAX_SPARSE_COLUMNS = 50_000_000
+#: The most entries of a dense matrix that the library derives from something smaller: 2 GB.
+MAX_DENSE_ENTRIES = 250_000_000
 
 
 def as_matrix(X: Any, *, copy: bool = False, keep_float32: bool = False) -> Matrix:
@@ -22,6 +28,11 @@ def as_matrix(X: Any, *, copy: bool = False, keep_float32: bool = False) -> Matr
         raise ValueError("X has masked values. Fill them in or drop their rows.")
     if sp.issparse(X):
         _require_real(X.dtype)
+        if X.shape[-1] > MAX_SPARSE_COLUMNS:
+            raise TooLarge(
+                f"X has {X.shape[-1]:,} columns, past the limit of {MAX_SPARSE_COLUMNS:,}. Drop "
+                "the empty ones, as X[:, np.unique(X.indices)] does, or hash the features."
+            )
         matrix = sp.csr_array(X, dtype=float, copy=True)
         matrix.sum_duplicates()
     else:

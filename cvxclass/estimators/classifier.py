@@ -50,7 +50,7 @@ class FormulationClassifier(ClassifierMixin, BaseEstimator):
                 X, y = self._validated_pair(X, y, reset=True)
                 formulation, samples = self._prepare(X, y, sample_weight)
                 data = Data.of(samples, multiclass=True)
-                scheme = choose_scheme(self.multiclass, len(data.classes))
+                scheme = choose_scheme("ovr" if formulation.multiclass else self.multiclass, data)
                 scheme = Jointly(scheme.k) if formulation.multiclass else scheme
                 self._ensemble = solve_ensemble(
                     formulation, data, scheme, options, self._earlier(data)

@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from cvxclass.arrays import Floats, Indices
+from cvxclass.arrays import MAX_DENSE_ENTRIES, Floats, Indices
 from cvxclass.data import Data
 from cvxclass.errors import TooLarge
+from cvxclass.kernels.standard import Linear
 from cvxclass.parameters import require_choice
 
 
@@ -131,14 +132,34 @@ Scheme = OneAgainstOne
 SCHEMES = {scheme.name: scheme for scheme in (OneAgainstOne, OneAgainstRest, Tournament)}
 #: The most binary problems in one fit: all pairs of 500 classes.
 MAX_PROBLEMS = 124_750
+#: The most rows, summed over a fit's problems. Each takes about 150 bytes.
+MAX_PROBLEM_ROWS = 50_000_000
 
 
-def choose_scheme(name: str, k: int) -> Scheme:
-    """The scheme of this name for k classes. Two classes make one problem in any of them."""
+def choose_scheme(name: str, data: Data) -> Scheme:
+    """The scheme of this name for the data's classes. Two make one problem in any scheme."""
     require_choice("multiclass", name, tuple(SCHEMES))
-    if name != "ovr" and k * (k - 1) // 2 > MAX_PROBLEMS:
+    k, rest = len(data.classes), name == "ovr"
+    if k == 2:
+        return OneAgainstOne(2)
+    problems, rows = (k, k * data.n) if rest else (k * (k - 1) // 2, (k - 1) * data.n)
+    other = "Use fewer classes" if rest else 'Use multiclass="ovr" or fewer classes'
+    if problems > MAX_PROBLEMS:
         raise TooLarge(
-            f"{k:,} classes make {k * (k - 1) // 2:,} pairs, past the limit of {MAX_PROBLEMS:,}. "
-            'Use multiclass="ovr", or check that y holds classes and not measurements.'
+            f"{k:,} classes make {problems:,} problems, past the limit of {MAX_PROBLEMS:,}. "
+            f"{other}, and check that y holds classes and not measurements."
         )
-    return OneAgainstOne(2) if k == 2 else SCHEMES[name](k)
+    if rows > MAX_PROBLEM_ROWS:
+        raise TooLarge(
+            f"The {problems:,} problems have {rows:,} rows between them, past the limit of "
+            f"{MAX_PROBLEM_ROWS:,}. Use fewer rows or fewer classes."
+        )
+    if (
+        type(data.kernel) is Linear
+        and problems * (d := data.samples.inputs.shape[1]) > MAX_DENSE_ENTRIES
+    ):
+        raise TooLarge(
+            f"A w for each of {problems:,} problems takes {problems * d:,} numbers, past the "
+            f"limit of {MAX_DENSE_ENTRIES:,}. {other}, or drop the empty columns."
+        )
+    return SCHEMES[name](k)

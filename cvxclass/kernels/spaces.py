@@ -132,6 +132,8 @@ class KernelSpace(Space):
     columns: Indices
     error_growth: Floats
     projector: Floats | None = None
+    #: The absolute rounding of each kernel value, where clipping has computed them afresh.
+    entry_error: float = 0.0
 
     def take(self, rows: Indices) -> Self:
         return dataclasses.replace(
@@ -274,7 +276,11 @@ def _definite_version(space: KernelSpace, weight: Floats, clip: bool) -> KernelS
             "nearest positive semidefinite version, or another kernel.",
             witness,
         )
+    skew = weight.max() / weight[rows].min()
+    entry_error = 4 * EPS * float(np.linalg.norm(gram, ord=1)) * float(np.sqrt(skew / len(gram)))
     gram, projector = definiteness.clip(gram, weight[rows])
     reason = "as asked" if clip else "since only its dtype's rounding made it indefinite"
     note = f"The Gram matrix was clipped, {reason}. Its least eigenvalue was {least:.3g}."
-    return dataclasses.replace(space.tabulated(gram), notes=(note,), projector=projector)
+    return dataclasses.replace(
+        space.tabulated(gram), notes=(note,), projector=projector, entry_error=entry_error
+    )

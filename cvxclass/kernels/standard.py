@@ -9,8 +9,11 @@ import scipy.sparse as sp
 
 from cvxclass import threads
 from cvxclass.arrays import Floats, Matrix, dense, squared_norms
+from cvxclass.errors import TooLarge
 from cvxclass.kernels.base import DotProductKernel, Points, densify_if_faster, inner_products
 from cvxclass.parameters import require_count, require_finite, require_positive
+
+MAX_DEGREE = 1_000
 
 
 @dataclass(repr=False)
@@ -32,6 +35,11 @@ class Polynomial(DotProductKernel):
 
     def validate(self) -> None:
         require_count("degree", self.degree, least=0)
+        if self.degree > MAX_DEGREE:
+            raise TooLarge(
+                f"A degree of {self.degree:,} is past the limit of {MAX_DEGREE:,}. Lower the "
+                "degree, or use cc.RBF, which includes every power."
+            )
         require_positive("gamma", self.gamma)
         require_finite("coef0", self.coef0)
 

@@ -1,12 +1,15 @@
 """Kernels whose values come from the user: a matrix, a function, or another kernel clipped."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
-from cvxclass.arrays import Floats, as_matrix, as_objects, dense
+from cvxclass.arrays import MAX_DENSE_ENTRIES, Floats, as_matrix, as_objects, dense
+from cvxclass.errors import TooLarge
 from cvxclass.kernels.base import Kernel, Points
 from cvxclass.kernels.standard import Linear
 
@@ -16,6 +19,11 @@ class Precomputed(Kernel):
     """X is the N x N Gram matrix. To predict, pass each new point's N kernel values as a row."""
 
     def validate_inputs(self, X: Any, copy: bool = False) -> Floats:
+        if sp.issparse(X) and math.prod(X.shape) > MAX_DENSE_ENTRIES:
+            raise TooLarge(
+                f"A sparse Gram matrix is made dense, and one of shape {X.shape} is past the limit "
+                f"of {MAX_DENSE_ENTRIES:,} entries. Pass the features and a kernel object instead."
+            )
         # The dtype is kept because it says how much indefiniteness rounding can explain.
         return as_matrix(dense(X), copy=copy, keep_float32=True)
 
