@@ -115,7 +115,7 @@ def score_folds(
             weight *= 1.0 if whole.weight is None else whole.weight
             factors = class_weights(model.class_weight, samples.classes, samples.labels, weight)
             weight *= factors[samples.labels]
-    scheme = choose_scheme(model.multiclass, len(data.classes))
+    scheme = choose_scheme(model.multiclass, data)
     functions, gaps = _solve(model, data, scheme, weights, Cs, on_share)
     fit_time, results = (time.perf_counter() - started) / gaps.size, []
     for f, fold in enumerate(folds):
