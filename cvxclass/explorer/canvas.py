@@ -21,9 +21,9 @@ function render({ model, el }) {
   show();
   image.addEventListener("click", (event) => {
     const { left, bottom, width, height } = image.getBoundingClientRect();
-    // The time makes a second click on the same spot a change too.
     const spot = [(event.clientX - left) / width, (bottom - event.clientY) / height];
-    model.set("click", [...spot, event.timeStamp]);
+    // All clicks are sent each time, so that none is lost while a problem is being solved.
+    model.set("clicks", [...model.get("clicks"), spot]);
     model.save_changes();
   });
   el.appendChild(image);
@@ -37,15 +37,16 @@ class Canvas(anywidget.AnyWidget):
 
     _esm = _SCRIPT
     picture = traitlets.Unicode().tag(sync=True)
-    click: Any = traitlets.List().tag(sync=True)
+    clicks: Any = traitlets.List().tag(sync=True)
     box: Any = (0.0, 0.0, 1.0, 1.0)
     #: Called with the coordinates of each click among the points.
     on_click: Callable[[Floats], None] | None = None
 
-    @traitlets.observe("click")
+    @traitlets.observe("clicks")
     def _forward(self, change: Any) -> None:
         low, high = np.reshape(self.box, (2, 2))
-        share = (np.array(change["new"][:2]) - low) / (high - low)
-        # The frame is a little larger than VIEW.
-        if self.on_click is not None and (np.abs(share - 0.5) < 0.58).all():
-            self.on_click(VIEW[0] + share * (VIEW[1] - VIEW[0]))
+        for spot in change["new"][len(change["old"] or ()) :]:
+            share = (np.array(spot) - low) / (high - low)
+            # The frame is a little larger than VIEW.
+            if self.on_click is not None and (np.abs(share - 0.5) < 0.58).all():
+                self.on_click(VIEW[0] + share * (VIEW[1] - VIEW[0]))

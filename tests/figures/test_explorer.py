@@ -137,7 +137,10 @@ def test_the_controls_change_the_figure_and_the_report(request):
         figures[0].click(position=spot)
         # A click is exact only to a pixel.
         expect_the_report_on(cc.WolfeDual(0.5), points.clicked(first, 1), rel=0.01)
-        expect(summary).to_contain_text("N: 40")
+        # Clicks that come faster than the solves all count.
+        for share in (0.15, 0.2, 0.25, 0.3):
+            figures[0].click(position={"x": share * size["width"], "y": 0.1 * size["height"]})
+        expect(summary).to_contain_text("N: 44")
         assert elsewhere == []
 
         connection = http.client.HTTPConnection(address[7:], timeout=60)
