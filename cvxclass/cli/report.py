@@ -24,7 +24,7 @@ def _destination(name: str) -> str:
 
 def write(result: Any, path: str, source: str | None) -> None:
     """Write the page whole or not at all, so that a failure leaves an earlier one as it was."""
-    from cvxclass.io.archive import _replacing
+    from cvxclass.io.archive import replacing
     from cvxclass.plot.page import report_page
 
     if source is not None:
@@ -32,5 +32,5 @@ def write(result: Any, path: str, source: str | None) -> None:
         title = result.title.replace(source, os.path.basename(source), 1)
         result = dataclasses.replace(result, title=title)
     page = report_page(result).encode("utf-8", "backslashreplace")
-    with _replacing(path) as file:
+    with replacing(path) as file:
         file.write(page)

@@ -74,7 +74,7 @@ class Formulation(Parameters):
         y: Any,
         sample_weight: Any = None,
         *,
-        solver: str | None = None,
+        solver: str | Callable[[Any], Any] | None = None,
         solver_options: dict[str, Any] | None = None,
         tol: float | None = None,
         finish: bool = True,
@@ -94,8 +94,8 @@ class Formulation(Parameters):
         sample_weight
             How many times each row counts. A row of weight zero is left out.
         solver
-            The name of an installed CVXPY solver, or ``"native"`` for the standard SVM. By default
-            the size of the problem decides; see ``route``.
+            The name of an installed CVXPY solver. For the standard SVM, also ``"native"`` or your
+            own function from a problem to its multipliers. By default the size decides.
         solver_options
             Passed to the named CVXPY solver.
         tol

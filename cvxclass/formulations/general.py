@@ -61,6 +61,7 @@ def solve(formulation: "Formulation", data: Data, options: Options, budget: Budg
 def _require_applicable(formulation: "Formulation", options: Options) -> None:
     native_only = {
         'solver="native"': options.solver == "native",
+        "A function as solver": callable(options.solver),
         "warm_start": options.warm_start is not None,
         "cache_size": options.cache_size != Options.cache_size,
     }

@@ -8,7 +8,7 @@ import numpy as np
 
 from cvxclass.arrays import Floats, as_vector
 from cvxclass.certificates.overlap import refuse_conflicting_twins
-from cvxclass.certificates.svm import DEFAULT_TOL
+from cvxclass.certificates.svm import DEFAULT_TOL, with_best_offset
 from cvxclass.certificates.svm_problem import SVM, Point
 from cvxclass.data import Data
 from cvxclass.errors import NotCertified
@@ -62,8 +62,9 @@ def automatic(form: "StandardForm", data: Data) -> tuple[str, str]:
 def solve(form: "StandardForm", data: Data, options: Options) -> Solution:
     """The first answer that is certified."""
     if options.solver not in (None, "native"):
-        cvxpy_route.require_installed(options.solver)
-        cvxpy_route.require_statable(data, 'Use solver="native", or leave solver out.')
+        if not callable(options.solver):
+            cvxpy_route.require_installed(options.solver)
+            cvxpy_route.require_statable(data, 'Use solver="native", or leave solver out.')
         if options.warm_start is not None:
             raise ValueError('Only the native solvers take a warm start. Use solver="native".')
     problem, budget, tol = form.problem_on(data), Budget(options), options.tol or DEFAULT_TOL
@@ -96,7 +97,9 @@ def _answers(
         affordable = second == "native" or practical_for_cvxpy(problem.data)
         solvers = [first, second][: 1 + affordable]
     for solver in solvers:
-        if solver != "native" and not options.finish:
+        if callable(solver):
+            yield _by_function(form, problem, options, budget)
+        elif solver != "native" and not options.finish:
             yield _unfinished(form, problem, solver, options, budget)
         elif solver != "native":
             yield from _by_cvxpy(form, problem, solver, options, budget)
@@ -162,10 +165,27 @@ def _by_cvxpy(
             stages += ("exact finish: the linear system of the optimality conditions",)
             yield Answer(solve_least_squares(problem), solver, stages, proposal)
         else:
-            a = multipliers.snapped(problem, problem.y * np.clip(raw.alpha, 0, problem.upper), 1e-6)
-            point = finish(Iterate(problem, a), tol, budget)
-            stages += (multipliers.describe_finish(problem, a, point.alpha),)
-            yield Answer(point, solver, stages, proposal)
+            point, stage = _finished(problem, raw.alpha, tol, budget)
+            yield Answer(point, solver, (*stages, stage), proposal)
+
+
+def _by_function(form: "StandardForm", problem: SVM, options: Options, budget: Budget) -> Answer:
+    """The multipliers that the user's own solver proposes."""
+    if not form.hinge:
+        raise ValueError("A function as solver is for the hinge loss. Leave solver out.")
+    name = getattr(options.solver, "__name__", type(options.solver).__name__)
+    alpha = as_vector(f"The result of {name}", options.solver(problem), len(problem.y), "row")
+    if not options.finish:
+        return Answer(with_best_offset(problem, Point(alpha, 0.0)), name, (name,))
+    point, stage = _finished(problem, alpha, options.tol or DEFAULT_TOL, budget)
+    return Answer(point, name, (name, stage))
+
+
+def _finished(problem: SVM, alpha: Floats, tol: float, budget: Budget) -> tuple[Point, str]:
+    """The exact finish of approximate multipliers, and a line about it."""
+    a = multipliers.snapped(problem, problem.y * np.clip(alpha, 0, problem.upper), 1e-6)
+    point = finish(Iterate(problem, a), tol, budget)
+    return point, multipliers.describe_finish(problem, a, point.alpha)
 
 
 def _on_C_scale(form: "StandardForm", data: Data) -> Program:

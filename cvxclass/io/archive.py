@@ -17,7 +17,7 @@ from numpy.lib import format as npy
 
 from cvxclass.errors import TooLarge
 from cvxclass.io import descriptions, limits
-from cvxclass.io.npz import _describe as array_header
+from cvxclass.io.npz import describe_member as array_header
 
 DOCUMENT = "solution.json"
 DOCUMENT_BYTES = 50 * limits.MB
@@ -71,7 +71,7 @@ class Writer:
         """Write the file, which must be one that ``Reader`` accepts."""
         text = json.dumps(document, indent=1, allow_nan=False).encode()
         _require_sizes(len(text), [array.nbytes + 256 for array in self.arrays.values()])
-        with _replacing(path) as file:
+        with replacing(path) as file:
             with zipfile.ZipFile(file, "w") as archive:
                 # A member made this way has a fixed date, so equal solutions give equal files.
                 archive.writestr(zipfile.ZipInfo(DOCUMENT), text)
@@ -92,7 +92,7 @@ def _require_sizes(document: int, arrays: list[int]) -> None:
 
 
 @contextmanager
-def _replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
+def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
     """A new file that takes the path's place once it is complete, and otherwise vanishes."""
     target = Path(os.path.realpath(path))
     if target.exists() and not target.is_file():

@@ -13,7 +13,7 @@ from cvxclass.parameters import require_count, require_positive
 class Options:
     """The keywords of ``Formulation.solve``, which documents them."""
 
-    solver: str | None = None
+    solver: Any = None
     solver_options: dict[str, Any] | None = None
     tol: float | None = None
     finish: bool = True
@@ -25,12 +25,12 @@ class Options:
     progress: bool | None = None
 
     def __post_init__(self) -> None:
-        if not isinstance(self.solver, str | None):
+        if not isinstance(self.solver, str | None) and not callable(self.solver):
             raise ValueError(f'solver must be a name such as "CLARABEL", not {self.solver!r}.')
-        if self.solver is not None:
+        if isinstance(self.solver, str):
             name = "native" if self.solver.lower() == "native" else self.solver.upper()
             object.__setattr__(self, "solver", name)
-        if self.solver_options and self.solver in (None, "native"):
+        if self.solver_options and (self.solver in (None, "native") or callable(self.solver)):
             raise ValueError('solver_options go to a CVXPY solver. Name it, as in solver="OSQP".')
         if self.tol is not None:
             require_positive("tol", self.tol)
