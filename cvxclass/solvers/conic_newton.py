@@ -86,9 +86,10 @@ def _surfaces(conic: Conic, slack: Floats, tip: Any) -> list[Surface]:
         fixed = np.diff(conic.magnitudes.indptr)[rows[:, 1:2]] == 0
         by_exp = np.c_[-power, power * (x / y - 1), ones]  # g = z − y exp(x/y)
         by_log = np.c_[-ones, np.log(z / y) - 1, y / z]  # g = y log(z/y) − x
-        v = np.where(fixed, np.c_[ones, -x / y, zeros], np.c_[zeros, ones, -y / z])
+        v: Any = np.where(fixed, np.c_[ones, -x / y, zeros], np.c_[zeros, ones, -y / z])
         curvature = np.where(fixed[:, 0], power, 1) / y
-        found.append(Surface(rows, zeros, np.where(fixed, by_exp, by_log), curvature, v))
+        gradient: Any = np.where(fixed, by_exp, by_log)
+        found.append(Surface(rows, zeros, gradient, curvature, v))
     return found
 
 

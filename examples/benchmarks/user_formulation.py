@@ -43,8 +43,9 @@ def standardised_part(name, rows):
 def measure(kind, X, y, solver):
     form = FORMULATIONS[kind]
     difference = abs(form.solve(X, y, solver=solver).objective / by_hand(kind, X, y, solver) - 1)
-    ours = best_time(lambda: form.solve(X, y, solver=solver), seconds=0.5)
-    theirs = best_time(lambda: by_hand(kind, X, y, solver), seconds=0.5)
+    calls = (lambda: form.solve(X, y, solver=solver), lambda: by_hand(kind, X, y, solver))
+    # Taking turns spreads any drift in the machine's speed over both sides.
+    ours, theirs = np.min([[best_time(f, seconds=0.15) for f in calls] for _ in range(3)], axis=0)
     return theirs, ours, ours / theirs, float(difference)
 
 
