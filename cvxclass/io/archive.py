@@ -17,7 +17,7 @@ from numpy.lib import format as npy
 
 from cvxclass.errors import TooLarge
 from cvxclass.io import descriptions, limits
-from cvxclass.io.npz import describe_member as array_header
+from cvxclass.io.npz import array_header
 
 DOCUMENT = "solution.json"
 DOCUMENT_BYTES = 50 * limits.MB

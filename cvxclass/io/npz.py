@@ -25,7 +25,7 @@ def read_npz(content: bytes, *, label: Any = None) -> tuple[arrays.Floats, NDArr
     archive = limits.open_archive(content)
     names = [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
     with limits.unpacking(_KIND):
-        members = {name: describe_member(archive, name) for name in names}
+        members = {name: array_header(archive, name) for name in names}
     matrices = [name for name in names if len(members[name].shape) == 2]
     vectors = [name for name in names if len(members[name].shape) == 1]
     features = _choose(names, "X", matrices)
@@ -58,7 +58,7 @@ def read_npz(content: bytes, *, label: Any = None) -> tuple[arrays.Floats, NDArr
     return X, y.reshape(len(X))
 
 
-def describe_member(archive: zipfile.ZipFile, name: str) -> _Member:
+def array_header(archive: zipfile.ZipFile, name: str) -> _Member:
     with archive.open(f"{name}.npy") as file:
         first = npy.read_magic(file) == (1, 0)
         shape, _, dtype = (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(file)
