@@ -23,6 +23,7 @@ _MATHML = {
     r"((?:0028|005B|002C|003D|226[45]);</mo>)<mo>(&#x0(?:2212|002B|00B1);)": (
         r'\1<mo form="prefix">\2'
     ),
+    r"<mi>(&#x02A(?:AF|B0);)</mi>": r"<mo>\1</mo>",
     r"<mi>(&#x003(?:9.|A.);)": r'<mi mathvariant="normal">\1',
 }
 
@@ -43,7 +44,11 @@ class _Convert(Treeprocessor):
                 mathml = convert(latex, display="block" if block else "inline")
                 if unknown := re.search(r"\\[A-Za-z]+", mathml):
                     raise ValueError(f"{unknown[0]} cannot be converted to MathML, in: {latex}")
-                element.text = self.md.htmlStash.store(_respelled(mathml, _MATHML))
+                # Punctuation moves inside the span, so that no line starts with it.
+                tail = element.tail or ""
+                element.tail = tail.lstrip(".,;:)")
+                punctuation = tail.removesuffix(element.tail)
+                element.text = self.md.htmlStash.store(_respelled(mathml, _MATHML)) + punctuation
 
 
 class MathML(Extension):

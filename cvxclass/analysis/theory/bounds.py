@@ -52,7 +52,7 @@ class RiskBound(Report):
     def verdict(self) -> str:
         if not self.applies:
             return "DOES NOT APPLY"
-        return "VACUOUS" if self.vacuous else f"RISK AT MOST {self.value:.4g}"
+        return "VACUOUS" if self.vacuous else "INFORMATIVE"
 
     def facts(self) -> list[tuple[str, str]]:
         facts = [("statement", self.statement)]
