@@ -20,7 +20,7 @@ from cvxclass.certificates.svm_problem import SVM, Point
 from cvxclass.data import Data
 from cvxclass.errors import NotCertified
 from cvxclass.kernels.spaces import KernelSpace
-from cvxclass.solvers import descent, multipliers, native, newton, smo
+from cvxclass.solvers import descent, multipliers, native, smo
 from cvxclass.solvers.finish import MAX_BLOCK_ROWS, SUSPICIOUS
 from cvxclass.solvers.homotopy import Geometry
 from cvxclass.solvers.options import Budget, Options
@@ -108,10 +108,17 @@ class Sweep:
         weights = np.tile(self.data.weight, (len(rows), 1))
         weights[np.arange(len(rows)), rows] = 0
         chains = [Chain(self.data.y, weight, [C], whole) for weight in weights]
-        if whole.w is None or not newton.suits_newton(self.data.n, 2 * len(whole.w)):
+        if whole.w is None or not self._suits_pivots():
             return [(chain, fit) for chain, (fit,) in zip(chains, self.solve(chains), strict=True)]
         removal = Removal(Geometry(self.data, self.fit_intercept), C, whole.a, whole.w)
         return [(chain, self._by_pivots(chain, removal)) for chain in chains]
+
+    def _suits_pivots(self) -> bool:
+        """Whether the rows have few coordinates, yet not so few and alike that SMO is quick."""
+        extent, n = self.space.extent, self.data.n
+        easy = len(extent) <= 24 and extent.max() < 30 * extent.min()
+        tall = len(extent) <= min(n / 4, 750)
+        return tall and not (easy and self.has_room and n <= 4_000)
 
     def _by_pivots(self, chain: Chain, removal: Removal) -> Fit:
         threads.stop_if_abandoned()

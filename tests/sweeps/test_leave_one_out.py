@@ -61,6 +61,13 @@ def test_awkward_problems_against_brute_force(seed):
     assert "refit" not in result.methods
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_columns_in_different_units(seed):
+    X, y, weight, _, fit_intercept = awkward(seed, most=50)
+    X = np.c_[X, 1000 * np.random.default_rng(seed).normal(size=len(y))]
+    assert_exact(cc.SoftMarginPrimal(10.0 ** (seed % 4 - 2), None, fit_intercept), X, y, weight)
+
+
 def test_the_interval_on_iris():
     X, y = load_iris(return_X_y=True)
     result = cc.leave_one_out(cc.SoftMarginPrimal(C=0.01), X[50:], y[50:])
