@@ -29,6 +29,17 @@ class Values(NamedTuple):
     w: Any = None
 
 
+def monomial_error(space: Any) -> Floats | None:
+    """The rounding in each coordinate, if those were computed from a polynomial kernel.
+
+    It arose before the centring, so at an offset it is far more than the coordinates suggest.
+    """
+    if not isinstance(space, FeatureSpace) or space.lift is None:
+        return None
+    size = space.extent if space.centre is None else space.extent + np.abs(space.centre)
+    return EPS * space.lift.degree * size
+
+
 def evaluate(problem: Rows, point: Point) -> Values:
     """Compute a point's function from the data."""
     a = problem.y * point.alpha
@@ -41,13 +52,18 @@ def evaluate(problem: Rows, point: Point) -> Values:
         error = space.value_error(w) + w_error @ space.extent
         mismatch = np.abs(w - implied) * space.extent, (floor + w_error) * space.extent
         tied = point.w is None and point.c is None
+        if (grain := monomial_error(space)) is not None:
+            error, floor = error + grain @ np.abs(w), floor + grain * np.sqrt(a @ a)
         norm_squared, dual_error = np.array([w @ w]), float(floor @ floor)
         return Values(
             space.Z @ w, error, norm_squared, None if tied else mismatch, implied, dual_error, w
         )
     product, floor = problem.times(a), problem.product_error(a)
     if point.c is None:
-        return Values(product, floor, problem.blocks.sum(a * product), None, product, 0.0)
+        norm_squared = problem.blocks.sum(a * product)
+        if (grain := monomial_error(problem.shared)) is not None:
+            floor = floor + problem.blocks.spread(np.sqrt(grain @ grain * np.abs(norm_squared)))
+        return Values(product, floor, norm_squared, None, product, 0.0)
     f, error = problem.times(point.c), problem.product_error(point.c)
     mismatch = np.abs(f - product), floor + error
     return Values(f, error, problem.blocks.sum(point.c * f), mismatch, product, 0.0)

@@ -65,6 +65,8 @@ class Rows:
     fit_intercept: bool
     diagonal: Floats
     error_growth: Any
+    #: The space that the rows lie in.
+    shared: Any
 
     def times(self, c: Floats) -> Floats:
         """K c."""
@@ -78,7 +80,10 @@ class Rows:
         summing = summation_error(blocks.sum(c != 0)) * blocks.sum(size)
         # The errors of the entries are independent, so they add in squares.
         entries = np.finfo(float).eps * np.sqrt(blocks.sum(size * size))
-        return length * (blocks.spread(summing) + self.error_growth * blocks.spread(entries))
+        error = length * (blocks.spread(summing) + self.error_growth * blocks.spread(entries))
+        if isinstance(self.shared, KernelSpace) and self.shared.entry_error:
+            error += self.shared.entry_error * blocks.spread(blocks.sum(np.abs(c)))
+        return error
 
     @cached_property
     def box(self) -> tuple[Floats, Floats]:
@@ -101,6 +106,10 @@ class SVM(Rows):
     @cached_property
     def space(self) -> FeatureSpace | KernelSpace:
         return self.data.space
+
+    @property
+    def shared(self) -> Any:
+        return self.space
 
     @property
     def diagonal(self) -> Floats:  # type: ignore[override]
