@@ -117,7 +117,8 @@ class KernelPredictor(Predictor):
         if not self.anchors.kernel.arithmetic or work < PARALLEL_WORK or sp.issparse(X):
             return super()._by_chunk(task, X)
         count = threads.available()
-        most = min(max(CHUNK_VALUES // 4 // max(len(self.b), width), 64), 4096)
+        # Chunks this small are converted and used while they are still in the processor's cache.
+        most = max(min(CHUNK_VALUES // 4 // len(self.b), max(100_000 // width, 256), 2048), 64)
         spans = threads.spans(n, -(-n // (count * -(-n // (count * most)))))
         return np.concatenate(threads.each(lambda rows: task(X[rows]), spans))
 

@@ -72,3 +72,23 @@ def gaussian_in_place(products: Floats, scale: float, left: Floats, right: Float
         for j in range(len(row)):
             row[j] = factor * row[j] - own - log2_e * right[j]
         _exp2_row(row, scratch)
+
+
+@njit(cache=True, nogil=True, fastmath={"contract"})
+def gaussian_row(features: Floats, scale: float, norms: Floats, i: int, out: Floats) -> None:
+    """Row i of a Gram matrix into the 1 x n ``out``, from its points stored feature by feature."""
+    row, last = out[0], len(features) - 1
+    row[:] = 0
+    for k in range(0, len(features), 4):
+        p, q = features[k], features[min(k + 1, last)]
+        s, t = features[min(k + 2, last)], features[min(k + 3, last)]
+        real = out.dtype.type
+        a, b, c, d = (
+            p[i],
+            q[i] * real(k < last),
+            s[i] * real(k + 1 < last),
+            t[i] * real(k + 2 < last),
+        )
+        for j in range(len(row)):
+            row[j] += a * p[j] + b * q[j] + c * s[j] + d * t[j]
+    gaussian_in_place(out, scale, norms[i : i + 1], norms)

@@ -115,12 +115,16 @@ def _by_working_sets(
     space, most, tol = problem.space, block_rows(options), options.tol or DEFAULT_TOL
     if not working_set.fits_float32(problem):
         return Candidate(a, ())
-    residual, arrived = working_set.approach(
-        problem, a, cache or RowCache(space, options.cache_size), budget, most
-    )
+    arrived = False
+    if cache is None and working_set.suits_one_call(problem, most):
+        residual, arrived = working_set.approach_in_one_call(problem, a, budget)
+    if not arrived:
+        residual, arrived = working_set.approach(
+            problem, a, cache or RowCache(space, options.cache_size), budget, most
+        )
     target = target_violation(tol)
     offset = working_set.polish(problem, a, residual, target, budget, most) if arrived else None
-    stage = f"SMO on working sets: {budget.iterations:,} steps"
+    stage = f"SMO in float32, refined in float64: {budget.iterations:,} steps"
     return Candidate(a, (stage,), offset, near=arrived)
 
 

@@ -10,12 +10,15 @@ import numpy as np
 from numba import njit
 
 from cvxclass.arrays import Floats, Indices
+from cvxclass.kernels.exponential import gaussian_row
 
 f32, i32 = np.float32, np.int32
 # Non-negative floats sort like their bits. With a position in the low bits, one integer maximum
 # finds a near-best score and where it is.
 POSITION = (1 << 14) - 1
 HUGE = f32(1e30)
+#: The last argument of ``smo`` when its matrix is already filled in.
+GIVEN = (np.empty((0, 0), f32), 0.0, np.empty(0, f32))
 
 compiled = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 # For code that meets infinite bounds, which fastmath assumes away.
@@ -62,6 +65,15 @@ def _update_single(
     return best & POSITION if best > POSITION else -1
 
 
+@njit(inline="always")
+def _row(K: Floats, slots: Indices, gaussian: Any, i: int) -> Floats:
+    # The last slot entry counts the rows that have been computed.
+    if slots[i] < 0:
+        slots[i], slots[-1] = slots[-1], slots[-1] + 1
+        gaussian_row(gaussian[0], gaussian[1], gaussian[2], i, K[slots[i] : slots[i] + 1])
+    return K[slots[i]]
+
+
 @exact
 def smo(
     K: Floats,
@@ -72,32 +84,36 @@ def smo(
     paired: bool,
     tolerance: float,
     max_steps: int,
+    gaussian: tuple[Floats, float, Floats],
 ) -> int:
     """Update a and r until no violation exceeds the tolerance. Returns the steps taken.
 
-    K and r are float32, of at most 16,384 rows. ``paired`` steps keep Σ a fixed.
+    K and r are float32, of at most 16,384 rows. ``paired`` steps keep Σ a fixed. If
+    ``gaussian`` holds the arguments of ``gaussian_row``, K is only room for the rows that are used.
     """
     n, eps = len(a), f32(tolerance)
     full, empty, diagonal = np.empty(n, f32), np.empty(n, f32), np.empty(n, f32)
-    i = 0
+    i, slots, lazy = 0, np.zeros(n + 1, np.intp), len(gaussian[2]) > 0
     for k in range(n):
+        slots[k] = -1 if lazy else k
         full[k] = 0 if a[k] < high[k] else HUGE
         empty[k] = 0 if a[k] > low[k] else HUGE
-        diagonal[k] = max(K[k, k], f32(1e-20))
+        diagonal[k] = 1 if lazy else max(K[k, k], f32(1e-20))
         if r[k] - full[k] > r[i] - full[i]:
             i = k
     if not paired:
-        i = _update_single(K[0], f32(0), r, full, empty, diagonal, eps)
+        i = _update_single(diagonal, f32(0), r, full, empty, diagonal, eps)
     for step in range(max_steps):
-        j = i
-        if paired and not full[i]:
-            j = _best_partner(K[i], diagonal, r, empty, r[i], diagonal[i], eps)
-        if j < 0 or (paired and full[i]):
+        if i < 0 or (paired and full[i]):
+            return step
+        first = _row(K, slots, gaussian, i)
+        j = _best_partner(first, diagonal, r, empty, r[i], diagonal[i], eps) if paired else i
+        if j < 0:
             return step
         if paired:
             size = diagonal[i] + diagonal[j]
             room_i, room_j = high[i] - a[i], a[j] - low[j]
-            t = min((r[i] - r[j]) / max(size - 2 * K[i, j], 2e-7 * size), room_i, room_j)
+            t = min((r[i] - r[j]) / max(size - 2 * first[j], 2e-7 * size), room_i, room_j)
             a[i] = high[i] if t == room_i else a[i] + t
             a[j] = low[j] if t == room_j else a[j] - t
         else:
@@ -108,10 +124,10 @@ def smo(
             empty[k] = 0 if a[k] > low[k] else HUGE
         if paired:
             # Row j can now rise, so the best row scores above this base.
-            base = r[j] - f32(t) * (K[i, j] - K[j, j]) - eps
-            i = _update_pair(K[i], K[j], f32(t), r, full, base)
+            base = r[j] - f32(t) * (first[j] - diagonal[j]) - eps
+            i = _update_pair(first, _row(K, slots, gaussian, j), f32(t), r, full, base)
         else:
-            i = _update_single(K[i], f32(t), r, full, empty, diagonal, eps)
+            i = _update_single(first, f32(t), r, full, empty, diagonal, eps)
     return max_steps
 
 
@@ -189,7 +205,7 @@ def refine(
         largest = max(largest, K[index[k], index[k]])
     near, chosen, held = np.empty(n, np.intp), np.empty(n, np.intp), np.zeros(n, np.bool_)
     store, change, moved = np.empty(n * n, f32), np.empty(n), np.empty(n, np.intp)
-    previous, free_first = np.inf, True
+    previous, free_first, given = np.inf, True, (np.empty((0, 0), f32), 0.0, np.empty(0, f32))
     for _ in range(30):
         worst, offset = measure(a, r, low, high, paired)
         if not worst > tolerance:
@@ -231,7 +247,7 @@ def refine(
         # Far from the optimum a short round pays, because it lets the next one drop many rows.
         gain = max(0.03 if worst > 0.1 else 1e-3, tolerance / worst / 2)
         block = store[: size * size].reshape(size, size)
-        steps += smo(block, scaled, z, z_low, z_high, paired, gain, max_steps - steps)
+        steps += smo(block, scaled, z, z_low, z_high, paired, gain, max_steps - steps, given)
         count = 0
         for k in range(size):
             if z[k] != 0:

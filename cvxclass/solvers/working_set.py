@@ -7,6 +7,7 @@ import numpy as np
 
 from cvxclass.arrays import Floats, Indices
 from cvxclass.certificates.svm_problem import SVM
+from cvxclass.kernels.standard import FAR, RBF
 from cvxclass.solvers import multipliers, smo
 from cvxclass.solvers.active_set import Block, ascend
 from cvxclass.solvers.basis import GramBasis
@@ -25,6 +26,33 @@ MAX_WORKING_ROWS = 6_000
 def fits_float32(problem: SVM) -> bool:
     """Whether the kernel's values are well inside float32's range."""
     return bool(1e-15 < problem.diagonal.max() < 1e15)
+
+
+def suits_one_call(problem: SVM, block_rows: int) -> bool:
+    """Whether RBF rows are so quick to compute singly that working sets would only add overhead."""
+    points, n = problem.space.points, len(problem.y)
+    if type(problem.space.kernel) is not RBF or not isinstance(points.values, np.ndarray):
+        return False
+    return (
+        n <= min(2_500, block_rows) and n * points.width <= 100_000 and points.norms.max() < 8 * FAR
+    )
+
+
+def approach_in_one_call(problem: SVM, a: Floats, budget: Budget) -> tuple[Floats, bool]:
+    """As ``approach``, by plain SMO that computes a row when it first needs it.
+
+    It holds no lock meanwhile, so the many small problems of one fit can run side by side.
+    """
+    n, points, kernel = len(a), problem.space.points, problem.space.kernel
+    residual = (problem.y - problem.times(a) if a.any() else problem.y).astype(np.float32)
+    features = np.ascontiguousarray(points.values.T, np.float32)
+    gaussian = features, 2.0 * kernel.get_params()["gamma"], points.norms.astype(np.float32)
+    limit, room = 0 if budget.exhausted else budget.allow(10 * n), np.empty((n, n), np.float32)
+    steps = smo.smo(
+        room, residual, a, *problem.box, problem.fit_intercept, 2 * ROUGH, limit, gaussian
+    )
+    budget.spend(steps)
+    return residual.astype(float), steps < limit
 
 
 def approach(
@@ -53,7 +81,7 @@ def approach(
         before, box, K = a[rows], (low[rows], high[rows]), cache.block(rows)
         after, local = before.copy(), (residual[rows] - offset).astype(np.float32)
         limit = budget.allow(min(100 * len(rows), SLICE // len(rows)))
-        steps = smo.smo(K, local, after, *box, paired, max(ROUGH, worst / 20), limit)
+        steps = smo.smo(K, local, after, *box, paired, max(ROUGH, worst / 20), limit, smo.GIVEN)
         budget.spend(steps)
         stalls, spent = stalls + (steps == limit), spent + steps + len(rows)
         moved = np.flatnonzero(after != before)

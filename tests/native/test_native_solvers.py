@@ -49,7 +49,7 @@ def test_rbf_gap_by_definition(d, C, share, cache_size, fit_intercept):
     solution = cc.WolfeDual(C, cc.RBF(1 / d), fit_intercept).solve(
         X, y, weight, solver="native", cache_size=cache_size
     )
-    assert "working sets" in solution.kkt().stages[0]
+    assert "refined" in solution.kkt().stages[0]
     K = np.exp(-cdist(X, X, "sqeuclidean") / d)
     assert abs(gap_by_definition(solution, K, y, C * weight)) < 1e-8
 

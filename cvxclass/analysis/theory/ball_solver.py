@@ -46,11 +46,11 @@ def _solve_block(K: Floats, beta: Floats, tolerance: float) -> Floats:
     n, half = len(beta), K.diagonal() / 2
     low, high = np.zeros(n), np.full(n, np.inf)
     if np.count_nonzero(beta) > _BATCH:
-        from cvxclass.solvers.smo import smo
+        from cvxclass.solvers.smo import GIVEN, smo
 
         scale = half.max()
         single = ((half - K @ beta) / scale).astype(np.float32)
-        smo((K / scale).astype(np.float32), single, beta, low, high, True, 1e-8, 100 * n)
+        smo((K / scale).astype(np.float32), single, beta, low, high, True, 1e-8, 100 * n, GIVEN)
     block = Block(beta, half - K @ beta, low, high, np.full(n, tolerance))
     ascend(block, GramBasis(K, block.candidates(), True), Budget(Options()), None)
     return beta / beta.sum()
