@@ -99,7 +99,7 @@ class Kernel(Parameters):
         return self.matrix(self.place(A, origin), self.place(B, origin))
 
     def clipped(self) -> "Kernel":
-        """The nearest positive semidefinite kernel on the training rows; see ``Clipped``."""
+        """This kernel with the negative eigenvalues of its training Gram matrix set to zero."""
         from cvxclass.kernels.supplied import Clipped
 
         return Clipped(self)

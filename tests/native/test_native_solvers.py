@@ -197,7 +197,7 @@ def test_ctrl_c_stops_the_fit_and_its_threads(k):
 
 
 def test_the_bar_shows_a_shrinking_gap_only_to_someone_watching(capsys, monkeypatch):
-    X, y = overlapping(2000, 5)
+    X, y = overlapping(3000, 5)
     ticks = itertools.count(time.monotonic())
     monkeypatch.setattr(progress, "time", type("Clock", (), {"monotonic": lambda: next(ticks)}))
     cc.SVC().fit(X, y)
