@@ -1,4 +1,7 @@
-"""One SVM, stated three ways, solved three times, and shown to be one classifier."""
+"""One SVM, stated three ways, solved three times, and shown to be one classifier.
+
+cheaper_form.py shows when each form is the cheaper one to solve.
+"""
 
 import numpy as np
 from sklearn.datasets import load_iris
@@ -14,7 +17,9 @@ dual = primal.dual()
 print(primal, dual, sep="\n\n", end="\n\n")
 
 p, d = primal.solve(X, y), dual.solve(X, y)
-print(p.kkt(), cc.compare(p, d), sep="\n\n", end="\n\n")
+print(p.kkt(), comparison := cc.compare(p, d), sep="\n\n", end="\n\n")
+assert comparison.ok
+assert comparison.independent
 
 # Each problem's multipliers are the other's variables.
 np.testing.assert_allclose(p["alpha"], d["alpha"], atol=1e-9)
