@@ -24,8 +24,7 @@ MAX_DENSE_ENTRIES = 250_000_000
 
 def as_matrix(X: Any, *, copy: bool = False, keep_float32: bool = False) -> Matrix:
     """X as a finite, two-dimensional float64 array: C-ordered, or CSR if it was sparse."""
-    if np.ma.is_masked(X):
-        raise ValueError("X has masked values. Fill them in or drop their rows.")
+    require_unmasked("X", X)
     if sp.issparse(X):
         _require_real(X.dtype)
         if X.shape[-1] > MAX_SPARSE_COLUMNS:
@@ -47,6 +46,12 @@ def as_matrix(X: Any, *, copy: bool = False, keep_float32: bool = False) -> Matr
         )
     _require_finite(matrix, feature_names(X))
     return matrix
+
+
+def require_unmasked(name: str, values: Any) -> None:
+    """Refuse masked entries, whose hidden values a conversion would bring back."""
+    if np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked values. Fill them in or drop their rows.")
 
 
 def _require_real(dtype: np.dtype[Any]) -> None:
@@ -100,16 +105,24 @@ def as_objects(X: Any, *, copy: bool = False) -> Any:
         return as_matrix(X)
     if isinstance(X, str | bytes) or not hasattr(X, "__len__"):
         raise ValueError(f"X must be a sequence of samples, not one {type(X).__name__}.")
-    items = np.fromiter(X, object, len(X)) if isinstance(X, list | tuple) else np.array(X)
-    if not len(items):
+    if not len(X):
         raise ValueError("X is empty. Pass at least one sample.")
     try:
         regular = np.asarray(X)
     except ValueError:
-        return items
+        return as_items(X)
     if regular.dtype.kind not in "biuf":
-        return items.astype(object)
+        return as_items(X)
     return as_matrix(X, copy=copy) if regular.ndim == 2 else regular.copy()
+
+
+def as_items(X: Any) -> NDArray[Any]:
+    """The samples as they are. Those that are containers are copied, since they can change."""
+    items = np.fromiter(X, object, len(X)) if isinstance(X, list | tuple) else np.array(X, object)
+    for place, item in np.ndenumerate(items):
+        if type(item) in (list, set, dict, bytearray, np.ndarray):
+            items[place] = item.copy()
+    return items
 
 
 def feature_names(X: Any) -> tuple[str, ...] | None:
@@ -120,8 +133,12 @@ def feature_names(X: Any) -> tuple[str, ...] | None:
 
 def as_vector(name: str, values: Any, length: int, per: str = "row of X") -> Floats:
     """A finite float64 copy of values, which must have one entry for each ``per``."""
+    require_unmasked(name, values)
     try:
-        vector = np.array(dense(values), dtype=float)
+        given = np.asarray(dense(values))
+        if given.dtype.kind == "c":
+            raise TypeError("these are complex, not real")
+        vector = given.astype(float)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must hold numbers ({error}).") from error
     if vector.size != length or sum(size > 1 for size in vector.shape) > 1:
@@ -154,6 +171,7 @@ def as_labels(y: Any, length: int) -> tuple[NDArray[Any], Indices]:
     """The sorted classes, and each row's index among them."""
     if y is None:
         raise ValueError("y is missing. Pass a label for each row of X.")
+    require_unmasked("y", y)
     labels = np.asarray(y)
     if labels.ndim == 2 and labels.shape[1] == 1:
         labels = labels[:, 0]
@@ -177,7 +195,7 @@ def _require_labels_present(labels: NDArray[Any]) -> None:
         import pandas as pd
 
         missing = pd.isna(labels)
-    elif labels.dtype.kind == "f":
+    elif labels.dtype.kind in "fmM":
         missing = ~np.isfinite(labels)
     else:
         return

@@ -37,6 +37,9 @@ class InputFormat:
                 f"{list(self.names)}. Select the same columns in the same order."
             )
         inputs = self.kernel.validate_inputs(X)
+        if not self.shape and inputs.ndim > 1 and isinstance(X, list | tuple):
+            # The training samples were sequences of any length. These only happen to share one.
+            return arrays.as_items(X)
         if self.shape and inputs.shape[1:] != self.shape:
             raise ValueError(
                 f"X has shape {inputs.shape}, but each training row had {self.shape[0]} features. "

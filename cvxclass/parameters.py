@@ -5,12 +5,16 @@ import math
 from numbers import Integral, Real
 from typing import Any, Self
 
+import numpy as np
+
 
 @dataclasses.dataclass
 class Parameters:
     """scikit-learn's ``get_params`` and ``set_params``, read from the dataclass fields."""
 
     def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            vars(self)[name] = unboxed(value)
         self.validate()
 
     def validate(self) -> None:
@@ -41,6 +45,11 @@ class Parameters:
                 values[name] = params[key]
         vars(self).update(vars(type(self)(**values)))
         return self
+
+
+def unboxed(value: Any) -> Any:
+    """A NumPy number as Python's. Left as it is, a float32 would round whatever it multiplies."""
+    return value.item() if isinstance(value, np.number | np.bool_) else value
 
 
 def is_number(value: Any) -> bool:

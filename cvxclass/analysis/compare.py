@@ -138,6 +138,10 @@ class _Pair:
                 "the native solver reads no form's statement, so agreement says nothing about the "
                 "statements. A CVXPY solver, such as CLARABEL, solves a problem as it is stated."
             )
+        for s in self.both:
+            # The stage of a solver that is a function is its bare name; CVXPY's add a status.
+            if s.report.stages[:1] == (s.solver,):
+                return f"the function {s.solver} was given the problem's numbers, not a statement."
         if a.solver == b.solver and repr(a.formulation) == repr(b.formulation):
             return "one solver solved the same statement twice."
         for s in self.both:

@@ -52,6 +52,12 @@ class CombinedReport(KKTReport):
         heading = "problem" if len(order) <= SHOWN else f"problem (the {SHOWN} worst)"
         return [*super().tables(), Table((heading, "primal", "gap", ""), rows, numeric=(1, 2))]
 
+    def _shown(self, check: Condition) -> str:
+        if not check.residual:
+            return ""
+        k = next(k for k, report in enumerate(self.reports) if check in report.checks)
+        return f"{self.reports[k]._shown(check)} in {self.names[k]}".removeprefix(" in ")
+
 
 def combine(title: str, names: Sequence[str], reports: Sequence[KKTReport]) -> KKTReport:
     """One report for them all; a single report is returned as it is."""

@@ -76,7 +76,7 @@ class Report:
                 check.formula,
                 f"{check.residual:.1e}" if check.residual else "0",
                 f"{check.tolerance:.1e}",
-                self._shown(check.worst),
+                self._shown(check),
                 "ok" if check.ok else "FAILS",
             )
             for check in self.checks
@@ -84,8 +84,8 @@ class Report:
         header = ("condition", "formula", "residual", "tolerance", "worst", "")
         return [Table(header, rows, numeric=(2, 3, 4))] if rows else []
 
-    def _shown(self, worst: int | str | None) -> str:
-        if worst is None:
+    def _shown(self, check: Condition) -> str:
+        if (worst := check.worst) is None:
             return ""
         return worst if isinstance(worst, str) else self.place.format(worst)
 

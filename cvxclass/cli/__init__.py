@@ -35,9 +35,20 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     return parser, commands.choices
 
 
+def _with_classes_attached(argv: Sequence[str]) -> list[str]:
+    """The words, with ``--classes -1,1`` made one, since argparse takes -1,1 for an option."""
+    words: list[str] = []
+    for word in argv:
+        if words[-1:] == ["--classes"] and word.startswith("-") and "," in word:
+            words[-1] += f"={word}"
+        else:
+            words.append(word)
+    return words
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
-    words = list(sys.argv[1:] if argv is None else argv)
+    words = _with_classes_attached(sys.argv[1:] if argv is None else argv)
     (parser, commands), arguments = _parsers(), None
     try:
         if not words or words[0] not in commands:

@@ -117,8 +117,9 @@ def _standardised(X: Any) -> tuple[Any, str]:
     import scipy.sparse as sp
     from sklearn.preprocessing import StandardScaler
 
-    from cvxclass.arrays import dense
+    from cvxclass.arrays import as_matrix, dense
 
+    as_matrix(X)  # Scaling would turn a value that is too large into NaN or 0.
     if sp.issparse(X) and X.shape[0] * X.shape[1] > MAX_CENTRED_ENTRIES:
         return StandardScaler(with_mean=False).fit_transform(X), "scaled and kept sparse"
     scaler = StandardScaler().set_output(transform="pandas" if hasattr(X, "columns") else "default")

@@ -10,7 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from cvxclass import threads
-from cvxclass.arrays import Floats
+from cvxclass.arrays import Floats, as_labels, require_unmasked
 from cvxclass.certificates.report import KKTReport
 from cvxclass.data import Data, Samples
 from cvxclass.estimators.ensemble import Ensemble, solve_ensemble
@@ -67,6 +67,8 @@ class FormulationClassifier(ClassifierMixin, BaseEstimator):
 
     def _validated(self, X: Any, reset: bool = False) -> Any:
         if self._takes_objects():
+            for stale in ("n_features_in_", "feature_names_in_") if reset else ():
+                self.__dict__.pop(stale, None)
             return X
         plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind == "f"
         # scikit-learn's checks cost a fifth of a small fit, and find nothing in a plain array.
@@ -75,6 +77,7 @@ class FormulationClassifier(ClassifierMixin, BaseEstimator):
                 self.n_features_in_ = X.shape[1]
             if X.shape[1] == self.n_features_in_:
                 return X
+        require_unmasked("X", X)
         return validate_data(
             self,
             X,
@@ -89,8 +92,10 @@ class FormulationClassifier(ClassifierMixin, BaseEstimator):
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        if not (isinstance(y, np.ndarray) and y.ndim == 1 and y.dtype.kind in "biuU"):
-            y = column_or_1d(y, warn=True)
+        if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuU"):
+            given, y = y, column_or_1d(y, warn=True)
+            # scikit-learn takes a missing label among text for a class, or fails to sort it.
+            as_labels(given, len(y))
             with np.errstate(invalid="ignore"):
                 check_classification_targets(y)
         return self._validated(X, reset), y

@@ -163,7 +163,7 @@ def solve_ensemble(
     ensemble = Ensemble(formulation, data, scheme)
     parts = [scheme.rows_of(data, p) for p in range(count)]
     starts = earlier.solutions if earlier else [None] * count
-    deadline = time.time() + (options.time_limit or np.inf)
+    deadline = time.time() + float(options.time_limit or np.inf)
     tasks = [
         (formulation, part, options, start, deadline)
         for part, start in zip(parts, starts, strict=True)

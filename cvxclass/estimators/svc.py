@@ -144,8 +144,7 @@ class SVC(FormulationClassifier):
             )
         require_choice("form", self.form, (None, "primal", "dual", "rkhs"))
         require_choice("decision_function_shape", self.decision_function_shape, ("ovr", "ovo"))
-        if self.decision_function_shape == "ovo" and self.multiclass == "ovr":
-            raise ValueError('multiclass="ovr" has no pairs. Use decision_function_shape="ovr".')
+        self._require_pairs_if_asked(self.multiclass)
         require_count("max_iter", self.max_iter, least=-1)
         if isinstance(self.gamma, str):
             require_choice("gamma", self.gamma, ("scale", "auto"))
@@ -160,6 +159,10 @@ class SVC(FormulationClassifier):
             cache_size=self.cache_size,
             progress=True if self.verbose else None,
         )
+
+    def _require_pairs_if_asked(self, scheme: str) -> None:
+        if self.decision_function_shape == "ovo" and scheme == "ovr":
+            raise ValueError('multiclass="ovr" has no pairs. Use decision_function_shape="ovr".')
 
     def _prepare(self, X: Any, y: Any, sample_weight: Any) -> tuple[Formulation, Samples]:
         kernel = named_kernel(self.kernel, self.degree, 1.0, self.coef0)
@@ -221,6 +224,7 @@ class SVC(FormulationClassifier):
         """f(x) for two classes. For more, a score per class, or scikit-learn's value per pair."""
         check_is_fitted(self)
         if self.decision_function_shape == "ovo" and len(self.classes_) > 2:
+            self._require_pairs_if_asked(self._ensemble.scheme.name)
             return -self._apply("values", X)
         return super().decision_function(X)
 
@@ -254,7 +258,7 @@ class SVC(FormulationClassifier):
     @property
     def intercept_(self) -> Floats:
         """The intercept of each problem."""
-        return self._layout.sign * np.array([f.b for f in self._ensemble.functions])
+        return self._layout.sign * np.array([f.b for f in self._ensemble.functions]) + 0.0
 
     @property
     def coef_(self) -> Any:

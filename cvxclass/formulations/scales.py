@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from cvxclass.parameters import require_positive
+from cvxclass.parameters import require_positive, unboxed
 
 
 def C_from_lam(lam: float, n: float) -> float:
@@ -14,7 +14,7 @@ def C_from_lam(lam: float, n: float) -> float:
     """
     require_positive("lam", lam)
     require_positive("n", n)
-    return 1 / (2 * lam * n)
+    return 1 / (2 * unboxed(lam) * unboxed(n))
 
 
 def lam_from_C(C: float, n: float) -> float:

@@ -1,5 +1,6 @@
 """A solved problem: its values, its classifier and its certificate."""
 
+import copy
 import dataclasses
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -55,6 +56,21 @@ class Proposal:
     objective: float
 
 
+class _HandedOutAsCopy:
+    """A field whose readers get a copy, so that ``set_params`` on it cannot reach the owner."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, instance: Any, owner: type) -> "Formulation":
+        if instance is None:
+            raise AttributeError(self.name)  # Tells the dataclass that there is no default.
+        return copy.copy(vars(instance)[self.name])
+
+    def __set__(self, instance: Any, value: "Formulation") -> None:
+        vars(instance)[self.name] = value
+
+
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Solution:
     """What ``solve`` returns. It is immutable and can be pickled.
@@ -74,7 +90,7 @@ class Solution:
         The training rows, or None for a solution from a saved file or a pickled estimator.
     """
 
-    formulation: "Formulation"
+    formulation: _HandedOutAsCopy = _HandedOutAsCopy()
     objective: float
     solver: str
     function: Callable[[Any], Floats]

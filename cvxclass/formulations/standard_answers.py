@@ -172,8 +172,8 @@ def check(
     w = as_vector("w", given["w"], data.d, "feature") if "w" in given else None
     c, alpha = (_per_row(data, name, given) for name in ("c", "alpha"))
     if alpha is None:
-        alpha = _optimal_alpha(form, data)
-        notes.append("No multipliers were given, so the point is checked against optimal ones.")
+        alpha, source = _best_alpha(form, data)
+        notes.append(f"No multipliers were given, so the point is checked against {source}.")
     point = Point(alpha, 0.0, w, c)
     if "b" in given:
         b = float(as_vector("b", given["b"], 1, "problem")[0])
@@ -217,13 +217,16 @@ def _per_row(data: Data, name: str, given: dict[str, Any]) -> Floats | None:
     return values[data.rows]
 
 
-def _optimal_alpha(form: "StandardForm", data: Data) -> Floats:
+def _best_alpha(form: "StandardForm", data: Data) -> tuple[Floats, str]:
+    """The best multipliers that can be found, and words for what they are."""
     try:
         solution = form.solve_data(data, Options())
     except NotSeparable:
-        return np.zeros(data.n)
+        return np.zeros(data.n), "zeros: the classes overlap, so no point has a hard margin"
     except NotCertified as failure:
         # Any multipliers give a true bound, so the best that were found will do.
-        if (solution := failure.solution) is None:
-            return np.zeros(data.n)
-    return data.y * solution.values["c"]
+        if failure.solution is None:
+            return np.zeros(data.n), "zeros, since no solver found any"
+        alpha = data.y * failure.solution.values["c"]
+        return alpha, "the best that were found, which are not certified themselves"
+    return data.y * solution.values["c"], "optimal ones"

@@ -174,7 +174,9 @@ def _by_function(form: "StandardForm", problem: SVM, options: Options, budget: B
     if not form.hinge:
         raise ValueError("A function as solver is for the hinge loss. Leave solver out.")
     name = getattr(options.solver, "__name__", type(options.solver).__name__)
-    alpha = as_vector(f"The result of {name}", options.solver(problem), len(problem.y), "row")
+    # It gets a problem of its own, so that working in place cannot change the one that is judged.
+    proposed = options.solver(form.problem_on(problem.data))
+    alpha = as_vector(f"The result of {name}", proposed, len(problem.y), "row")
     if not options.finish:
         return Answer(with_best_offset(problem, Point(alpha, 0.0)), name, (name,))
     point, stage = _finished(problem, alpha, options.tol or DEFAULT_TOL, budget)
@@ -204,6 +206,11 @@ def warm_alpha(start: Any, problem: SVM) -> Floats | None:
     if start is None:
         return None
     data = problem.data
+    if isinstance(start, bool) or (isinstance(start, Solution) and "alpha" not in start.values):
+        raise ValueError(
+            "warm_start must be an earlier solution that has multipliers alpha, or those "
+            f"multipliers, not {start!r}. Leave it out to start from zero."
+        )
     if not isinstance(start, Solution):
         return as_vector("warm_start", start, len(data.samples))[data.rows]
     alpha = as_vector("warm_start", start.alpha, len(data.samples))[data.rows]

@@ -225,3 +225,33 @@ def test_classifier_of_the_standard_problem_is_svc(multiclass):
     model.set_params(formulation__C=3.0).fit(X, y)
     expected = cc.SVC(C=3, gamma=0.5, multiclass=multiclass).fit(X, y).decision_function(X)
     np.testing.assert_allclose(model.decision_function(X), expected, atol=1e-7)
+
+
+def test_a_refit_with_a_function_forgets_the_earlier_columns():
+    rows, labels = load_iris(return_X_y=True, as_frame=True)
+    model = cc.SVC().fit(rows, labels)
+    model.set_params(kernel=lambda A, B: A @ B.T).fit(rows.to_numpy()[:, :2], labels)
+    assert not hasattr(model, "feature_names_in_")
+    assert not hasattr(model, "n_features_in_")
+
+
+def test_scores_against_the_rest_are_never_passed_off_as_pairs():
+    rows, labels = load_iris(return_X_y=True)
+    model = cc.SVC(multiclass="ovr").fit(rows, labels).set_params(decision_function_shape="ovo")
+    with pytest.raises(ValueError, match="has no pairs"):
+        model.decision_function(rows)
+
+
+def test_the_combined_report_names_the_problem_of_its_worst_row():
+    with pytest.warns(UserWarning, match="max_iter"):
+        report = cc.SVC(max_iter=3).fit(*load_iris(return_X_y=True)).kkt()
+    margins = [each.conditions.loc["margin"] for each in report.reports]
+    k = np.argmax([margin.residual / margin.tolerance for margin in margins])
+    assert f"row {margins[k].worst} in {report.names[k]}" in str(report)
+
+
+def test_a_float32_time_limit_is_not_lost_in_the_clock(monkeypatch):
+    # At this reading of the clock, float32 rounds a minute more back to the same number.
+    monkeypatch.setattr("time.time", lambda: 2.0**31)
+    model = cc.SVC(form="dual", time_limit=np.float32(60)).fit(*load_iris(return_X_y=True))
+    assert model.kkt().ok

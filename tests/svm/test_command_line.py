@@ -240,3 +240,14 @@ def test_the_version(capsys):
     with pytest.raises(SystemExit):
         main(["--version"])
     assert cc.__version__ in capsys.readouterr().out
+
+
+def test_a_pair_of_classes_may_start_with_a_minus_sign(capsys):
+    assert main(["check", "six.csv", "--classes", "-1,1", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["objective"] == pytest.approx(372 / 121)
+
+
+def test_standardizing_does_not_disguise_a_value_that_is_too_large(capsys):
+    Path("huge.csv").write_text("u,label\n1e200,a\n2,b\n3,b\n")
+    assert main(["check", "huge.csv", "--standardize"]) == 2
+    assert "too large" in capsys.readouterr().err
