@@ -187,6 +187,16 @@ class Assessment:
         return max(PRECISION_LIMIT, self.tol)
 
 
+def beyond_float64(problem: SVM, dual: float, tol: float = DEFAULT_TOL) -> bool:
+    """Whether a dual value proves that rounding would leave even the optimum uncertified.
+
+    With a kernel, the floor is at least 2 eps (Σ α |x|)² / P, and at the optimum Σ α ≥ P ≥ D.
+    """
+    if isinstance(problem.space, FeatureSpace):
+        return False
+    return bool(2 * EPS * problem.diagonal.min() * dual > max(PRECISION_LIMIT, tol))
+
+
 def optimal_offsets(y: Floats, weight: Floats, f: Floats) -> tuple[float, float]:
     """The interval of offsets b that minimise Σ weight (1 - y (f + b))₊."""
     kinks = y - f

@@ -222,18 +222,28 @@ def judge_not_certified(case, geometry, error):
             for rows, y, upper in problems
             if np.isin(support, rows).all() and (y * best.alpha[rows] == best.c[rows]).all()
         ] or problems
-    for rows, y, upper in problems:
-        if len(rows) <= reference.MAX_ROWS:
-            where = "at the optimum"
-            share = reference.share_at_optimum(geometry, rows, y, upper, case.fit_intercept)
-        elif best is not None:
-            where, w = "at the best point", None if geometry.Z is None else best["w"]
-            share = reference.share_at_point(geometry, rows, best.c[rows], w, case.fit_intercept)
-        else:
-            where, share = "with no point", 0.0
-        if reference.runs_out(share):
-            return Outcome(f"NotCertified, float64 runs out {where}", kind, f"{share:.1e}")
-    return Outcome("gave up", kind, f"rounding leaves {share:.1e} {where}. {error}")
+    shares = []
+    for problem in problems:
+        for where, share in rounding_shares(case, geometry, best, *problem):
+            if reference.runs_out(share):
+                return Outcome(f"NotCertified, float64 runs out {where}", kind, f"{share:.1e}")
+            shares.append(share)
+    return Outcome("gave up", kind, f"rounding leaves {max(shares):.1e}. {error}")
+
+
+def rounding_shares(case, geometry, best, rows, y, upper):
+    """Evidence of how much rounding leaves open at the optimum, and where it comes from."""
+    b, most = case.fit_intercept, reference.MAX_ROWS
+    if len(rows) <= most:
+        yield "at the optimum", reference.share_at_optimum(geometry, rows, y, upper, b)
+        return
+    if best is not None:
+        w = None if geometry.Z is None else best["w"]
+        yield "at the best point", reference.share_at_point(geometry, rows, best.c[rows], w, b)
+    # Leaving rows out can only lower the optimum.
+    part = np.random.default_rng(0).permutation(len(rows))[:most]
+    sample = (rows[part], y[part], upper[part])
+    yield "on a sample of the rows", reference.share_at_optimum(geometry, *sample, b)
 
 
 def judge_variant_refusal(case, error):
