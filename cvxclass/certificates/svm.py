@@ -29,15 +29,11 @@ class Values(NamedTuple):
     w: Any = None
 
 
-def monomial_error(space: Any) -> Floats | None:
-    """The rounding in each coordinate, if those were computed from a polynomial kernel.
-
-    It arose before the centring, so at an offset it is far more than the coordinates suggest.
-    """
-    if not isinstance(space, FeatureSpace) or space.lift is None:
+def centre_error(space: Any) -> Floats | None:
+    """The rounding of each monomial at the centre, which the centred coordinates do not show."""
+    if not isinstance(space, FeatureSpace) or space.lift is None or space.centre is None:
         return None
-    size = space.extent if space.centre is None else space.extent + np.abs(space.centre)
-    return EPS * space.lift.degree * size
+    return EPS * space.lift.degree * np.abs(space.centre)
 
 
 def evaluate(problem: Rows, point: Point) -> Values:
@@ -49,10 +45,12 @@ def evaluate(problem: Rows, point: Point) -> Values:
         w, w_error = (implied, floor) if point.c is None else space.combine(point.c)
         if point.w is not None:
             w, w_error = point.w, np.zeros(len(w))
-        error = space.value_error(w) + w_error @ space.extent
+        # A monomial has been rounded once for each of its factors.
+        growth = 1 if space.lift is None else 1 + space.lift.degree / 4
+        error = growth * space.value_error(w) + w_error @ space.extent
         mismatch = np.abs(w - implied) * space.extent, (floor + w_error) * space.extent
         tied = point.w is None and point.c is None
-        if (grain := monomial_error(space)) is not None:
+        if (grain := centre_error(space)) is not None:
             error, floor = error + grain @ np.abs(w), floor + grain * np.sqrt(a @ a)
         norm_squared, dual_error = np.array([w @ w]), float(floor @ floor)
         return Values(
@@ -61,7 +59,7 @@ def evaluate(problem: Rows, point: Point) -> Values:
     product, floor = problem.times(a), problem.product_error(a)
     if point.c is None:
         norm_squared = problem.blocks.sum(a * product)
-        if (grain := monomial_error(problem.shared)) is not None:
+        if (grain := centre_error(problem.shared)) is not None:
             floor = floor + problem.blocks.spread(np.sqrt(grain @ grain * np.abs(norm_squared)))
         return Values(product, floor, norm_squared, None, product, 0.0)
     f, error = problem.times(point.c), problem.product_error(point.c)

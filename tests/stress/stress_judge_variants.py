@@ -5,7 +5,7 @@ returned multipliers, and the size against which their difference counts.
 """
 
 import numpy as np
-from stress_judge import EPS, LONG, balanced, require, require_within
+from stress_judge import EPS, LONG, LONG_EPS, balanced, require, require_within
 
 #: The general certificate's tolerance is 1e-7, and it lets rounding bring that up to this.
 LIMIT = 2e-6
@@ -69,7 +69,7 @@ def _two_classes(model, w, margin, alpha, v, upper, nu, solution):
         penalty = (
             (lambda s: s * np.abs(w).sum()) if model == "L1SVM" else lambda s: (s * length) ** 2 / 2
         )
-        scales = [1, *((1 + 1e-18) / margin[(margin > 0.99) & (margin < 1)])]
+        scales = [1, *((1 + 16 * LONG_EPS) / margin[(margin > 0.99) & (margin < 1)])]
         value = min(penalty(s) + upper @ np.maximum(1 - s * margin, 0) for s in scales)
         if model == "L1SVM":
             return value, total / max(1, np.abs(v).max()), value
@@ -90,7 +90,7 @@ def _nearest_points(Z, y, a):
 def _all_classes(Z, labels, upper, w, f, alpha, fit_intercept):
     member = np.eye(f.shape[1], dtype=bool)[labels]
     lead = np.where(member, np.inf, f[member][:, None] - f).min(axis=1)
-    scales = [1, *((1 + 1e-18) / lead[(lead > 0.99) & (lead < 1)])]
+    scales = [1, *((1 + 16 * LONG_EPS) / lead[(lead > 0.99) & (lead < 1)])]
     value = min((s * s * w * w).sum() / 2 + upper @ np.maximum(1 - s * lead, 0) for s in scales)
     alpha = np.where(member, 0, alpha.clip(0)).astype(LONG)
     alpha *= (upper / np.maximum(alpha.sum(axis=1), upper))[:, None]
