@@ -47,7 +47,7 @@ def certify_gaussian(
     misfits, distances, losses = [], [], []
     for S, W, error, share in zip(covariances, whitenings, errors, shares, strict=True):
         C = moments.shrunk(S, shrinkage)
-        floor = max(floor, scatter.rounding_floor(C, W))
+        floor = max(floor, scatter.rounding_floor(moments, C, W))
         M, rank, squares = W.T @ C @ W, W.shape[1], ((error @ W) ** 2).sum(axis=1)
         log_det = 2 * _log_volume(moments, W)
         primal += share @ (rank * math.log(2 * math.pi) - log_det + np.trace(M) + squares) / 2
@@ -118,6 +118,7 @@ def linear_rule(
     coefficients: Floats,
     offsets: Floats,
     variances: Floats | float = 1.0,
+    floor: float = 0.0,
 ) -> Condition:
     """The condition that the scores x·w_k + b_k are Bayes' rule for the certified densities.
 
@@ -128,7 +129,8 @@ def linear_rule(
     deviations = np.sqrt(variances)
     slopes = (coefficients - images).T * deviations / (np.abs(images.T * deviations).max() or 1)
     levels = (offsets - np.log(priors) + squares / 2) / (1 + squares.max())
-    return largest("Bayes rule", "w = Θ m, b = ln P - m'Θm/2", [slopes, levels], TOLERANCE)
+    formula = "w = Θ m, b = ln P - m'Θm/2"
+    return largest("Bayes rule", formula, [slopes, levels], scatter.allowance(floor))
 
 
 def _mean_errors(moments: Moments | Variances, means: Floats) -> Floats:

@@ -47,7 +47,7 @@ def certify_fisher(
     ``witness`` is a whitening of S. It is checked, and then used to measure everything else.
     """
     S, W, frame = moments.shrunk(moments.within, shrinkage), witness, moments.frame
-    floor = scatter.rounding_floor(S, W)
+    floor = scatter.rounding_floor(moments, S, W)
     tolerance, rank, count = scatter.allowance(floor), W.shape[1], len(values)
     weights = frame.weights(V)
     gram = weights.T @ S @ weights
@@ -69,6 +69,9 @@ def certify_fisher(
             earlier = axes[:, :j]
             residuals[:, j] -= earlier @ (earlier.T @ residuals[:, j])
             bounds[j] = svdvals(G - G @ earlier @ earlier.T)[0] ** 2
+    else:
+        # Along an earlier direction, a residual is the rounding of V'SV times that larger ratio.
+        residuals -= A @ np.triu(A.T @ residuals, 1)
     attained = ((F @ weights * unit) ** 2).sum(axis=0)
     checks = [
         *scatter.span_conditions(moments),

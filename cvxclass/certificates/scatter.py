@@ -37,9 +37,12 @@ class ScatterReport(KKTReport):
         ]
 
 
-def rounding_floor(C: Floats, W: Floats) -> float:
-    """The error in W'CW that the rounding of C alone can cause."""
-    return 16 * EPS * float((np.sqrt(np.diag(C)) @ np.abs(W)).max(initial=1)) ** 2
+def rounding_floor(moments: Moments, C: Floats, W: Floats) -> float:
+    """The error in W'CW that the rounding of C, and of the frame's coordinates, can cause."""
+    growth = (np.sqrt(np.diag(C)) @ np.abs(W)).max(initial=1) ** 2
+    if moments.frame.basis is not None:
+        growth += np.linalg.norm(W, axis=0).max(initial=0)
+    return 16 * EPS * float(growth)
 
 
 def blur(moments: Moments) -> Floats:

@@ -13,6 +13,7 @@ from cvxclass.certificates.projections import ProjectionReport
 from cvxclass.estimators import statistics
 from cvxclass.estimators.fisher_kernel import KernelMap, KernelRows
 from cvxclass.estimators.fisher_problem import FisherProblem, Variant
+from cvxclass.estimators.scatter_fit import fit_pooled
 from cvxclass.estimators.statistics import StatisticsEstimator
 from cvxclass.kernels.base import Kernel
 from cvxclass.kernels.standard import Linear
@@ -101,8 +102,7 @@ class Fisher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StatisticsEstima
         if type(kernel) is Linear:
             X = self._read(X, reset=True)
             data = statistics.read_labels(y, sample_weight, X.shape[0])
-            moments = Moments.of(X, data.labels, data.weight)
-            estimate = scatter.shared_estimate(moments, self.shrinkage)
+            moments, estimate = fit_pooled(X, data, self.shrinkage)
         else:
             rows = KernelRows.read(self._read_for(kernel, X, reset=True), y, sample_weight, kernel)
             X, data, moments = rows.coordinates, rows.data, rows.moments
@@ -143,7 +143,7 @@ class Fisher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StatisticsEstima
         return X
 
     def _read_cost(self) -> Floats | None:
-        cost = statistics.read_cost(self.cost, len(self.classes_))
+        cost = statistics.read_cost(self.cost, self.classes_)
         if cost is not None and cost.min() < 0:
             raise ValueError("cost has a negative entry. Weight each pair of classes by 0 or more.")
         return cost
@@ -172,12 +172,12 @@ class Fisher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StatisticsEstima
     @property
     def components_(self) -> Floats:
         self._require_linear("components_")
-        return self._V.T
+        return self._V.T.copy()
 
     @property
     def mean_(self) -> Floats:
         self._require_linear("mean_")
-        return self._projector.origin
+        return self._projector.origin.copy()
 
     def transform(self, X: Any) -> Floats:
         """The coordinates of each row along the directions, measured from the training mean."""

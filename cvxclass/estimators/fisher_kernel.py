@@ -12,6 +12,7 @@ from cvxclass.certificates.report import Condition
 from cvxclass.certificates.scatter import LOOSEST, largest
 from cvxclass.data import InputFormat, Samples
 from cvxclass.errors import TooLarge
+from cvxclass.estimators.scatter_fit import spoilt_covariance
 from cvxclass.estimators.statistics import Labelled, read_labels
 from cvxclass.kernels.base import Kernel
 from cvxclass.kernels.functions import compact
@@ -79,10 +80,13 @@ class KernelRows:
     def estimate(self, shrinkage: Any) -> scatter.Estimate:
         """The whitening of the pooled covariance. The automatic shrinkage is 1 / (N + 1)."""
         automatic = max(1 / (self.moments.total + 1), scatter.SHRINKAGE_FLOOR)
-        if shrinkage is None and (reason := self._why_rank_is_no_guide()):
-            estimate = scatter.shared_estimate(self.moments, automatic)
-            return dataclasses.replace(estimate, reason=reason)
-        return scatter.shared_estimate(self.moments, shrinkage, automatic)
+        reason = self._why_rank_is_no_guide() if shrinkage is None else None
+        if reason is None:
+            estimate = scatter.shared_estimate(self.moments, shrinkage, automatic)
+            if shrinkage is not None or spoilt_covariance(self.moments, estimate) is None:
+                return estimate
+        estimate = scatter.shared_estimate(self.moments, automatic)
+        return dataclasses.replace(estimate, reason=reason or BLURRED)
 
     def _why_rank_is_no_guide(self) -> str | None:
         if self.samples.format.kernel.separates_distinct_points:

@@ -48,8 +48,8 @@ class GaussianClassifier(ClassifierMixin, StatisticsEstimator):
         X = self._read(X, reset=True)
         data = statistics.read_labels(y, sample_weight, X.shape[0])
         self.classes_ = data.classes
-        self.priors_ = _read_priors(self.priors, np.bincount(data.labels, data.weight))
-        self._cost = statistics.read_cost(self.cost, len(data.classes))
+        self.priors_ = _read_priors(self.priors, data)
+        self._cost = statistics.read_cost(self.cost, data.classes)
         self._estimate_densities(X, data)
 
     def _from_scores(self, X: Any, finish: Callable[[Floats], Any]) -> Any:
@@ -139,11 +139,15 @@ def _normalised(scores: Floats, of_odds: Any, of_scores: Any) -> Floats:
     return of_scores(np.ascontiguousarray(scores.T), axis=0).T
 
 
-def _read_priors(priors: Any, counts: NDArray[Any]) -> Floats:
+def _read_priors(priors: Any, data: Labelled) -> Floats:
+    counts = np.bincount(data.labels, data.weight)
     if priors is None:
         return counts / counts.sum()
     if isinstance(priors, str) and priors == "uniform":
         return np.full(len(counts), 1 / len(counts))
+    if hasattr(priors, "iloc"):
+        # value_counts() sorts by frequency, not by class.
+        priors = priors.iloc[statistics.class_order(priors.index, data.classes)]
     values = arrays.as_vector("priors", priors, len(counts), per="class")
     if values.min() <= 0 or abs(values.sum() - 1) > 1e-5:
         raise ValueError(
@@ -196,7 +200,7 @@ class LinearGaussianClassifier(GaussianClassifier):
     def coef_(self) -> Floats:
         """A row of weights per class, or for two classes one row, as in scikit-learn."""
         check_is_fitted(self)
-        return self.boundary().w[None] if len(self.classes_) == 2 else self._V.T
+        return self.boundary().w[None] if len(self.classes_) == 2 else self._V.T.copy()
 
     @property
     def intercept_(self) -> Floats:

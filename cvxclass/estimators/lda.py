@@ -13,10 +13,10 @@ from cvxclass.certificates.scatter import shrinkage_notes
 from cvxclass.estimators import statistics
 from cvxclass.estimators.fisher_problem import FisherProblem
 from cvxclass.estimators.gaussian import LinearGaussianClassifier, standardised
+from cvxclass.estimators.scatter_fit import fit_pooled
 from cvxclass.estimators.statistics import Labelled
 from cvxclass.moments import Moments
 from cvxclass.parameters import require_count
-from cvxclass.solvers import scatter
 
 if TYPE_CHECKING:
     from cvxclass.program import Program
@@ -77,8 +77,7 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinearGaussianClass
                     f"n_components must be at most {most}, the lesser of the features and one "
                     f"fewer than the classes, not {self.n_components}."
                 )
-        moments = self._moments = Moments.of(X, data.labels, data.weight)
-        estimate = self._estimate = scatter.shared_estimate(moments, self.shrinkage)
+        moments, estimate = self._moments, self._estimate = fit_pooled(X, data, self.shrinkage)
         self.shrinkage_, frame = estimate.shrinkage, moments.frame
         self.means_ = frame.origin + frame.displacements(moments.means)
         _, values, V = self._fisher(moments).solve(min(most, estimate.W.shape[1]))
@@ -139,7 +138,9 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinearGaussianClass
         means, slopes = stored.means - centre, frame.weights(self._V)
         images = self._axes @ (means @ self._axes).T
         offsets = self._offsets + centre @ slopes
-        rule = linear_rule(means, self.priors_, images, slopes, offsets, stored.target)
+        rule = linear_rule(
+            means, self.priors_, images, slopes, offsets, stored.target, report.floor
+        )
         found = slice(self._found)
         fisher = self._fisher(data).certify(self.components_[found].T, self.eigenvalues_[found])
         directions = [

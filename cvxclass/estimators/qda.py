@@ -15,6 +15,7 @@ from cvxclass.certificates.gaussian import GaussianReport, certify_gaussian, qua
 from cvxclass.certificates.scatter import shrinkage_notes
 from cvxclass.estimators import statistics
 from cvxclass.estimators.gaussian import GaussianClassifier, standardised
+from cvxclass.estimators.scatter_fit import fit_scatter
 from cvxclass.estimators.statistics import Labelled
 from cvxclass.moments import Moments, reciprocal, require_room
 from cvxclass.parameters import is_number
@@ -73,14 +74,17 @@ class QDA(GaussianClassifier):
         if not (is_number(self.pooling) and 0 <= self.pooling <= 1):
             raise ValueError(f"pooling must be a number from 0 to 1, not {self.pooling!r}.")
         self._pooling = float(self.pooling)
-        moments = self._moments = self._summarise(X, data)
-        self._estimate = scatter.class_estimate(moments, self.shrinkage, self._pooling)
-        self.shrinkage_ = self._estimate.shrinkage
+        moments, self._estimate = fit_scatter(
+            X,
+            lambda frame: self._summarise(X, data, frame),
+            lambda moments: scatter.class_estimate(moments, self.shrinkage, self._pooling),
+        )
+        self._moments, self.shrinkage_ = moments, self._estimate.shrinkage
         self.means_ = moments.frame.origin + moments.frame.displacements(moments.means)
         self._offsets = np.log(self.priors_) + [w.log_volume for w in self._estimate.whitenings]
         self._panels = [_panels(W) for W in self._whitenings]
 
-    def _summarise(self, X: Matrix, data: Labelled, frame: Any = None) -> Moments:
+    def _summarise(self, X: Matrix, data: Labelled, frame: Any) -> Moments:
         moments = Moments.of(X, data.labels, data.weight, per_class=True, frame=frame)
         if self._pooling:
             for S in moments.covariances:

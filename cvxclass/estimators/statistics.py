@@ -139,10 +139,20 @@ def read_labels(y: Any, sample_weight: Any, rows: int, known: Any = None) -> Lab
     return Labelled(classes, labels, weight)
 
 
-def read_cost(cost: Any, k: int) -> Floats | None:
-    """A validated k x k matrix of costs."""
+def class_order(index: Any, classes: NDArray[Any]) -> list[int]:
+    """Where each class stands in a pandas index. An index that names no classes keeps its order."""
+    keys, labels = index.tolist(), classes.tolist()
+    named = len(keys) == len(labels) and set(keys) == set(labels)
+    return [keys.index(label) for label in labels] if named else list(range(len(keys)))
+
+
+def read_cost(cost: Any, classes: NDArray[Any]) -> Floats | None:
+    """A validated matrix of costs, with a row and a column per class."""
     if cost is None:
         return None
+    k = len(classes)
+    if hasattr(cost, "iloc") and cost.ndim == 2:
+        cost = cost.iloc[class_order(cost.index, classes), class_order(cost.columns, classes)]
     if np.shape(np.array(cost, dtype=object)) != (k, k):
         raise ValueError(
             f"cost must be a {k} x {k} matrix, with a row per true class and a column per "

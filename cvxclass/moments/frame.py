@@ -20,13 +20,15 @@ def reciprocal(values: Floats) -> Floats:
 class Frame:
     """The coordinates in which statistics are held.
 
-    They are x - origin, unless there are more features than rows. Then they are
-    ((x - origin) / scale) @ basis, where the orthonormal ``basis`` spans the scaled rows.
+    They are x - origin, unless the features outnumber the rows or are nearly collinear. Then they
+    are ((x - origin) / scale) @ basis, where the orthonormal ``basis`` spans the scaled rows. A
+    spread below ``resolution`` times the size of a scaled row counts as rounding.
     """
 
     origin: Floats
     scale: Any = None
     basis: Any = None
+    resolution: float = 1e-12
 
     def coordinates(self, X: Matrix) -> Floats:
         """Rows of features as rows of coordinates."""

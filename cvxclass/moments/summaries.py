@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.linalg import eigh
 
 from cvxclass.arrays import EPS, Floats, Indices, Matrix, as_matrix, dense
 from cvxclass.errors import TooLarge
@@ -141,7 +142,7 @@ class Moments:
             means + centre,
             within,
             covariances,
-            np.sqrt(blur + 1e-24 * size),
+            np.sqrt(blur + frame.resolution**2 * size),
             np.ones(Y.shape[1]),
             varying,
             max(lost, float(rescaled.max())),
@@ -179,6 +180,14 @@ class Moments:
         result = frame.displacements(frame.displacements((1 - shrinkage) * covariance).T)
         result.flat[:: len(result) + 1] += shrinkage * frame.scale**2
         return result
+
+    def principal_frame(self, covariance: Floats) -> Frame:
+        """The axes of a covariance of the features, once these are standardised."""
+        scale, used = np.sqrt(self.target), np.flatnonzero(self.target)
+        basis = np.zeros((len(scale), len(used)))
+        basis[used] = eigh(covariance[np.ix_(used, used)] / scale[used] / scale[used, None])[1]
+        # Weights on the features cannot express a finer direction to the certificate's tolerance.
+        return Frame(self.frame.origin, scale, basis, resolution=1e-8)
 
     def widened(self, vector: Floats) -> Self:
         """The same pooled statistics, in a span that also holds this displacement."""

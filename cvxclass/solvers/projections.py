@@ -25,8 +25,10 @@ def by_eigenproblem(F: Floats, S: Floats, W: Floats, count: int) -> tuple[Floats
         return np.zeros(0), W[:, :0]
     axes = standard_axes(W, np.diag(S))
     reduced = F @ axes
-    values, vectors = eigh(reduced.T @ reduced, axes.T @ S @ axes, check_finite=False)
-    return np.maximum(values[::-1][:count], 0), axes @ vectors[:, ::-1][:, :count]
+    vectors = eigh(reduced.T @ reduced, axes.T @ S @ axes, check_finite=False)[1]
+    best = vectors[:, ::-1][:, :count]
+    # eigh's own values carry the rounding of the largest, times the conditioning of S.
+    return ((reduced @ best) ** 2).sum(axis=0), axes @ best
 
 
 def allowed_axes(W: Floats, normals: Floats) -> Floats:

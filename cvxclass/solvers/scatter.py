@@ -181,7 +181,9 @@ def _on_pooled_range(
     if any((np.diag(C) <= moments.noise**2)[varies].any() for C in covariances):
         return [], not moments.target[~varies].any()
     pooled = whiten(moments.within, moments.noise, means)
-    whitenings = _each(lambda C: whiten(C, moments.noise), covariances)
+    # A coordinate that is only rounding in the pool must be left out of every class alike.
+    noise = np.where(varies, moments.noise, np.inf)
+    whitenings = _each(lambda C: whiten(C, noise), covariances)
     if any(whitening.rank < pooled.rank for whitening in whitenings):
         return [], pooled.covers
     if pooled.rank < varies.sum():

@@ -130,7 +130,7 @@ def test_wrong_orthonormal_directions_fail():
 def test_a_direction_that_leaves_the_span_fails():
     X, y = blobs(0, n=12, d=30)
     fisher, Z = cc.Fisher(1).fit(X, y), (X - X.mean(axis=0)) / X.std(axis=0)
-    fisher.components_[0] += np.linalg.svd(Z)[2][-1] / X.std(axis=0)
+    fisher._V[:, 0] += np.linalg.svd(Z)[2][-1] / X.std(axis=0)
     assert "normalisation" in fisher.kkt().failed
 
 
