@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from numbers import Integral
 
 from cvxclass.io.labels import clean, folded
@@ -13,6 +14,8 @@ from cvxclass.io.text import listed, shown
 # The number that an editor or a spreadsheet shows for a row, and its cells.
 Row = tuple[int, list[str]]
 Column = str | int
+# What pandas writes above row names, and above those of a file that it read and saved again.
+_NO_NAME = re.compile(r"(Unnamed: 0(\.\d+)?)?")
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,8 @@ class Layout:
     blank: list[int]
     row_names: int | None
     short_header: bool
+    #: Whether a first row that was taken for data reads 0, 1, 2, ...
+    first_row_counts: bool
 
     def place(self, row: int, column: int) -> str:
         """A cell's address, for the start of a message."""
@@ -79,9 +84,8 @@ def find_layout(
     if chosen not in used:
         raise ValueError(f"label={label!r} is an empty or ignored column. Choose another.")
     features = [at for at in used if at != chosen]
-    unnamed = heading and names[features[0]] in ("", "Unnamed: 0")
-    leftmost = all(at in blank for at in range(features[0]))
-    row_names = features.pop(0) if unnamed and leftmost else None
+    row_names = _row_names(heading[0], names, features) if heading else None
+    features = [at for at in features if at != row_names]
     if not features:
         raise ValueError("The only column besides the labels has no name. Name it in the header.")
     return Layout(
@@ -93,7 +97,20 @@ def find_layout(
         sorted(blank - ignored),
         row_names,
         short_header,
+        not heading and _counts_from_zero([cell.strip() for cell in body[0][1][:width]]),
     )
+
+
+def _row_names(header_row: int, names: list[str], features: list[int]) -> int | None:
+    """The column without a name that stands before all those with one."""
+    margin = len(list(takewhile(_NO_NAME.fullmatch, names)))
+    found = [at for at in features if at < margin]
+    if len(found) > 1:
+        raise ValueError(
+            f"Row {header_row}, column {found[1] + 1} is a second column without a name, so it may "
+            f"number the rows. Name it, or leave it out with ignore={found[1] + 1}."
+        )
+    return found[0] if found else None
 
 
 def _usual_width(rows: list[Row]) -> int:
@@ -153,10 +170,14 @@ def _holds_names(cells: list[str], below: list[Row], label: Column | None) -> bo
     wanted = folded(label) if isinstance(label, str) else None
     if any(folded(cells[at]) == wanted and stands_alone(at) for at in words):
         return True
-    # pandas names the columns of an array 0, 1, 2, ...
-    counting = numbers == [str(count) for count in range(len(numbers))]
+    counting = _counts_from_zero(numbers)
     enough = len(numbers) >= (2 if not cells[0].strip() else 4 - bool(words))
     return counting and enough and all(map(stands_alone, words or [extent(cells) - 1]))
+
+
+def _counts_from_zero(cells: list[str]) -> bool:
+    """Whether these are the names that pandas gives the columns of an array."""
+    return cells == [str(count) for count in range(len(cells))]
 
 
 def _find_column(option: str, column: Column, names: list[str]) -> int:

@@ -10,7 +10,10 @@ from cvxclass.io.text import decode
 from cvxclass.parameters import require_choice, require_count
 
 _TABLE_OPTIONS = {"label", "ignore", "header", "decimal", "text_labels"}
+_IS_MODEL = "is a model, not data. Pass the file that it was trained on"
 _UNREAD_FORMATS = {
+    (b"svm_type ", b"solver_type "): _IS_MODEL,
+    (b'[{"', b'{"', b"[\n  {", b"{\n  "): "is JSON. Save the data as CSV, with a row per sample",
     (b"\x1f\x8b", b"BZh9", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"): "is compressed. Unpack it first",
     (b"\xd0\xcf\x11\xe0",): "is an .xls or encrypted workbook. Save it as .xlsx with no password",
     (b"\x93NUMPY",): "holds a single array. Save both with numpy.savez(path, X=X, y=y)",
@@ -120,6 +123,8 @@ def _read_archive(content: bytes, options: dict[str, Any]) -> tuple[Any, Any]:
 
         _require_only(_TABLE_OPTIONS | {"sheet"}, options, "a workbook")
         return read_workbook(content, **options)
+    if "solution.json" in names:
+        raise ValueError(f"The file {_IS_MODEL}.")
     if any(name.endswith(".npy") for name in names):
         from cvxclass.io.npz import read_npz
 

@@ -124,10 +124,12 @@ def load(path: str | os.PathLike[str], *, formulation: Formulation | None = None
 def read_model(path: str | os.PathLike[str]) -> Solution | LibsvmModel:
     """A saved solution or a model from LIBSVM's svm-train, whichever the file is."""
     content = limits.read_bytes(path)
-    return parse_libsvm_model(content) if is_libsvm_model(content) else _parse(content, None)
+    if is_libsvm_model(content):
+        return parse_libsvm_model(content)
+    return _parse(content, None, "cc.save or LIBSVM's svm-train")
 
 
-def _parse(content: bytes, formulation: Formulation | None) -> Solution:
+def _parse(content: bytes, formulation: Formulation | None, writers: str = "cc.save") -> Solution:
     if not isinstance(formulation, Formulation | None):
         raise ValueError(f"formulation must be a Formulation object, not {formulation!r}.")
     if is_libsvm_model(content):
@@ -135,7 +137,7 @@ def _parse(content: bytes, formulation: Formulation | None) -> Solution:
     if not archive.is_archive(content):
         if len(content) < 43 and b"PK\x03\x04".startswith(content[:4]):
             raise ValueError("The file is empty or cut off. Copy or save it again.")
-        raise ValueError("The file is not a cvxclass solution. Pass one that cc.save wrote.")
+        raise ValueError(f"The file is not a cvxclass solution. Pass one that {writers} wrote.")
     if b"PK\x05\x06" not in content[-65_557:-18]:
         raise ValueError("The file is cut off: its end is missing. Copy or save it again.")
     try:

@@ -183,12 +183,15 @@ class _Table:
             # A number stands out only where the other labels repeat; a word does so sooner.
             doubtful = alone and (n > 2 * max(others, 2) or (others > 1 and not is_numeral(first)))
             cause = "occurs in no other row"
+            if layout.first_row_counts:
+                doubtful, cause = True, "stands in a row that counts from 0, as pandas' names do"
         else:
             row, first = layout.header_row, layout.names[layout.label]
             names = [layout.names[column] for column in layout.features]
             doubtful = first in classes and (len(names) == 1 or all(map(_could_be_value, names)))
             cause = "is also a label further down"
-        if doubtful:
+        # An empty label is a fault either way, and has its own message.
+        if doubtful and first:
             raise ValueError(
                 f"Row {row}, column {layout.label + 1}: {shown(first)} {cause}, so the row may "
                 f"hold column names or data. Pass header={row} for names or header=False for data."
