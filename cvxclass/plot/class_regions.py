@@ -10,6 +10,7 @@ from scipy import ndimage
 
 from cvxclass import threads
 from cvxclass.arrays import Floats, Indices
+from cvxclass.errors import TooLarge
 from cvxclass.estimators.gaussian import GaussianClassifier
 from cvxclass.formulations.solution import Solution
 from cvxclass.plot import style
@@ -79,9 +80,9 @@ def gaussians(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
             f"{type(model).__name__}. cc.plot.regions takes any classifier."
         )
     picture = _Picture(model, X, y)
-    ax, points, d = style.axes(ax), picture.points, picture.rows.X.shape[1]
     means = picture.plane.place(picture.model.means_)
     spreads = np.broadcast_to(_covariances(model, picture.plane.V), (len(means), 2, 2))
+    ax, points, d = style.axes(ax), picture.points, picture.rows.X.shape[1]
     if d == 1:
         _draw_densities(ax, points[:, 0], means[:, 0], np.sqrt(spreads[:, 0, 0]), model.priors_)
         picture.plane.titles[1] = "prior × density"
@@ -109,11 +110,14 @@ def gaussians(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
 def _covariances(model: Any, V: Floats) -> Floats:
     if hasattr(model, "variance_"):
         return model.variance_ * V.T @ V
-    return (
-        V.T
-        @ (model.covariances_ if hasattr(type(model), "covariances_") else model.covariance_)
-        @ V
-    )
+    try:
+        S = model.covariances_ if hasattr(type(model), "covariances_") else model.covariance_
+    except TooLarge as error:
+        raise TooLarge(
+            f"The ellipses need the covariance of {len(V):,} features, which is too large to "
+            "build. Use cc.plot.regions, or reduce the features with cc.PCA before fitting."
+        ) from error
+    return V.T @ S @ V
 
 
 def _draw_densities(ax: Axes, x: Floats, means: Floats, deviations: Floats, priors: Floats) -> None:
@@ -179,7 +183,7 @@ class _Picture:
         if d > 2:
             agree = np.count_nonzero(self.classify(points) == self.predicted)
             title += (
-                f"\nprojected from {d:,} features; this slice matches {agree:,} of "
+                f"\nprojected from {d:,} features\nthis slice matches {agree:,} of "
                 f"{len(points):,} predictions"
             )
         if more_keys and 0 < len(keys) <= 4:

@@ -40,27 +40,30 @@ def hulls(solution: Any, *, ax: Axes | None = None) -> Axes:
     weights, caps, distance = _weights(solved)
     labels = solved.data.labels
     ax, points, titles, title = style.axes(ax), solved.features, None, solved.title
-    if points is not None and points.shape[1] == 2 and solved.data.linear:
-        titles = solved.feature_titles
+    d = points.shape[1] if points is not None and solved.data.linear else None
+    if points is not None and d:
+        points, titles = points @ np.eye(d, 2), [*solved.feature_titles, ""]
     else:
         points = np.c_[solved.f / (solved.norm or 1), solved.across]
     keys = style.class_keys(solved.data.classes.tolist(), signed=True)
     reduced = bool(caps.min() < 1)
     for k in (0, 1):
-        _draw_hull(ax, points[labels == k], caps[labels == k] if reduced else None, k)
+        _draw_hull(ax, points[labels == k], caps[labels == k] if reduced else None, k, d == 1)
     keys.append(style.key("convex hull", color=style.GREY, linestyle=":" if reduced else "-"))
     v, u = (weights[labels == k] @ points[labels == k] for k in (0, 1))
     facts = f"‖u − v‖ = {style.number(distance, 4)}"
     if reduced:
         keys.append(Patch(facecolor="#dddddd", edgecolor=style.GREY, label="reduced hull"))
         facts += f", weights at most {style.number((caps / solved.data.weight).max())}"
-    style.frame(ax, points, true_angles=titles is not None)
+    style.frame(ax, points, true_angles=d == 2)
+    if d == 1:
+        ax.set_yticks([])
     keys += _draw_nearest(ax, u, v)
     # Hulls that meet give no direction.
-    if solved.norm and distance > 1e-7 * np.ptp(points, axis=0).max():
-        normal = solved.w / solved.norm if titles else np.array([1.0, 0.0])
+    if solved.norm and (np.abs(u - v) > 1e-7 * style.extent(ax)).any():
+        normal = solved.w @ np.eye(d, 2) / solved.norm if d else np.array([1.0, 0.0])
         on_it = points[0] - solved.f[0] / solved.norm * normal
-        along = np.array([-normal[1], normal[0]]) * np.ptp(points, axis=0).max()
+        along = np.array([-normal[1], normal[0]]) * style.extent(ax).max()
         line = ax.axline(tuple(on_it), tuple(on_it + along), color=style.INK, linewidth=1)
         line.set_label("boundary, f = 0")
         keys.append(line)
@@ -102,11 +105,19 @@ def reduced_hull(points: Floats, caps: Floats) -> Floats:
     return found[np.r_[True, np.diff(found, axis=0).any(axis=1)]]
 
 
-def _draw_hull(ax: Axes, points: Floats, caps: Floats | None, k: int) -> None:
+def _draw_hull(ax: Axes, points: Floats, caps: Floats | None, k: int, on_a_line: bool) -> None:
     shade, whole = style.colour(k), reduced_hull(points, np.ones(len(points)))
+    inner = whole if caps is None else reduced_hull(points, caps)
+    if on_a_line:
+        # Intervals would hide each other, so one class gets a bar above the line and one below.
+        height = 0.4 * (2 * k - 1)
+        whole, inner = (
+            np.c_[np.repeat([hull[:, 0].min(), hull[:, 0].max()], 2), [0, height, height, 0]]
+            for hull in (whole, inner)
+        )
+        points = points + np.array([0, height / 2])
     if caps is not None:
         ax.fill(*whole.T, facecolor="none", edgecolor=shade, linestyle=":", linewidth=1.3)
-    inner = whole if caps is None else reduced_hull(points, caps)
     ax.fill(*inner.T, facecolor=(shade, 0.25), edgecolor=shade, linewidth=1.6, zorder=3.5)
     area = 0.6 * style.mark_area(2 * len(points))
     style.scatter(ax, points, s=area, marker=style.marker(k), color=shade, linewidths=0)

@@ -11,13 +11,18 @@ from cvxclass.estimators.pca import PCA
 from cvxclass.plot import style
 from cvxclass.plot.plane import Labelled
 
+#: Rows that spread this many times more along one axis than the other are drawn at unequal scales.
+MAX_FLATNESS = 8
+
 
 def fisher_vs_pca(X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
     """Draw Fisher's direction and the first principal component, with the classes along each.
 
     PCA finds the most variance and ignores the labels. Fisher finds the greatest ratio of
     between-class to within-class variance; the legend gives that ratio for both. More than two
-    features are projected on the plane that holds both directions.
+    features are projected on the plane that holds both directions. Each class's histogram has the
+    same area. Rows too flat to see at equal scales are stretched, and the title says so; each line
+    then stands at right angles to the way in which the rows fall on it.
 
     Parameters
     ----------
@@ -52,10 +57,12 @@ def fisher_vs_pca(X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
         points -= points.mean(axis=0)
         title += f"\nprojected from {d:,} features on the plane of the two"
         titles = ["principal component 1", "the rest of Fisher's direction"]
-    ax, centre = style.axes(ax), points.mean(axis=0)
-    keys, extent = rows.draw(ax, points), [points]
+    ax, unit = style.axes(ax), _units(points)
+    keys, points = rows.draw(ax, points), points / unit
+    centre, extent = points.mean(axis=0), [points]
     radius = np.linalg.norm(points - centre, axis=1).max()
-    lines = np.array([fisher, principal]) @ basis
+    lines = np.array([fisher, principal]) @ basis * unit
+    lines /= np.linalg.norm(lines, axis=1, keepdims=True)
     # The histograms stand clear of the rows, on sides that face apart.
     normals = lines[:, ::-1] * (-1, 1)
     normals[0] *= 1 if normals[0, 1] >= 0 else -1
@@ -68,22 +75,34 @@ def fisher_vs_pca(X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
         ends = np.outer(style.limits(along, 0.05), line)
         look: dict[str, Any] = {"color": style.INK, "linestyle": dashes, "zorder": 5}
         ratio = style.number(_ratio(along, rows.labels))
-        keys += ax.plot(*(base + ends).T, linewidth=1.6, label=f"{name}: ratio {ratio}", **look)
-        ax.plot(*(centre + ends).T, linewidth=0.8, **look)
+        words = f"{name}: ratio {ratio}"
+        keys += ax.plot(*((base + ends) * unit).T, linewidth=1.6, label=words, **look)
+        ax.plot(*((centre + ends) * unit).T, linewidth=0.8, **look)
         for k, outline in enumerate(_histograms(along, rows.labels)):
             corners = base + outline @ np.array([line, 0.4 * radius * outward])
             shade = style.colour(k)
             hatch = ("", "////", "....", "\\\\\\\\")[k % 4]
-            ax.fill(*corners.T, facecolor=(shade, 0.35), edgecolor=shade, hatch=hatch)
+            ax.fill(*(corners * unit).T, facecolor=(shade, 0.35), edgecolor=shade, hatch=hatch)
             extent.append(corners)
     everything = np.vstack(extent)
     # The corners of a square keep the scales equal, without which right angles would not show.
     half = np.ptp(everything, axis=0).max() / 4
     middle = (everything.min(axis=0) + everything.max(axis=0)) / 2
     style.frame(ax, np.vstack([everything, middle - half, middle + half]))
+    if unit[0] != unit[1]:
+        left_right, low_high = np.array([ax.get_xlim(), ax.get_ylim()]) * unit[:, None]
+        ax.set(xlim=left_right, ylim=low_high, aspect=unit[0] / unit[1])
+        title += "\nat unequal scales, which change the angles"
     groups = [keys[k : min(k + 3, len(keys) - 2)] for k in range(0, len(keys) - 2, 3)]
     keys = style.in_columns(*groups, keys[-2:])
     return style.label(ax, title, titles[0], titles[1], keys, len(groups) + 1)
+
+
+def _units(points: Floats) -> Floats:
+    """The lengths along the two axes that are to look alike."""
+    spread = np.ptp(points, axis=0)
+    flat = 1e-12 * spread.max() < spread.min() < spread.max() / MAX_FLATNESS
+    return spread if flat else np.ones(2)
 
 
 def _ratio(along: Floats, labels: Indices) -> float:
@@ -97,4 +116,6 @@ def _histograms(along: Floats, labels: Indices) -> list[Floats]:
     """Each class's outline, as positions and heights of at most 1."""
     edges = np.histogram_bin_edges(along, int(np.clip(1.5 * np.sqrt(len(along)), 6, 40)))
     counts = np.array([np.histogram(along[labels == k], edges)[0] for k in np.unique(labels)])
-    return [np.c_[edges.repeat(2), np.r_[0, each.repeat(2), 0] / counts.max()] for each in counts]
+    # Counts would flatten a rare class to nothing.
+    shares = counts / counts.sum(axis=1, keepdims=True)
+    return [np.c_[edges.repeat(2), np.r_[0, each.repeat(2), 0] / shares.max()] for each in shares]

@@ -10,6 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from cvxclass.arrays import EPS, Floats
 from cvxclass.certificates.report import KKTReport
+from cvxclass.certificates.svm_report import BoundedReport
 from cvxclass.errors import NotCertified
 from cvxclass.formulations.base import Formulation
 from cvxclass.parameters import require_count
@@ -30,8 +31,10 @@ def convergence(
     """Draw the primal and dual values of a solver's iterates as they close on the optimum.
 
     Each mark is a real iterate, from ``solve(finish=False, max_iter=k)``, and its values are the
-    certificate's, not the solver's. So the optimum lies between the two curves at every k. The
-    solver starts afresh for each mark: every k up to 20, then ever fewer.
+    certificate's, not the solver's. For the standard SVM the optimum therefore lies between the two
+    curves at every k. Another problem's iterates need not be feasible, so their values are no
+    bounds, and the title says so. The solver starts afresh for each mark: every k up to 20, then
+    ever fewer.
 
     Parameters
     ----------
@@ -67,14 +70,16 @@ def convergence(
     values = np.array([(r.primal, r.dual, abs(r.gap)) for r in reports.values()])
     # An iterate that cannot be made feasible gives no bound.
     primal, dual, gap = np.where(np.isfinite(values), values, np.nan).T
-    ax.fill_between(steps, dual, primal, color=style.tint(style.GREY, 0.15), linewidth=0)
+    last = reports[steps[-1]]
+    if bounds := isinstance(last, BoundedReport):
+        ax.fill_between(steps, dual, primal, color=style.tint(style.GREY, 0.15), linewidth=0)
     keys = ax.plot(steps, primal, "v-", color=style.RED, markersize=5, label="primal value P")
     keys += ax.plot(steps, dual, "^--", color=style.BLUE, markersize=5, label="dual value D")
     _scale(ax, steps, primal, dual)
     _draw_gap(ax, steps, gap)
-    last = reports[steps[-1]]
     ending = f"ends at P = {style.number(last.primal, 7)}, with a gap of {abs(last.gap):.0e}"
     title = f"{style.name_of(formulation)}\n{ending}{', certified' * last.ok}"
+    title += "\nthe iterates need not be feasible, so P and D are no bounds" * (not bounds)
     name = "the native solver" if solver.lower() == "native" else solver
     return style.label(ax, title, f"iteration of {name}", "objective", keys)
 
@@ -122,7 +127,7 @@ def _draw_gap(ax: Axes, steps: Any, gap: Floats) -> None:
         return
     inset = ax.inset_axes((0.62, 0.62, 0.35, 0.3), xscale=ax.get_xscale(), yscale="log")
     inset.plot(steps, np.maximum(gap, EPS), ".-", color=style.INK, linewidth=1, markersize=4)
-    inset.set_title("relative gap (P − D)/P", fontsize="small", pad=3, **style.AS_TEXT)
+    inset.set_title("relative gap |P − D|/P", fontsize="small", pad=3, **style.AS_TEXT)
     inset.tick_params(labelsize="x-small", which="both")
     if ax.get_xscale() == "linear":
         inset.xaxis.set_major_locator(MaxNLocator(4, integer=True))

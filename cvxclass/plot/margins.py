@@ -13,6 +13,8 @@ from cvxclass.plot.solved import ACROSS_W, Solved
 
 #: By default, multipliers and slacks are written out for up to this many support vectors.
 MAX_ANNOTATED = 8
+#: They also need this share of the view's height between each other, or twice that of its width.
+MIN_ROOM = 0.05
 _LINES: dict[int, dict[str, Any]] = {
     level: {"color": style.INK, "linestyle": "--", "linewidth": 0.9} for level in (-1, 1)
 } | {0: {"color": style.INK, "linestyle": "-", "linewidth": 1.8}}
@@ -46,7 +48,7 @@ def boundary(
     project
         Project even one or two features. With a kernel, this shows its feature space.
     annotate
-        Write α and ξ beside each support vector. By default, when there are at most eight.
+        Write α and ξ beside each support vector. By default, for up to eight that have room.
     view
         Points, such as two corners, to fit the view to in place of the rows.
     ax
@@ -82,8 +84,8 @@ def boundary(
         ax.plot(x, solved.function(x[:, None]) / level, color=style.GREY, linewidth=1)
         titles = [*solved.feature_titles, name]
     else:
-        points, feet = rows, _feet(solved, rows)
-        style.frame(ax, points if view is None else view)
+        style.frame(ax, rows if view is None else view)
+        points, feet = rows, _feet(ax, solved, rows)
         mesh = style.grid(ax, 2 if solved.data.linear else 150)
         values = solved.function(mesh.reshape(-1, 2)) / level
         _draw_levels(ax, mesh, values.reshape(mesh.shape[:2]))
@@ -98,17 +100,20 @@ def boundary(
         slacks = _draw_slacks(ax, points, feet, solved.column("xi") > 0)
         support = solved.column("status") != "zero"
         if annotate or (annotate is None and support.sum() <= MAX_ANNOTATED):
-            _write_values(ax, points[support], solved.table[support])
+            sides, room = _places(ax, points[support])
+            if annotate or room >= MIN_ROOM:
+                _write_values(ax, points[support], sides, solved.table[support])
     keys = style.in_columns(keys[:2], keys[2:], lines + slacks) if keys[2:] else keys + lines
     return style.label(ax, title, titles[0], titles[1], keys, 3 if len(keys) > 4 else 2)
 
 
-def _feet(solved: Solved, rows: Floats) -> Any:
-    """The nearest point of each row's own margin, if the margins are straight lines."""
+def _feet(ax: Axes, solved: Solved, rows: Floats) -> Any:
+    """The nearest point, as drawn, of each row's own margin, if the margins are straight lines."""
     if not (solved.data.linear and solved.table is not None and solved.norm):
         return None
-    w = solved.w
-    return rows + np.outer(solved.data.y - solved.f, w / (w @ w))
+    # At unequal scales, a stroke along w itself can run beside the margin and out of the view.
+    toward = solved.w * (style.extent(ax) ** 2 if ax.get_aspect() == "auto" else 1)
+    return rows + np.outer(solved.data.y - solved.f, toward / (toward @ solved.w))
 
 
 def _draw_levels(ax: Axes, mesh: Floats, f: Floats) -> None:
@@ -135,23 +140,29 @@ def _draw_slacks(ax: Axes, points: Floats, feet: Any, short: Any) -> list[Artist
     return [style.key("slack, ξ > 0", color=style.GREY, linewidth=1)]
 
 
-def _write_values(ax: Axes, points: Floats, table: Any) -> None:
-    """Write each row's values on the side where they are farthest from all else."""
+def _places(ax: Axes, points: Floats) -> tuple[list[Any], float]:
+    """The side of each row on which a note is farthest from all else, and the least such room."""
     spots = (ax.transScale + ax.transLimits).transform(points)
     sides = np.array([(1, 1), (-1, 1), (1, -1), (-1, -1)])
-    taken = spots.copy()
-    for point, spot, alpha, xi in zip(points, spots, table["alpha"], table["xi"], strict=True):
+    taken, chosen, least = spots.copy(), [], np.inf
+    for spot in spots:
         centres = spot + sides * (0.08, 0.055)
         room = np.abs((centres[:, None] - taken) / (2, 1)).max(axis=2).min(axis=1)
         best = int(np.argmax(room - (np.abs(centres - 0.5) > (0.44, 0.47)).any(axis=1)))
-        taken = np.r_[taken, centres[[best]]]
+        taken, least = np.r_[taken, centres[[best]]], min(least, room[best])
+        chosen.append(sides[best])
+    return chosen, least
+
+
+def _write_values(ax: Axes, points: Floats, sides: list[Any], table: Any) -> None:
+    for point, side, alpha, xi in zip(points, sides, table["alpha"], table["xi"], strict=True):
         ax.annotate(
             f"α = {style.number(alpha)}" + f"\nξ = {style.number(xi)}" * bool(xi > 0),
             point,
-            xytext=7 * sides[best],
+            xytext=7 * side,
             textcoords="offset points",
-            ha="left" if sides[best, 0] > 0 else "right",
-            va="bottom" if sides[best, 1] > 0 else "top",
+            ha="left" if side[0] > 0 else "right",
+            va="bottom" if side[1] > 0 else "top",
             fontsize="small",
             bbox={"boxstyle": "round,pad=0.15", "fc": "white", "ec": "none", "alpha": 0.8},
             zorder=6,

@@ -151,7 +151,8 @@ class Solved:
     def projected(self) -> str:
         """Words for what a projection leaves out."""
         if self.data.linear:
-            return f"projected from {self.data.samples.inputs.shape[1]:,} features"
+            d = self.data.samples.inputs.shape[1]
+            return f"projected from {d:,} feature{'s' * (d > 1)}"
         return "projected from the kernel's feature space"
 
     def draw_rows(self, ax: Axes, points: Floats, sized: bool = True) -> list[Artist]:

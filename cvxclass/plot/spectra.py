@@ -17,7 +17,7 @@ from cvxclass.plot import style
 from cvxclass.plot.solved import is_tabled
 
 
-def spectrum(kernel: Any, X: Any, *, max_rows: int = 1000, ax: Axes | None = None) -> Axes:
+def spectrum(X: Any, kernel: Any = None, *, max_rows: int = 1000, ax: Axes | None = None) -> Axes:
     """Draw the eigenvalues of K/N, which estimate those of Mercer's expansion.
 
     They are ranked by size, down to rounding. A negative one, which shows that the kernel is not
@@ -25,10 +25,10 @@ def spectrum(kernel: Any, X: Any, *, max_rows: int = 1000, ax: Axes | None = Non
 
     Parameters
     ----------
-    kernel
-        A kernel, a function k(A, B), or a list of them to compare.
     X
         The samples.
+    kernel
+        A kernel, a function k(A, B), or a list of them to compare. By default, linear.
     max_rows
         Of more rows than this, a fixed random sample is used, and the title says so.
     ax
@@ -37,11 +37,13 @@ def spectrum(kernel: Any, X: Any, *, max_rows: int = 1000, ax: Axes | None = Non
     Examples
     --------
     >>> import cvxclass as cc
-    >>> ax = cc.plot.spectrum(cc.Tanh(2, 1), [[1], [2]])
+    >>> ax = cc.plot.spectrum([[1], [2]], cc.Tanh(2, 1))
     >>> ax.get_legend().get_texts()[-1].get_text()
     'negative eigenvalue'
     """
-    kernels = [as_kernel(k) for k in (kernel if isinstance(kernel, list | tuple) else [kernel])]
+    if any(map(callable, _listed(X)[:1])):
+        raise ValueError("The samples come first, then the kernel: cc.plot.spectrum(X, kernel).")
+    kernels = [as_kernel(each) for each in _listed(kernel)]
     if not kernels:
         raise ValueError("The list of kernels is empty. Pass at least one, such as cc.RBF(1.0).")
     require_count("max_rows", max_rows)
@@ -65,6 +67,10 @@ def spectrum(kernel: Any, X: Any, *, max_rows: int = 1000, ax: Axes | None = Non
     rows = f"{n:,} rows" if n <= max_rows else f"a sample of {max_rows:,} of {n:,} rows"
     title = f"Spectrum of the Gram matrix on {rows}"
     return style.label(ax, title, "rank", "size of the eigenvalue of K/N", keys + crosses, 2)
+
+
+def _listed(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, list | tuple) else [given]
 
 
 def _eigenvalues(kernel: Kernel, X: Any, max_rows: int) -> tuple[Floats, int]:

@@ -164,6 +164,8 @@ def frame(ax: Axes, points: Any, true_angles: bool = True) -> None:
         box = box.mean(axis=1, keepdims=True) + np.outer(half, [-1, 1])
         _equal_scales(ax)
     ax.set(xlim=box[0], ylim=box[1])
+    # Numbers of five digits would run into each other.
+    ax.ticklabel_format(scilimits=(-3, 4))
 
 
 def _equal_scales(ax: Axes) -> None:
@@ -189,6 +191,11 @@ def squeeze_far_values(ax: Axes, values: Any) -> str:
     ax.set_xticks(ticks, [number(tick, 4) for tick in ticks])
     ax.set_xlim(min(1.3 * np.min(values), -0.3), max(1.3 * np.max(values), 2))
     return " (logarithmic past ±2)"
+
+
+def extent(ax: Axes) -> Any:
+    """The width and height of the view, in the data's units."""
+    return np.ptp([ax.get_xlim(), ax.get_ylim()], axis=1)
 
 
 def grid(ax: Axes, steps: int) -> Any:

@@ -25,9 +25,9 @@ def path(solutions: Path, *, show: str | None = None, ax: Axes | None = None) ->
     solutions
         What ``cc.path`` returned.
     show
-        ``"multipliers"`` draws α/C for each row, or a sample of 60.
-        ``"counts"`` draws how many multipliers are zero,
-        free and bounded, and the training errors. By default, multipliers for up to 20 rows.
+        ``"multipliers"`` draws α/C for each row, or a sample of 60. ``"counts"`` draws how many
+        multipliers are zero, free and bounded, and the training errors at each breakpoint. By
+        default, multipliers for up to 20 rows.
     ax
         Where to draw. By default, a new figure.
 
@@ -93,8 +93,9 @@ def _draw_counts(ax: Axes, solutions: Path, low: float) -> list[Artist]:
     columns, names, shades = zip(*bands, strict=True)
     heights = table[list(columns)].to_numpy(dtype=float).T
     keys: list[Artist] = [*ax.stackplot(costs, heights, labels=names, colors=shades, step="post")]
-    errors: dict[str, Any] = {"color": style.INK, "linewidth": 1.4, "label": "training errors"}
-    keys += ax.plot(table["C"], table["errors"], **errors)
+    # Errors also change between breakpoints, so no line joins the counts.
+    errors: dict[str, Any] = {"color": style.INK, "markersize": 4, "label": "training errors"}
+    keys += ax.plot(table["C"], table["errors"], ".", **errors)
     ax.set_ylim(0, solutions.data.n)
     return keys
 

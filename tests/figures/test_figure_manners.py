@@ -28,7 +28,7 @@ CALLS = {
     "path": lambda: [cc.path(X, Y)],
     "tuning": lambda: [GridSearchCV(cc.LDA(), {"shrinkage": [0.1, 0.9]}, cv=2).fit(X, Y)],
     "losses": list,
-    "spectrum": lambda: [cc.RBF(1.0), X],
+    "spectrum": lambda: [X, cc.RBF(1.0)],
     "scree": lambda: [X],
     "fisher_vs_pca": lambda: [X, Y],
     "gaussians": lambda: [cc.LDA().fit(X, Y), X, Y],
@@ -102,6 +102,9 @@ def test_degenerate_rows_are_all_in_view(rows):
         (lambda: cc.plot.tuning(cc.SVCCV()), "cv_results_"),
         (lambda: cc.plot.path(FORM), r"cc.path\(X, y\)"),
         (lambda: cc.plot.scree(cc.PCA()), "fitted"),
+        (lambda: cc.plot.spectrum(cc.RBF(), X), "^The samples come first"),
+        (lambda: cc.plot.spectrum([cc.RBF(), cc.Linear()], X6), "^The samples come first"),
+        (lambda: cc.plot.regions(X, Y, cc.LDA().fit(X, Y)), "not a fitted"),
         (lambda: cc.plot.losses(ax=Figure().subplots(1, 2)), "one matplotlib Axes"),
     ],
 )

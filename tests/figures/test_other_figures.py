@@ -19,16 +19,16 @@ SIDES = np.repeat([0, 1], 4)
 
 
 def test_a_spectrum_marks_negative_eigenvalues():
-    ax = draw(cc.plot.spectrum, cc.Polynomial(2, coef0=-1), [[0], [1]])
+    ax = draw(cc.plot.spectrum, [[0], [1]], cc.Polynomial(2, coef0=-1))
     assert_allclose(line(ax, "negative"), [[2, (5**0.5 - 1) / 4]])
 
 
 def test_a_spectrum_stops_at_the_rank_and_owns_up_to_sampling():
     X = clouds(90, 2)[0]
-    ax = draw(cc.plot.spectrum, cc.Polynomial(2), X, max_rows=50)
+    ax = draw(cc.plot.spectrum, X, cc.Polynomial(2), max_rows=50)
     assert len(line(ax, "Polynomial")) == 6
     assert "a sample of 50 of 90 rows" in ax.get_title()
-    table = draw(cc.plot.spectrum, cc.Precomputed(), cc.Polynomial(2)(X), max_rows=50)
+    table = draw(cc.plot.spectrum, cc.Polynomial(2)(X), cc.Precomputed(), max_rows=50)
     assert_allclose(line(table, "Precomputed"), line(ax, "Polynomial"))
 
 
@@ -69,7 +69,7 @@ def test_one_feature_has_densities_that_cross_at_the_threshold():
 
 def test_the_slice_of_three_class_lda_is_exact():
     ax = draw(cc.plot.regions, cc.LDA().fit(*IRIS), *IRIS)
-    assert "from 4 features; this slice matches 150 of 150" in ax.get_title()
+    assert "from 4 features\nthis slice matches 150 of 150" in ax.get_title()
 
 
 def test_regions_find_an_island_smaller_than_a_coarse_cell():
