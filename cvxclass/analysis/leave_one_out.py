@@ -9,9 +9,10 @@ from sklearn.utils import indexable
 
 from cvxclass import arrays, threads
 from cvxclass.analysis import left_out_formulas
+from cvxclass.analysis.left_out_refits import Refit, fit_without, solve_without
 from cvxclass.analysis.left_out_report import LeaveOneOutReport
 from cvxclass.analysis.left_out_svm import TIE, svm_outcomes
-from cvxclass.arrays import Floats, Indices
+from cvxclass.arrays import EPS, Floats, Indices
 from cvxclass.certificates.svm_problem import SVM
 from cvxclass.data import Data
 from cvxclass.estimators.folds import Dataset
@@ -91,6 +92,8 @@ class Tally:
         self.predicted, self.method = np.full(n, -1), np.full(n, "", object)
         self.f, self.gap, self.certain = np.full(n, np.nan), np.full(n, np.nan), np.ones(n, bool)
         self.bound: int | None = None
+        #: A decision value this close to zero is a tie.
+        self.tie = TIE
         if len(classes) == 2:
             # With one class left there is nothing to train, and only that class to predict.
             alone = np.bincount(labels)[labels] == 1
@@ -107,8 +110,16 @@ class Tally:
     def settle_values(self, rows: Indices, low: Floats, high: Floats, method: Any) -> None:
         """Settle rows of two classes from the least and greatest f that each can have."""
         self.f[rows] = (low + high) / 2
-        self.certain[rows] = (low > TIE) | (high < -TIE)
-        self.settle(rows, self.f[rows] > TIE, method)
+        self.certain[rows] = (low > self.tie) | (high < -self.tie)
+        self.settle(rows, self.f[rows] > self.tie, method)
+
+    def settle_refit(self, row: Any, outcome: Refit) -> None:
+        self.gap[row] = outcome.gap
+        if outcome.ends is not None:
+            self.settle_values(row, outcome.ends[0], outcome.ends[1], "refit")
+        self.certain[row] &= not outcome.tied
+        if outcome.label is not None:
+            self.settle(row, np.searchsorted(self.classes, outcome.label), "refit")
 
     def report(self, title: str) -> LeaveOneOutReport:
         wrong, n = self.predicted != self.labels, len(self.rows)
@@ -134,17 +145,16 @@ def _by_formulation(form: Any, data: Data, options: Options, tally: Tally) -> No
     if is_standard(form) and not isinstance(data.kernel, Clipped) and len(tally.open):
         left, level = np.unique(data.weight.sum() - data.weight, return_inverse=True)
         costs = np.array([form.cost(float(n)) for n in left])[level]
+        # With a small C or small units every f is small, and so is its rounding.
+        largest = float(costs.max() * data.weight.sum()) * float(data.space.diagonal.max())
+        tally.tie = TIE * min(1.0, largest) + 16 * EPS * bool(form.fit_intercept)
         shortcut = _by_warm_starts if is_standard_svm(form) else _by_leverage
         shortcut(form, data, costs, options, tally)
     rows = tally.open
     arguments = ((form, data, options, rows[span]) for span in _spans(len(rows)))
-    refits = (each for part in workers.spread(_solve_without, arguments) for each in part)
-    for row, (values, gap) in zip(rows, refits, strict=True):
-        tally.gap[row] = gap
-        if np.ndim(values):
-            tally.settle(row, values.argmax(), "refit")
-        else:
-            tally.settle_values(row, values, values, "refit")
+    refits = (each for part in workers.spread(solve_without, arguments) for each in part)
+    for row, outcome in zip(rows, refits, strict=True):
+        tally.settle_refit(row, outcome)
 
 
 def _by_warm_starts(form: Any, data: Data, costs: Floats, options: Options, tally: Tally) -> None:
@@ -167,27 +177,10 @@ def _by_leverage(form: Any, data: Data, costs: Floats, options: Options, tally: 
         tally.gap[rows] = whole.report.gap
 
 
-def _solve_without(
-    form: Formulation, data: Data, options: Options, rows: Indices
-) -> list[tuple[Any, float]]:
-    """Each row's f, or its score for each class, and the gap of the problem solved without it."""
-    samples, results = data.samples, []
-    for row in data.rows[rows]:
-        weight = samples.weight.copy()
-        weight[row] = 0
-        solution = form.solve(samples.inputs, samples.labels, weight, tol=options.tol)
-        values = solution.decision_function(samples.inputs[[row]])[0]
-        if np.ndim(values):
-            # A class whose only row was left out has no score.
-            scores = np.full(len(samples.classes), -np.inf)
-            scores[solution.classes] = values
-            values = scores[np.isin(samples.classes, data.classes)]
-        results.append((values, solution.report.gap))
-    return results
-
-
 def _by_estimator(model: Any, X: Any, y: Any, sample_weight: Any, options: Options) -> Tally:
     X = indexable(X)[0]
+    if not hasattr(X, "__len__") and not hasattr(X, "shape"):
+        raise ValueError(f"X must hold a row per sample, not {X!r}.")
     classes, labels = arrays.as_labels(y, X.shape[0] if hasattr(X, "shape") else len(X))
     weight = arrays.as_weights(sample_weight, len(labels))
     whole = Dataset(X, classes[labels], None if sample_weight is None else weight)
@@ -209,8 +202,9 @@ def _by_estimator(model: Any, X: Any, y: Any, sample_weight: Any, options: Optio
             tally.f[clear] = scores[clear, 1] - scores[clear, 0]
     left = tally.open
     arguments = ((model, whole, rows, left[span]) for span in _spans(len(left)))
-    predicted = [each for part in workers.spread(_fit_without, arguments) for each in part]
-    tally.settle(left, np.searchsorted(tally.classes, predicted) if predicted else 0, "refit")
+    refits = (each for part in workers.spread(fit_without, arguments) for each in part)
+    for row, outcome in zip(left, refits, strict=True):
+        tally.settle_refit(row, outcome)
     return tally
 
 
@@ -218,15 +212,6 @@ def _same_problem_on_any_rows(model: SVC) -> bool:
     named = isinstance(model.kernel, str) and model.kernel in ("rbf", "poly", "sigmoid")
     unlimited = model.max_iter == -1 and model.time_limit is None
     return unlimited and model.class_weight is None and not (named and model.gamma == "scale")
-
-
-def _fit_without(model: Any, whole: Dataset, rows: Indices, left_out: Indices) -> list[Any]:
-    predicted = []
-    for k in left_out:
-        train = np.delete(rows, k)
-        fitted = whole.take(model, train, train).fit(model)
-        predicted.append(fitted.predict(whole.take(model, rows[[k]], train).X)[0])
-    return predicted
 
 
 def _spans(count: int) -> list[slice]:

@@ -18,7 +18,8 @@ class LeaveOneOutReport(Report):
     Attributes
     ----------
     errors
-        How many rows are predicted wrongly. Where b is not unique, its midpoint decides.
+        How many rows are predicted wrongly. Where b is not unique, the one that a solve gives
+        decides, which for the standard SVM is the midpoint.
     interval
         The fewest and the most errors over every optimal b, and either side of an exact tie.
     n, rate

@@ -22,6 +22,8 @@ from cvxclass.solvers.sweep import Chain, Fit, Sweep
 
 #: The most decision values held at once.
 MAX_VALUES = 20_000_000
+#: Two certified solutions may disagree on which side of zero a decision value this small lies.
+TIE = 1e-8
 
 
 class Dataset(NamedTuple):
@@ -62,7 +64,8 @@ class Scored(NamedTuple):
 class HeldOutModel(ClassifierMixin, BaseEstimator):
     """What a scorer is given in place of a fitted SVC.
 
-    It knows the decision values on the test rows. For anything else it fits the SVC itself.
+    It knows the decision values on the test rows. For anything else it fits the SVC itself, and
+    also where rounding decides a prediction, so that the tie falls as it does in that SVC.
     """
 
     def __init__(self, X: Any, values: Floats, scheme: Scheme, classes_: Any, refit: Any) -> None:
@@ -74,17 +77,25 @@ class HeldOutModel(ClassifierMixin, BaseEstimator):
         return self.refit()
 
     def decision_function(self, X: Any) -> Floats:
-        if X is not self.X:
+        if X is not self.X or np.abs(self.values).min() <= TIE:
             return self.model.decision_function(X)
         if self.scheme.k == 2:
             return self.values[:, 0].copy()
         if isinstance(self.scheme, Tournament):
             return self.scheme.play(lambda p, rows: self.values[rows, p], len(self.values))
-        return np.array(self.scheme.scores(self.values))
+        scores = np.array(self.scheme.scores(self.values))
+        second, best = np.sort(scores, axis=1)[:, -2:].T
+        return scores if (best - second).min() > TIE else self.model.decision_function(X)
 
     def predict(self, X: Any) -> Any:
         scores = self.decision_function(X)
         return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(1)]
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return self.model.get_params(deep)
+
+    def __sklearn_clone__(self) -> SVC:
+        return clone(self.model)
 
     def __getattr__(self, name: str) -> Any:
         fitted = name.endswith("_") and not name.startswith("_")

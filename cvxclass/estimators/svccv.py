@@ -14,7 +14,7 @@ from sklearn.utils import get_tags, indexable
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from cvxclass import threads
-from cvxclass.arrays import Floats
+from cvxclass.arrays import Floats, Indices
 from cvxclass.certificates.report import KKTReport
 from cvxclass.data import Data, Samples
 from cvxclass.estimators.folds import Dataset, Fold, Scored, score_folds
@@ -54,6 +54,8 @@ class SVCCV(ClassifierMixin, BaseEstimator):
     cv_results_
         As in ``GridSearchCV``, with ``max_gap``: each candidate's largest relative duality gap.
     best_params_, best_score_, best_index_, best_estimator_, n_splits_, refit_time_, classes_
+        As in ``GridSearchCV``.
+    scorer_, multimetric_
         As in ``GridSearchCV``.
 
     Examples
@@ -121,6 +123,8 @@ class SVCCV(ClassifierMixin, BaseEstimator):
         results = tabulate(candidates, scored)
         fitted: dict[str, Any] = self._best(results)
         fitted |= {"cv_results_": results, "n_splits_": len(folds)}
+        fitted["scorer_"] = scorer.metrics if scorer.several else scorer.metrics["score"]
+        fitted["multimetric_"] = "rank_test_score" not in results
         if self.refit:
             started = time.perf_counter()
             fitted["best_estimator_"] = whole.fit(model.set_params(**fitted["best_params_"]))
@@ -157,8 +161,8 @@ class SVCCV(ClassifierMixin, BaseEstimator):
         return Cs, [{}]
 
     def _folds(self, X: Any, y: Any, groups: Any, samples: Samples) -> list[Fold]:
-        splits, rows = check_cv(self.cv, y, classifier=True).split(X, y, groups), np.arange(len(y))
-        folds = [Fold(rows[np.asarray(train)], rows[np.asarray(test)]) for train, test in splits]
+        splits = check_cv(self.cv, y, classifier=True).split(X, y, groups)
+        folds = [Fold(*(_fold_rows(part, len(y)) for part in split)) for split in splits]
         if not folds:
             raise ValueError("cv gave no folds. Pass a number, a splitter or a list of splits.")
         for k, fold in enumerate(folds):
@@ -213,10 +217,14 @@ class SVCCV(ClassifierMixin, BaseEstimator):
 
     def _best(self, results: dict[str, Any]) -> dict[str, Any]:
         if callable(self.refit):
-            index = self.refit(results)
+            index, count = self.refit(results), len(results["params"])
+            if not (isinstance(index, Integral) and 0 <= int(index) < count):
+                raise ValueError(
+                    f"refit must return a candidate's index, from 0 to {count - 1}, not {index!r}."
+                )
             return {"best_index_": index, "best_params_": results["params"][index]}
         name = "score" if "rank_test_score" in results else self.refit
-        if name is False:
+        if not name:
             return {}
         if f"rank_test_{name}" not in results:
             raise ValueError(f"The scorer gives several metrics, so refit must name one: {name!r}.")
@@ -281,6 +289,19 @@ def _listed(name: str, values: Any) -> list[Any]:
     if not listed:
         raise ValueError(f"{name} is empty. Give at least one value.")
     return listed
+
+
+def _fold_rows(part: Any, n: int) -> Indices:
+    try:
+        rows = np.arange(n)[np.asarray(part)]
+    except IndexError:
+        rows = np.arange(0)
+    if rows.ndim != 1 or not len(rows):
+        raise ValueError(
+            "Each split of cv needs training rows and test rows, as a mask or as indices below "
+            f"{n:,}. One of them is empty or does not fit X."
+        )
+    return rows
 
 
 def _class_count(samples: Samples, rows: Any) -> int:

@@ -109,6 +109,8 @@ class Tracker:
         if self.basis.skip and not len(self.basis.rows):
             self._choose_reference(rising=True)
         self._find_rates()
+        if K is None:
+            self._remove_drift(iterate)
         return problem, iterate.point()
 
     def advance(self, C_max: float) -> None:
@@ -140,10 +142,24 @@ class Tracker:
             rising = bounded != (self.y > 0)
             offset = float(self.residual[rising].max() + self.residual[~rising].min()) / 2
         norm_squared = max(float(self.a @ f if self.w is None else self.w @ self.w), 0.0)
-        errors = int(np.count_nonzero((f > -offset) != (self.y > 0)))
+        # On a grid many rows have f = 0, and rounding must not decide their class.
+        tie = TIE * np.abs(f).max() + 16 * EPS
+        errors = int(np.count_nonzero((f + offset > tie) != (self.y > 0)))
         objective = float(alpha.sum()) - norm_squared / 2
         stored = np.packbits(bounded), free, alpha[free], self.w
         return Knot(self.C, *stored, offset, norm_squared, objective, errors)
+
+    def _remove_drift(self, iterate: Iterate) -> None:
+        """Put the basis rows back on the margin, which the rounding in Σ α y x moves them off."""
+        rows = self.basis.rows
+        if len(rows) > self.basis.skip:
+            newton = self.basis.newton(self.residual)
+            inside = self.a[rows] + newton.step
+            within = (self.C * self.low[rows] <= inside) & (inside <= self.C * self.high[rows])
+            if within.all() and np.abs(newton.effect).max() > 1e-11:
+                self.a[rows], self.residual = inside, self.residual - newton.effect
+                self.w = self.w + self.geometry.in_place(newton.dw)
+                iterate.a, iterate.w, iterate.residual = self.a.copy(), self.w, self.residual
 
     def _find_rates(self) -> None:
         basis, geometry, self.da = self.basis, self.geometry, self.share.copy()

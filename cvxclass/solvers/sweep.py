@@ -108,23 +108,18 @@ class Sweep:
         weights = np.tile(self.data.weight, (len(rows), 1))
         weights[np.arange(len(rows)), rows] = 0
         chains = [Chain(self.data.y, weight, [C], whole) for weight in weights]
-        if whole.w is None or not self._suits_pivots():
+        if whole.w is None or len(whole.w) > min(self.data.n / 4, 750):
             return [(chain, fit) for chain, (fit,) in zip(chains, self.solve(chains), strict=True)]
         removal = Removal(Geometry(self.data, self.fit_intercept), C, whole.a, whole.w)
-        return [(chain, self._by_pivots(chain, removal)) for chain in chains]
+        fits = threads.each(
+            lambda k: self._by_pivots(chains[k], rows[k], removal), range(len(rows))
+        )
+        return list(zip(chains, fits, strict=True))
 
-    def _suits_pivots(self) -> bool:
-        """Whether the rows have few coordinates, yet not so few and alike that SMO is quick."""
-        extent, n = self.space.extent, self.data.n
-        easy = len(extent) <= 24 and extent.max() < 30 * extent.min()
-        tall = len(extent) <= min(n / 4, 750)
-        return tall and not (easy and self.has_room and n <= 4_000)
-
-    def _by_pivots(self, chain: Chain, removal: Removal) -> Fit:
-        threads.stop_if_abandoned()
+    def _by_pivots(self, chain: Chain, row: int, removal: Removal) -> Fit:
         problem = SVM(self.data, chain.Cs[0], self.fit_intercept)
         problem.upper = chain.upper(problem.C)
-        point = removal.without(problem)
+        point = removal.without(row, problem)
         assessment, a = Assessment(problem, point, self.tol), chain.y * point.alpha
         if not native.is_final(problem, assessment)[0]:
             return self._finished(chain, problem.C, a)

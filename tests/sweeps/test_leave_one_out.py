@@ -3,14 +3,18 @@ from dataclasses import dataclass
 
 import bank
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 from sklearn.datasets import load_iris
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sweep_samples import awkward, blobs
 
 import cvxclass as cc
+from cvxclass.solvers.sweep import Sweep
 
 
 def brute_force(form, X, y, weight=None, solver="native"):
@@ -170,3 +174,59 @@ def test_something_else_is_refused():
     for model in ("svm", cc.LDA, cc.PCA()):
         with pytest.raises(ValueError, match="takes a formulation"):
             cc.leave_one_out(model, *blobs(10))
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("C", [0.01, 1.0, 100.0])
+def test_the_pivots_need_no_other_solver(monkeypatch, C, fit_intercept):
+    X, y = blobs(70, d=6)
+    X, y = np.r_[X, X[:10]] * [1, 1, 1, 1, 0.01, 100], np.r_[y, y[:10]]
+    monkeypatch.setattr(Sweep, "_finished", lambda *_: pytest.fail("A refit fell short."))
+    result = assert_exact(cc.WolfeDual(C, None, fit_intercept), X, y)
+    assert result.methods["warm refit"] >= 5
+
+
+@pytest.mark.parametrize("form", [cc.WolfeDual(1e-3), cc.RKHS(10.0, "squared")], ids=repr)
+def test_small_units_are_no_tie(form):
+    X, y = blobs(30)
+    form = form.set_params(fit_intercept=False)
+    small = cc.leave_one_out(form, X * 1e-6, y)
+    labels, f, _ = brute_force(form, X * 1e-6, y)
+    assert 0 < np.abs(f).max() < 1e-8
+    assert small.points["predicted"].tolist() == (f > 0).tolist()
+    assert small.interval == 2 * (((f > 0) != labels).sum(),)
+
+
+@dataclass(repr=False)
+class Restated(cc.SoftMarginPrimal):
+    def state(self, data):
+        return super().state(data)
+
+
+def test_refits_report_the_choice_of_b():
+    X, y = blobs(30)
+    rows = np.r_[np.flatnonzero(y == 0)[:5], np.flatnonzero(y == 1)[:6]]
+    X, y = X[rows], y[rows]
+    expected = assert_exact(cc.SoftMarginPrimal(0.01), X, y)
+    assert expected.interval[0] < expected.interval[1]
+    for model in (Restated(0.01), cc.SVC(C=0.01, kernel="linear", class_weight={0: 1, 1: 1})):
+        result = cc.leave_one_out(model, X, y)
+        assert result.methods == {"refit": 11}
+        assert result.points["certain"].tolist() == expected.points["certain"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("model", "without"),
+    [
+        (cc.LDA(priors=[0.1, 0.5, 0.4]), cc.LDA(priors=[0.2, 0.8])),
+        (cc.QDA(priors=pd.Series([0.4, 0.5, 0.1], [2, 1, 0])), cc.QDA(priors=[0.2, 0.8])),
+        (cc.LDA(cost=[[0, 1, 4], [2, 0, 1], [9, 5, 0]]), cc.LDA(cost=[[0, 4], [9, 0]])),
+        (make_pipeline(StandardScaler(), cc.LDA(n_components=2)), cc.LDA()),
+    ],
+)
+def test_a_class_of_one_row_among_several(model, without):
+    X, y = blobs(20, d=2)
+    y = np.r_[1, 2 * y[1:]]
+    first = cc.leave_one_out(model, X, y).points.loc[0]
+    assert first["error"]
+    assert first["predicted"] == without.fit(X[1:], y[1:]).predict(X[:1])[0]

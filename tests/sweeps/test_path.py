@@ -134,3 +134,16 @@ def test_bad_arguments():
             call()
     with pytest.raises(cc.TooLarge, match="12,000"):
         cc.path(*blobs(12_001))
+
+
+def test_features_of_very_different_sizes_need_no_restart():
+    assert not len(cc.path(*shuffled_part(*load("spam"), 1000)).restarts)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_rows_on_the_boundary_count_as_the_earlier_class(seed):
+    rng = np.random.default_rng(seed)
+    X, y = 0.1 * rng.integers(0, 4, (30, 2)), rng.integers(0, 2, 30)
+    whole = cc.path(X, y)
+    for C, errors in whole.to_frame()[["C", "errors"]].to_numpy():
+        assert errors == ((whole.at(C).decision_function(X) > 1e-9) != y).sum()

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
+from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, ShuffleSplit
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -159,3 +160,38 @@ def test_a_fit_beyond_float64_is_refused():
 @parametrize_with_checks([cc.SVCCV([0.3, 3], cv=2)])
 def test_the_estimator_contract(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("seed", [2, 3, 6, 7])
+def test_ties_on_a_grid_fall_as_in_a_grid_search(seed):
+    X, y = np.random.default_rng(seed).integers(0, 3, (36, 2)), np.arange(36) % (2 + seed % 2)
+    Cs = [0.01, 0.1, 1, 10]
+    ours = cc.SVCCV(Cs, kernel="linear", cv=3).fit(X, y)
+    plain = GridSearchCV(cc.SVC(kernel="linear"), {"C": Cs}, cv=3).fit(X, y)
+    assert ours.cv_results_["mean_test_score"] == pytest.approx(
+        plain.cv_results_["mean_test_score"]
+    )
+
+
+def test_a_scorer_sees_the_parameters_of_its_candidate():
+    def costs(model, X, y):
+        return {"own": model.get_params()["C"], "cloned": clone(model).C}
+
+    search = cc.SVCCV([2, 5], cv=2, scoring=costs, refit=False).fit(*blobs(30))
+    assert search.cv_results_["mean_test_own"].tolist() == [2, 5]
+    assert search.cv_results_["mean_test_cloned"].tolist() == [2, 5]
+    assert search.multimetric_
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"cv": [(range(30), [])]}, "Each split"),
+        ({"cv": [(range(31), [0])]}, "Each split"),
+        ({"refit": lambda results: -1}, "candidate's index"),
+        ({"refit": lambda results: 0.5}, "candidate's index"),
+    ],
+)
+def test_bad_splits_and_choices_are_explained(settings, message):
+    with pytest.raises(ValueError, match=message):
+        cc.SVCCV([1], **settings).fit(*blobs(30))
