@@ -13,6 +13,7 @@ from cvxclass.certificates.svm_report import worst_of
 from cvxclass.data import Data
 from cvxclass.errors import CvxclassError
 from cvxclass.formulations.classifiers import Undefined
+from cvxclass.formulations.general import FROM_PRIMAL
 from cvxclass.formulations.solution import Solution
 from cvxclass.formulations.standard import is_standard, is_standard_svm
 from cvxclass.formulations.standard_answers import point_of
@@ -142,6 +143,8 @@ class _Pair:
             # The stage of a solver that is a function is its bare name; CVXPY's add a status.
             if s.report.stages[:1] == (s.solver,):
                 return f"the function {s.solver} was given the problem's numbers, not a statement."
+            if FROM_PRIMAL in s.report.stages:
+                return "the solver could not solve the dual alone, and started from the primal."
         if a.solver == b.solver and repr(a.formulation) == repr(b.formulation):
             return "one solver solved the same statement twice."
         for s in self.both:

@@ -48,7 +48,11 @@ def evaluate(problem: Rows, point: Point) -> Values:
         # A monomial has been rounded once for each of its factors.
         growth = 1 if space.lift is None else 1 + space.lift.degree / 4
         error = growth * space.value_error(w) + w_error @ space.extent
-        mismatch = np.abs(w - implied) * space.extent, (floor + w_error) * space.extent
+        # An entry of w counts by its effect on a margin, or relative to the largest if that is
+        # more: a constant column has no effect, and at a small C no column has much.
+        largest = max(np.abs(w).max(), np.abs(implied).max(), 1e8 * floor.max(), 1e-300)
+        effect = np.maximum(space.extent, 1 / largest)
+        mismatch = np.abs(w - implied) * effect, (floor + w_error) * effect
         tied = point.w is None and point.c is None
         if (grain := centre_error(space)) is not None:
             error, floor = error + grain @ np.abs(w), floor + grain * np.sqrt(a @ a)

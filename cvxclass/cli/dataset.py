@@ -57,6 +57,8 @@ def read(arguments: argparse.Namespace) -> Dataset:
     options = {k: v for k in _FILE_OPTIONS if (v := getattr(arguments, k)) is not None}
     if arguments.file is not None:
         (X, y), source = read_data(arguments.file, **options), arguments.file
+        if getattr(y, "name", None) is not None:
+            source += f", labels from column {y.name!r}"
     elif options:
         option = next(iter(options)).replace("_", "-")
         raise ValueError(f"--{option} says how to read a file, but none was named. Name the file.")
@@ -119,8 +121,8 @@ def _standardised(X: Any) -> tuple[Any, str]:
 
     from cvxclass.arrays import as_matrix, dense
 
-    as_matrix(X)  # Scaling would turn a value that is too large into NaN or 0.
+    matrix = as_matrix(X)  # Scaling would turn a value that is too large into NaN or 0.
     if sp.issparse(X) and X.shape[0] * X.shape[1] > MAX_CENTRED_ENTRIES:
         return StandardScaler(with_mean=False).fit_transform(X), "scaled and kept sparse"
-    scaler = StandardScaler().set_output(transform="pandas" if hasattr(X, "columns") else "default")
-    return scaler.fit_transform(dense(X)), "standardised"
+    scaled = StandardScaler().fit_transform(dense(matrix))
+    return type(X)(scaled, X.index, X.columns) if hasattr(X, "columns") else scaled, "standardised"

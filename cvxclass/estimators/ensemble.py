@@ -23,6 +23,7 @@ from cvxclass.formulations.standard import is_standard_svm
 from cvxclass.formulations.standard_answers import Answer, solution_from
 from cvxclass.kernels.functions import Expansion, compact
 from cvxclass.kernels.spaces import KernelSpace
+from cvxclass.solvers import workers
 from cvxclass.solvers.options import Options
 from cvxclass.solvers.progress import progress_bar
 
@@ -169,9 +170,7 @@ def solve_ensemble(
         for part, start in zip(parts, starts, strict=True)
     ]
     if away:
-        from joblib import Parallel, delayed
-
-        solved = Parallel()(delayed(_solve_elsewhere)(*task) for task in tasks)
+        solved = workers.spread(_solve_elsewhere, tasks)
         ensemble.solutions = [s.attached_to(data.samples) for s in solved]
         ensemble.groups = None
     else:
@@ -188,8 +187,6 @@ def _solve_one(
     return formulation.settled(data).solve_data(data, options)
 
 
-def _solve_elsewhere(
-    formulation: Formulation, data: Data, options: Options, start: Any, deadline: float
-) -> Solution:
-    with threads.cores(options.n_jobs):
-        return _solve_one(formulation, data, options, start, deadline).detached()
+def _solve_elsewhere(*task: Any) -> Solution:
+    with threads.cores(task[2].n_jobs):
+        return _solve_one(*task).detached()

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from cvxclass.data import Data
 from cvxclass.errors import NotCertified, NotSeparable
 from cvxclass.formulations.solution import Proposal, Provenance, Solution
 from cvxclass.kernels.functions import Hyperplane
-from cvxclass.kernels.spaces import FeatureSpace
+from cvxclass.kernels.spaces import FeatureSpace, KernelSpace
 from cvxclass.program import Program
 from cvxclass.solvers.options import Options
 
@@ -102,7 +102,8 @@ def point_from_values(
     if w is not None and rescaled is not None and rescaled.wide:
         w = rescaled.span[0] @ w
     if w is not None and not isinstance(space, FeatureSpace):
-        c, w = space.coefficients(w), None
+        # The factor must be the one that stated the problem, which a native attempt does not share.
+        c, w = cast(KernelSpace, problem.data.space).coefficients(w), None
     alpha = np.zeros(len(problem.y))
     if "beta" in values:
         # In rescaled units every form is solved on the C scale.

@@ -8,7 +8,7 @@ import numpy as np
 
 from cvxclass.arrays import Floats, as_vector
 from cvxclass.certificates.overlap import refuse_conflicting_twins
-from cvxclass.certificates.svm import DEFAULT_TOL, with_best_offset
+from cvxclass.certificates.svm import DEFAULT_TOL, beyond_float64, with_best_offset
 from cvxclass.certificates.svm_problem import SVM, Point
 from cvxclass.data import Data
 from cvxclass.errors import NotCertified
@@ -83,6 +83,9 @@ def solve(form: "StandardForm", data: Data, options: Options) -> Solution:
                 warn_cut_short(budget.exhausted, best.report.gap)
             if budget.exhausted or not options.finish:
                 return best
+            dual = solution.report.dual / form.objective_scale()
+            if form.hinge and answer.solver == "native" and beyond_float64(problem, dual, tol):
+                break
     raise not_certified(best, options.solver)
 
 

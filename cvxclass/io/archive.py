@@ -15,7 +15,6 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.lib import format as npy
 
-from cvxclass.errors import TooLarge
 from cvxclass.io import descriptions, limits
 from cvxclass.io.npz import array_header
 
@@ -30,12 +29,9 @@ def is_archive(content: bytes) -> bool:
 
 
 def require_within(limit: int, size: int, what: str) -> None:
-    """Refuse a size past its limit. ``what`` has a ``{}`` for the size."""
-    if size > limit:
-        raise TooLarge(
-            f"{what.format(f'{size:,}')}, and the limit for a saved solution is {limit:,}. "
-            "Solve on fewer rows or features, or store the arrays that you need yourself."
-        )
+    """Refuse a saved solution whose size is past a limit."""
+    remedy = "Solve on fewer rows or features, or store the arrays that you need yourself."
+    limits.require_within(limit, size, what, remedy)
 
 
 class Writer:

@@ -52,8 +52,6 @@ TYPES: dict[str, type[Parameters]] = {
     "Precomputed": supplied.Precomputed,
     "Clipped": supplied.Clipped,
 }
-#: The highest degree of a polynomial kernel that a file may ask for.
-MAX_DEGREE = 1_000
 
 _NAMES = {kind: name for name, kind in TYPES.items()}
 _COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset}

@@ -8,11 +8,10 @@ import scipy.sparse as sp
 
 from cvxclass.analysis.support_models import LibsvmModel
 from cvxclass.io import limits
-from cvxclass.io.descriptions import MAX_DEGREE
 from cvxclass.io.libsvm_text import parse_libsvm
 from cvxclass.io.text import decode, shown
 from cvxclass.kernels.base import Kernel
-from cvxclass.kernels.standard import RBF, Linear, Polynomial, Tanh
+from cvxclass.kernels.standard import MAX_DEGREE, RBF, Linear, Polynomial, Tanh
 from cvxclass.kernels.supplied import Precomputed
 
 _KEYS = {

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BytesIO
 
+from cvxclass.arrays import MAX_SPARSE_COLUMNS
 from cvxclass.errors import TooLarge
 
 MB = 1_000_000
@@ -14,16 +15,14 @@ ARRAY_BYTES = 2000 * MB
 WORKBOOK_BYTES = 200 * MB
 SHEET_CELLS = 20_000_000
 TABLE_COLUMNS = 1_000_000
-SPARSE_COLUMNS = 50_000_000
+SPARSE_COLUMNS = MAX_SPARSE_COLUMNS
+_READ_PART = "Save a part of the data, or load it yourself and pass the arrays."
 
 
-def require_within(limit: int, size: int, what: str) -> None:
+def require_within(limit: int, size: int, what: str, remedy: str = _READ_PART) -> None:
     """Refuse a size past its limit. ``what`` has a ``{}`` for the size."""
     if size > limit:
-        raise TooLarge(
-            f"{what.format(f'{size:,}')}, and the limit is {limit:,}. "
-            "Save a part of the data, or load it yourself and pass the arrays."
-        )
+        raise TooLarge(f"{what.format(f'{size:,}')}, and the limit is {limit:,}. {remedy}")
 
 
 def read_bytes(path: str | os.PathLike[str]) -> bytes:

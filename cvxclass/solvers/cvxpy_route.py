@@ -2,6 +2,7 @@
 
 import functools
 import math
+import threading
 import time
 import warnings
 from typing import Any, NamedTuple
@@ -45,6 +46,8 @@ ASSUME_FEASIBLE = {
 STURDIER = {"CLARABEL": {"static_regularization_constant": 1e-6}}
 # The finish does the work of OSQP's polishing, which can print a line that nothing silences.
 BEFORE_FINISH = {"OSQP": {"polishing": False}}
+# Threads that overlap in catch_warnings restore each other's filters, and leave one on for good.
+_FILTERING = threading.Lock()
 
 
 class Run(NamedTuple):
@@ -149,12 +152,15 @@ def run(program: Program, solver: str, settings: dict[str, Any], budget: Budget)
             f'{solver} cannot solve this kind of problem. Use solver="CLARABEL", or leave it out.'
         ) from error
     verbose = settings.pop("verbose", False)
-    # The certificate judges the answer, so CVXPY's warnings about its accuracy add nothing.
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore")
+    with np.errstate(all="ignore"):
         try:
             answer = chain.solve_via_data(problem, problem_data, False, verbose, settings)
-            problem.unpack_results(answer, chain, inverse)
+            if getattr(getattr(answer, "info", None), "status", None) == "interrupted":
+                raise KeyboardInterrupt  # OSQP takes the signal itself and only reports it.
+            # The certificate judges the answer, so CVXPY's warnings about its accuracy add nothing.
+            with _FILTERING, warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                problem.unpack_results(answer, chain, inverse)
         except (cp.SolverError, TypeError, ValueError):
             _require_accepted(solver, asked)
             return Run({}, f"{solver} failed")

@@ -52,10 +52,12 @@ class Budget:
         self.started = time.monotonic() if started is None else started
         self.deadline = self.started + (options.time_limit or float("inf"))
         self.watcher: Callable[[Callable[[], float]], None] | None = None
+        self.gap: Callable[[], float] = lambda: 1.0
 
     def spend(self, iterations: int = 1) -> None:
         self.iterations += iterations
         threads.stop_if_abandoned()
+        self.report(self.gap)
 
     def allow(self, iterations: int) -> int:
         """As many of these iterations as are left."""
@@ -73,4 +75,5 @@ class Budget:
     def report(self, gap: Callable[[], float]) -> None:
         """Offer an estimate of the gap, which is computed only if someone is watching."""
         if self.watcher is not None:
+            self.gap = gap
             self.watcher(gap)

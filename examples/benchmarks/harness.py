@@ -23,6 +23,16 @@ def load(name, part=""):
         return file["X" + part].astype(float), file["y" + part]
 
 
+def intel_svc():
+    """oneDAL's SVC, or None if it is not installed."""
+    try:
+        from sklearnex.svm import SVC
+    except ImportError:
+        print('oneDAL is missing, so LIBSVM is the only peer: pip install ".[benchmark]"')
+        return None
+    return SVC
+
+
 def best_time(function, seconds=1.0, most=30):
     """The least time of as many calls as fit in about this many seconds, and at least one."""
     times = []

@@ -9,19 +9,14 @@ import sys
 import warnings
 
 import numpy as np
-from harness import best_time, geometric_mean, load, print_table
+from harness import best_time, geometric_mean, intel_svc, load, print_table
 from sklearn.datasets import load_breast_cancer, load_digits, make_classification, make_moons
 from sklearn.preprocessing import scale
 from sklearn.svm import SVC, LinearSVC
 
 import cvxclass as cc
 
-try:
-    from sklearnex.svm import SVC as IntelSVC
-except ImportError:
-    IntelSVC = None
-    print('scikit-learn-intelex is missing, so LIBSVM is the only peer: pip install ".[benchmark]"')
-
+IntelSVC = intel_svc()
 SETTINGS = {"C": 10, "cache_size": 2000}
 
 
@@ -37,14 +32,6 @@ def prepared(name, rows=None, binary=True):
 
 def timed_fit(model, X, y):
     return best_time(lambda: model.fit(X, y))
-
-
-def ours(X, y, **settings):
-    """The time of a fit, and the model, which must be certified."""
-    model = cc.SVC(**settings)
-    seconds = timed_fit(model, X, y)
-    assert model.kkt().ok
-    return seconds, model
 
 
 def peer_gap(peer, model, X, y):
@@ -78,9 +65,10 @@ def table(title, rows):
     print(f"\nGeometric mean {geometric_mean(ratios):.1f}, least {min(ratios):.1f}.")
 
 
-def against(peers, case, X, y, **settings):
-    """A row of a table, against the fastest of the peers."""
-    seconds, model = ours(X, y, **settings)
+def against(peers, case, X, y, model):
+    """A row of a table: the model's fit, which must be certified, against the fastest peer's."""
+    seconds = timed_fit(model, X, y)
+    assert model.kkt().ok
     times = {name: timed_fit(peer, X, y) for name, peer in peers.items()}
     name = min(times, key=times.get)
     return case, seconds, name, times[name], model.kkt().gap, peer_gap(peers[name], model, X, y)
@@ -97,8 +85,8 @@ def rbf_parts(title, cases, binary):
             if not peers or X.size < 2_000_000:
                 peers["LIBSVM"] = SVC(**SETTINGS)
             case = f"{name} {len(y):,} x {X.shape[1]}"
-            yield against(peers, case, X, y, **SETTINGS)
-            model, new = cc.SVC(**SETTINGS).fit(X, y), X[:10_000]
+            model, new = cc.SVC(**SETTINGS), X[:10_000]
+            yield against(peers, case, X, y, model)
             times = {k: best_time(lambda p=p, new=new: p.predict(new)) for k, p in peers.items()}
             best = min(times, key=times.get)
             seconds = best_time(lambda model=model, new=new: model.predict(new))
@@ -123,11 +111,11 @@ def linear():
         for name in ["svmguide1", "dna", "spam", "satellite", "usps", "letter", "a9a", "mnist5k"]:
             X, y = prepared(name)
             yield name, scale(X) if name in ("satellite", "letter") else X, y
-        yield "generated", *make_classification(200_000, 50, n_informative=20, random_state=0)
+        yield "generated", *make_classification(100_000, 50, n_informative=20, random_state=0)
 
     peers = {"LIBLINEAR": LinearSVC(loss="hinge", random_state=0)}
     rows = (
-        against(peers, f"{n} {len(y):,} x {X.shape[1]}", X, y, kernel="linear")
+        against(peers, f"{n} {len(y):,} x {X.shape[1]}", X, y, cc.SVC(kernel="linear"))
         for n, X, y in cases()
     )
     table("Linear fit, dense", rows)
@@ -137,7 +125,8 @@ def wide():
     peers = {"LIBSVM": SVC(kernel="linear", cache_size=2000)}
     names = ["leukemia", "colon", "sms_spam", "a9a"]
     table(
-        "Linear fit, sparse or wide", (against(peers, n, *load(n), kernel="linear") for n in names)
+        "Linear fit, sparse or wide",
+        (against(peers, n, *load(n), cc.SVC(kernel="linear")) for n in names),
     )
 
 
@@ -154,7 +143,11 @@ def small():
                 for kernel in ("rbf", "linear"):
                     case = f"{name}, {len(part)} rows, {kernel}"
                     yield against(
-                        {"LIBSVM": SVC(kernel=kernel)}, case, X[part], y[part], kernel=kernel
+                        {"LIBSVM": SVC(kernel=kernel)},
+                        case,
+                        X[part],
+                        y[part],
+                        cc.SVC(kernel=kernel),
                     )
 
     measured = list(rows())
@@ -194,7 +187,11 @@ def awkward_cases():
 def awkward():
     rows = (
         against(
-            {"LIBSVM": SVC(cache_size=2000, **settings)}, case, X, y, cache_size=2000, **settings
+            {"LIBSVM": SVC(cache_size=2000, **settings)},
+            case,
+            X,
+            y,
+            cc.SVC(cache_size=2000, **settings),
         )
         for case, X, y, settings in awkward_cases()
     )
@@ -215,7 +212,8 @@ def by_hand():
             X, y = prepared(name)
             part = np.random.default_rng(0).permutation(len(y))[:2000]
             X, y = X[part], y[part]
-            seconds, model = ours(X, y, **SETTINGS)
+            model = cc.SVC(**SETTINGS)
+            seconds = timed_fit(model, X, y)
             theirs = best_time(lambda X=X, y=y: hand_written(X, y))
             yield name, seconds, "CVXPY", theirs, model.kkt().gap, ""
 

@@ -9,18 +9,14 @@ import sys
 from functools import partial
 
 import numpy as np
-from harness import best_time, load, print_table
+from harness import best_time, intel_svc, load, print_table
 from sklearn.model_selection import GridSearchCV, LeaveOneOut, cross_val_score
 from sklearn.preprocessing import scale
 from sklearn.svm import SVC
 
 import cvxclass as cc
 
-try:
-    from sklearnex.svm import SVC as IntelSVC
-except ImportError:
-    IntelSVC = None
-    print('scikit-learn-intelex is missing, so LIBSVM is the only peer: pip install ".[benchmark]"')
+IntelSVC = intel_svc()
 
 
 def thousand_rows():
