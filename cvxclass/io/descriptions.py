@@ -25,6 +25,7 @@ from cvxclass.formulations import (
     zero_one,
 )
 from cvxclass.kernels import standard, supplied
+from cvxclass.kernels.standard import MAX_DEGREE
 from cvxclass.parameters import Parameters
 
 #: The names are part of the file format, so they stay as they are if a class is renamed.
