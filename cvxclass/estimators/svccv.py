@@ -281,7 +281,7 @@ class _Tally:
         with self.lock:
             before, self.total = self.total, self.total + fits
             for fit in range(int(before), int(self.total)):
-                self.progress.done(fit, self.progress.tol)
+                self.progress.done(fit)
 
 
 def _listed(name: str, values: Any) -> list[Any]:

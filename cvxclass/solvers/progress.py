@@ -36,26 +36,30 @@ class Progress:
         """Mark one problem as solved, to this gap if it is known yet."""
         with self.lock:
             self.shares[problem] = 1.0
-        if self.shown and gap is not None:
+        if self.shown:
             self._update(problem, lambda: gap)
 
-    def _update(self, problem: int, estimate: Callable[[], float]) -> None:
+    def _update(self, problem: int, estimate: Callable[[], float | None]) -> None:
         if time.monotonic() < self.next_update:
             return
-        gap = min(max(estimate(), 1e-17), 1.0)
+        gap = estimate()
         with self.lock:
             self.next_update = time.monotonic() + 0.2
-            share = min(math.log(gap) / math.log(self.tol), 1.0) if gap > 0 else 0.0
-            self.shares[problem] = max(share, self.shares.get(problem, 0.0))
+            words = []
+            if self.problems > 1:
+                solved = sum(share == 1 for share in self.shares.values())
+                words.append(f"{solved} of {self.problems} problems")
+            if gap is not None and math.isfinite(gap):
+                digits = math.log(min(max(gap, self.tol), 1.0)) / math.log(self.tol)
+                self.shares[problem] = max(digits, self.shares.get(problem, 0.0))
+                words.append(f"gap {abs(gap):.1e}")
             if self.bar is None:
                 from tqdm import tqdm
 
                 layout = "{desc} |{bar}| {percentage:3.0f}%"
                 self.bar = tqdm(total=self.problems, leave=False, bar_format=layout)
-            solved = sum(share == 1 for share in self.shares.values())
-            count = f"{solved} of {self.problems} problems, " if self.problems > 1 else ""
             self.bar.n = sum(self.shares.values())
-            self.bar.set_description_str(f"{count}gap {gap:.1e}")
+            self.bar.set_description_str(", ".join(words))
 
 
 @contextmanager
