@@ -40,6 +40,7 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinearGaussianClass
     Attributes
     ----------
     means_ : array of shape (k, n_features)
+        Each class's mean.
     components_ : array of shape (n_components, n_features)
         Fisher's directions, with the classes weighted by their priors.
     eigenvalues_, explained_variance_ratio_ : arrays of shape (n_components,)

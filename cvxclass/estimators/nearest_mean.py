@@ -33,6 +33,7 @@ class NearestMean(LinearGaussianClassifier):
     Attributes
     ----------
     means_ : array of shape (k, n_features)
+        Each class's mean.
     variance_ : float
         σ², the mean squared distance of a row from its class's mean, per feature.
     priors_, shrinkage_

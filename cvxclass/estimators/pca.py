@@ -44,6 +44,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StatisticsEstimator
         The mean squared distance of a training row from its projection. It is (N - 1)/N times the
         sum of the discarded eigenvalues.
     mean_ : array of shape (n_features,)
+        The point from which ``transform`` measures.
 
     Examples
     --------

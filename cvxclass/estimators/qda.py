@@ -45,6 +45,7 @@ class QDA(GaussianClassifier):
     Attributes
     ----------
     means_ : array of shape (k, n_features)
+        Each class's mean.
     priors_, shrinkage_
         The values that were applied.
 
