@@ -1,6 +1,7 @@
 """A stated optimization problem, with a name for every variable and multiplier."""
 
 from collections.abc import Callable, Mapping
+from itertools import count
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,7 +20,7 @@ class Program:
     problem
         The ``cvxpy.Problem``, to read or to solve as you like.
     variables, constraints
-        CVXPY's objects, by name.
+        CVXPY's objects, by name. Variables without one are ``unnamed1``, ``unnamed2`` and so on.
 
     Examples
     --------
@@ -45,8 +46,10 @@ class Program:
         self.objective = objective
         self.constraints: dict[str, Any] = constraints
         self.problem = cp.Problem(objective, list(constraints.values()))
-        names = [variable.name() for variable in self.problem.variables()]
-        self.variables = dict(zip(names, self.problem.variables(), strict=True))
+        # CVXPY's own name for a variable differs each time that the problem is stated.
+        found, spare = self.problem.variables(), (f"unnamed{k}" for k in count(1))
+        names = [next(spare) if v.name() == f"var{v.id}" else v.name() for v in found]
+        self.variables = dict(zip(names, found, strict=True))
         if taken := [name for name in names if names.count(name) > 1 or name in constraints]:
             raise ValueError(
                 f"The name {taken[0]!r} is used twice. Give each variable and constraint its own."

@@ -90,6 +90,8 @@ def _optimum(
     optimum, bound = problem.objective(best), problem.lower_bound(theta, best)
     gap = (optimum - bound.value) / optimum
     if not (abs(gap) <= LINEAR_TOL and bound.imbalance <= 1e-9):
+        if start.any():  # A model that stopped early can be a worse start than none.
+            return _optimum(form, data, problem, np.zeros(start.shape))
         raise NotCertified(
             f"The optimum of {form!r} could not be certified (gap {gap:.1e}, imbalance "
             f"{bound.imbalance:.1e}), so there is nothing to measure the model against. "

@@ -170,7 +170,10 @@ def report_on(
     concerned = np.zeros(len(samples), bool)
     concerned[np.concatenate([finding.rows for finding in findings])] = True
     columns = {"label": samples.classes[samples.labels], "predicted": classes[winners(scores)]}
-    columns |= {"at_optimum": classes[winners(optimal)], "shift": shift}
+    # A Crammer-Singer optimum ties classes on some rows, and rounding must not decide those.
+    leeway = 1e-7 * np.abs(optimal).max(axis=1, keepdims=True)
+    tied_like_model = optimal + np.clip(scores - optimal, -leeway, leeway)
+    columns |= {"at_optimum": classes[winners(tied_like_model)], "shift": shift}
     if scores.shape[1] == 1:
         columns |= {"f": scores[:, 0], "optimal_f": optimal[:, 0]}
     worst = max(findings, key=lambda finding: finding.suboptimality)

@@ -18,6 +18,7 @@ from cvxclass.certificates.report import Condition, KKTReport
 from cvxclass.certificates.stated import (
     Places,
     declared,
+    implied_constraints,
     outside_domain,
     stated_objective,
     stated_sides,
@@ -27,6 +28,8 @@ from cvxclass.certificates.svm_report import gap_conditions, worst_of
 DEFAULT_TOL = 1e-7
 #: Terms that cancel say little about their sum, so they earn only this share of the tolerance.
 CANCELLING = 1e-2
+#: The same for the objective. With more, a small optimum among large terms could pass for zero.
+CANCELLING_COSTS = 1e-5
 ROUNDING = 8 * EPS
 TINY = 1e-300
 
@@ -41,6 +44,7 @@ class ConicReport(KKTReport):
         The stated objective at the point, and the bound that the multipliers put on the optimum.
     suboptimality
         How much better than the point's objective the optimum can be, in the objective's units.
+        It is infinite if the multipliers are not dual feasible, because they then prove no bound.
     floor
         The part of the relative gap that rounding leaves undecided.
     """
@@ -75,7 +79,9 @@ def conic_report(
 
     primal = sign * stated_objective(compiled.program, values)
     reach, share = conic.reach(x), CANCELLING / max(places.offset / 10, 1)
-    slack, violation, allowed = _feasibility(compiled, x, reach, tol, share)
+    # An offset magnifies a small violation of any row, until it rivals the features' range.
+    strict = max(places.offset / 1e3, 1)
+    slack, violation, allowed = _feasibility(compiled, x, reach, tol / strict, share * strict)
     bound, residual, dust = _bound(conic, Pair(witness.x, z))
     row_terms, column_terms = conic.row_terms(x), conic.column_terms(Pair(witness.x, z))
     # To first order, this is how far the residuals could have moved the two objectives.
@@ -88,7 +94,7 @@ def conic_report(
     if min(abs(primal), abs(bound)) <= 2 * (doubt + floor) or primal * bound < 0:
         # The optimum may be zero, so the size of the objective's terms stands in for it.
         scale = (
-            max(scale, conic.objective_terms(x))
+            max(scale, CANCELLING_COSTS * conic.objective_terms(x))
             + (_response(compiled, values, share * tol) + dust) / tol
         )
     scale = max(scale, TINY) if math.isfinite(scale) else TINY
@@ -96,16 +102,20 @@ def conic_report(
     gap = excess / scale if math.isfinite(excess) else math.inf
 
     natural_z = conic.cones.shared(conic.dual_reach(Pair(x, z)))
-    signed = CANCELLING * tol * natural_z + tol * np.abs(given_z) + TINY
+    signed = share * tol * natural_z + tol * np.abs(given_z) + TINY
     slopes = _column_tolerances(
         conic, column_terms, natural_z, scale / np.maximum(reach, 1e-100), tol, share
     )
     products = np.where(z == 0, 0, np.abs(z * slack))
+    stationarity = list(_stationarity(compiled, places, np.abs(residual), slopes))
+    curved = slice(conic.cones.linear, None)
+    proven = all(check.ok for check in stationarity) and np.all((outside <= signed)[curved])
     checks = [
         *_domains(compiled, values, reach, tol, places),
+        *_atom_domains(compiled, values, reach, tol),
         *_by_constraint(compiled, places, (violation, allowed), (outside, signed)),
         *_slackness(compiled, places, products, tol * scale + floor),
-        *_stationarity(compiled, places, np.abs(residual), slopes),
+        *stationarity,
         *gap_conditions(gap, floor / scale, tol),
     ]
     return ConicReport(
@@ -113,7 +123,7 @@ def conic_report(
         primal=sign * primal,
         dual=sign * bound + 0.0,
         gap=gap,
-        suboptimality=excess + floor,
+        suboptimality=excess + floor if proven else math.inf,
         floor=floor / scale,
         point_columns=partial(places.columns, values),
         **labels,
@@ -149,27 +159,27 @@ def _feasibility(
 
 def _bound(conic: Conic, pair: Pair) -> tuple[float, Floats, float]:
     """The dual value, what is left of Px + q + A′z, and what rounding alone adds to x′Px."""
-    x, linear, diagonal = pair.x.copy(), conic.q + pair.z @ conic.A, conic.P.diagonal()
+    x, linear, diagonal = pair.x.copy(), conic.q + conic.by_columns @ pair.z, conic.diagonal
     residual = conic.P @ x + linear
     # A variable with a square of its own can be minimised out exactly, which leaves no doubt.
-    alone = (diagonal > 0) & (abs(conic.P).sum(axis=0) == diagonal)
+    alone = (diagonal > 0) & (conic.curvatures @ np.ones(len(x)) == diagonal)
     x[alone], residual[alone] = -linear[alone] / diagonal[alone], 0
     dust = float(np.sum((ROUNDING * conic.column_terms(pair)[alone]) ** 2 / diagonal[alone]))
     return float(conic.r - x @ (conic.P @ x) / 2 - conic.b @ pair.z), residual, dust
 
 
 def _response(compiled: Compiled, values: Mapping[str, Any], step: float) -> float:
-    """How far the objective moves when each variable changes by this share of itself."""
-    program, random = compiled.program, np.random.default_rng(0)
-    nudged = [
-        {
-            k: values[k] * (1 + step * random.normal(size=v.shape))
-            for k, v in program.variables.items()
-        }
-        for _ in range(3)
-    ]
-    found = [stated_objective(program, point) for point in (*nudged, values)]
-    return float(np.nan_to_num(np.abs(np.subtract(found, found[-1])), posinf=0.0).max())
+    """How far the objective bends when each variable changes by this share of itself.
+
+    Its slope does not count, because large terms that cancel have a large one.
+    """
+    program, random, sides = compiled.program, np.random.default_rng(0), []
+    for _ in range(3):
+        nudge = {k: step * random.normal(size=v.shape) for k, v in program.variables.items()}
+        ends = [{k: values[k] * (1 + way * nudge[k]) for k in nudge} for way in (1, -1)]
+        sides.append(sum(stated_objective(program, end) for end in ends))
+    bends = np.subtract(sides, 2 * stated_objective(program, values))
+    return float(np.nan_to_num(np.abs(bends), posinf=0.0).max())
 
 
 def _domains(
@@ -181,6 +191,24 @@ def _domains(
             allowed = np.full(len(found), tol * reach[compiled.columns[name]].max() + TINY)
             where = places.of(name, variable.shape)
             yield worst_of(f"{name} domain", "as declared", found, allowed, where)
+
+
+def _atom_domains(
+    compiled: Compiled, values: Mapping[str, Any], reach: Floats, tol: float
+) -> Iterator[Condition]:
+    program = compiled.program
+    parts = (program.objective, *program.constraints.values())
+    if not (implied := [pair for part in parts for pair in implied_constraints(part)]):
+        return
+    sizes = []
+    with np.errstate(all="ignore"):
+        for point in (compiled.values(Pair(reach, compiled.zeros().z)), values):
+            stated_objective(program, point)
+            sizes.append([max(np.max(abs(a.value)) for a in r.args) for r, _ in implied])
+        found = np.array([np.max(rule.violation()) for rule, _ in implied], dtype=float)
+    # Just past a pole an atom has the wrong sign and any size, so nothing is allowed there.
+    allowed = np.where([divides for _, divides in implied], 0, tol * np.fmax(*sizes)) + TINY
+    yield worst_of("atoms' domains", "each atom is defined", found, allowed, lambda _: None)
 
 
 def _by_constraint(

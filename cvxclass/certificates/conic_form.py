@@ -50,15 +50,32 @@ class Conic:
     @cached_property
     def transposed(self) -> Any:
         """|A|′, by rows."""
-        return sp.csr_array(self.magnitudes.T)
+        return self.magnitudes.T.tocsr()
+
+    @cached_property
+    def by_columns(self) -> Any:
+        """A′. SciPy would build it anew for every product z @ A."""
+        return self.A.T
+
+    @cached_property
+    def curvatures(self) -> Any:
+        """|P|."""
+        return abs(self.P)
+
+    @cached_property
+    def diagonal(self) -> Floats:
+        """The diagonal of P."""
+        return np.asarray(self.P.diagonal())
 
     @cached_property
     def squares(self) -> tuple[Floats, Floats]:
         """The squared length of each row and of each column of A, or 1 for an empty one."""
-        A = self.by_rows
-        squares = sp.csr_array((A.data**2, A.indices, A.indptr), A.shape)
-        rows, columns = squares @ np.ones(A.shape[1]), np.ones(A.shape[0]) @ squares
+        rows, columns = (_per_row(np.add, M, M.data**2) for M in (self.by_rows, self.transposed))
         return np.where(rows > 0, rows, 1), np.where(columns > 0, columns, 1)
+
+    def gradient(self, pair: Pair) -> Floats:
+        """Px + q + A′z."""
+        return self.P @ pair.x + self.q + self.by_columns @ pair.z
 
     def row_terms(self, x: Floats) -> Floats:
         """The summed size of the terms in each row."""
@@ -66,18 +83,19 @@ class Conic:
 
     def column_terms(self, pair: Pair) -> Floats:
         """The summed size of the terms in each entry of Px + q + A′z."""
-        return np.abs(self.q) + abs(self.P) @ np.abs(pair.x) + np.abs(pair.z) @ self.magnitudes
+        return np.abs(self.q) + self.curvatures @ np.abs(pair.x) + self.transposed @ np.abs(pair.z)
 
     def reach(self, x: Floats) -> Floats:
         """The value at which each variable would weigh as much as the rest of its rows.
 
         This is its natural size, which stays meaningful where the variable itself is zero.
         """
-        return _natural(self.magnitudes, self.squares[1], self.row_terms(x), x)
+        return _natural(self.magnitudes, self.transposed, self.squares[1], self.row_terms(x), x)
 
     def dual_reach(self, pair: Pair) -> Floats:
         """The natural size of each multiplier."""
-        return _natural(self.transposed, self.squares[0], self.column_terms(pair), pair.z)
+        terms = self.column_terms(pair)
+        return _natural(self.transposed, self.magnitudes, self.squares[0], terms, pair.z)
 
     def largest_terms(self, sizes: Floats) -> Floats:
         """The largest term of each row, when the variables have these sizes."""
@@ -90,16 +108,21 @@ class Conic:
 
 def largest_products(matrix: Any, sizes: Floats) -> Floats:
     """For each row of a CSR matrix, the largest product of an entry and its column's size."""
-    largest, filled = np.zeros(matrix.shape[0]), np.flatnonzero(np.diff(matrix.indptr))
-    products = matrix.data * sizes[matrix.indices]
-    largest[filled] = np.maximum.reduceat(products, matrix.indptr[filled])
-    return largest
+    return _per_row(np.maximum, matrix, matrix.data * sizes.take(matrix.indices))
 
 
-def _natural(matrix: Any, squares: Floats, terms: Floats, values: Floats) -> Floats:
-    sizes = np.maximum(terms @ matrix / squares, np.abs(values))
+def _per_row(combine: np.ufunc, matrix: Any, entries: Floats) -> Floats:
+    found, filled = np.zeros(matrix.shape[0]), np.flatnonzero(np.diff(matrix.indptr))
+    found[filled] = combine.reduceat(entries, matrix.indptr[filled])
+    return found
+
+
+def _natural(
+    matrix: Any, transposed: Any, squares: Floats, terms: Floats, values: Floats
+) -> Floats:
+    sizes = np.maximum(transposed @ terms / squares, np.abs(values))
     # A second pass reaches an unknown whose rows hold nothing but other zeros, as in |w| ≤ t.
-    lent = largest_products(matrix, sizes) @ matrix / squares
+    lent = transposed @ largest_products(matrix, sizes) / squares
     return np.where(sizes < 1e-4 * lent, lent, sizes)
 
 

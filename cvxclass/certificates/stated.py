@@ -1,6 +1,6 @@
 """Reading a program as it was stated: its values at a point, and the rows that it is about."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -75,6 +75,22 @@ def stated_sides(constraint: Any) -> tuple[Floats, Floats] | None:
         low, high = np.broadcast_arrays(sides[0] if len(sides) > 1 else 0.0, sides[-1])
         size = np.nan_to_num(np.maximum(np.abs(low), np.abs(high)), posinf=0.0)
         return np.ravel(high - low, order="F"), np.ravel(size, order="F")
+
+
+def implied_constraints(expression: Any) -> Iterator[tuple[Any, bool]]:
+    """The atoms' domains, each with whether its atom divides by what the domain keeps positive.
+
+    CVXPY evaluates an atom outside its domain too: ``inv_pos(-3)`` is -1/3, not infinity.
+    """
+    kind = type(expression).__name__
+    if not (kind == "quad_over_lin" and expression.args[1].is_constant()):
+        own = expression.args if kind == "indicator" else getattr(expression, "_domain", list)()
+        for constraint in (c for c in own if c.variables()):
+            exponent = getattr(expression, "p", 1)
+            negative = bool(np.any(np.less(getattr(exponent, "value", exponent), 0)))
+            yield constraint, negative or kind in ("quad_over_lin", "MatrixFrac", "tr_inv")
+    for part in expression.args:
+        yield from implied_constraints(part)
 
 
 def declared(variable: Any) -> list[str]:

@@ -115,7 +115,18 @@ class Formulation(Parameters):
 
         Raises
         ------
-        NotCertified, NotSeparable, Infeasible, Unbounded, IndefiniteKernel, TooLarge
+        NotCertified
+            If no answer passes the certificate.
+        NotSeparable
+            If a hard margin does not exist.
+        Infeasible
+            If no point meets the constraints.
+        Unbounded
+            If the objective has no finite optimum.
+        IndefiniteKernel
+            If the Gram matrix is not positive semidefinite.
+        TooLarge
+            If the problem is past the size limit of its route.
         """
         options = Options(
             solver, solver_options, tol, finish, warm_start, max_iter, time_limit, n_jobs,
@@ -214,6 +225,10 @@ class Formulation(Parameters):
     def stated_values(self, solution: Solution, name: str | None = None) -> Mapping[str, Any]:
         """A solution's values for every name in ``state``, or at least for the one named."""
         return solution.values
+
+    def dualized(self) -> "Formulation | None":
+        """The problem whose conic form this one was derived from, if it is an automatic dual."""
+        return None
 
     def dual(self, n: float | None = None) -> "Formulation":
         """The Lagrange dual, whose variables are named after this problem's constraints."""

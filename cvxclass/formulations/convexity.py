@@ -13,6 +13,8 @@ def require_convex(program: Program, notation: Notation) -> None:
         raise ValueError("The stated problem has no variables. Use cp.Variable in state.")
     if any(variable.is_complex() for variable in program.variables.values()):
         raise ValueError("A variable is complex. State its real and imaginary parts separately.")
+    for parameter in (p for p in program.problem.parameters() if p.value is None):
+        raise ValueError(f"The cp.Parameter {parameter.name()} has no value. Set it in state.")
     if program.problem.is_dcp():
         return
     for place, expression, wanted in _requirements(program):

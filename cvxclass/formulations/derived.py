@@ -139,6 +139,9 @@ class AutomaticDual(Derived):
         multipliers = values.keys() - getattr(values, "variables", ())
         return self.base.classifier(data, Values(values, multipliers))
 
+    def dualized(self) -> Formulation:
+        return self.base
+
     def primal(self) -> Formulation:
         """The problem that this is the dual of."""
         return self.base

@@ -14,14 +14,22 @@ from cvxclass.formulations import general_integer
 from cvxclass.formulations.general_answers import Statement
 from cvxclass.formulations.solution import Solution
 from cvxclass.solvers import conic_search, cvxpy_route
+from cvxclass.solvers.conic_centre import FAR, Frame, centred
 from cvxclass.solvers.conic_finish import finish
 from cvxclass.solvers.conic_newton import newton_finish
 from cvxclass.solvers.conic_run import Outcome, limits, run
+from cvxclass.solvers.dualize import carried_over
 from cvxclass.solvers.options import Budget, Options
 from cvxclass.solvers.progress import progress_bar
 
 if TYPE_CHECKING:
     from cvxclass.formulations.base import Formulation
+
+FROM_PRIMAL = "started again from the primal's answer"
+NOT_INDEPENDENT = (
+    "The solver could not solve this dual alone, so the answer comes from the primal's. It is "
+    "certified on the dual's own statement, but its agreement with the primal is no second opinion."
+)
 
 
 class Answer(NamedTuple):
@@ -92,30 +100,63 @@ def _answers(statement: Statement, options: Options, budget: Budget) -> Iterator
 
     def judged(pair: Pair, *last: str) -> Answer:
         values = compiled.values(pair)
-        return Answer(values, pair, statement.judge(values, pair, tol, (*stages, *last)))
+        notes = (NOT_INDEPENDENT,) if FROM_PRIMAL in stages else ()
+        return Answer(values, pair, statement.judge(values, pair, tol, (*stages, *last), notes))
 
-    settings, first = options.solver_options or {}, None
-    for outcome in conic_search.attempts(compiled.conic, solver, settings, budget):
-        stages += (outcome.stage,)
-        if outcome.claim == "point":
-            if options.finish and not budget.exhausted:
-                curved = not compiled.conic.cones.polyhedral
-                if curved and (pair := newton_finish(compiled.conic, outcome.pair)) is not None:
-                    yield judged(pair, "finished by Newton's method on the active set")
-                yield judged(finish(compiled.conic, outcome.pair), "finished on the active set")
-            yield judged(outcome.pair)
-            first = first or outcome.pair
-        if budget.exhausted:
-            return
-        if outcome.claim != "nothing" and solver == "CLARABEL":
-            _refuse_with_proof(statement, outcome)
-        elif outcome.claim == "nothing":
-            _refuse_if_hopeless(statement)
-        if not options.finish:
-            return
-    for pair in conic_search.zero_optima(compiled.conic, first) if first else ():
-        if (answer := judged(pair, "finished at an objective of zero")).report.ok:
-            yield answer
+    def finished(frame: Frame, start: Pair) -> Iterator[Answer]:
+        conic, restore = frame.conic, frame.restore
+        if options.finish and not budget.exhausted:
+            if not conic.cones.polyhedral and (pair := newton_finish(conic, start)) is not None:
+                yield judged(restore(pair), "finished by Newton's method on the active set")
+            yield judged(restore(finish(conic, start)), "finished on the active set")
+        yield judged(restore(start))
+
+    def at_zero(frame: Frame, start: Pair | None) -> Iterator[Answer]:
+        for pair in conic_search.zero_optima(frame.conic, start) if start else ():
+            answer = judged(frame.restore(pair), "finished at an objective of zero")
+            if answer.report.ok:
+                yield answer
+
+    for frame in _frames(statement, options):
+        settings, first = options.solver_options or {}, None
+        for outcome in conic_search.attempts(frame.conic, solver, settings, budget):
+            stages += (outcome.stage + ", centred" * (frame.change is not None),)
+            if outcome.claim == "point":
+                yield from finished(frame, outcome.pair)
+                first = first or outcome.pair
+            if budget.exhausted:
+                return
+            if outcome.claim != "nothing" and solver == "CLARABEL":
+                _refuse_with_proof(statement, outcome._replace(pair=frame.restore(outcome.pair)))
+            elif outcome.claim == "nothing":
+                _refuse_if_hopeless(statement)
+            if not options.finish:
+                return
+        yield from at_zero(frame, first)
+    if options.solver is None and (start := _from_primal(statement, budget)) is not None:
+        stages += (FROM_PRIMAL,)
+        yield from finished(Frame(compiled.conic), start)
+        yield from at_zero(Frame(compiled.conic), start)
+
+
+def _frames(statement: Statement, options: Options) -> Iterator[Frame]:
+    """The variables to solve in: centred ones first, if some feature lies far from zero."""
+    far = options.finish and statement.places.offset > FAR
+    if far and (frame := centred(statement.compiled, statement.data.X)) is not None:
+        yield frame
+    yield Frame(statement.compiled.conic)
+
+
+def _from_primal(statement: Statement, budget: Budget) -> Pair | None:
+    """For an automatic dual, the primal's answer. That is often far better conditioned."""
+    if (base := statement.formulation.dualized()) is None:
+        return None
+    primal = Statement.of(base, statement.data)
+    try:
+        best = best_answer(primal, Options(), budget)
+    except (Infeasible, Unbounded):
+        return None
+    return None if best is None else carried_over(primal.compiled, best.witness, statement.compiled)
 
 
 def _raw_answer(statement: Statement, options: Options, budget: Budget) -> Answer | None:

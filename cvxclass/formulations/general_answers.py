@@ -110,7 +110,8 @@ def accepted(solution: Solution, options: Options, budget: Budget) -> Solution:
         raise NotCertified(
             f"No answer to {report.title} could be certified: the best one fails on "
             f"{', '.join(report.failed)}, at a gap of {report.gap:.1e}. Centre and scale the "
-            "features, choose another solver or accept a larger tol. The best is in .solution.",
+            "features, choose another solver or accept a larger tol. If the objective can keep "
+            "improving as w grows, add a penalty. The best is in .solution.",
             solution,
         )
     return solution

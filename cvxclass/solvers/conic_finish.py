@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from cvxclass.arrays import Floats
 from cvxclass.certificates.conic_form import Conic, Pair
 from cvxclass.solvers.conic_run import Units
-from cvxclass.solvers.saddle import scaled, solve_saddle
+from cvxclass.solvers.saddle import block, scaled, solve_saddle
 
 #: A value this far below its natural size is what rounding left of a zero.
 DUST = 1e-13
@@ -67,22 +67,22 @@ def _on_active_set(
     bounds = bounds[np.argsort(-np.abs(z[bounds]), kind="stable")]
     fixed, first = np.unique(entries.indices[entries.indptr[bounds]], return_index=True)
     bounds = bounds[first]
-    slopes = A[bounds] @ np.ones(len(x))
+    slopes = A.data[A.indptr[bounds]]
     x[fixed], z[single] = conic.b[bounds] / slopes, 0
-    free, rows = np.setdiff1d(np.arange(len(x)), fixed, True), np.flatnonzero(active & ~single)
-    columns, block = units.columns[free], A[rows]
-    B = scaled(block[:, free], 1 / units.rows[rows], columns)
-    shortfall = (conic.b[rows] - block @ x) / units.rows[rows]
+    free, rows = np.delete(np.arange(len(x)), fixed), np.flatnonzero(active & ~single)
+    columns = units.columns[free]
+    B = scaled(block(A, rows, free), 1 / units.rows[rows], columns)
+    shortfall = (conic.b - A @ x)[rows] / units.rows[rows]
     if optimise:
-        H = scaled(conic.P[:, free][free], columns / units.objective, columns)
-        descent = -(conic.P @ x + conic.q + z @ A)[free] * units.columns[free] / units.objective
+        H = scaled(block(conic.P.tocsr(), free, free), columns / units.objective, columns)
+        descent = -conic.gradient(Pair(x, z))[free] * columns / units.objective
     else:
         H, descent = sp.eye_array(len(free)), np.zeros(len(free))
     step, change = solve_saddle(H, B, descent, shortfall)
     x[free] += step * units.columns[free]
     x[free[np.abs(x[free]) <= DUST * units.columns[free]]] = 0
     z[rows] += change * units.objective / units.rows[rows]
-    z[bounds] = -(conic.P @ x + conic.q + z @ A)[fixed] / slopes
+    z[bounds] = -conic.gradient(Pair(x, z))[fixed] / slopes
     return Pair(x, z)
 
 

@@ -12,7 +12,7 @@ from cvxclass.certificates.cones import Cones, unpacking
 from cvxclass.certificates.conic_form import Conic, Pair
 from cvxclass.program import Program
 from cvxclass.solvers import cvxpy_route
-from cvxclass.solvers.options import Budget
+from cvxclass.solvers.options import Budget, Options
 
 #: What each solver is asked for, so that its answer can meet a certificate at 1e-7.
 ACCURATE: dict[str, dict[str, Any]] = {
@@ -45,11 +45,11 @@ class Units:
         if objective:
             # No variable can be so large that its own term exceeds the whole objective.
             with np.errstate(divide="ignore"):
-                by_square = np.sqrt(objective / np.abs(conic.P.diagonal()))
+                by_square = np.sqrt(objective / np.abs(conic.diagonal))
                 cap = np.minimum(by_square, objective / np.abs(conic.q))
             columns = np.maximum(np.where(columns > 0, np.minimum(columns, cap), cap), np.abs(x))
         columns = _positive(columns)
-        costs = np.abs(conic.q) * columns + np.abs(conic.P.diagonal()) * columns**2
+        costs = np.abs(conic.q) * columns + np.abs(conic.diagonal) * columns**2
         rows = _positive(conic.cones.shared(conic.largest_terms(columns)))
         return cls(columns, rows, float(_positive(costs.max(keepdims=True))[0]))
 
@@ -148,6 +148,9 @@ def _through_cvxpy(conic: Conic, solver: str, settings: dict[str, Any], budget: 
     result, z = cvxpy_route.run(program, solver, settings, budget), np.zeros(len(conic.b))
     if x.value is None:
         return Outcome(Pair(np.zeros(x.size), z), "nothing", result.stage)
+    if any(v.value is None for constraint, _ in parts for v in constraint.dual_variables):
+        z = run(conic, "CLARABEL", {}, Budget(Options())).pair.z
+        return Outcome(Pair(x.value, z), "point", f"{result.stage}, with CLARABEL's multipliers")
     for constraint, places in parts:
         if isinstance(constraint, cp.PSD):
             z[places] = np.ravel(constraint.dual_value) @ unpacking(constraint.shape[0])

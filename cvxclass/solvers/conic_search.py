@@ -84,10 +84,11 @@ def completed(compiled: Compiled, given: Mapping[str, Any]) -> Pair | None:
     conic, program = compiled.conic, compiled.program
     x, fixed = compiled.overwritten(compiled.zeros(), given).x, compiled.covered(given)[0]
     # A constraint on given variables alone is for the certificate to judge.
+    known = {variable.id for name, variable in program.variables.items() if name in given}
     settled = [
         name
         for name, constraint in program.constraints.items()
-        if all(variable.name() in given for variable in constraint.variables())
+        if all(variable.id in known for variable in constraint.variables())
     ]
     dropped = compiled.covered(settled)[1] | (conic.magnitudes @ ~fixed == 0)
     kept = conic.cones.shared(1.0 * ~dropped) > 0

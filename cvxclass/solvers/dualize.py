@@ -1,13 +1,15 @@
 """The Lagrange dual of a compiled program, as a program under the same names."""
 
+from collections.abc import Container
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from cvxclass.certificates.conic_form import Compiled
+from cvxclass.certificates.conic_form import Compiled, Pair
 from cvxclass.program import Program
 from cvxclass.solvers.conic_run import curved_constraints
+from cvxclass.solvers.saddle import solve_saddle
 
 
 def dual_program(compiled: Compiled) -> Program:
@@ -22,9 +24,7 @@ def dual_program(compiled: Compiled) -> Program:
     conic, cones, taken = compiled.conic, compiled.conic.cones, {*compiled.columns, *compiled.rows}
 
     def fresh(name: str) -> str:
-        while name in taken:
-            name += "_"
-        taken.add(name)
+        taken.add(name := _unused(name, taken))
         return name
 
     def placed(rows: Any) -> Any:
@@ -65,3 +65,28 @@ def dual_program(compiled: Compiled) -> Program:
         equalities[fresh("epigraph")] = -gradient[np.flatnonzero(~named_columns)] == 0
     objective = cp.Maximize(value) if compiled.sign > 0 else cp.Minimize(-value)
     return Program(objective, **equalities, **signs)
+
+
+def carried_over(primal: Compiled, pair: Pair, dual: Compiled) -> Pair:
+    """A pair of the primal as one of its dual program: variables and multipliers change places."""
+    values, conic = primal.values(pair), dual.conic
+    named_columns, named_rows = primal.covered(values)
+    added = {
+        "subgradient": pair.z[~named_rows],
+        "quadratic": pair.x[primal.conic.P.diagonal() != 0],
+        "epigraph": pair.x[~named_columns],
+    }
+    values |= {_unused(name, values): value for name, value in added.items() if len(value)}
+    x, z = dual.overwritten(dual.zeros(), values)
+    # The other multipliers are the primal's slacks, which stationarity determines.
+    rest = np.flatnonzero(~dual.covered(values)[1])
+    B, residual = sp.csr_array(conic.by_rows[rest].T), conic.gradient(Pair(x, z))
+    used = np.flatnonzero(np.diff(B.indptr))
+    z[rest] = solve_saddle(sp.eye_array(len(rest)), B[used], 0 * z[rest], -residual[used])[0]
+    return Pair(x, z)
+
+
+def _unused(name: str, taken: Container[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name

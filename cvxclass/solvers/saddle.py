@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from cvxclass.arrays import Floats
+from cvxclass.arrays import Floats, Indices
 
 #: Added to the diagonal so that any order of elimination works. Refinement then removes its effect.
 REGULARISATION = 1e-7
@@ -13,17 +13,23 @@ REGULARISATION = 1e-7
 
 def scaled(matrix: Any, rows: Floats, columns: Floats) -> Any:
     """The matrix with its rows and columns multiplied by these factors, as CSR."""
-    matrix = sp.csr_array(matrix)
-    data = matrix.data * columns[matrix.indices] * np.repeat(rows, np.diff(matrix.indptr))
+    matrix = matrix.tocsr()
+    data = matrix.data * columns.take(matrix.indices) * np.repeat(rows, np.diff(matrix.indptr))
     return sp.csr_array((data, matrix.indices, matrix.indptr), matrix.shape)
+
+
+def block(matrix: Any, rows: Indices, columns: Indices) -> Any:
+    """Some rows and columns of a CSR matrix, each given in increasing order."""
+    matrix = matrix if len(rows) == matrix.shape[0] else matrix[rows]
+    return matrix if len(columns) == matrix.shape[1] else matrix[:, columns]
 
 
 def solve_saddle(H: Any, B: Any, f: Floats, g: Floats) -> tuple[Floats, Floats]:
     """u and v with Hu + B′v = f and Bu = g; small ones, if there is a choice."""
-    H, B = sp.csr_array(H), sp.csr_array(B)
+    H, B = H.tocsr(), B.tocsr()
     # An unknown that occurs only in one row of B, as a slack does, settles that row by itself.
     alone = (np.bincount(B.indices, minlength=len(f)) == 1) & (np.diff(H.indptr) == 0)
-    entries = np.flatnonzero(alone[B.indices] & (B.data != 0))
+    entries = np.flatnonzero(alone.take(B.indices) & (B.data != 0))
     rows, first = np.unique(np.searchsorted(B.indptr, entries, "right") - 1, return_index=True)
     if not len(rows):
         return _refined(H, B, f, g)
@@ -31,7 +37,8 @@ def solve_saddle(H: Any, B: Any, f: Floats, g: Floats) -> tuple[Floats, Floats]:
     u, v = np.zeros(len(f)), np.zeros(len(g))
     v[rows] = f[columns] / pivots
     left, kept = np.delete(np.arange(len(g)), rows), np.delete(np.arange(len(f)), columns)
-    u[kept], v[left] = _refined(H[kept][:, kept], B[left][:, kept], (f - v @ B)[kept], g[left])
+    rest = (f - v @ B)[kept]
+    u[kept], v[left] = _refined(block(H, kept, kept), block(B, left, kept), rest, g[left])
     u[columns] = (g - B @ u)[rows] / pivots
     return u, v
 
@@ -61,8 +68,10 @@ def _refined(H: Any, B: Any, f: Floats, g: Floats) -> tuple[Floats, Floats]:
 def _upper_triangle(H: Any, B: Any) -> Any:
     """The regularised system's upper triangle. B's rows are already its last columns."""
     m, n = B.shape
-    top, ends = sp.tril(H + REGULARISATION * sp.eye_array(n), format="csr"), B.indptr[1:]
-    data = np.concatenate([top.data, np.insert(B.data, ends, -REGULARISATION)])
-    indices = np.concatenate([top.indices, np.insert(B.indices, ends, n + np.arange(m))])
-    starts = np.concatenate([top.indptr, top.nnz + ends + np.arange(1, m + 1)])
+    below = np.flatnonzero(H.indices < np.repeat(np.arange(n), np.diff(H.indptr)))
+    ends = np.concatenate([np.searchsorted(below, H.indptr[1:]), len(below) + B.indptr[1:]])
+    diagonal = np.concatenate([H.diagonal() + REGULARISATION, np.full(m, -REGULARISATION)])
+    data = np.insert(np.concatenate([H.data[below], B.data]), ends, diagonal)
+    indices = np.insert(np.concatenate([H.indices[below], B.indices]), ends, np.arange(n + m))
+    starts = np.append(0, ends + np.arange(1, n + m + 1))
     return sp.csc_matrix((data, indices, starts), (n + m, n + m))

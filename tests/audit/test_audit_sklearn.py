@@ -172,7 +172,7 @@ def test_badly_scaled_linear_problems_still_get_a_certified_optimum(seed):
     X = np.column_stack([X, X[:, 0]]) * 10 ** rng.uniform(-2, 2, X.shape[1] + 1) + 1000 * (seed % 2)
     C = 10 ** rng.uniform(-4, 5)
     model = [LinearSVC(C=C, penalty="l1"), logistic(1.0, C, solver="saga"), logistic(C=C)][seed % 3]
-    report = cc.audit(fitted(model.set_params(max_iter=5), X, y), X, y)
+    report = cc.audit(fitted(model.set_params(max_iter=5, random_state=1), X, y), X, y)
     assert report.gap == pytest.approx(1 - 1 / (1 + report.suboptimality), abs=2e-7)
 
 
@@ -276,3 +276,15 @@ def test_what_cannot_be_named_is_refused():
         cc.audit(SVC().fit(X, y), X, y, C=2)
     with pytest.raises(cc.IndefiniteKernel, match="not convex"):
         cc.audit(SVC(kernel="sigmoid").fit(X, y), X, y)
+
+
+def test_classes_tied_at_the_optimum_are_not_changed_predictions():
+    labels = np.arange(60) % 3
+    rows = np.random.default_rng(0).normal(size=(60, 4)) + 1.2 * np.eye(3, 4)[labels]
+    rows[:, 0] /= 5
+    model = LinearSVC(multi_class="crammer_singer", **TIGHT)
+    top = np.sort(model.fit(rows, labels).decision_function(rows))
+    assert (top[:, -1] - top[:, -2] < 1e-8).any()
+    report = cc.audit(model, rows, labels)
+    assert report.ok
+    assert report.changed_predictions == 0

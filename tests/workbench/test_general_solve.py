@@ -37,7 +37,9 @@ def test_hard_inputs_reach_their_known_optimum(case):
 
 
 @pytest.mark.parametrize("offset", [1e8, 1e10, 1e13])
-@pytest.mark.parametrize("form", [cc.L1SVM(), cc.MaxMargin(), restated(cc.HardMarginPrimal())])
+@pytest.mark.parametrize(
+    "form", [cc.L1SVM(), cc.MaxMargin(), cc.NearestPoints(), restated(cc.HardMarginPrimal())]
+)
 def test_an_offset_never_yields_a_wrong_claim(form, offset):
     expected = form.solve(X, SEPARABLE).objective
     try:
