@@ -25,7 +25,7 @@ assert comparison.independent
 np.testing.assert_allclose(p["alpha"], d["alpha"], atol=1e-9)
 np.testing.assert_allclose(p["xi"], d["xi"], atol=1e-9)
 
-print("The support vectors. Free ones lie on the margin, bounded ones inside or beyond it:\n")
+print("The support vectors. Free ones lie on the margin, bounded ones on it or short of it:\n")
 print(p.kkt().points.loc[p.support, ["label", "alpha", "margin", "xi", "status"]], end="\n\n")
 
 # A point from anywhere can be judged. Rounding w to one decimal is enough to lose optimality.

@@ -91,6 +91,10 @@ def test_the_reference_has_every_public_name():
     assert set(cc.__all__) <= set(re.findall(r"^::: cvxclass\.(?:\S+\.)?(\w+)$", reference, re.M))
 
 
+def test_the_reference_has_every_figure():
+    assert set(cc.plot.__all__) <= set(re.findall(r"\w+", read(DOCS / "api" / "plot.md")))
+
+
 def test_the_command_line_page_shows_every_command():
     shown = {line.split()[0] for line in COMMAND.findall(read(DOCS / "command-line.md"))}
     assert set(cli.COMMANDS) <= shown

@@ -58,6 +58,8 @@ def hulls(solution: Any, *, ax: Axes | None = None) -> Axes:
     style.frame(ax, points, true_angles=d == 2)
     if d == 1:
         ax.set_yticks([])
+    elif d and ax.get_aspect() == "auto":
+        facts += f"\n{style.STRETCHED}"
     keys += _draw_nearest(ax, u, v)
     # Hulls that meet give no direction.
     if solved.norm and (np.abs(u - v) > 1e-7 * style.extent(ax)).any():

@@ -92,7 +92,7 @@ def fisher_vs_pca(X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
     if unit[0] != unit[1]:
         left_right, low_high = np.array([ax.get_xlim(), ax.get_ylim()]) * unit[:, None]
         ax.set(xlim=left_right, ylim=low_high, aspect=unit[0] / unit[1])
-        title += "\nat unequal scales, which change the angles"
+        title += f"\n{style.STRETCHED}"
     groups = [keys[k : min(k + 3, len(keys) - 2)] for k in range(0, len(keys) - 2, 3)]
     keys = style.in_columns(*groups, keys[-2:])
     return style.label(ax, title, titles[0], titles[1], keys, len(groups) + 1)

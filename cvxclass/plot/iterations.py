@@ -34,7 +34,7 @@ def convergence(
     certificate's, not the solver's. For the standard SVM the optimum therefore lies between the two
     curves at every k. Another problem's iterates need not be feasible, so their values are no
     bounds, and the title says so. The solver starts afresh for each mark: every k up to 20, then
-    ever fewer.
+    ever fewer, so the last mark can stand later than the step at which the solver stopped.
 
     Parameters
     ----------

@@ -101,7 +101,7 @@ def _figures(solution: Solution) -> str:
         figures.append((hulls, (solution,), caption))
     if work_for_cvxpy(data) <= MAX_WORK_FOR_ITERATES and solution.solver == "CLARABEL":
         caption = (
-            "The solver's own iterates, before the exact finish. The optimum lies between P and D."
+            "A second run, with no rescaling and no exact finish. The optimum lies between P and D."
         )
         figures.append((convergence, (form, data.samples.inputs, data.samples.labels), caption))
     elif math.isfinite(form.C):

@@ -24,6 +24,7 @@ SIZE = (6.4, 5.0)
 MAX_VECTOR_MARKS = 400
 #: Keywords under which matplotlib shows text as it is written.
 AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
+STRETCHED = "at unequal scales, which change the angles"
 
 
 def axes(ax: Axes | None) -> Axes:

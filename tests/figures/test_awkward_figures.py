@@ -30,7 +30,9 @@ def test_at_raw_scales_slacks_reach_their_margins_in_view():
 
 def test_at_raw_scales_the_hulls_keep_their_boundary():
     solution = cc.SoftMarginPrimal().solve(RAW * [100, 1], Y)
-    assert "boundary, f = 0" in legend(draw(cc.plot.hulls, solution))
+    ax = draw(cc.plot.hulls, solution)
+    assert "boundary, f = 0" in legend(ax)
+    assert "unequal scales" in ax.get_title()
 
 
 def test_long_tick_labels_do_not_touch():

@@ -65,6 +65,11 @@ def test_without_a_layout_engine_the_legend_stays_inside():
     assert ax.get_legend().get_window_extent().y0 >= ax.bbox.y0
 
 
+def test_the_report_s_figures_load_no_compiler():
+    code = "import sys, cvxclass.plot.page; sys.exit('numba' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], timeout=120).returncode == 0
+
+
 def test_matplotlib_loads_only_with_the_figures():
     code = "import sys, cvxclass as cc; cc.SoftMarginPrimal; sys.exit('matplotlib' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], timeout=120).returncode == 0

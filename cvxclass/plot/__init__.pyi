@@ -1,0 +1,13 @@
+from .class_regions import gaussians as gaussians
+from .class_regions import regions as regions
+from .convex_hulls import hulls as hulls
+from .directions import fisher_vs_pca as fisher_vs_pca
+from .iterations import convergence as convergence
+from .margins import boundary as boundary
+from .optimality import intercept as intercept
+from .optimality import losses as losses
+from .optimality import multipliers as multipliers
+from .spectra import scree as scree
+from .spectra import spectrum as spectrum
+from .sweeps import path as path
+from .sweeps import tuning as tuning
