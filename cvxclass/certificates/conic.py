@@ -207,7 +207,7 @@ def _atom_domains(
             sizes.append([max(np.max(abs(a.value)) for a in r.args) for r, _ in implied])
         found = np.array([np.max(rule.violation()) for rule, _ in implied], dtype=float)
     # Just past a pole an atom has the wrong sign and any size, so nothing is allowed there.
-    allowed = np.where([divides for _, divides in implied], 0, tol * np.fmax(*sizes)) + TINY
+    allowed = np.where([divides for _, divides in implied], 0, tol * np.fmax.reduce(sizes)) + TINY
     yield worst_of("atoms' domains", "each atom is defined", found, allowed, lambda _: None)
 
 

@@ -30,7 +30,7 @@ FORMULATIONS = {
     "robust": cc.RobustSVM(),
     "logistic": cc.Logistic(),
 }
-SETS = [("spam", 500), ("satellite", 500), ("letter", 2000), ("spam", 2000)]
+SETS = [("letter", 500), ("spam", 500), ("satellite", 500), ("letter", 2000), ("spam", 2000)]
 
 
 def standardised_part(name, rows):
