@@ -116,6 +116,10 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinearGaussianClass
         check_is_fitted(self)
         return self._moments.on_features(self._moments.within, self.shrinkage_)
 
+    def covariance_along(self, V: Floats) -> Floats:
+        """V'ΣV, the covariance of X @ V, which needs no d x d matrix."""
+        return self._moments.along(V, self._moments.within, self.shrinkage_)
+
     @property
     def whitening_(self) -> Floats:
         """W with W'ΣW = I. It has a column for each dimension that the training rows span."""

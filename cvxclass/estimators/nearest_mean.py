@@ -68,6 +68,10 @@ class NearestMean(LinearGaussianClassifier):
         """σ²I, built on demand."""
         return self._identity() * self.variance_
 
+    def covariance_along(self, V: Floats) -> Floats:
+        """σ²V'V, the covariance of X @ V."""
+        return self.variance_ * V.T @ V
+
     @property
     def whitening_(self) -> Floats:
         """I/σ, built on demand."""

@@ -127,6 +127,11 @@ class QDA(GaussianClassifier):
             lambda S: moments.on_features(S, self.shrinkage_), moments.covariances
         )
 
+    def covariance_along(self, V: Floats) -> Floats:
+        """V'Σ_kV for each class, the covariance of X @ V, which needs no d x d matrix."""
+        moments = self._moments
+        return np.array([moments.along(V, S, self.shrinkage_) for S in moments.covariances])
+
     @property
     def whitening_(self) -> Floats:
         """For each class, W with W'Σ_kW = I and a column per dimension that the rows span."""

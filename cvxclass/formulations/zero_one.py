@@ -29,7 +29,7 @@ class ZeroOneSVM(Variant):
         subject to  yᵢ(xᵢ·w + b) ≥ 1 − Mᵢzᵢ    [margin]
                     zᵢ ∈ {0, 1}
 
-    It needs SCIP (``pip install "cvxclass[integer]"``). The time can grow exponentially with the
+    It needs SCIP (``pip install pyscipopt``). The time can grow exponentially with the
     rows, so pass ``time_limit`` beyond a few dozen. There is no dual, and no KKT condition.
 
     Parameters

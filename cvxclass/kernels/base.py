@@ -169,6 +169,8 @@ class Kernel(Parameters):
     def times(self, A: Points, B: Points, coefficients: Floats) -> Floats:
         """K(A, B) @ coefficients, in tiles small enough to stay in the processor's cache."""
         result = np.zeros((len(A), *coefficients.shape[1:]))
+        if len(A) * len(B) > WORTH_COMPILING:
+            A = dataclasses.replace(A, compiled=True)
         height, width = _tile_shape(A)
         columns = [(B[span], coefficients[span]) for span in threads.spans(len(B), width)]
         height = max(height, height * width // max(len(B), 1))
@@ -195,6 +197,8 @@ class Kernel(Parameters):
 
 # Below this many multiplications, waking a thread costs more than it saves.
 PARALLEL_WORK = 10_000_000
+# Past this many kernel values, loading Numba pays for itself. No CVXPY problem has as many.
+WORTH_COMPILING = 30_000_000
 
 
 def _tile_shape(points: Points) -> tuple[int, int]:

@@ -1,6 +1,7 @@
 """Kernels whose values come from the user: a matrix, a function, or another kernel clipped."""
 
 import math
+import reprlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -103,5 +104,5 @@ def as_kernel(kernel: Any) -> Kernel:
         return KernelFunction(kernel)
     raise ValueError(
         "kernel must be an object such as cc.Linear(), cc.RBF(gamma=0.5), cc.Polynomial(degree=2) "
-        f"or cc.Precomputed(), or a function k(A, B), not {kernel!r}."
+        f"or cc.Precomputed(), or a function k(A, B), not {reprlib.repr(kernel)}."
     )

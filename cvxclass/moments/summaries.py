@@ -181,6 +181,13 @@ class Moments:
         result.flat[:: len(result) + 1] += shrinkage * frame.scale**2
         return result
 
+    def along(self, V: Floats, covariance: Floats, shrinkage: float) -> Floats:
+        """V'ΣV for the shrunk covariance Σ on the features, without forming Σ."""
+        if self.frame.basis is None:
+            return V.T @ self.shrunk(covariance, shrinkage) @ V
+        U, scaled = self.frame.weights(V), V * self.frame.scale[:, None]
+        return (1 - shrinkage) * U.T @ covariance @ U + shrinkage * scaled.T @ scaled
+
     def principal_frame(self, covariance: Floats) -> Frame:
         """The axes of a covariance of the features, once these are standardised."""
         scale, used = np.sqrt(self.target), np.flatnonzero(self.target)

@@ -10,7 +10,6 @@ from scipy import ndimage
 
 from cvxclass import threads
 from cvxclass.arrays import Floats, Indices
-from cvxclass.errors import TooLarge
 from cvxclass.estimators.gaussian import GaussianClassifier
 from cvxclass.formulations.solution import Solution
 from cvxclass.plot import style
@@ -81,7 +80,7 @@ def gaussians(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
         )
     picture = _Picture(model, X, y)
     means = picture.plane.place(picture.model.means_)
-    spreads = np.broadcast_to(_covariances(model, picture.plane.V), (len(means), 2, 2))
+    spreads = np.broadcast_to(picture.model.covariance_along(picture.plane.V), (len(means), 2, 2))
     ax, points, d = style.axes(ax), picture.points, picture.rows.X.shape[1]
     if d == 1:
         _draw_densities(ax, points[:, 0], means[:, 0], np.sqrt(spreads[:, 0, 0]), model.priors_)
@@ -105,19 +104,6 @@ def gaussians(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
         style.key("2 standard deviations", color=style.GREY, linewidth=1.2, linestyle="--"),
     ]
     return picture.draw(ax, points, keys)
-
-
-def _covariances(model: Any, V: Floats) -> Floats:
-    if hasattr(model, "variance_"):
-        return model.variance_ * V.T @ V
-    try:
-        S = model.covariances_ if hasattr(type(model), "covariances_") else model.covariance_
-    except TooLarge as error:
-        raise TooLarge(
-            f"The ellipses need the covariance of {len(V):,} features, which is too large to "
-            "build. Use cc.plot.regions, or reduce the features with cc.PCA before fitting."
-        ) from error
-    return V.T @ S @ V
 
 
 def _draw_densities(ax: Axes, x: Floats, means: Floats, deviations: Floats, priors: Floats) -> None:

@@ -36,7 +36,7 @@ def choose(program: Program, solver: str | None) -> str:
             'solver="SCIP", or "HIGHS" if it is otherwise linear.'
         )
     if solver == "SCIP" and importlib.util.find_spec("pyscipopt") is None:
-        raise ValueError('This mixed-integer problem needs SCIP: pip install "cvxclass[integer]".')
+        raise ValueError("This mixed-integer problem needs SCIP: pip install pyscipopt.")
     return solver
 
 

@@ -84,7 +84,19 @@ def test_only_true_bounds_are_shaded(form):
     assert ("no bounds" in ax.get_title()) != bounds
 
 
-def test_ellipses_of_too_many_features_name_a_figure_that_works():
+def test_ellipses_of_wide_data_need_no_whole_covariance():
     wide = sp.random(12, 20_000, 0.01, "csr", None, np.random.default_rng(0))
-    with pytest.raises(cc.TooLarge, match=r"cc\.plot\.regions"):
-        draw(cc.plot.gaussians, cc.LDA().fit(wide, Y[:12]), wide, Y[:12])
+    model = cc.LDA().fit(wide, Y[:12])
+    with pytest.raises(cc.TooLarge):
+        _ = model.covariance_
+    assert draw(cc.plot.gaussians, model, wide, Y[:12]).lines
+
+
+@pytest.mark.parametrize("d", [3, 40])
+def test_the_covariance_along_directions_is_that_of_the_whole_matrix(d):
+    rng = np.random.default_rng(0)
+    X, V = rng.normal(size=(12, d)) * np.arange(1, d + 1), rng.normal(size=(d, 2))
+    for model in (cc.NearestMean(), cc.LDA(), cc.QDA()):
+        model.fit(X, np.arange(12) % 2)
+        S = model.covariances_ if isinstance(model, cc.QDA) else model.covariance_
+        np.testing.assert_allclose(model.covariance_along(V), V.T @ S @ V, rtol=1e-10)

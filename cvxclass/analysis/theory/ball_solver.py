@@ -29,7 +29,7 @@ def solve_ball(space: Space) -> Floats:
         # Up to a constant, this is half of each row's squared distance from the centre.
         residual = half - product
         outside = np.flatnonzero(residual > residual[support].max() + 2 * tolerance)
-        value = beta @ (2 * half - product)
+        value = float(beta @ (2 * half - product))
         if not len(outside) or value <= best:
             return beta
         if len(support) > MAX_SUPPORT:

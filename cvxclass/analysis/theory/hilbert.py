@@ -53,7 +53,7 @@ def rkhs_norm(f: Any, X: Any = None, kernel: Any = None) -> float:
         space = space_of(inputs, kernel, centred=False)
         if isinstance(space, FeatureSpace):
             return float(np.linalg.norm(space.combine(c)[0]))
-        return float(np.sqrt(max(c @ space.times(c), 0)))
+        return max(float(c @ space.times(c)), 0.0) ** 0.5
 
 
 def polynomial_features(X: Any, kernel: Polynomial) -> "pd.DataFrame":
