@@ -20,7 +20,7 @@ X = np.array([[0, 0], [1, 3], [2, 1], [4, 2], [5, 4], [5, 0.0]])
 Y = np.array([-1, -1, 1, -1, 1, 1.0])
 ROWS, ONES = np.arange(6), np.ones(6)
 #: Seeds that once showed a fault.
-REGRESSIONS = [1012, 1589, 1888, 2090, 12024, 15590]
+REGRESSIONS = [1012, 1589, 1888, 2090, 12024, 12743, 15590]
 
 
 def plain(family="form", model="dual", values=X, y=Y, **fields):
