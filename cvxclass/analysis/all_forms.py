@@ -14,7 +14,7 @@ from cvxclass.certificates.render import Table, as_html, as_text, escape, headin
 from cvxclass.certificates.report import Report, plain
 from cvxclass.data import Data
 from cvxclass.errors import TooLarge
-from cvxclass.estimators.fisher import Fisher
+from cvxclass.estimators.gaussian.fisher import Fisher
 from cvxclass.formulations.dual import WolfeDual
 from cvxclass.formulations.solution import Solution
 

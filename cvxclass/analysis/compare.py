@@ -12,8 +12,8 @@ from cvxclass.certificates.report import Condition
 from cvxclass.certificates.svm_report import worst_of
 from cvxclass.data import Data
 from cvxclass.errors import CvxclassError
-from cvxclass.formulations.classifiers import Undefined
-from cvxclass.formulations.general import FROM_PRIMAL
+from cvxclass.formulations.general.classifiers import Undefined
+from cvxclass.formulations.general.solving import FROM_PRIMAL
 from cvxclass.formulations.solution import Solution
 from cvxclass.formulations.standard import is_standard, is_standard_svm
 from cvxclass.formulations.standard_answers import point_of

@@ -20,9 +20,10 @@ from cvxclass.formulations.standard_answers import Answer, solution_from
 from cvxclass.formulations.standard_routes import not_certified
 from cvxclass.kernels.spaces import MAX_GRAM_ROWS
 from cvxclass.parameters import require_positive
-from cvxclass.solvers import homotopy, native
 from cvxclass.solvers.finish import Iterate
+from cvxclass.solvers.native import route
 from cvxclass.solvers.options import Budget, Options
+from cvxclass.solvers.sweeps import homotopy
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -121,8 +122,8 @@ class Path:
             alpha, w = self._interpolate(problem.C)
             iterate = Iterate(problem, problem.y * alpha, w)
             stage = "the exact path, between two breakpoints"
-            candidate = native.Candidate(iterate.a, (stage,), iterate.offset(), iterate.w)
-            found = native.settle(problem, candidate, self._options, Budget(self._options))
+            candidate = route.Candidate(iterate.a, (stage,), iterate.offset(), iterate.w)
+            found = route.settle(problem, candidate, self._options, Budget(self._options))
             solution = self._solution(form, problem, found)
         if not solution.report.ok:
             raise not_certified(solution, "native")
@@ -225,11 +226,11 @@ class Path:
     def _form(self, C: Any) -> StandardForm:
         return SoftMarginPrimal(C, self.data.kernel, self.fit_intercept)
 
-    def _solution(self, form: StandardForm, problem: SVM, found: native.Found) -> Solution:
+    def _solution(self, form: StandardForm, problem: SVM, found: route.Found) -> Solution:
         answer = Answer(found.point, "native", found.stages, assessment=found.assessment)
         return solution_from(form, problem, answer, self._options.tol or DEFAULT_TOL)
 
-    def _refusal(self, problem: SVM, found: native.Found) -> NotCertified:
+    def _refusal(self, problem: SVM, found: route.Found) -> NotCertified:
         failure = not_certified(self._solution(self._form(problem.C), problem, found), "native")
         message = f"The path stops at C = {problem.C:.3g}; pass a C_max below that. {failure}"
         return NotCertified(message, failure.solution)

@@ -16,7 +16,7 @@ def describe(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from cvxclass.analysis.audit import audit
+    from cvxclass.analysis.audit.models import audit
     from cvxclass.io.saving import read_model
 
     try:

@@ -85,7 +85,7 @@ class NativeEnsemble(Ensemble):
     def __init__(
         self, form: Any, data: Data, scheme: Scheme, options: Options, earlier: Ensemble | None
     ) -> None:
-        from cvxclass.solvers.together import Together
+        from cvxclass.solvers.native.together import Together
 
         super().__init__(form, data, scheme)
         self.tol, rows_of, count = (

@@ -18,7 +18,7 @@ from cvxclass.estimators.schemes import Scheme, Tournament, choose_scheme
 from cvxclass.estimators.svc import SVC
 from cvxclass.estimators.svc_inputs import class_weights
 from cvxclass.kernels.spaces import KernelSpace
-from cvxclass.solvers.sweep import Chain, Fit, Sweep
+from cvxclass.solvers.sweeps.sweep import Chain, Fit, Sweep
 
 #: The most decision values held at once.
 MAX_VALUES = 20_000_000

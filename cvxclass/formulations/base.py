@@ -15,11 +15,11 @@ from cvxclass.arrays import Floats
 from cvxclass.certificates.report import KKTReport
 from cvxclass.data import Data, Samples
 from cvxclass.errors import TooLarge
-from cvxclass.formulations import general, general_checks
-from cvxclass.formulations.classifiers import Undefined, expansion, hyperplane
-from cvxclass.formulations.general_answers import accepted
+from cvxclass.formulations.general import checks, solving
+from cvxclass.formulations.general.answers import accepted
+from cvxclass.formulations.general.classifiers import Undefined, expansion, hyperplane
+from cvxclass.formulations.general.printing import describe
 from cvxclass.formulations.mathematics import Mathematics
-from cvxclass.formulations.printing import describe
 from cvxclass.formulations.solution import Solution
 from cvxclass.kernels.standard import Linear
 from cvxclass.parameters import Parameters
@@ -208,19 +208,19 @@ class Formulation(Parameters):
     def solve_data(self, data: Data, options: Options) -> Solution:
         """``solve``, for a settled formulation on rows that have been read."""
         budget = Budget(options)
-        return accepted(general.solve(self, data, options, budget), options, budget)
+        return accepted(solving.solve(self, data, options, budget), options, budget)
 
     def check_data(self, data: Data, given: dict[str, Any], options: Options) -> KKTReport:
         """``check``, for a settled formulation on rows that have been read."""
-        return general_checks.check(self, data, given, options)
+        return checks.check(self, data, given, options)
 
     def adopt(self, data: Data, program: Program) -> Solution:
         """The values in a program that the user solved, judged as they stand."""
-        return general_checks.adopt(self, data, program)
+        return checks.adopt(self, data, program)
 
     def judge_again(self, solution: Solution) -> KKTReport:
         """A new report on a solution, from its data."""
-        return general_checks.judge_again(self, solution)
+        return checks.judge_again(self, solution)
 
     def stated_values(self, solution: Solution, name: str | None = None) -> Mapping[str, Any]:
         """A solution's values for every name in ``state``, or at least for the one named."""
@@ -232,7 +232,7 @@ class Formulation(Parameters):
 
     def dual(self, n: float | None = None) -> "Formulation":
         """The Lagrange dual, whose variables are named after this problem's constraints."""
-        from cvxclass.formulations.derived import AutomaticDual
+        from cvxclass.formulations.general.derived import AutomaticDual
 
         if n is not None:
             raise ValueError("The automatic dual takes N from the data. Call dual() without n.")
@@ -251,7 +251,7 @@ class Formulation(Parameters):
         >>> solution.w.tolist(), solution["cap"].round(9).tolist()
         ([0.5], [19.5])
         """
-        from cvxclass.formulations.derived import Constrained
+        from cvxclass.formulations.general.derived import Constrained
 
         return Constrained(self, constraints)
 

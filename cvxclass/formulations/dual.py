@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from cvxclass.data import Data
-from cvxclass.formulations.classifiers import expansion
+from cvxclass.formulations.general.classifiers import expansion
 from cvxclass.formulations.mathematics import Mathematics
 from cvxclass.formulations.standard import StandardForm, as_stated
 from cvxclass.kernels.spaces import FeatureSpace

@@ -109,7 +109,7 @@ def _answers(
         elif not form.hinge:
             yield Answer(solve_least_squares(problem), "native", ("closed form",))
         else:
-            from cvxclass.solvers.native import solve_native
+            from cvxclass.solvers.native.route import solve_native
 
             start = warm_alpha(options.warm_start, problem)
             found = solve_native(problem, options, budget, start)

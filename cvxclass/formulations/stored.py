@@ -9,7 +9,7 @@ import numpy as np
 from cvxclass.arrays import dense
 from cvxclass.certificates.report import Condition, KKTReport
 from cvxclass.data import Data
-from cvxclass.formulations.general_answers import Statement
+from cvxclass.formulations.general.answers import Statement
 from cvxclass.formulations.solution import Solution
 from cvxclass.formulations.standard import is_standard
 from cvxclass.formulations.standard_answers import Answer, point_of, solution_from

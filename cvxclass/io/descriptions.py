@@ -10,16 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from cvxclass.formulations import (
+from cvxclass.formulations import dual, primal, rkhs
+from cvxclass.formulations.general import derived
+from cvxclass.formulations.variants import (
     crammer_singer,
-    derived,
-    dual,
     geometry,
     losses,
     nu,
     penalised,
-    primal,
-    rkhs,
     robust,
     sparse,
     zero_one,

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from cvxclass.analysis.support_models import LibsvmModel
+from cvxclass.analysis.audit.support_models import LibsvmModel
 from cvxclass.io import limits
 from cvxclass.io.libsvm_text import parse_libsvm
 from cvxclass.io.text import decode, shown

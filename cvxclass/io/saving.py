@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cvxclass.analysis.support_models import LibsvmModel
+from cvxclass.analysis.audit.support_models import LibsvmModel
 from cvxclass.arrays import frozen
 from cvxclass.certificates.svm import PRECISION_LIMIT
 from cvxclass.data import InputFormat

@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from cvxclass import threads
 from cvxclass.arrays import Floats, Indices
-from cvxclass.estimators.gaussian import GaussianClassifier
+from cvxclass.estimators.gaussian.bayes import GaussianClassifier
 from cvxclass.formulations.solution import Solution
 from cvxclass.plot import style
 from cvxclass.plot.plane import Labelled, Plane

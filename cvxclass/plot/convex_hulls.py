@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from cvxclass.arrays import Floats
-from cvxclass.formulations.geometry import NearestPoints
+from cvxclass.formulations.variants.geometry import NearestPoints
 from cvxclass.plot import style
 from cvxclass.plot.solved import ACROSS_W, Solved
 

@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from cvxclass.arrays import Floats, Indices, dense
-from cvxclass.estimators.fisher import Fisher
-from cvxclass.estimators.pca import PCA
+from cvxclass.estimators.gaussian.fisher import Fisher
+from cvxclass.estimators.gaussian.pca import PCA
 from cvxclass.plot import style
 from cvxclass.plot.plane import Labelled
 

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from cvxclass import arrays
 from cvxclass.arrays import Floats, Indices, Matrix
 from cvxclass.errors import TooLarge
-from cvxclass.estimators.fisher import Fisher
+from cvxclass.estimators.gaussian.fisher import Fisher
 from cvxclass.plot import style
 
 #: Past this many features, the plane is that of the principal components, not Fisher's.

@@ -13,9 +13,9 @@ from cvxclass import threads
 from cvxclass.arrays import Floats, dense
 from cvxclass.certificates.svm_report import SVMReport
 from cvxclass.data import Data
-from cvxclass.formulations.geometry import MaxMargin, NearestPoints
-from cvxclass.formulations.nu import NuSVM
 from cvxclass.formulations.solution import Solution
+from cvxclass.formulations.variants.geometry import MaxMargin, NearestPoints
+from cvxclass.formulations.variants.nu import NuSVM
 from cvxclass.kernels.functions import Expansion
 from cvxclass.kernels.supplied import Precomputed
 from cvxclass.plot import style

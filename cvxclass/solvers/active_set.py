@@ -106,7 +106,7 @@ def _violates(block: Block, excess: Floats, row: int) -> bool:
 
 
 def _settle_basis(block: Block, basis: Basis, budget: Budget) -> None:
-    """Newton steps on the basis, each dropping the row that stops it, until one goes all the way."""
+    """Newton steps on the basis, each dropping the row that stops it, until one is not stopped."""
     while len(basis.rows) > basis.skip and not budget.exhausted:
         budget.spend()
         newton = basis.newton(block.residual)

@@ -9,7 +9,7 @@ import numpy as np
 from harness import best_time, geometric_mean, load, print_table
 
 import cvxclass as cc
-from cvxclass.solvers.conic_run import ACCURATE
+from cvxclass.solvers.conic.run import ACCURATE
 
 
 def by_hand(kind, X, y, solver):

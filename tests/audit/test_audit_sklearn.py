@@ -16,9 +16,9 @@ from sklearn.svm import SVC, LinearSVC, NuSVC
 from sklearn.tree import DecisionTreeClassifier
 
 import cvxclass as cc
-from cvxclass.analysis.audit_sklearn import VERSION
+from cvxclass.analysis.audit.scikit_learn import VERSION
 from cvxclass.certificates.penalised import LOSSES, PenalisedProblem
-from cvxclass.formulations.penalised import PenalisedLinear
+from cvxclass.formulations.variants.penalised import PenalisedLinear
 from cvxclass.solvers import proximal_newton
 
 TIGHT = {"tol": 1e-10, "max_iter": 200_000, "random_state": 0}

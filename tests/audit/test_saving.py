@@ -13,7 +13,7 @@ import scipy.sparse as sp
 from audit_samples import OVERLAPPING, X6, blobs
 
 import cvxclass as cc
-from cvxclass.formulations.penalised import PenalisedLinear, PenalisedMulticlass
+from cvxclass.formulations.variants.penalised import PenalisedLinear, PenalisedMulticlass
 from cvxclass.io import archive
 from cvxclass.io.descriptions import TYPES
 from cvxclass.parameters import Parameters

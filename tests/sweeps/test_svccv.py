@@ -11,7 +11,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from sweep_samples import blobs, dot
 
 import cvxclass as cc
-from cvxclass.solvers import descent
+from cvxclass.solvers.sweeps import descent
 
 CS = [3, 0.1, 40]
 

@@ -12,7 +12,7 @@ import cvxclass as cc
 from cvxclass.certificates.cones import Cones
 from cvxclass.certificates.conic_form import Pair
 from cvxclass.certificates.rays import proves_infeasible, proves_unbounded
-from cvxclass.formulations.general_answers import Statement
+from cvxclass.formulations.general.answers import Statement
 
 SOFT = restated(cc.SoftMarginPrimal())
 OPTIMUM = {

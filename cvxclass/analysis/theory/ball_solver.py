@@ -46,7 +46,7 @@ def _solve_block(K: Floats, beta: Floats, tolerance: float) -> Floats:
     n, half = len(beta), K.diagonal() / 2
     low, high = np.zeros(n), np.full(n, np.inf)
     if np.count_nonzero(beta) > _BATCH:
-        from cvxclass.solvers.smo import GIVEN, smo
+        from cvxclass.solvers.native.smo import GIVEN, smo
 
         scale = half.max()
         single = ((half - K @ beta) / scale).astype(np.float32)

@@ -1,0 +1,85 @@
+"""The audit of this library's own solutions and estimators."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from cvxclass.analysis.audit.report import AuditReport, Finding, report_on
+from cvxclass.certificates import conic, svm
+from cvxclass.data import Samples
+from cvxclass.estimators.schemes import Jointly, Scheme
+from cvxclass.formulations.solution import Solution
+from cvxclass.formulations.standard import is_standard, is_standard_svm
+from cvxclass.kernels.functions import Hyperplane
+from cvxclass.solvers.options import Options
+
+
+def audit_solutions(
+    name: str,
+    solutions: Sequence[Solution],
+    samples: Samples,
+    tol: float | None,
+    scheme: Scheme | None = None,
+    classes: Any = None,
+) -> AuditReport:
+    """Certify each solution again, at the auditor's tolerance and not its own."""
+    form, findings = solutions[0].formulation, []
+    tol = tol or (svm.DEFAULT_TOL if is_standard(form) else conic.DEFAULT_TOL)
+    for stored in solutions:
+        given = dataclasses.replace(stored, tol=tol).attached_to(samples, distrust=True)
+        exact = given.report.ok and abs(given.report.gap) <= svm.PRECISION_LIMIT
+        findings.append(beside_optimum(given, given if exact else optimum_from(given)))
+    classes = solutions[0].classes if classes is None else classes
+    problem = repr(form) + (f", in {len(findings)} problems" if len(findings) > 1 else "")
+    return report_on(name, problem, samples, findings, scheme or Jointly(len(classes)), classes)
+
+
+def optimum_from(start: Solution, form: Any = None) -> Solution:
+    """The certified optimum of a solution's problem, or of ``form`` on the same rows."""
+    form, options = form or start.formulation, Options()
+    if is_standard_svm(form):
+        options = Options(solver="native", warm_start=start)
+    return form.solve_data(start.training_data(), options)
+
+
+def beside_optimum(given: Solution, best: Solution) -> Finding:
+    """What separates a solution, whose report is fresh, from the optimum."""
+    report, optimal_function = given.report, best.function
+    interval = getattr(best.report, "b_interval", None)
+    if interval is not None and interval[0] < interval[1] and best is not given:
+        # Every b in the interval is optimal, so the nearest is the fair one to compare with.
+        optimal_function = _raised(best.function, float(np.clip(given.b, *interval)) - best.b)
+    return Finding(
+        formulation=given.formulation,
+        rows=given.provenance.rows,
+        checks=report.checks,
+        objective=report.primal,
+        optimum=best.report.primal,
+        gap=report.gap,
+        distance=_distance(given, best),
+        function=given.function,
+        optimal_function=optimal_function,
+        notes=report.notes,
+    )
+
+
+def _raised(function: Any, amount: float) -> Any:
+    name = "offset" if isinstance(function, Hyperplane) else "b"
+    return dataclasses.replace(function, **{name: getattr(function, name) + amount})
+
+
+def _distance(given: Solution, best: Solution) -> float:
+    ours, theirs = given.function, best.function
+    if given is best:
+        return 0.0
+    if isinstance(ours, Hyperplane) and isinstance(theirs, Hyperplane):
+        return float(np.linalg.norm(ours.w - theirs.w))
+    if is_standard(given.formulation):
+        change = given.values["c"] - best.values["c"]
+        return math.sqrt(max(change @ given.training_data().space.times(change), 0))
+    if "w" in given.values:
+        return float(np.linalg.norm(given.values["w"] - best.values["w"]))
+    return math.nan

@@ -1,0 +1,219 @@
+"""Exact leave-one-out: which shortcut applies, and plain refits for the rows that are left."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.utils import indexable
+
+from cvxclass import arrays, threads
+from cvxclass.analysis.left_out import formulas as left_out_formulas
+from cvxclass.analysis.left_out.refits import Refit, fit_without, solve_without
+from cvxclass.analysis.left_out.report import LeaveOneOutReport
+from cvxclass.analysis.left_out.svm import TIE, svm_outcomes
+from cvxclass.arrays import EPS, Floats, Indices
+from cvxclass.certificates.svm_problem import SVM
+from cvxclass.data import Data
+from cvxclass.estimators.folds import Dataset
+from cvxclass.estimators.gaussian.lda import LDA
+from cvxclass.estimators.svc import SVC
+from cvxclass.formulations.base import Formulation
+from cvxclass.formulations.dual import WolfeDual
+from cvxclass.formulations.standard import is_standard, is_standard_svm
+from cvxclass.kernels.supplied import Clipped
+from cvxclass.solvers import workers
+from cvxclass.solvers.options import Options
+
+
+def leave_one_out(
+    formulation: Any,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    *,
+    tol: float | None = None,
+    n_jobs: int | None = None,
+    cache_size: float = 2000.0,
+) -> LeaveOneOutReport:
+    """The exact number of rows that are predicted wrongly when each is left out in turn.
+
+    The formulation's own parameters stay fixed: C in the primal and the dual, and λ in the RKHS
+    problem, whose C is therefore 1/(2λ(N - 1)). Every fit of a formulation is certified.
+
+    Parameters
+    ----------
+    formulation
+        A formulation, or a scikit-learn classifier such as ``cc.LDA()``. The standard SVM skips the
+        rows that cannot change and warm-starts the rest; the squared loss and LDA have closed
+        forms; anything else is refitted once per row.
+    X, y, sample_weight
+        A row is left out with all its weight, and counts once. Rows of weight zero take no part.
+    tol, n_jobs, cache_size
+        As in ``Formulation.solve``. An estimator keeps its own ``tol``.
+
+    Examples
+    --------
+    >>> import cvxclass as cc
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> result = leave_one_out(cc.SoftMarginPrimal(C=0.01), X[50:], y[50:])
+    >>> result.errors, result.interval
+    (15, (14, 15))
+    >>> leave_one_out(cc.LDA(), X, y).errors
+    3
+    """
+    options, model = Options(tol=tol, cache_size=cache_size), formulation
+    with threads.cores(n_jobs):
+        if isinstance(model, Formulation):
+            data = model.read(X, y, sample_weight)
+            tally = Tally(data.classes, data.rows, data.labels)
+            _by_formulation(model, data, options, tally)
+        elif (
+            hasattr(model, "__sklearn_tags__")
+            and not isinstance(model, type)
+            and is_classifier(model)
+        ):
+            tally = _by_estimator(model, X, y, sample_weight, options)
+        else:
+            raise ValueError(
+                "leave_one_out takes a formulation, such as cc.SoftMarginPrimal(C=1.0), or a "
+                f"classifier, such as cc.LDA(), not {model!r}."
+            )
+    return tally.report(f"leave-one-out of {model!r}")
+
+
+class Tally:
+    """The outcome of each row, as the ways of finding it fill it in."""
+
+    def __init__(self, classes: Any, rows: Indices, labels: Indices) -> None:
+        n = len(rows)
+        self.classes, self.rows, self.labels = classes, rows, labels
+        self.predicted, self.method = np.full(n, -1), np.full(n, "", object)
+        self.f, self.gap, self.certain = np.full(n, np.nan), np.full(n, np.nan), np.ones(n, bool)
+        self.bound: int | None = None
+        #: A decision value this close to zero is a tie.
+        self.tie = TIE
+        if len(classes) == 2:
+            # With one class left there is nothing to train, and only that class to predict.
+            alone = np.bincount(labels)[labels] == 1
+            self.settle(alone, 1 - labels[alone], "alone in its class")
+
+    @property
+    def open(self) -> Indices:
+        """The rows that have no outcome yet."""
+        return np.flatnonzero(self.predicted < 0)
+
+    def settle(self, rows: Any, predicted: Any, method: Any) -> None:
+        self.predicted[rows], self.method[rows] = predicted, method
+
+    def settle_values(self, rows: Indices, low: Floats, high: Floats, method: Any) -> None:
+        """Settle rows of two classes from the least and greatest f that each can have."""
+        self.f[rows] = (low + high) / 2
+        self.certain[rows] = (low > self.tie) | (high < -self.tie)
+        self.settle(rows, self.f[rows] > self.tie, method)
+
+    def settle_refit(self, row: Any, outcome: Refit) -> None:
+        self.gap[row] = outcome.gap
+        if outcome.ends is not None:
+            self.settle_values(row, outcome.ends[0], outcome.ends[1], "refit")
+        self.certain[row] &= not outcome.tied
+        if outcome.label is not None:
+            self.settle(row, np.searchsorted(self.classes, outcome.label), "refit")
+
+    def report(self, title: str) -> LeaveOneOutReport:
+        wrong, n = self.predicted != self.labels, len(self.rows)
+        columns = {"row": self.rows, "label": self.classes[self.labels]}
+        columns |= {"predicted": self.classes[self.predicted], "error": wrong}
+        columns |= {"certain": self.certain, "f": self.f, "method": self.method}
+        return LeaveOneOutReport(
+            title=title,
+            checks=(),
+            errors=int(wrong.sum()),
+            interval=(int((wrong & self.certain).sum()), int((wrong | ~self.certain).sum())),
+            n=n,
+            rate=float(wrong.mean()),
+            bound=self.bound,
+            methods=dict(Counter(self.method).most_common()),
+            gap=None if np.isnan(self.gap).all() else float(np.nanmax(np.abs(self.gap))),
+            columns=columns,
+        )
+
+
+def _by_formulation(form: Any, data: Data, options: Options, tally: Tally) -> None:
+    # A clipped kernel is itself a function of the training rows.
+    if is_standard(form) and not isinstance(data.kernel, Clipped) and len(tally.open):
+        left, level = np.unique(data.weight.sum() - data.weight, return_inverse=True)
+        costs = np.array([form.cost(float(n)) for n in left])[level]
+        # With a small C or small units every f is small, and so is its rounding.
+        largest = float(costs.max() * data.weight.sum()) * float(data.space.diagonal.max())
+        tally.tie = TIE * min(1.0, largest) + 16 * EPS * bool(form.fit_intercept)
+        shortcut = _by_warm_starts if is_standard_svm(form) else _by_leverage
+        shortcut(form, data, costs, options, tally)
+    rows = tally.open
+    arguments = ((form, data, options, rows[span]) for span in _spans(len(rows)))
+    refits = (each for part in workers.spread(solve_without, arguments) for each in part)
+    for row, outcome in zip(rows, refits, strict=True):
+        tally.settle_refit(row, outcome)
+
+
+def _by_warm_starts(form: Any, data: Data, costs: Floats, options: Options, tally: Tally) -> None:
+    rows = tally.open
+    found = svm_outcomes(data, costs, bool(form.fit_intercept), options, rows)
+    tally.gap, tally.bound = found["gap"], int(found["support"].sum())
+    lost, known = rows[np.isnan(found["low"][rows])], np.flatnonzero(~np.isnan(found["low"]))
+    tally.settle(lost, 1 - data.labels[lost], found["method"][lost])
+    tally.settle_values(known, found["low"][known], found["high"][known], found["method"][known])
+
+
+def _by_leverage(form: Any, data: Data, costs: Floats, options: Options, tally: Tally) -> None:
+    native, total = Options(solver="native", tol=options.tol), float(data.weight.sum())
+    for C in np.unique(costs):
+        whole = form.with_cost(float(C), total).solve_data(data, native)
+        problem = SVM(data, C, bool(form.fit_intercept))
+        f = left_out_formulas.squared_loss_values(problem, whole.values["c"])
+        rows = np.intersect1d(tally.open, np.flatnonzero((costs == C) & (np.abs(f) > 1e-6)))
+        tally.settle_values(rows, f[rows], f[rows], "closed form")
+        tally.gap[rows] = whole.report.gap
+
+
+def _by_estimator(model: Any, X: Any, y: Any, sample_weight: Any, options: Options) -> Tally:
+    X = indexable(X)[0]
+    if not hasattr(X, "__len__") and not hasattr(X, "shape"):
+        raise ValueError(f"X must hold a row per sample, not {X!r}.")
+    classes, labels = arrays.as_labels(y, X.shape[0] if hasattr(X, "shape") else len(X))
+    weight = arrays.as_weights(sample_weight, len(labels))
+    whole = Dataset(X, classes[labels], None if sample_weight is None else weight)
+    rows = np.flatnonzero(weight)
+    present, labels = np.unique(labels[rows], return_inverse=True)
+    tally = Tally(classes[present], rows, labels)
+    fitted = whole.fit(model)
+    if type(model) is SVC and len(present) == 2 and _same_problem_on_any_rows(model):
+        form = WolfeDual(model.C, fitted.solutions_[0].data.kernel, model.fit_intercept)
+        data = form.read(X, y, sample_weight)
+        _by_formulation(form, data, Options(tol=model.tol, cache_size=options.cache_size), tally)
+    elif type(model) is LDA and left_out_formulas.lda_has_formula(fitted):
+        matrix = arrays.as_matrix(X)[rows]
+        scores = left_out_formulas.lda_utilities(fitted, matrix, labels, weight[rows])
+        best = np.sort(scores, axis=1)[:, -2:]
+        clear = np.intersect1d(tally.open, np.flatnonzero(best[:, 1] > best[:, 0] + 1e-7))
+        tally.settle(clear, scores[clear].argmax(axis=1), "closed form")
+        if len(present) == 2:
+            tally.f[clear] = scores[clear, 1] - scores[clear, 0]
+    left = tally.open
+    arguments = ((model, whole, rows, left[span]) for span in _spans(len(left)))
+    refits = (each for part in workers.spread(fit_without, arguments) for each in part)
+    for row, outcome in zip(left, refits, strict=True):
+        tally.settle_refit(row, outcome)
+    return tally
+
+
+def _same_problem_on_any_rows(model: SVC) -> bool:
+    named = isinstance(model.kernel, str) and model.kernel in ("rbf", "poly", "sigmoid")
+    unlimited = model.max_iter == -1 and model.time_limit is None
+    return unlimited and model.class_weight is None and not (named and model.gamma == "scale")
+
+
+def _spans(count: int) -> list[slice]:
+    """A few tasks for each worker, since each carries a copy of the data."""
+    return threads.spans(count, -(-count // (4 * workers.count())))

@@ -1,0 +1,94 @@
+"""Each row's decision value in the standard SVM trained without it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from cvxclass import threads
+from cvxclass.arrays import Floats, Indices
+from cvxclass.certificates.svm import optimal_offsets
+from cvxclass.data import Data
+from cvxclass.solvers import workers
+from cvxclass.solvers.options import Options
+from cvxclass.solvers.sweeps.sweep import Chain, Fit, Sweep
+
+#: A decision value this close to zero is a tie, which no solver's rounding is allowed to decide.
+TIE = 1e-8
+#: The most problems times rows that are held at once.
+HELD_CELLS = 2_000_000
+
+
+def svm_outcomes(
+    data: Data, costs: Floats, fit_intercept: bool, options: Options, wanted: Indices
+) -> dict[str, np.ndarray]:
+    """Columns for the rows ``wanted``, each left out of the problem at its own entry of ``costs``.
+
+    ``low`` and ``high`` are the decision values at the ends of the interval of optimal b.
+    """
+    shares = [wanted[k :: workers.count()] for k in range(min(workers.count(), len(wanted)))]
+    parts = workers.spread(_share, [(data, costs, fit_intercept, options, s) for s in shares])
+    columns = _blank(data.n)
+    for share, part in zip(shares, parts, strict=True):
+        for name, column in columns.items():
+            column[share] = part[name][share]
+    return columns
+
+
+def _blank(n: int) -> dict[str, np.ndarray]:
+    numbers = {name: np.full(n, np.nan) for name in ("low", "high", "gap")}
+    return numbers | {"support": np.ones(n, bool), "method": np.full(n, "", object)}
+
+
+def _share(
+    data: Data, costs: Floats, fit_intercept: bool, options: Options, wanted: Indices
+) -> dict[str, np.ndarray]:
+    sweep, columns, y = Sweep(data, fit_intercept, options), _blank(data.n), data.y
+    levels = np.unique(costs[wanted]).tolist()
+    for C, whole in _whole_fits(sweep, levels):
+        rows = wanted[costs[wanted] == C]
+        low, high = _offsets(sweep, Chain(y, data.weight, [C]), whole)
+        f, support = whole.f[rows], whole.a[rows] != 0
+        columns["support"][rows], columns["gap"][rows] = support, whole.gap
+        columns["low"][rows], columns["high"][rows] = f + low, f + high
+        # Without a row whose multiplier is zero w stays optimal. So does the interval of b,
+        # unless the row is what ends it.
+        worst = np.minimum(y[rows] * (f + low), y[rows] * (f + high))
+        columns["method"][rows[~support]] = "not a support vector"
+        if fit_intercept and not _has_free_row(whole, C * data.weight):
+            for row in rows[~support & (worst < 1 + TIE)]:
+                ends = _offsets(
+                    sweep, Chain(y, data.weight * (np.arange(data.n) != row), [C]), whole
+                )
+                columns["low"][row], columns["high"][row] = whole.f[row] + np.array(ends)
+        # Leaving a row out cannot lower its own loss, so a training error stays one.
+        lost = rows[support & (worst < -TIE)]
+        columns["method"][lost] = "wrong in training"
+        columns["low"][lost] = columns["high"][lost] = np.nan
+        again = rows[support & (worst >= -TIE)]
+        for span in threads.spans(len(again), HELD_CELLS // data.n):
+            refits = sweep.without_each(again[span], C, whole)
+            for row, (chain, fit) in zip(again[span], refits, strict=True):
+                ends = _offsets(sweep, chain, fit)
+                columns["low"][row], columns["high"][row] = fit.f[row] + np.array(ends)
+                columns["gap"][row], columns["method"][row] = fit.gap, "warm refit"
+    return columns
+
+
+def _whole_fits(sweep: Sweep, Cs: list[float]) -> Iterator[tuple[float, Fit]]:
+    """The fit on all rows at each C. There are several if λ is fixed and the weights differ."""
+    data = sweep.data
+    for span in threads.spans(len(Cs), HELD_CELLS // data.n):
+        chain = Chain(data.y, data.weight, Cs[span])
+        yield from zip(Cs[span], sweep.solve([chain], exact_zeros=True)[0], strict=True)
+
+
+def _has_free_row(fit: Fit, upper: Floats) -> bool:
+    return bool(((fit.a != 0) & (np.abs(fit.a) < upper)).any())
+
+
+def _offsets(sweep: Sweep, chain: Chain, fit: Fit) -> tuple[float, float]:
+    """The least and the greatest optimal offset."""
+    if not sweep.fit_intercept or _has_free_row(fit, chain.upper(chain.Cs[0])):
+        return fit.offset, fit.offset
+    kept = chain.weight > 0
+    return optimal_offsets(chain.y[kept], chain.weight[kept], fit.f[kept])

@@ -1,0 +1,1 @@
+"""The estimators built on class statistics: Gaussian classifiers and projections."""

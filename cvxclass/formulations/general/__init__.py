@@ -1,0 +1,1 @@
+"""What any formulation gets from its ``state`` alone: solving, checks, a dual and printing."""

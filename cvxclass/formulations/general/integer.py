@@ -1,0 +1,88 @@
+"""Solving and judging a formulation that has whole-valued variables."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from cvxclass.certificates.conic import DEFAULT_TOL
+from cvxclass.certificates.integer import IntegerReport, integer_report
+from cvxclass.errors import NotCertified
+from cvxclass.formulations.general.answers import Statement
+from cvxclass.formulations.solution import Solution
+from cvxclass.solvers.conic.branch_and_bound import (
+    choose,
+    refined,
+    search,
+    solver_bound,
+    with_fixed,
+)
+from cvxclass.solvers.options import Budget, Options
+
+
+def solve(statement: Statement, options: Options, budget: Budget) -> Solution:
+    """Branch and bound, then the convex problem that the whole values leave."""
+    if options.progress:
+        raise ValueError("Branch and bound has no progress bar. Leave progress out.")
+    program, tol = statement.program, options.tol or DEFAULT_TOL
+    solver = choose(program, options.solver)
+    values, stage = search(program, solver, options, budget)
+    if not values:
+        raise NotCertified(
+            f"No point was found ({stage}), and a mixed-integer solver's word cannot be checked. "
+            "Relax the constraints, or allow it more time."
+        )
+    bound = solver_bound(program)
+    solution = solution_from(statement, values, bound, solver, tol, (stage,))
+    if options.finish and (better := refined(program, values)) is not None:
+        stages = (stage, "CLARABEL, with the whole values fixed")
+        finished = solution_from(statement, better, bound, solver, tol, stages)
+        if set(finished.report.failed) <= {"gap"} or not solution.report.ok:
+            solution = finished
+    return solution
+
+
+def solution_from(
+    statement: Statement,
+    values: Mapping[str, Any],
+    bound: float,
+    solver: str,
+    tol: float,
+    stages: tuple[str, ...],
+) -> Solution:
+    """Judge the variables, and name them."""
+    values = {name: np.array(values[name], dtype=float) for name in statement.program.variables}
+    report = _judge(statement, values, bound, tol, stages)
+    return statement.solution(values, report, solver, tol, bound=np.array(bound))
+
+
+def _judge(
+    statement: Statement, values: Mapping[str, Any], bound: float, tol: float, stages: Any
+) -> IntegerReport:
+    labels = statement.labels(stages, ())
+    return integer_report(statement.program, values, bound, tol, statement.places, **labels)
+
+
+def _new_bound(statement: Statement) -> tuple[dict[str, Any], float]:
+    program, options = statement.program, Options()
+    values = search(program, choose(program, None), options, Budget(options))[0]
+    return values, solver_bound(program) if values else math.nan
+
+
+def check(statement: Statement, given: Mapping[str, Any], tol: float) -> IntegerReport:
+    """Judge a point with its best completion, against the bound of a fresh search."""
+    program, options = statement.program, Options()
+    values, bound = _new_bound(statement)
+    rest = with_fixed(program, given)
+    if rest.variables:
+        values |= search(rest, choose(program, None), options, Budget(options))[0]
+    values = {k: np.zeros(v.shape) for k, v in program.variables.items()} | values | dict(given)
+    return _judge(statement, {k: values[k] for k in program.variables}, bound, tol, ())
+
+
+def judge_again(statement: Statement, solution: Solution) -> IntegerReport:
+    """A new report. Without the stored bound, the search is run again."""
+    stored = solution.witness.get("bound")
+    bound = _new_bound(statement)[1] if stored is None else float(stored)
+    return _judge(statement, solution.values, bound, solution.tol, solution.report.stages)

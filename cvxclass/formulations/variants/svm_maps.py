@@ -1,0 +1,64 @@
+"""Between the standard SVM and the problems whose solutions are multiples of its own."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cvxclass.arrays import Floats
+from cvxclass.data import Data
+from cvxclass.formulations.general.derived import AutomaticDual
+from cvxclass.formulations.solution import Solution
+from cvxclass.formulations.standard import is_standard_svm
+from cvxclass.kernels.spaces import KernelSpace
+
+
+class SVMPoint(NamedTuple):
+    """A solution of the standard SVM at ``C``. With a kernel, ``w`` is None."""
+
+    C: float
+    w: Floats | None
+    b: float
+    alpha: Floats
+
+
+def divided(solution: Solution, margin: float, alpha: Floats, cap: float) -> SVMPoint:
+    """The SVM whose w, b, α and C are the solution's w and b, alpha and cap, over the margin."""
+    w = solution.w / margin if solution.training_data().linear else None
+    return SVMPoint(cap / margin, w, solution.b / margin, alpha / margin)
+
+
+def hull_levels(data: Data, c: Floats, cap: float) -> tuple[float, float]:
+    """For w = Σ c x, the value of w·x at which each class's capped weights have summed to 1.
+
+    The positive class comes first. If the sum reaches 1 between two rows, their midpoint is used.
+    """
+    space, levels = data.space, []
+    f = space.times(c) if isinstance(space, KernelSpace) else data.X @ (data.X.T @ c)
+    for sign in (1, -1):
+        heights, weight = sign * f[data.y == sign], data.weight[data.y == sign]
+        order = np.argsort(heights)
+        ends = np.searchsorted(np.cumsum(cap * weight[order]), [1 - 1e-12, 1 + 1e-12])
+        levels.append(sign * float(heights[order[np.minimum(ends, len(order) - 1)]].mean()))
+    return levels[0], levels[1]
+
+
+def require_margin(solution: Solution, kind: Any) -> None:
+    """Refuse a solution of another kind of problem, or one whose optimum may be zero."""
+    form = solution.formulation
+    form = form.base if isinstance(form, AutomaticDual) else form
+    if type(form).state is not kind.state:
+        raise ValueError(f"This map is for a solution of {kind.__name__}, not of {form!r}.")
+    if not abs(solution.objective) > 2 * getattr(solution.report, "suboptimality", 0.0):
+        raise ValueError(
+            f"{form!r} has a margin of zero on these rows, because its hulls overlap, and no SVM "
+            "corresponds to it. Use a smaller cap, a larger nu, or cc.SoftMarginPrimal."
+        )
+
+
+def svm_parts(solution: Solution) -> tuple[float, Any, Floats, float]:
+    """C, the kernel, α and N of a standard SVM with an intercept."""
+    form: Any = solution.formulation
+    if not (is_standard_svm(form) and form.fit_intercept):
+        raise ValueError(f"This map is for the standard SVM with an intercept, not {form!r}.")
+    total = float(solution.training_data().weight.sum())
+    return form.cost(total), form.kernel, solution.alpha, total

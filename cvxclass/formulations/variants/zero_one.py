@@ -1,0 +1,96 @@
+"""The SVM that counts its margin errors, whatever their size."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from cvxclass.arrays import Floats, dense
+from cvxclass.data import Data
+from cvxclass.errors import TooLarge
+from cvxclass.formulations.base import Formulation
+from cvxclass.formulations.variants.base import Variant
+from cvxclass.kernels.standard import Linear
+from cvxclass.program import Program
+from cvxclass.solvers.cvxpy_route import MAX_ENTRIES
+
+#: The search may double with each row, and has no prospect of closing its gap beyond this many.
+MAX_ROWS = 2_000
+
+
+@dataclass(repr=False)
+class ZeroOneSVM(Variant):
+    """A price of C for each row that misses the margin: a mixed-integer problem.
+
+    ::
+
+        minimize    ½‖w‖² + C Σ zᵢ
+        subject to  yᵢ(xᵢ·w + b) ≥ 1 − Mᵢzᵢ    [margin]
+                    zᵢ ∈ {0, 1}
+
+    It needs SCIP (``pip install pyscipopt``). The time can grow exponentially with the
+    rows, so pass ``time_limit`` beyond a few dozen. There is no dual, and no KKT condition.
+
+    Parameters
+    ----------
+    C
+        The price of an error. A row's weight multiplies it.
+    kernel
+        With a kernel, x stands for a row's coordinates in its feature space.
+    fit_intercept
+        False fixes b at 0.
+
+    Examples
+    --------
+    >>> print(ZeroOneSVM(C=1).mathematics().objective)
+    ½‖w‖² + C s·z
+    """
+
+    C: float = 1.0
+    kernel: Any = field(default_factory=Linear)
+    fit_intercept: bool = True
+
+    def state(self, data: Data) -> Program:
+        import cvxpy as cp
+
+        M = self.largest_shortfall(data)
+        w, b = cp.Variable(data.d, name="w"), self.intercept()
+        z = cp.Variable(data.n, name="z", boolean=True)
+        return Program(
+            cp.Minimize(cp.sum_squares(w) / 2 + self.C * data.weight @ z),
+            margin=cp.multiply(data.y, data.X @ w + b) >= 1 - cp.multiply(M, z),
+        )
+
+    def largest_shortfall(self, data: Data) -> Floats:
+        """M: a bound on 1 − yᵢf(xᵢ) that some optimum meets, so that it changes no optimal value.
+
+        With w = 0 and b = ±1 one class is wrong, at a cost U, so an optimum has ‖w‖ ≤ √(2U). If
+        a row j of row i's class meets its margin, then 1 − yᵢf(xᵢ) ≤ ‖w‖ ‖xᵢ − xⱼ‖. If none does,
+        w = 0 and b = −yᵢ is optimal, and falls short by 2. Without b, U counts all rows, and
+        1 − yᵢf(xᵢ) ≤ 1 + ‖w‖ ‖xᵢ‖.
+        """
+        from scipy.spatial.distance import cdist
+
+        if data.n > MAX_ROWS or data.n * data.d > MAX_ENTRIES:
+            raise TooLarge(
+                f"The 0/1 cost takes up to {MAX_ROWS:,} rows, and {MAX_ENTRIES:,} rows times "
+                "features. Use fewer of them, or the hinge of cc.SoftMarginPrimal."
+            )
+        X, totals = dense(data.X), np.bincount(data.labels, data.weight)
+        if not self.fit_intercept:
+            return 1 + np.sqrt(2 * self.C * totals.sum()) * np.linalg.norm(X, axis=1)
+        farthest = (cdist(X, X) * (data.labels[:, None] == data.labels)).max(axis=1)
+        return np.maximum(2, np.sqrt(2 * self.C * totals.min()) * farthest)
+
+    def subject_to(self, **constraints: Callable[..., Any]) -> Formulation:
+        raise ValueError(
+            "The bound M of ZeroOneSVM is proved only without further constraints, and could cut "
+            "off the optimum with them. State the problem in a subclass, with a bound of its own."
+        )
+
+    def dual(self, n: float | None = None) -> Formulation:
+        raise ValueError(
+            "The 0/1 cost is mixed-integer, so no dual has the same optimum. The dual with the box "
+            "0 ≤ α ≤ C belongs to the hinge: cc.SoftMarginPrimal(C).dual()."
+        )

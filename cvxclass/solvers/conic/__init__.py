@@ -1,0 +1,1 @@
+"""Solving any convex program through its conic form."""

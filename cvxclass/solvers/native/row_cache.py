@@ -1,0 +1,104 @@
+"""Rows of the kernel matrix in float32, kept within a memory limit for as long as they are used."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxclass import threads
+from cvxclass.arrays import Floats, Indices
+from cvxclass.kernels.base import PARALLEL_WORK
+from cvxclass.kernels.spaces import FeatureSpace, Space
+from cvxclass.solvers.native import smo
+
+
+class RowCache:
+    """Single-precision products with one space's kernel. Problems on the same rows can share it."""
+
+    def __init__(self, space: Space, megabytes: float) -> None:
+        n = len(space)
+        self.space, self.kernel = space, space.kernel
+        self.points = dataclasses.replace(space.points, compiled=True)
+        # Rows many kernel widths from the origin need float64 to tell their distances.
+        if self.kernel.arithmetic and (self.points.norms is None or self.points.norms.mean() < 1e4):
+            self.points = self.points.single()
+        # With coordinates, a whole update through w costs no more than computing one row.
+        self.direct = isinstance(space, FeatureSpace)
+        #: Whether a kernel value costs much more to compute than to store.
+        self.dear = self.points.width > 100 or not self.kernel.arithmetic
+        capacity = 0 if self.direct else min(n, int(megabytes * 2**20 / (4 * n)))
+        # The operating system provides these pages only as they are written.
+        self.store = np.empty((capacity, n), np.float32)
+        self.slot_of = np.full(n, -1, np.intp)
+        self.row_in = np.full(capacity, -1, np.intp)
+        self.last_used, self.clock = np.zeros(capacity, np.intp), 0
+
+    def block(self, rows: Indices) -> Floats:
+        """The Gram matrix of some rows."""
+        slots, points = self.slot_of[rows], self.points[rows]
+        known, unknown = np.flatnonzero(slots >= 0), np.flatnonzero(slots < 0)
+        # In nanoseconds a row: reading from a long row waits on memory for most entries.
+        reading = 0.7 * len(rows) + 4 * min(len(rows), len(self.space) / 16)
+        computing = (0.8 + 0.022 * points.width) * len(rows)
+        cheap = self.kernel.arithmetic and not sp.issparse(points.values)
+        if not len(known) or (
+            cheap and len(known) * (reading - computing) > -0.4 * len(rows) * computing
+        ):
+            return self.kernel.matrix(points, points).astype(np.float32, copy=False)
+        block = np.empty((len(rows), len(rows)), np.float32)
+
+        def gather(part: slice) -> None:
+            smo.gather(self.store, slots[known[part]], rows, 1.0, block, known[part])
+
+        threads.each(gather, threads.shares(len(known), 30 * block.size > PARALLEL_WORK))
+        if len(unknown):
+            block[unknown] = self.kernel.matrix(points[unknown], points)
+        return block
+
+    def subtract(self, rows: Indices, change: Floats, residual: Floats, free: Any) -> None:
+        """residual -= change @ K[rows]. The rows marked ``free`` are likely to move again."""
+        if self.direct:
+            Z = self.space.points.values
+            residual -= Z @ (change @ Z[rows])
+            return
+        self.clock += 1
+        slots = self.slot_of[rows]
+        known = slots >= 0
+        old_slots, old_change = slots[known], change[known]
+        self.last_used[old_slots] = self.clock
+        reused = free | self.dear
+        new = np.concatenate([np.flatnonzero(~known & mark) for mark in (reused, ~reused)])
+        new_slots = self._claim(rows[~known & reused])
+        # Fresh memory is slow to touch, so slots that are probably done with go first next time.
+        self.last_used[slots[known & ~reused]] = -1
+        points, new_change = self.points[rows[new]], change[new].astype(np.float32)
+
+        def update(columns: slice) -> None:
+            smo.subtract_rows(
+                self.store, old_slots, old_change, residual, columns.start, columns.stop
+            )
+            if not len(new):
+                return
+            width = max(2048 if points.width > 100 else 256, 200_000 // len(new))
+            for span in threads.spans(columns.stop - columns.start, width):
+                threads.stop_if_abandoned()
+                span = slice(columns.start + span.start, columns.start + span.stop)
+                tile = self.kernel.tile(points, self.points[span])
+                residual[span] -= new_change @ tile
+                self.store[new_slots, span] = tile[: len(new_slots)]
+
+        work = len(residual) * (len(new) * (points.width + 40) + 8 * len(rows))
+        threads.each(
+            update, threads.shares(len(residual), self.kernel.arithmetic and work > PARALLEL_WORK)
+        )
+
+    def _claim(self, rows: Indices) -> Indices:
+        """Slots for as many of the rows as fit, taken from those unused for longest."""
+        slots = np.argsort(self.last_used, kind="stable")[: len(rows)]
+        slots = slots[self.last_used[slots] < self.clock]
+        evicted = self.row_in[slots]
+        self.slot_of[evicted[evicted >= 0]] = -1
+        self.row_in[slots], self.last_used[slots] = rows[: len(slots)], self.clock
+        self.slot_of[rows[: len(slots)]] = slots
+        return slots

@@ -1,0 +1,1 @@
+"""Many related SVMs, each started from another: over C, over folds, or without a row."""

@@ -1,0 +1,230 @@
+"""Many certified SVMs on the same rows, which share kernel values and start from one another.
+
+A fold or a left-out row is a weight of zero. Where the Gram matrix fits the cache, every problem
+reads it, and one matrix product certifies a batch. Otherwise each chain runs the native solvers
+with its own cache of kernel rows.
+"""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cvxclass import threads
+from cvxclass.arrays import EPS, Floats, Indices
+from cvxclass.certificates.svm import DEFAULT_TOL, Assessment
+from cvxclass.certificates.svm_family import SVMFamily
+from cvxclass.certificates.svm_problem import SVM, Point
+from cvxclass.data import Data
+from cvxclass.errors import NotCertified
+from cvxclass.kernels.spaces import KernelSpace
+from cvxclass.solvers import multipliers
+from cvxclass.solvers.finish import MAX_BLOCK_ROWS, SUSPICIOUS
+from cvxclass.solvers.native import route as native
+from cvxclass.solvers.native import smo
+from cvxclass.solvers.native.row_cache import RowCache
+from cvxclass.solvers.options import Budget, Options
+from cvxclass.solvers.sweeps import descent
+from cvxclass.solvers.sweeps.homotopy import Geometry
+from cvxclass.solvers.sweeps.removal import Removal
+
+#: Problems are certified in batches of about this many problems times rows.
+BATCH_CELLS = 100_000
+
+
+class Fit(NamedTuple):
+    """Signed multipliers of every row, and f before its offset; see ``Sweep.solve``."""
+
+    a: Floats
+    f: Floats
+    offset: float
+    w: Any = None
+    #: NaN until the fit has been certified.
+    gap: float = np.nan
+
+
+class Chain(NamedTuple):
+    """Problems at increasing C with the same labels and weights, and a fit to start from."""
+
+    y: Floats
+    weight: Floats
+    Cs: Sequence[float]
+    start: Fit | None = None
+
+    def upper(self, C: float) -> Floats:
+        return np.where(self.weight > 0, np.inf, 0.0) if np.isinf(C) else C * self.weight
+
+
+class Sweep:
+    """Solves chains on the rows of ``data``. ``on_fit`` is called after each problem."""
+
+    def __init__(
+        self,
+        data: Data,
+        fit_intercept: bool,
+        options: Options,
+        on_fit: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.data, self.fit_intercept, self.options = data, fit_intercept, options
+        self.tol, self.on_fit = options.tol or DEFAULT_TOL, on_fit
+        self.space: Any = data.space
+        if isinstance(self.space, KernelSpace):
+            self.space = self.space.compiled()
+        # A working set can be as large as the matrix, and is held in both precisions.
+        self.has_room = 20 * data.n**2 <= options.cache_size * 2**20 and data.n <= MAX_BLOCK_ROWS
+        #: Whether chains from zero read the Gram matrix. With coordinates, Newton does better.
+        self.shares_gram = self.has_room and isinstance(self.space, KernelSpace)
+        self.gram: Any = None
+
+    def solve(self, chains: Sequence[Chain], exact_zeros: bool = False) -> list[list[Fit]]:
+        """For each chain, a certified fit per C.
+
+        f covers the rows of the problem and, if it had a start, the rows that were left out too.
+        Only with ``exact_zeros`` is a multiplier within rounding of a bound always put on it.
+        """
+        # Only the native route can prove that no hard margin exists.
+        soft, warm = np.isfinite(chains[0].Cs[-1]), chains[0].start is not None
+        if not (self.has_room if warm else self.shares_gram and soft):
+            return [self._by_native(chain) for chain in chains]
+        if self.gram is None:
+            gram = self.space.kernel.matrix(self.space.points, self.space.points)
+            self.gram = np.ascontiguousarray(gram, float)
+            if not self.space.kernel.arithmetic:
+                # A user's function may not be safe to call from several threads.
+                self.space = self.space.tabulated(self.gram)
+        proposed = threads.each(self._by_descent, chains)
+        entries = [
+            (chain, C, fit)
+            for chain, fits in zip(chains, proposed, strict=True)
+            for C, fit in zip(chain.Cs, fits, strict=True)
+        ]
+        size = max(BATCH_CELLS // self.data.n, 24)
+        batches = [entries[span] for span in threads.spans(len(entries), size)]
+        judged = threads.each(partial(self._certified, exact_zeros), batches)
+        fits = (fit for batch in judged for fit in batch)
+        return [[next(fits) for _ in chain.Cs] for chain in chains]
+
+    def without_each(self, rows: Indices, C: float, whole: Fit) -> list[tuple[Chain, Fit]]:
+        """For each of the rows, the problem without it and its fit, from the fit on all rows."""
+        weights = np.tile(self.data.weight, (len(rows), 1))
+        weights[np.arange(len(rows)), rows] = 0
+        chains = [Chain(self.data.y, weight, [C], whole) for weight in weights]
+        if whole.w is None or len(whole.w) > min(self.data.n / 4, 750):
+            return [(chain, fit) for chain, (fit,) in zip(chains, self.solve(chains), strict=True)]
+        removal = Removal(Geometry(self.data, self.fit_intercept), C, whole.a, whole.w)
+        fits = threads.each(
+            lambda k: self._by_pivots(chains[k], rows[k], removal), range(len(rows))
+        )
+        return list(zip(chains, fits, strict=True))
+
+    def _by_pivots(self, chain: Chain, row: int, removal: Removal) -> Fit:
+        problem = SVM(self.data, chain.Cs[0], self.fit_intercept)
+        problem.upper = chain.upper(problem.C)
+        point = removal.without(row, problem)
+        assessment, a = Assessment(problem, point, self.tol), chain.y * point.alpha
+        if not native.is_final(problem, assessment)[0]:
+            return self._finished(chain, problem.C, a)
+        return Fit(a, assessment.values.f, point.offset, point.w, float(assessment.gap[0]))
+
+    def _by_descent(self, chain: Chain) -> list[Fit]:
+        K, y, n = self.gram, chain.y, len(chain.y)
+        a, f = (np.zeros(n), np.zeros(n)) if chain.start is None else chain.start[:2]
+        tolerance, fits = native.small_tolerance(self.tol), []
+        for k, C in enumerate(chain.Cs):
+            threads.stop_if_abandoned()
+            upper = chain.upper(C)
+            if k and (bounded := (a != 0) & (np.abs(a) == chain.upper(chain.Cs[k - 1]))).any():
+                # Multipliers that grow with their bounds stay feasible, and f grows with them.
+                growth = C / chain.Cs[k - 1]
+                a = np.where(bounded, y * upper, np.clip(growth * a, -upper, upper))
+                # A tiny f has lost most of its digits to the residual that it was read from.
+                f = growth * f if growth < 30 * np.abs(f).max() else a @ K
+            low, high = np.minimum(y * upper, 0), np.maximum(y * upper, 0)
+            a, residual = a.copy(), y - f
+            state = (a, residual, low, high, self.fit_intercept)
+            descent.make_feasible(K, *state)
+            solved = descent.descend(K, *state, tolerance, native.small_patience(n))
+            rounding = 4 * EPS * float(np.abs(a).sum() * self.space.diagonal.max())
+            if solved or descent.pivot(K, *state, tolerance + rounding):
+                fits.append(Fit(a, y - residual, smo.measure(*state)[1]))
+                f = fits[-1].f
+            else:
+                fits.append(self._finished(chain, C, a))
+                a, f = fits[-1].a, fits[-1].a @ K
+            self.on_fit()
+        return fits
+
+    def _certified(
+        self, exact_zeros: bool, entries: Sequence[tuple[Chain, float, Fit]]
+    ) -> list[Fit]:
+        """The fits that pass the certificate, and the others after the exact finish."""
+        y = np.array([chain.y for chain, _, _ in entries])
+        upper = np.array([chain.upper(C) for chain, C, _ in entries])
+        family = SVMFamily(self.space, self.gram, y, upper, self.fit_intercept)
+        alpha = np.abs(np.concatenate([fit.a for _, _, fit in entries]))
+        offsets = np.array([fit.offset for _, _, fit in entries])
+        assessment = Assessment(family, Point(alpha, offsets), self.tol)
+        final, f = native.is_final(family, assessment), assessment.values.f.reshape(y.shape)
+        if not exact_zeros:
+            # One clearly free multiplier fixes b, and then f does not depend on the doubtful ones.
+            size = np.abs(multipliers.snapped(family, alpha, SUSPICIOUS))
+            final |= assessment.ok & family.blocks.max((size > 0) & (size < family.upper))
+        fits = []
+        for k, (chain, C, fit) in enumerate(entries):
+            if final[k]:
+                fit = fit._replace(f=f[k], gap=float(assessment.gap[k]))
+            fits.append(self._finished(chain, C, fit.a) if np.isnan(fit.gap) else fit)
+        return fits
+
+    def _by_native(self, chain: Chain) -> list[Fit]:
+        data, kept = self._rows_of(chain)
+        alpha: Any = None if chain.start is None else np.abs(chain.start.a[kept])
+        cache, fits = RowCache(data.space, self.options.cache_size), []
+        for k, C in enumerate(chain.Cs):
+            problem = SVM(data, C, self.fit_intercept)
+            if k and (bounded := alpha == chain.Cs[k - 1] * data.weight).any():
+                alpha = np.where(bounded, problem.upper, alpha * (C / chain.Cs[k - 1]))
+            found = native.solve_native(problem, self.options, Budget(self.options), alpha, cache)
+            fits.append(self._fit_from(chain, problem, found))
+            alpha = found.point.alpha
+            self.on_fit()
+        return fits
+
+    def _finished(self, chain: Chain, C: float, a: Floats) -> Fit:
+        data, kept = self._rows_of(chain)
+        problem = SVM(data, C, self.fit_intercept)
+        start = multipliers.balanced(problem, np.clip(a[kept], *problem.box))
+        found = native.settle(
+            problem, native.Candidate(start, ()), self.options, Budget(self.options)
+        )
+        return self._fit_from(chain, problem, found)
+
+    def _rows_of(self, chain: Chain) -> tuple[Data, Any]:
+        """The chain's rows of positive weight, as a data set of their own on the shared space."""
+        kept = np.flatnonzero(chain.weight)
+        data = dataclasses.replace(
+            self.data.subset(kept),
+            labels=(chain.y[kept] > 0).astype(np.intp),
+            classes=np.array([False, True]),
+        )
+        space = self.space if len(kept) == self.data.n else self.space.take(kept)
+        vars(data).update(weight=chain.weight[kept], space=space)
+        return data, kept
+
+    def _fit_from(self, chain: Chain, problem: SVM, found: native.Found) -> Fit:
+        (point, assessment, _), kept = found, np.flatnonzero(chain.weight)
+        if not assessment.ok[0]:
+            raise NotCertified(
+                f"The fit at C = {problem.C:g} with {self.data.kernel!r} on {len(kept):,} rows "
+                f"could not be certified: its gap is {assessment.gap[0]:.1e}, and rounding leaves "
+                f"{assessment.floor[0]:.1e} undecided. Scale the features, lower C, or accept a "
+                "larger tol."
+            )
+        a, f = np.zeros((2, self.data.n))
+        a[kept], f[kept] = problem.y * point.alpha, assessment.values.f
+        w = assessment.values.w
+        if chain.start is not None and len(absent := np.flatnonzero(chain.weight == 0)):
+            f[absent] = self.space.times(a, absent) if w is None else self.space.Z[absent] @ w
+        return Fit(a, f, float(point.offset), w, float(assessment.gap[0]))
