@@ -83,7 +83,8 @@ def _has_missing_objects(X: Any) -> bool:
 def _require_finite(matrix: Matrix, names: tuple[str, ...] | None) -> None:
     values = matrix.data if sp.issparse(matrix) else matrix.reshape(-1)
     with np.errstate(all="ignore"):
-        if float(values @ values) < LARGEST_VALUE**2:
+        # Not BLAS: once woken, its threads spin for a tenth of a second on cores that we need.
+        if float(np.einsum("i,i", values, values)) < LARGEST_VALUE**2:
             return
     bad = np.flatnonzero(~(np.abs(values) <= np.float64(LARGEST_VALUE)))
     if not len(bad):

@@ -102,6 +102,8 @@ class SVM(Rows):
         self.hard = math.isinf(self.C)
         #: The whole Gram matrix, where the problem is so small that it has been computed anyway.
         self.gram: Floats | None = None
+        #: Likewise, some rows and their Gram matrix.
+        self.block: tuple[Any, Floats] | None = None
 
     @cached_property
     def space(self) -> FeatureSpace | KernelSpace:
@@ -120,7 +122,16 @@ class SVM(Rows):
         return self.space.error_growth if isinstance(self.space, KernelSpace) else 2.0
 
     def times(self, c: Floats) -> Floats:
-        return self.space.times(c) if self.gram is None else self.gram @ c
+        if self.gram is not None:
+            return self.gram @ c
+        if self.block is None:
+            return self.space.times(c)
+        (rows, K), outside = self.block, np.ones(len(c), bool)
+        outside[rows] = False
+        product = np.empty(len(c))
+        product[outside] = self.space.times(c, np.flatnonzero(outside))
+        product[rows] = K @ c[rows] + self.space.times(c * outside, rows)
+        return product
 
     def function(self, point: Point) -> Hyperplane | Expansion:
         """The decision function of a point."""

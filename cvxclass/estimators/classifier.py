@@ -102,8 +102,8 @@ class FormulationClassifier(ClassifierMixin, BaseEstimator):
 
     def _apply(self, method: str, X: Any) -> Any:
         check_is_fitted(self)
-        inputs = self._ensemble.format.validate(self._validated(X))
         with threads.cores(self.n_jobs):
+            inputs = self._ensemble.format.validate(self._validated(X))
             return getattr(self._ensemble.predictor, method)(inputs)
 
     def decision_function(self, X: Any) -> Floats:

@@ -151,7 +151,13 @@ class Kernel(Parameters):
 
     def matrix(self, A: Points, B: Points) -> Floats:
         """All kernel values between A and B."""
-        step = max(_tile_shape(A)[0], 131_072 // max(len(B), 1))
+        step, work = (
+            max(_tile_shape(A)[0], 131_072 // max(len(B), 1)),
+            len(A) * len(B) * (A.width + 40),
+        )
+        if work > 2 * PARALLEL_WORK and not sp.issparse(A.values):
+            # Enough strips to share out, and to follow the diagonal closely.
+            step = min(step, max(-(-len(A) // (threads.available() * (3 if A is B else 1))), 64))
         if not self.arithmetic or len(A) <= step:
             return self.tile(A, B)
         result = np.empty((len(A), len(B)), A.values.dtype)
@@ -163,7 +169,7 @@ class Kernel(Parameters):
             if A is B:
                 result[: rows.start, rows] = block[:, : rows.start].T
 
-        self._each(fill, threads.spans(len(A), step)[::-1], len(A) * len(B) * (A.width + 40))
+        self._each(fill, threads.spans(len(A), step)[::-1], work)
         return result
 
     def times(self, A: Points, B: Points, coefficients: Floats) -> Floats:

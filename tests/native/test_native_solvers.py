@@ -92,13 +92,15 @@ def test_unscaled_rbf_is_as_exact_as_differences():
     )
 
 
-def test_repeated_rows_share_their_multiplier():
+def test_repeated_rows_share_their_multiplier_among_few():
     X, y = overlapping(400, 5)
     counts = np.random.default_rng(0).integers(1, 6, len(y))
     form = cc.WolfeDual(1.0, cc.RBF(0.3))
     repeated = form.solve(X.repeat(counts, 0), y.repeat(counts), solver="native")
     weighted = form.solve(X, y, counts, solver="CLARABEL")
-    np.testing.assert_allclose(repeated.alpha, (weighted.alpha / counts).repeat(counts), atol=1e-6)
+    sums = np.bincount(np.arange(len(y)).repeat(counts), repeated.alpha)
+    np.testing.assert_allclose(sums, weighted.alpha, atol=1e-6)
+    assert len(repeated.support) == np.ceil(weighted.alpha).sum()
 
 
 def test_hard_margin_on_many_rows():

@@ -20,8 +20,21 @@ class Merged(NamedTuple):
         return np.clip(np.bincount(self.distinct, a), *self.problem.box)
 
     def share(self, a: Floats, original: SVM) -> Floats:
-        """Multipliers of the distinct rows, divided among their repeats by weight."""
-        return (a / self.problem.upper)[self.distinct] * original.upper
+        """Multipliers of the distinct rows, on as few of their repeats as will hold them."""
+        order = np.argsort(self.distinct, kind="stable")
+        group, upper = self.distinct[order], original.upper[order]
+        left, total = np.abs(a), self.problem.upper
+        full, alpha = left == total, np.empty(len(order))
+        turn = np.arange(len(order)) - np.searchsorted(group, group)
+        # Subtracting in turns, not by a running sum over all rows, keeps each group's digits.
+        by_turn = np.argsort(turn, kind="stable")
+        for rows in np.split(by_turn, np.cumsum(np.bincount(turn))[:-1]):
+            own = group[rows]
+            alpha[order[rows]] = taken = np.where(
+                full[own], upper[rows], np.minimum(left[own], upper[rows])
+            )
+            left[own] -= taken
+        return original.y * alpha
 
 
 def merge_repeats(problem: SVM) -> Merged | None:
@@ -38,7 +51,7 @@ def merge_repeats(problem: SVM) -> Merged | None:
     keys = values @ np.sin(np.arange(1.0, values.shape[1] + 1) ** 2) + np.pi * problem.y
     order = np.argsort(keys)
     suspects = np.flatnonzero(np.diff(keys[order]) == 0)
-    if len(suspects) < len(keys) // 25:
+    if len(suspects) < len(keys) // 14:
         return None
     rows, twins = order[suspects], order[suspects + 1]
     first = np.ones(len(keys), bool)

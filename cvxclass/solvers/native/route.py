@@ -166,6 +166,7 @@ def finished(
     problem: SVM, candidate: Candidate, options: Options, budget: Budget, residual: Any = None
 ) -> Candidate:
     """The candidate after the exact finish."""
+    problem.block = None  # The finish builds blocks of its own.
     if problem.hard and isinstance(problem.space, KernelSpace):
         refuse_conflicting_twins(problem)
     if problem.hard and not np.abs(candidate.a).max() * problem.diagonal.max() < 1e12:

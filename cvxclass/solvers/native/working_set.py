@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from cvxclass import threads
 from cvxclass.arrays import Floats, Indices
 from cvxclass.certificates.svm_problem import SVM
+from cvxclass.kernels.spaces import KernelSpace
 from cvxclass.kernels.standard import FAR, RBF
 from cvxclass.solvers import multipliers
 from cvxclass.solvers.active_set import Block, ascend
@@ -22,6 +24,8 @@ ROUGH = 1e-3
 SLICE = 400_000_000
 #: The most rows in a working set; past that, its Gram matrix costs more than further rounds.
 MAX_WORKING_ROWS = 6_000
+#: Points of this many values fit the processor's cache, so SMO can compute rows as it visits them.
+CACHED_VALUES = 100_000
 
 
 def fits_float32(problem: SVM) -> bool:
@@ -30,28 +34,30 @@ def fits_float32(problem: SVM) -> bool:
 
 
 def suits_one_call(problem: SVM, block_rows: int) -> bool:
-    """Whether RBF rows are so quick to compute singly that working sets would only add overhead."""
+    """Whether an RBF problem is so small that working sets would only add overhead."""
     points, n = problem.space.points, len(problem.y)
     if type(problem.space.kernel) is not RBF or not isinstance(points.values, np.ndarray):
         return False
-    return (
-        n <= min(2_500, block_rows) and n * points.width <= 100_000 and points.norms.max() < 8 * FAR
-    )
+    # A whole matrix is more work than the rows that are needed, but it divides well among threads.
+    whole = n * n * points.width <= 1e9 and threads.available() > 1
+    small = n <= min(2_500, block_rows) and (whole or n * points.width <= CACHED_VALUES)
+    return small and points.norms.max() < 8 * FAR
 
 
 def approach_in_one_call(problem: SVM, a: Floats, budget: Budget) -> tuple[Floats, bool]:
-    """As ``approach``, by plain SMO that computes a row when it first needs it.
+    """As ``approach``, by plain SMO on all rows.
 
     It holds no lock meanwhile, so the many small problems of one fit can run side by side.
     """
-    n, points, kernel = len(a), problem.space.points, problem.space.kernel
+    n, points, kernel = len(a), problem.space.points.single(), problem.space.kernel
     residual = (problem.y - problem.times(a) if a.any() else problem.y).astype(np.float32)
-    features = np.ascontiguousarray(points.values.T, np.float32)
-    gaussian = features, 2.0 * kernel.get_params()["gamma"], points.norms.astype(np.float32)
-    limit, room = 0 if budget.exhausted else budget.allow(10 * n), np.empty((n, n), np.float32)
-    steps = smo.smo(
-        room, residual, a, *problem.box, problem.fit_intercept, 2 * ROUGH, limit, gaussian
-    )
+    if n * points.width <= CACHED_VALUES:
+        K, gamma = np.empty((n, n), np.float32), kernel.get_params()["gamma"]
+        gaussian = np.ascontiguousarray(points.values.T), 2.0 * gamma, points.norms
+    else:
+        K, gaussian = kernel.matrix(points, points), smo.GIVEN
+    limit = 0 if budget.exhausted else budget.allow(10 * n)
+    steps = smo.smo(K, residual, a, *problem.box, problem.fit_intercept, 2 * ROUGH, limit, gaussian)
     budget.spend(steps)
     return residual.astype(float), steps < limit
 
@@ -138,6 +144,8 @@ def polish(
     if not 0 < len(rows) <= min(block_rows, 600 + 3 * free):
         return None
     K = problem.space.block(rows)
+    if isinstance(problem.space, KernelSpace):
+        problem.block = rows, K
     exact = problem.y[rows] - K @ a[rows] - problem.space.times(a * ~near, rows)
     tolerance = (target + problem.product_error(a)[rows] / 4) / 2
     block = Block(a[rows], exact, low[rows], high[rows], tolerance)
