@@ -55,6 +55,8 @@ class OneAgainstOne:
 
     def clear_winner(self, values: Floats, error: Floats) -> Indices:
         """The class that wins whatever errors of this size do, or -1."""
+        if self.k == 2:
+            return np.where(np.abs(values) > error, values > 0, -1)[:, 0]
         won = (np.sign(values) * (np.abs(values) > error)) @ self._sparse_sides
         return np.where(won.max(axis=1) == self.k - 1, won.argmax(axis=1), -1)
 

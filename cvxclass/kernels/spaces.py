@@ -98,7 +98,7 @@ class FeatureSpace(Space):
         """Z'c, and the rounding error to expect in each of its entries."""
         used = np.flatnonzero(c)
         total, size = np.zeros((2, self.Z.shape[1]))
-        for span in threads.spans(len(used), max(65_536 // self.points.width, 64)):
+        for span in threads.spans(len(used), max(32_768 // self.points.width, 4)):
             block, part = self.points[used[span]].values, c[used[span]]
             total += part @ block
             size += np.abs(part) @ abs(block)

@@ -10,7 +10,7 @@ import warnings
 
 import numpy as np
 from harness import best_time, geometric_mean, intel_svc, load, print_table
-from sklearn.datasets import load_breast_cancer, load_digits, make_classification, make_moons
+from sklearn.datasets import load_breast_cancer, load_digits, make_moons
 from sklearn.preprocessing import scale
 from sklearn.svm import SVC, LinearSVC
 
@@ -108,10 +108,19 @@ def many():
 
 def linear():
     def cases():
-        for name in ["svmguide1", "dna", "spam", "satellite", "usps", "letter", "a9a", "mnist5k"]:
+        for name in [
+            "svmguide1",
+            "dna",
+            "spam",
+            "satellite",
+            "usps",
+            "letter",
+            "a9a",
+            "mnist5k",
+            "mnist",
+        ]:
             X, y = prepared(name)
             yield name, scale(X) if name in ("satellite", "letter") else X, y
-        yield "generated", *make_classification(100_000, 50, n_informative=20, random_state=0)
 
     peers = {"LIBLINEAR": LinearSVC(loss="hinge", random_state=0)}
     rows = (

@@ -9,9 +9,11 @@ import tracemalloc
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from reference_data import load
 from scipy.spatial.distance import cdist
 from sklearn import svm
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.preprocessing import scale
 from threadpoolctl import threadpool_info
 
 import cvxclass as cc
@@ -217,3 +219,11 @@ def test_the_compiled_exponential_is_exact_to_rounding(dtype, lowest):
     gaussian_in_place(result, 1.0, zeros[:1], zeros)
     error = np.abs(result[0] / np.exp(x.astype(np.longdouble)) - 1)
     assert (error <= np.finfo(dtype).eps * (3 + np.abs(x))).all()
+
+
+def test_rare_features_do_not_leave_the_work_to_the_finish():
+    X, y = load("spam")
+    for C in (0.1, 1, 30):
+        solution = cc.SoftMarginPrimal(C).solve(scale(X), y, solver="native")
+        moved = int(solution.kkt().stages[-1].split()[3])
+        assert moved < X.shape[1]

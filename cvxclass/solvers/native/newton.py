@@ -99,12 +99,12 @@ class Round:
         rows, box, stiffness, n = self.rows, (self.low, self.high), self.stiffness, len(a)
         u, new, penalty = a + stiffness * residual, a.copy(), np.append(np.ones(rows.width), 0.0)
         change, inside, lists = np.empty(n), np.zeros(n, bool), np.empty((2, n), np.intp)
-        enough, stale = False, 0
+        enough, full, stale = False, False, 0
         for steps in range(41):
             moved, crossed, count = _follow(u, *box, new, change, inside, lists)
             if moved:
                 pull += rows.combine(change, lists[0, :moved])
-            if steps and (enough or not crossed or steps == 40 or budget.exhausted):
+            if steps and (enough or (full and not crossed) or steps == 40 or budget.exhausted):
                 break
             budget.spend()
             listed, stale = lists[1, :crossed], stale + crossed
@@ -115,10 +115,11 @@ class Round:
             step = self._newton_step(gradient, penalty)
             effect, decrease = rows.values(step), -float(gradient @ step)
             start, curve = float(new @ effect) - decrease, float(step[:-1] @ step[:-1])
-            v = v + step * _line_search(u, stiffness, effect, *box, start, curve)
+            length = _line_search(u, stiffness, effect, *box, start, curve)
+            v, full = v + length * step, abs(length - 1) < 0.1
             # A round is solved once Newton gains little beside the move that the round makes.
             shift = new - a
-            enough = decrease <= 0.2 * (shift @ (shift / stiffness))
+            enough = decrease * max(length, 1) <= 0.1 * (shift @ (shift / stiffness))
         return new, v, steps
 
     def _newton_step(self, gradient: Floats, penalty: Floats) -> Floats:
@@ -142,24 +143,32 @@ def solve_by_newton(problem: SVM, a: Floats, budget: Budget) -> tuple[Floats, Fl
     natural = 1 / (typical**2 * float(problem.data.weight.mean()))
     sigma, spread = min(problem.C / 2, 1e3 * natural), (1 + length / typical) / 2
     v, residual, near = np.zeros(Z.shape[1] + 1), problem.y.copy(), np.arange(n)
-    status = np.full(n, 2, np.int8)
+    status, worst = np.full(n, 2, np.int8), np.inf
     for _ in range(60):
         whole = not 0 < len(near) < 0.6 * n
         index: Any = slice(None) if whole else near
         smooth = Round(problem, everything if whole else DesignMatrix(Z[near]), index, sigma)
         pull = everything.combine(a, np.flatnonzero(a))
-        a[index], v, steps = smooth.minimise(a[index], residual[index], v, pull, budget)
-        previous, residual = residual, problem.y - everything.values(v)
-        violation = multipliers.violations(problem, a, residual)
+        trial = a.copy()
+        trial[index], moved, steps = smooth.minimise(a[index], residual[index], v, pull, budget)
+        found = problem.y - everything.values(moved)
+        violation = multipliers.violations(problem, trial, found)
+        if not whole and violation.max() > max(worst, 0.05) and not budget.exhausted:
+            # A row that was left out was needed, so the round is done again with it.
+            wider = np.union1d(near, np.flatnonzero(violation > 0))
+            if len(wider) > len(near):
+                near = wider
+                continue
+        a, v, previous, residual, worst = trial, moved, residual, found, float(violation.max())
         before, status = status, (a > low).view(np.int8) - (a < high).view(np.int8)
         switched = np.count_nonzero(status != before)
         # From here the finish exchanges single rows, each far cheaper than a Newton step.
-        if violation.max() < (0.05 if switched < 50 + len(v) / 2 else 1e-7):
+        if worst < (0.05 if switched < 30 + len(v) / 3 else 1e-7):
             break
         if budget.exhausted or not sigma < 1e18 * natural:
             break
         budget.report(partial(multipliers.estimated_gap, problem, a, residual))
         drift = float(np.abs(residual - previous).mean())
-        near = np.flatnonzero(violation >= -drift * spread / 2)
-        sigma = min(sigma * (5 if steps > 2 else 10), 1e7 * problem.C)
+        near = np.flatnonzero(violation >= -0.7 * drift * spread)
+        sigma = min(sigma * (4 if steps > 2 else 6), 1e7 * problem.C)
     return a, v[:-1]

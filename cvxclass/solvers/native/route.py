@@ -195,5 +195,5 @@ def _as_point(problem: SVM, candidate: Candidate) -> Point:
     if offset is None:
         return Iterate(problem, a, w).point()
     if w is None and isinstance(problem.space, FeatureSpace):
-        w = problem.space.combine(a)[0]
+        w = a @ problem.space.Z
     return Point(np.abs(a), offset, w)
