@@ -231,7 +231,9 @@ def _feature_space(Z: Matrix, centred: bool, lift: Polynomial | None) -> Feature
     # Within a factor of two of each other, numbers subtract exactly. So only such columns are
     # shifted: the problem stays the same to the last bit, and the rest have no offset to speak of.
     offset = centred & (np.abs(low + high) > 3 * (high - low))
-    centre = np.where(offset, (low + high) / 2, 0.0) if offset.any() else None
+    # A shift copies the data, so it waits for a column that would lose a digit without it.
+    needed = (offset & (np.abs(low + high) > 20 * (high - low))).any()
+    centre = np.where(offset, (low + high) / 2, 0.0) if needed else None
     if centre is not None:
         Z, low, high = shifted(Z, centre), low - centre, high - centre
     return FeatureSpace(Linear(), Points(Z), (), centre, np.maximum(-low, high), lift)
