@@ -81,7 +81,7 @@ def rbf_parts(title, cases, binary):
         for name, rows in cases:
             X, y = prepared(name, rows, binary)
             peers = {"oneDAL": IntelSVC(**SETTINGS)} if IntelSVC else {}
-            # On the largest sets LIBSVM takes minutes, several times as long as oneDAL.
+            # On the largest sets LIBSVM takes minutes.
             if not peers or X.size < 2_000_000:
                 peers["LIBSVM"] = SVC(**SETTINGS)
             case = f"{name} {len(y):,} x {X.shape[1]}"
