@@ -58,7 +58,6 @@ def mean_square(model, X, y):
         {"kernel": dot, "gammas": None},
         {"kernel": cc.Tanh(0.1, 0).clipped(), "gammas": None},
     ],
-    ids=str,
 )
 def test_the_same_decision_values_as_separate_fits(settings, classes):
     assert_same_as_grid_search(*blobs(70, classes), scoring=mean_square, **settings)
