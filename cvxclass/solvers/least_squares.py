@@ -18,7 +18,7 @@ def solve_least_squares(problem: SVM) -> Point:
     if isinstance(space, FeatureSpace):
         d = space.Z.shape[1]
         if d <= max(n, 300) and (n + d) * d <= MAX_ENTRIES:
-            return _by_features(problem, dense(space.Z))
+            return _by_features(problem, space)
     if n > MAX_GRAM_ROWS:
         raise TooLarge(
             f"The squared loss needs a linear system in {n:,} unknowns, past the limit of "
@@ -27,19 +27,25 @@ def solve_least_squares(problem: SVM) -> Point:
     return _by_gram(problem, space.gram())
 
 
-def _by_features(problem: SVM, Z: Floats) -> Point:
+def _by_features(problem: SVM, space: FeatureSpace) -> Point:
+    Z = dense(space.Z)
     y, price, d = problem.y, 2 * problem.upper, Z.shape[1]
     share = price / price.sum() * problem.fit_intercept
     mean, level, root = share @ Z, float(share @ y), np.sqrt(price)
-    R = qr(np.vstack([root[:, None] * (Z - mean), np.eye(d)]), mode="raw", overwrite_a=True)[1]
-    # c is an unknown of its own: where the fit is close, price (y - f) would be mostly rounding.
-    w, offset, c = np.zeros(d), level, np.zeros(len(y))
-    for _ in range(4):
-        wanted = price * (y - Z @ w - offset)
-        total = float(wanted.sum()) * problem.fit_intercept
-        dw = solve_triangular(R, solve_triangular(R, wanted @ Z - total * mean - w, trans="T"))
-        shift = total / price.sum() - float(mean @ dw)
-        w, offset, c = w + dw, offset + shift, wanted - price * (Z @ dw + shift)
+    stacked = np.vstack([root[:, None] * (Z - mean), np.eye(d)])
+    Q, R = qr(stacked, mode="economic", overwrite_a=True, check_finite=False)
+    # Refining c and w together, through Q, never squares the features' condition number.
+    w, offset, c, Q = np.zeros(d), level, np.zeros(len(y)), Q[: len(y)]
+    for _ in range(6):
+        misfit, total = y - Z @ w - offset - c / price, float(c.sum()) * problem.fit_intercept
+        shift = float(share @ misfit) + total / price.sum()
+        misfit = root * (misfit - shift)
+        implied, floor = space.combine(c)
+        excess = implied - total * mean - w
+        # Chasing what is only the rounding of that sum would put larger errors into c.
+        along = misfit @ Q + solve_triangular(R, excess * (abs(excess) > floor / 4), trans="T")
+        dw = solve_triangular(R, along)
+        w, offset, c = w + dw, offset + shift - float(mean @ dw), c + root * (misfit - Q @ along)
     return Point(y * c, offset, w)
 
 

@@ -27,3 +27,15 @@ def test_solving_from_threads_leaves_the_warning_filters_alone(form):
     with ThreadPoolExecutor(3) as pool:
         assert all(pool.map(lambda C: form(C).solve(X, y).kkt().ok, range(1, 30)))
     assert warnings.filters == before
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_least_squares_with_a_large_repeated_column(seed):
+    rng = np.random.default_rng(seed)
+    rows, labels = 2e7 * rng.normal(size=(48, 5)), np.arange(48) % 2 * 2.0 - 1
+    rows = np.c_[rows, rows[:, 0]]
+    solution = cc.RKHS(1e-7, "squared").solve(rows, labels, solver="native")
+    # The penalty is 1e-21 of the curvature, so the answer is plain least squares.
+    design = np.c_[rows[:, :5] / 2e7, np.ones(48)]
+    expected = design @ np.linalg.lstsq(design, labels)[0]
+    np.testing.assert_allclose(solution.decision_function(rows), expected, atol=1e-7)
