@@ -288,3 +288,14 @@ def test_classes_tied_at_the_optimum_are_not_changed_predictions():
     report = cc.audit(model, rows, labels)
     assert report.ok
     assert report.changed_predictions == 0
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("strength", [None, 5.0])
+def test_logistic_regression_under_this_version_s_own_parameter(classes, strength):
+    rng = np.random.default_rng(0)
+    X, y, weight = rng.normal(size=(90, 3)), np.arange(90) % classes, rng.uniform(1, 3, 90)
+    model = LogisticRegression(tol=1e-10, max_iter=10_000)
+    if strength:
+        model.set_params(**{"alpha": strength} if hasattr(model, "alpha") else {"C": 1 / strength})
+    assert cc.audit(model.fit(X, y, weight), X, y, sample_weight=weight).suboptimality < 1e-9

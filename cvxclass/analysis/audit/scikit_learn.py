@@ -123,17 +123,22 @@ def _logistic_penalty(model: Any) -> tuple[float, float]:
     penalty = getattr(model, "penalty", "deprecated")
     if penalty is None:
         return math.inf, 0.0
-    return float(model.C), {"l1": 1.0, "l2": 0.0}.get(penalty, float(model.l1_ratio or 0))
+    C = getattr(model, "C", "deprecated")
+    if isinstance(C, str):  # From scikit-learn 1.10, the parameter is alpha = 1/C.
+        C = 1 / model.alpha if model.alpha else math.inf
+    return float(C), {"l1": 1.0, "l2": 0.0}.get(penalty, float(model.l1_ratio or 0))
 
 
 def _uses_liblinear(model: Any) -> bool:
-    return isinstance(model, LinearSVC) or model.solver == "liblinear"
+    return isinstance(model, LinearSVC) or getattr(model, "solver_", model.solver) == "liblinear"
 
 
 def _linear_form(model: Any) -> PenalisedLinear:
     many, intercept = len(model.classes_) > 2, bool(model.fit_intercept)
     liblinear = _uses_liblinear(model)
-    rest = intercept, float(model.intercept_scaling) if liblinear and intercept else None
+    scaling = getattr(model, "intercept_scaling", "deprecated")
+    scaling = 1.0 if isinstance(scaling, str) else float(scaling)
+    rest = intercept, scaling if liblinear and intercept else None
     scheme = getattr(model, "multi_class", None)
     if isinstance(model, LogisticRegression):
         C, ratio = _logistic_penalty(model)
