@@ -103,7 +103,7 @@ class NativeEnsemble(Ensemble):
             )
             self.space, self.outcomes = together.space, together.solve()
         self.iterations[:] = [outcome.iterations for outcome in self.outcomes]
-        self.rows, self.training = data.rows, data
+        self.training = data
         failed = [p for p, o in enumerate(self.outcomes) if not o.assessment.ok[o.part]]
         self.certified = not failed
         for p in failed:
@@ -128,7 +128,7 @@ class NativeEnsemble(Ensemble):
         ]
 
     def multipliers(self) -> list[tuple[Indices, Any]]:
-        return [(self.rows[o.positions], o.y * o.point.alpha) for o in self.outcomes]
+        return [(self.training.rows[o.positions], o.y * o.point.alpha) for o in self.outcomes]
 
     def _solution(self, p: int) -> Solution:
         form: Any = self.formulation
@@ -187,6 +187,8 @@ def _solve_one(
     return formulation.settled(data).solve_data(data, options)
 
 
-def _solve_elsewhere(*task: Any) -> Solution:
-    with threads.cores(task[2].n_jobs):
-        return _solve_one(*task).detached()
+def _solve_elsewhere(
+    formulation: Formulation, data: Data, options: Options, *rest: Any
+) -> Solution:
+    with threads.cores(options.n_jobs):
+        return _solve_one(formulation, data, options, *rest).detached()

@@ -89,11 +89,9 @@ class KernelPredictor(Predictor):
     def parts(self) -> list[tuple[Any, Expansion]]:
         """Groups of support vectors, each with the problems that its columns belong to."""
         columns, c, problems = self._entries
-        used = np.unique(columns)
-        whole = self.scheme.sides.all() or len(used) * len(self.b) < 30_000
-        if whole or quadratic_is_cheaper(
-            self.anchors.kernel, self.anchors.points[used], len(self.b)
-        ):
+        anchors, used, count = self.anchors, len(np.unique(columns)), len(self.b)
+        whole = self.scheme.sides.all() or used * count < 30_000
+        if whole or quadratic_is_cheaper(anchors.kernel, anchors.points, used, count):
             entries = [np.arange(len(c))]
         else:
             order = np.argsort(self.groups[columns], kind="stable")
@@ -160,8 +158,11 @@ class KernelPredictor(Predictor):
     def _worth_screening(self, X: Any) -> bool:
         if type(self.anchors.kernel) is not RBF or isinstance(self.scheme, Tournament):
             return False
-        large = X.shape[0] * self.support_count > 100_000
-        return large and self._error_terms[1].max() < 1e5 > self.anchors.points.norms.max()
+        return X.shape[0] * self.support_count > 100_000 and self._fits_float32
+
+    @cached_property
+    def _fits_float32(self) -> bool:
+        return bool(max(self._error_terms[1].max(), self.anchors.points.norms.max()) < 1e5)
 
     @cached_property
     def _single_parts(self) -> list[tuple[Points, Floats]]:

@@ -87,7 +87,7 @@ class Expansion:
     def quadratic_form(self) -> QuadraticForm | None:
         """The explicit form of a degree-2 function, where that is the cheaper way to predict."""
         kernel, outputs = self.anchors.kernel, int(np.prod(self.c.shape[1:]))
-        if not quadratic_is_cheaper(kernel, self.support, outputs):
+        if not quadratic_is_cheaper(kernel, self.anchors.points, len(self.columns), outputs):
             return None
         return QuadraticForm(kernel, self.support.values, self.c)
 

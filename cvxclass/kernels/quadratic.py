@@ -11,11 +11,11 @@ from cvxclass.kernels.base import Kernel, Points
 from cvxclass.kernels.standard import Polynomial
 
 
-def quadratic_is_cheaper(kernel: Kernel, support: Points, outputs: int) -> bool:
-    """Whether this many functions on these support vectors cost less multiplied out."""
-    if type(kernel) is not Polynomial or kernel.degree != 2 or sp.issparse(support.values):
+def quadratic_is_cheaper(kernel: Kernel, points: Points, support: int, outputs: int) -> bool:
+    """Whether ``outputs`` functions on ``support`` of these points cost less multiplied out."""
+    if type(kernel) is not Polynomial or kernel.degree != 2 or sp.issparse(points.values):
         return False
-    return outputs * support.width < len(support)
+    return outputs * points.width < support
 
 
 class QuadraticForm:

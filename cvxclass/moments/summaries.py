@@ -9,22 +9,21 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import eigh
 
-from cvxclass.arrays import EPS, Floats, Indices, Matrix, as_matrix, dense
+from cvxclass.arrays import EPS, MAX_DENSE_ENTRIES, Floats, Indices, Matrix, as_matrix, dense
 from cvxclass.errors import TooLarge
 from cvxclass.moments.accumulation import accumulate, accumulate_sparse_diagonal
 from cvxclass.moments.frame import Frame, product, reciprocal, span_of
 
 #: The largest order of a matrix that is factored: the lesser of the rows and the features.
 MAX_ORDER = 8_000
-#: The most numbers in one array of statistics (2 GB).
-MAX_VALUES = 250_000_000
 
 
 def require_room(values: int, what: str, remedy: str) -> None:
-    """Refuse to build an array of more than ``MAX_VALUES`` numbers."""
-    if values > MAX_VALUES:
+    """Refuse to build an array of more than ``MAX_DENSE_ENTRIES`` numbers."""
+    if values > MAX_DENSE_ENTRIES:
         raise TooLarge(
-            f"{what} would hold {values:,} numbers, past the limit of {MAX_VALUES:,}. {remedy}"
+            f"{what} would hold {values:,} numbers, past the limit of {MAX_DENSE_ENTRIES:,}. "
+            f"{remedy}"
         )
 
 

@@ -49,8 +49,8 @@ class Budget:
 
     def __init__(self, options: Options, started: float | None = None) -> None:
         self.max_iter, self.iterations = options.max_iter, 0
-        self.started = time.monotonic() if started is None else started
-        self.deadline = self.started + (options.time_limit or float("inf"))
+        started = time.monotonic() if started is None else started
+        self.deadline = started + (options.time_limit or float("inf"))
         self.watcher: Callable[[Callable[[], float]], None] | None = None
         self.gap: Callable[[], float] = lambda: 1.0
 

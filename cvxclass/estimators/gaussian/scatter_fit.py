@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from cvxclass.arrays import Floats, Matrix
+from cvxclass.arrays import MAX_DENSE_ENTRIES, Floats, Matrix
 from cvxclass.certificates.scatter import LOOSEST, rounding_floor
 from cvxclass.estimators.gaussian.statistics import Labelled
-from cvxclass.moments import MAX_VALUES, Frame, Moments
+from cvxclass.moments import Frame, Moments
 from cvxclass.solvers.scatter import Estimate, shared_estimate
 
 
@@ -24,7 +24,7 @@ def fit_scatter(
     """
     moments = summarise(None)
     estimate = whiten(moments)
-    if moments.frame.basis is None and X.shape[0] * X.shape[1] <= MAX_VALUES:
+    if moments.frame.basis is None and X.shape[0] * X.shape[1] <= MAX_DENSE_ENTRIES:
         covariance = spoilt_covariance(moments, estimate)
         if covariance is not None:
             moments = summarise(moments.principal_frame(covariance))
