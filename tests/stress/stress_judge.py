@@ -3,6 +3,7 @@
 from collections import Counter
 from itertools import combinations_with_replacement
 from math import comb, factorial, prod
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,12 @@ LONG = np.longdouble
 EPS, LONG_EPS = np.finfo(float).eps, np.finfo(LONG).eps
 #: What a certificate promises: the gap, the conditions, and the gap whatever the rounding.
 GAP, CONDITIONS, LIMIT = 1e-9, 1e-8, 1e-6
+
+
+class Outcome(NamedTuple):
+    name: str
+    kind: str
+    detail: str = ""
 
 
 class Fault(AssertionError):

@@ -5,26 +5,19 @@ import signal
 import warnings
 from contextlib import contextmanager, suppress
 from itertools import combinations
-from typing import NamedTuple
 
 import numpy as np
 import stress_judge as judge
 import stress_judge_statistics as statistics
 import stress_reference as reference
+import stress_variants as variants
 from scipy.spatial.distance import cdist
-from stress_judge import Fault, Geometry, require, require_within
-from stress_judge_variants import RADIUS, judge_variant
+from stress_judge import Fault, Geometry, Outcome, require, require_within
 
 import cvxclass as cc
 
 #: Outcomes that break a promise.
 FAILURES = ("wrong", "crash", "hang", "gave up")
-
-
-class Outcome(NamedTuple):
-    name: str
-    kind: str
-    detail: str = ""
 
 
 class Hang(BaseException):
@@ -72,23 +65,10 @@ def kernel_of(case):
     }[spec["name"]]()
 
 
-def nu_of(case):
-    positive = case.weights[case.y == case.y[0]].sum() / case.weights.sum()
-    return 1.5 * min(positive, 1 - positive)
-
-
 def formulation_of(case, C):
-    b, lam = case.fit_intercept, 1 / (2 * C * case.weights.sum())
-    special = {
-        "RKHS squared": lambda: cc.RKHS(lam, "squared", fit_intercept=b),
-        "RobustSVM": lambda: cc.RobustSVM(C, RADIUS, fit_intercept=b),
-        "NuSVM": lambda: cc.NuSVM(nu_of(case)),
-        "MaxMargin": lambda: cc.MaxMargin(fit_intercept=b),
-        "NearestPoints": cc.NearestPoints,
-    }
     if case.family == "variant":
-        return special.get(case.model, lambda: getattr(cc, case.model)(C, fit_intercept=b))()
-    dual = cc.WolfeDual(C, kernel_of(case), b)
+        return variants.formulation_of(case, kernel_of(case))
+    dual = cc.WolfeDual(C, kernel_of(case), case.fit_intercept)
     return dual.rkhs() if case.model == "rkhs" else getattr(dual, case.model)()
 
 
@@ -184,8 +164,7 @@ def judge_model(case, model, scores):
         doubt = special.get(case.model, statistics.judge_gaussian)(case, model, scores)
         return Outcome("certified", f"{case.model}, {doubt}" if doubt else case.model)
     if case.family == "variant":
-        judge_variant(case, model, nu_of(case))
-        return Outcome("certified", case.model)
+        return variants.judge_answer(case, model)
     judge_margins(case, model, scores)
     return Outcome("certified", f"{case.family}, {case.kernel['name']}")
 
@@ -197,7 +176,7 @@ def judge_refusal(case, error):
         return Outcome("IndefiniteKernel", name)
     if case.family == "variant":
         require(isinstance(error, cc.NotCertified), "refused a solvable problem", repr(error))
-        return judge_variant_refusal(case, error)
+        return variants.judge_refusal(case, error)
     geometry = geometry_of(case, getattr(error, "solution", None))
     if isinstance(error, cc.NotSeparable):
         holds = (
@@ -244,21 +223,6 @@ def rounding_shares(case, geometry, best, rows, y, upper):
     part = np.random.default_rng(0).permutation(len(rows))[:most]
     sample = (rows[part], y[part], upper[part])
     yield "on a sample of the rows", reference.share_at_optimum(geometry, *sample, b)
-
-
-def judge_variant_refusal(case, error):
-    """A general solver promises no answer, but the run still says where rounding is to blame."""
-    best, share = error.solution, 0.0
-    if best is not None and case.model in ("SquaredHinge", "Logistic", "RKHS squared"):
-        # With a smooth loss, the multipliers follow from the margins.
-        rows, y, upper = next(binary_problems(case))
-        margin = y * best.decision_function(case.X)[rows]
-        slack = (1 - margin).clip(None if case.model == "RKHS squared" else 0, 2)
-        slope = 1 / (1 + np.exp(margin)) if case.model == "Logistic" else 2 * slack
-        share = reference.rounding_share(Geometry(case, case.weights), rows, upper * slope, best.w)
-    if reference.runs_out(share):
-        return Outcome("NotCertified, float64 runs out at the best point", case.model)
-    return Outcome("NotCertified, a variant's solver fell short", case.model, str(error))
 
 
 def attempt(case, seconds):
