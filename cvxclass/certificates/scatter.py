@@ -69,8 +69,11 @@ def left_out(moments: Moments, C: Floats, W: Floats, F: Floats) -> float:
     """The largest share of any coordinate's variance, in C or in F'F, that W does not see."""
     image, size = C @ W, np.diag(C) + blur(moments)
     within = np.abs(np.diag(C) - np.einsum("ij,ij->i", image, image))
-    between = ((F - F @ W @ image.T) ** 2).sum(axis=0)
-    return float(np.max([within * reciprocal(size), between * reciprocal(size + (F**2).sum(0))]))
+    whitened = F @ W
+    between = ((F - whitened @ image.T) ** 2).sum(axis=0)
+    # Rounding tilts W's range, which moves a mean in proportion to its distance.
+    reach = size + (F**2).sum(axis=0) + moments.noise**2 / TOLERANCE * (whitened**2).sum()
+    return float(np.max([within * reciprocal(size), between * reciprocal(reach)]))
 
 
 def span_conditions(moments: Moments) -> list[Condition]:

@@ -187,13 +187,12 @@ class Moments:
         U, scaled = self.frame.weights(V), V * self.frame.scale[:, None]
         return (1 - shrinkage) * U.T @ covariance @ U + shrinkage * scaled.T @ scaled
 
-    def principal_frame(self, covariance: Floats) -> Frame:
+    def principal_frame(self, covariance: Floats, resolution: float) -> Frame:
         """The axes of a covariance of the features, once these are standardised."""
         scale, used = np.sqrt(self.target), np.flatnonzero(self.target)
         basis = np.zeros((len(scale), len(used)))
         basis[used] = eigh(covariance[np.ix_(used, used)] / scale[used] / scale[used, None])[1]
-        # Weights on the features cannot express a finer direction to the certificate's tolerance.
-        return Frame(self.frame.origin, scale, basis, resolution=1e-8)
+        return Frame(self.frame.origin, scale, basis, resolution)
 
     def widened(self, vector: Floats) -> Self:
         """The same pooled statistics, in a span that also holds this displacement."""

@@ -15,7 +15,7 @@ from cvxclass.arrays import EPS, Floats
 from cvxclass.moments import Moments, Variances, reciprocal
 from cvxclass.parameters import is_number
 
-#: The least automatic shrinkage.
+#: The least automatic shrinkage, unless it would blur a gap that separates the classes.
 SHRINKAGE_FLOOR = 1e-4
 
 UNBOUNDED = (
@@ -30,12 +30,13 @@ class Whitening:
     """A p x r matrix W with W'CW = I, where r is the rank of the covariance C.
 
     ``log_volume`` is -log det(C) / 2, and ``covers`` says that the class means differ only inside
-    the range of C.
+    the range of C. ``null`` has the directions left out, beside constant coordinates, if any are.
     """
 
     W: Floats
     log_volume: float
     covers: bool = True
+    null: Floats | None = None
 
     @property
     def rank(self) -> int:
@@ -46,12 +47,14 @@ class Whitening:
 class Estimate:
     """The whitening of one covariance or of each class's, after ``shrinkage``.
 
-    ``reason`` says why that shrinkage was chosen, if the user did not ask for it.
+    ``reason`` says why that shrinkage was chosen, if the user did not ask for it. ``pooled`` is the
+    whitening of the unshrunk pooled covariance, if its rank was consulted.
     """
 
     whitenings: Sequence[Whitening]
     shrinkage: float = 0.0
     reason: str | None = None
+    pooled: Whitening | None = None
 
     @property
     def W(self) -> Floats:
@@ -70,14 +73,14 @@ def whiten(C: Floats, noise: Floats, means: Floats | None = None) -> Whitening:
     """Whiten C on its range. ``means`` are centred class means, to be tested against that range."""
     means = np.zeros((1, len(C))) if means is None else means
     varies = np.diag(C) > noise**2
-    covers = not (np.abs(means[:, ~varies]) > 4 * noise[~varies]).any()
+    unexplained, covers = np.abs(means[:, ~varies]) - 4 * noise[~varies], True
     if not varies.any():
-        return Whitening(np.zeros((len(C), 0)), 0.0, covers)
+        return Whitening(np.zeros((len(C), 0)), 0.0, not (unexplained > 0).any())
     deviations = np.sqrt(np.diag(C)[varies])
     R = (C if varies.all() else C[varies][:, varies]) / deviations
     R /= deviations[:, None]
     rounding, blur = EPS * (64 + 8 * len(R)), (noise[varies] / deviations) ** 2
-    upper, failed = lapack.dpotrf(R.T)
+    null, (upper, failed) = None, lapack.dpotrf(R.T)
     root = None if failed else lapack.dtrtri(upper, overwrite_c=True)[0]
     # The inverse's trace bounds the least eigenvalue, which settles the usual case at little cost.
     if root is not None and np.einsum("ij,ij->", root, root) * (rounding + blur.max()) < 1:
@@ -90,10 +93,17 @@ def whiten(C: Floats, noise: Floats, means: Floats | None = None) -> Whitening:
         along = (means[:, varies] / deviations) @ vectors
         # Rounding turns each null vector a little toward the others, most toward the weak ones.
         turned = rounding * np.abs(along[:, kept] / values[kept]).sum(axis=1, keepdims=True)
-        covers &= not (np.abs(along[:, ~kept]) > 4 * np.sqrt(least[~kept]) + turned).any()
+        covers = not (np.abs(along[:, ~kept]) > 4 * np.sqrt(least[~kept]) + turned).any()
+        if not kept.all():
+            null = np.zeros((len(C), np.count_nonzero(~kept)))
+            null[varies] = vectors[:, ~kept] / deviations[:, None]
     W = np.zeros((len(C), root.shape[1]))
     W[varies] = root / deviations[:, None]
-    return Whitening(W, float(log_volume - np.log(deviations).sum()), covers)
+    if (unexplained > 0).any():
+        # A faint coordinate that is correlated with the others follows their means this far.
+        followed = np.outer(np.linalg.norm(means @ W, axis=1), np.sqrt(np.diag(C)[~varies].clip(0)))
+        covers &= not (unexplained > followed).any()
+    return Whitening(W, float(log_volume - np.log(deviations).sum()), covers, null)
 
 
 def automatic_shrinkage(moments: Moments, covariances: Sequence[Floats], counts: Any) -> float:
@@ -117,21 +127,21 @@ def _fraction(variance: float, distance: float) -> float:
 
 def shared_estimate(moments: Moments, shrinkage: Any, automatic: float | None = None) -> Estimate:
     """Whiten the pooled covariance. ``automatic`` replaces the usual automatic shrinkage."""
-    means, reason = moments.means - moments.shares @ moments.means, None
+    means, reason, pooled = moments.means - moments.shares @ moments.means, None, None
     if shrinkage is None:
-        if (whitening := whiten(moments.within, moments.noise, means)).covers:
-            return Estimate([whitening])
+        if (pooled := whiten(moments.within, moments.noise, means)).covers:
+            return Estimate([pooled], pooled=pooled)
         reason = UNBOUNDED
     if not is_number(shrinkage):
         shrinkage = automatic or (
-            SHRINKAGE_FLOOR
-            if reason and _rows_suffice(moments)
+            _least_shrinkage(moments, pooled)
+            if pooled and _rows_suffice(moments)
             else automatic_shrinkage(moments, [moments.within], [moments.total])
         )
     whitening = whiten(moments.shrunk(moments.within, shrinkage), _noise(moments, shrinkage), means)
     if not whitening.covers:
         raise too_little_shrinkage(shrinkage, UNBOUNDED)
-    return Estimate([whitening], float(shrinkage), reason)
+    return Estimate([whitening], float(shrinkage), reason, pooled if shrinkage else whitening)
 
 
 def spherical_estimate(moments: Variances, shrinkage: Any) -> tuple[float, str | None]:
@@ -151,47 +161,63 @@ def spherical_estimate(moments: Variances, shrinkage: Any) -> tuple[float, str |
 
 def class_estimate(moments: Moments, shrinkage: Any, pooling: float = 0.0) -> Estimate:
     """Whiten each class's covariance, already moved by ``pooling``, with one shrinkage for all."""
-    covariances, reason = moments.covariances, None
+    covariances, reason, pooled = moments.covariances, None, None
     if shrinkage is None or shrinkage == 0:
         means = moments.means - moments.shares @ moments.means
-        whitenings, covers = _on_pooled_range(moments, covariances, means)
+        whitenings, pooled = _on_pooled_range(moments, covariances, means)
+        covers = pooled.covers if pooled else not moments.target[~_varies(moments)].any()
         if whitenings and covers:
-            return Estimate(whitenings)
+            return Estimate(whitenings, pooled=pooled)
         reason = SINGULAR_CLASS if covers else UNBOUNDED
         if shrinkage is not None:
             raise too_little_shrinkage(shrinkage, reason)
-        if whitenings and _rows_suffice(moments):
-            shrinkage = SHRINKAGE_FLOOR
+        if whitenings and pooled and _rows_suffice(moments):
+            shrinkage = _least_shrinkage(moments, pooled)
     if not is_number(shrinkage):
         # A blend draws on more rows than its class has, so its sampling variance is less.
-        own, pooled = (1 - pooling) ** 2 / moments.counts, pooling * (2 - pooling) / moments.total
-        shrinkage = automatic_shrinkage(moments, covariances, 1 / (own + pooled))
+        own, shared = (1 - pooling) ** 2 / moments.counts, pooling * (2 - pooling) / moments.total
+        shrinkage = automatic_shrinkage(moments, covariances, 1 / (own + shared))
     noise = _noise(moments, shrinkage)
     whitenings = _each(lambda C: whiten(moments.shrunk(C, shrinkage), noise), covariances)
     if any(whitening.rank < np.count_nonzero(moments.target) for whitening in whitenings):
         raise too_little_shrinkage(shrinkage, SINGULAR_CLASS)
-    return Estimate(whitenings, float(shrinkage), reason)
+    return Estimate(whitenings, float(shrinkage), reason, pooled)
 
 
 def _on_pooled_range(
     moments: Moments, covariances: Sequence[Floats], means: Floats
-) -> tuple[list[Whitening], bool]:
-    """Each class's whitening (none if a class has less rank than the pool), and ``covers``."""
-    varies = np.diag(moments.within) > moments.noise**2
+) -> tuple[list[Whitening], Whitening | None]:
+    """Each class's whitening (none if a class has less rank than the pool), and the pool's."""
+    varies = _varies(moments)
     if any((np.diag(C) <= moments.noise**2)[varies].any() for C in covariances):
-        return [], not moments.target[~varies].any()
+        return [], None
     pooled = whiten(moments.within, moments.noise, means)
     # A coordinate that is only rounding in the pool must be left out of every class alike.
     noise = np.where(varies, moments.noise, np.inf)
     whitenings = _each(lambda C: whiten(C, noise), covariances)
     if any(whitening.rank < pooled.rank for whitening in whitenings):
-        return [], pooled.covers
+        return [], pooled
     if pooled.rank < varies.sum():
         # Densities can be compared only if all classes measure volume in the same coordinates.
         W, exact = pooled.W, np.zeros(pooled.rank)
         inner = [whiten(W.T @ C @ W, exact) for C in covariances]
         whitenings = [Whitening(W @ w.W, pooled.log_volume + w.log_volume) for w in inner]
-    return whitenings, pooled.covers
+    return whitenings, pooled
+
+
+def _varies(moments: Moments) -> Any:
+    return np.diag(moments.within) > moments.noise**2
+
+
+def _least_shrinkage(moments: Moments, pooled: Whitening) -> float:
+    """So little that the direction which separates the classes perfectly still decides."""
+    unit = reciprocal(np.sqrt(moments.target))
+    varied = qr(moments.within @ pooled.W * unit[:, None], mode="economic")[0]
+    F = moments.between() * unit
+    apart = float(((F - F @ varied @ varied.T) ** 2).sum())
+    # On the features, less would be lost in the covariance's rounding. On its axes, it is not.
+    least = EPS**2 if moments.frame.basis is not None else 1e4 * EPS * len(unit)
+    return min(SHRINKAGE_FLOOR, max(apart / 100, least))
 
 
 def _each(task: Any, covariances: Sequence[Floats]) -> list[Whitening]:

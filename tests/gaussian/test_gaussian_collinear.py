@@ -85,3 +85,58 @@ def test_random_near_collinearity_is_certified(seed):
     rows, labels = rounded_combinations(seed)
     for model in (cc.LDA(), cc.QDA(), cc.Fisher(), cc.Fisher(solver="eigen")):
         assert model.fit(rows, labels).kkt(rows, labels).ok
+
+
+def start_and_end(duration, seed=0):
+    """Two times that span a year, whose difference is the only thing that tells classes apart."""
+    start = 1.7e9 + 3e7 * np.random.default_rng(seed).random(len(duration))
+    return np.c_[start, start + duration]
+
+
+@pytest.mark.parametrize("seconds", [1.0, 0.1, 1e-2, 1e-3, 1e-4])
+@pytest.mark.parametrize("model", [cc.LDA(), cc.QDA(), cc.Fisher()], ids=repr)
+def test_classes_that_differ_only_below_the_covariances_rounding(model, seconds):
+    rows = start_and_end(seconds * SIGNAL)
+    plain = np.c_[rows[:, 0], rows[:, 1] - rows[:, 0]]
+    fitted, expected = clone(model).fit(rows, y), clone(model).fit(plain, y)
+    rounding = 2 * np.spacing(rows.max()) / seconds
+    np.testing.assert_allclose(scores(fitted, rows), scores(expected, plain), atol=rounding)
+    assert fitted.kkt().rank == 2
+    assert fitted.kkt(rows, y).ok or (seconds < 1e-2 and "collinear" in str(fitted.kkt()))
+
+
+@pytest.mark.parametrize("seconds", [1.0, 0.1, 1e-3])
+def test_classes_that_differ_only_in_a_faint_spread(seconds):
+    rows = start_and_end(seconds * np.random.default_rng(1).normal(size=len(y)) * 5.0**y)
+    plain = np.c_[rows[:, 0], rows[:, 1] - rows[:, 0]]
+    fitted = cc.QDA().fit(rows, y)
+    assert (fitted.predict(rows) == cc.QDA().fit(plain, y).predict(plain)).all()
+    assert fitted.shrinkage_ == 0
+
+
+@pytest.mark.parametrize("seconds", [1e5, 1e3, 10.0, 0.1, 1e-3])
+@pytest.mark.parametrize("model", [cc.LDA(), cc.QDA()], ids=repr)
+def test_shrinkage_does_not_blur_a_small_gap_that_separates(model, seconds):
+    fitted = clone(model).fit(start_and_end(seconds * y), y)
+    assert fitted.score(start_and_end(seconds * y, seed=1), y) == 1
+    assert fitted.kkt().ok or seconds < 1e-2
+
+
+@pytest.mark.parametrize("digits", [9, 11, 13])
+def test_a_total_rounded_to_many_digits_is_redundant(digits):
+    noisy = X + np.random.default_rng(2).normal(size=X.shape) / 10
+    rows = np.c_[noisy, noisy.sum(axis=1).round(digits)]
+    for model in (cc.LDA(), cc.QDA()):
+        report = model.fit(rows, y).kkt(rows, y)
+        assert (report.ok, report.rank) == (True, 4)
+
+
+@pytest.mark.parametrize("seconds", [1.0, 1e-2, 1e-4])
+def test_pca_measures_a_faint_axis_and_zeroes_an_empty_one(seconds):
+    times = start_and_end(seconds * SIGNAL)
+    rows = np.c_[times, times[:, 0] / 3]
+    pca = cc.PCA(whiten=True).fit(rows)
+    lengths = np.linalg.svd(rows - rows.mean(axis=0), compute_uv=False)
+    np.testing.assert_allclose(pca.singular_values_[:2], lengths[:2], rtol=1e-3)
+    np.testing.assert_allclose(pca.transform(rows).std(axis=0, ddof=1), [1, 1, 0], atol=1e-3)
+    assert pca.kkt(rows).ok

@@ -9,13 +9,14 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from cvxclass import arrays, threads
-from cvxclass.arrays import EPS, Floats, Matrix
+from cvxclass.arrays import Floats, Matrix
 from cvxclass.certificates.projections import ProjectionReport, certify_pca
 from cvxclass.estimators.gaussian import statistics
+from cvxclass.estimators.gaussian.faint import resolved_axes
 from cvxclass.estimators.gaussian.statistics import StatisticsEstimator
 from cvxclass.moments import Frame, Moments, reciprocal
 from cvxclass.parameters import is_number, require_choice
-from cvxclass.solvers.projections import completed, principal_axes
+from cvxclass.solvers.projections import completed
 
 if TYPE_CHECKING:
     from cvxclass.program import Program
@@ -68,7 +69,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StatisticsEstimator
         n, most = X.shape[0], min(X.shape)
         self._check_count(most)
         moments = self._moments = _summarise(X)
-        values, vectors = principal_axes(moments.within)
+        values, vectors, rounding = resolved_axes(X, moments, int(self.n_components or most))
         self.eigenvalues_ = np.pad(values * n / (n - 1), (0, most))[:most]
         shares = self.eigenvalues_ / (self.eigenvalues_.sum() or 1)
         count = self.n_components_ = self._n_features_out = self._count(shares)
@@ -81,8 +82,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StatisticsEstimator
         self.singular_values_ = np.sqrt(self.explained_variance_ * (n - 1))
         self.reconstruction_error_ = float(values[count:].sum())
         # Whitening must not blow up a variance that is only the rounding of the features behind it.
-        rounding = 64 * EPS * (np.sqrt(np.diag(moments.within)) @ np.abs(vectors)) ** 2
-        real = values[: vectors.shape[1]] > rounding + moments.noise**2 @ vectors**2
+        real = (values > rounding)[:count]
         deviations = np.sqrt(self.explained_variance_) * np.pad(real, (0, count - len(real)))
         self._units = deviations if self.whiten else np.ones(count)
         V = self.components_.T * reciprocal(deviations) if self.whiten else self.components_.T

@@ -77,6 +77,7 @@ class QDA(GaussianClassifier):
         self._pooling = float(self.pooling)
         moments, self._estimate = fit_scatter(
             X,
+            data,
             lambda frame: self._summarise(X, data, frame),
             lambda moments: scatter.class_estimate(moments, self.shrinkage, self._pooling),
         )
