@@ -219,6 +219,15 @@ def squared_norms(matrix: Matrix) -> Floats:
     return np.einsum("ij,ij->i", matrix, matrix)
 
 
+def row_bytes(matrix: Matrix, row: int) -> bytes:
+    """A key that the equal rows of one matrix share."""
+    if not sp.issparse(matrix):
+        return bytes((matrix[row] + 0.0).tobytes())  # Adding zero turns -0.0 into 0.0.
+    part = slice(matrix.indptr[row], matrix.indptr[row + 1])
+    filled = matrix.data[part] != 0
+    return bytes(matrix.indices[part][filled].tobytes() + matrix.data[part][filled].tobytes())
+
+
 def frozen(array: Any) -> Any:
     """The same array, made read-only."""
     (array.data if sp.issparse(array) else array).flags.writeable = False

@@ -8,7 +8,7 @@ import functools
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from numbers import Integral
@@ -101,34 +101,37 @@ def stop_if_abandoned() -> None:
 
 
 def each(task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """``[task(item) for item in items]`` on the available threads. Tasks do not spread further."""
+    """``[task(item) for item in items]`` on the available threads. Tasks do not spread further.
+
+    If several tasks fail, the error is that of the earliest item, as it is on one thread.
+    """
     workers = min(available(), len(items))
     if workers <= 1:
         return [stop_if_abandoned() or task(item) for item in items]  # type: ignore[func-returns-value]
     results: list[Any] = [None] * len(items)
-    failures: list[BaseException] = []
+    failures: dict[int, Exception] = {}
     queue, abandoned = iter(range(len(items))), threading.Event()
 
     def drain() -> None:
         _allowed.set(1)
         _abandoned.set((*_abandoned.get(), abandoned))
-        try:
-            for index in queue:
+        while not failures and (index := next(queue, None)) is not None:
+            try:
                 stop_if_abandoned()
                 results[index] = task(items[index])
-        except BaseException as failure:
-            failures.append(failure)
-            abandoned.set()
+            except Exception as failure:
+                failures[index] = failure
 
     with _serial_blas:
         helpers = [_pool(os.getpid()).submit(copy_context().run, drain) for _ in range(workers - 1)]
         try:
             copy_context().run(drain)
-            wait([helper for helper in helpers if not helper.cancel()])
+            for helper in [helper for helper in helpers if not helper.cancel()]:
+                helper.result()
         finally:
             abandoned.set()
     if failures:
-        raise failures[0]
+        raise failures[min(failures)]
     return results
 
 

@@ -1,7 +1,6 @@
 """Evidence that no hard margin exists: a point that lies in both classes' convex hulls."""
 
 import numpy as np
-import scipy.sparse as sp
 
 from cvxclass.arrays import EPS, Floats, Indices
 from cvxclass.certificates.svm import feasible
@@ -32,22 +31,10 @@ def refuse_if_overlapping(problem: SVM, rows: Indices, weights: Floats) -> None:
 
 def refuse_conflicting_twins(problem: SVM) -> None:
     """Raise NotSeparable if two equal rows have different labels, which no kernel separates."""
-    inputs = problem.data.samples.inputs
-    if inputs.dtype == object:
-        return
-    first_seen: dict[bytes, int] = {}
-    for k, row in enumerate(problem.data.rows):
-        if sp.issparse(inputs):
-            part = slice(inputs.indptr[row], inputs.indptr[row + 1])
-            filled = inputs.data[part] != 0
-            key = inputs.indices[part][filled].tobytes() + inputs.data[part][filled].tobytes()
-        else:
-            key = (inputs[row] + 0.0).tobytes()  # Adding zero turns -0.0 into 0.0.
-        twin = first_seen.setdefault(key, k)
-        if problem.y[twin] != problem.y[k]:
-            witness = np.zeros(len(problem.y))
-            witness[[twin, k]] = 0.5
-            raise _not_separable(problem, witness)
+    if problem.conflicting_twins is not None:
+        witness = np.zeros(len(problem.y))
+        witness[list(problem.conflicting_twins)] = 0.5
+        raise _not_separable(problem, witness)
 
 
 def _not_separable(problem: SVM, witness: Floats) -> NotSeparable:

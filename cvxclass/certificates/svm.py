@@ -190,13 +190,18 @@ class Assessment:
 
 
 def beyond_float64(problem: SVM, dual: float, tol: float = DEFAULT_TOL) -> bool:
-    """Whether a dual value proves that rounding would leave even the optimum uncertified.
+    """Whether a dual value proves that rounding would leave even the optimum uncertified."""
+    return least_floor(problem, dual) > max(PRECISION_LIMIT, tol)
+
+
+def least_floor(problem: SVM, dual: float) -> float:
+    """How large a dual value proves the optimum's rounding floor to be.
 
     With a kernel, the floor is at least 2 eps (Σ α |x|)² / P, and at the optimum Σ α ≥ P ≥ D.
     """
     if isinstance(problem.space, FeatureSpace):
-        return False
-    return bool(2 * EPS * problem.diagonal.min() * dual > max(PRECISION_LIMIT, tol))
+        return 0.0
+    return float(2 * EPS * problem.diagonal.min() * dual)
 
 
 def optimal_offsets(y: Floats, weight: Floats, f: Floats) -> tuple[float, float]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cvxclass.arrays import Floats
+from cvxclass.arrays import Floats, row_bytes
 from cvxclass.data import Data
 from cvxclass.kernels.functions import Expansion, Hyperplane
 from cvxclass.kernels.spaces import FeatureSpace, KernelSpace, summation_error
@@ -100,10 +100,8 @@ class SVM(Rows):
         self.y, self.upper = data.y, self.C * data.weight
         self.blocks = Blocks([0, data.n])
         self.hard = math.isinf(self.C)
-        #: The whole Gram matrix, where the problem is so small that it has been computed anyway.
-        self.gram: Floats | None = None
-        #: Likewise, some rows and their Gram matrix.
-        self.block: tuple[Any, Floats] | None = None
+        #: Some or all of the rows, in order, and their Gram matrix, if it was computed anyway.
+        self.known: tuple[Any, Floats] | None = None
 
     @cached_property
     def space(self) -> FeatureSpace | KernelSpace:
@@ -121,12 +119,26 @@ class SVM(Rows):
     def error_growth(self) -> Any:
         return self.space.error_growth if isinstance(self.space, KernelSpace) else 2.0
 
+    @cached_property
+    def conflicting_twins(self) -> tuple[int, int] | None:
+        """Two equal rows with different labels, if there are any."""
+        inputs = self.data.samples.inputs
+        if inputs.dtype == object:
+            return None
+        first_seen: dict[bytes, int] = {}
+        for k, row in enumerate(self.data.rows):
+            twin = first_seen.setdefault(row_bytes(inputs, row), k)
+            if self.y[twin] != self.y[k]:
+                return twin, k
+        return None
+
     def times(self, c: Floats) -> Floats:
-        if self.gram is not None:
-            return self.gram @ c
-        if self.block is None:
+        if self.known is None:
             return self.space.times(c)
-        (rows, K), outside = self.block, np.ones(len(c), bool)
+        rows, K = self.known
+        if len(K) == len(c):
+            return K @ c
+        outside = np.ones(len(c), bool)
         outside[rows] = False
         product = np.empty(len(c))
         product[outside] = self.space.times(c, np.flatnonzero(outside))

@@ -4,7 +4,7 @@ import dataclasses
 import time
 from collections.abc import Sequence
 from functools import cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -26,6 +26,9 @@ from cvxclass.kernels.spaces import KernelSpace
 from cvxclass.solvers import workers
 from cvxclass.solvers.options import Options
 from cvxclass.solvers.progress import progress_bar
+
+if TYPE_CHECKING:
+    from cvxclass.solvers.native.together import Outcome
 
 
 class Ensemble:
@@ -93,46 +96,49 @@ class NativeEnsemble(Ensemble):
             partial(scheme.rows_of, data),
             len(scheme.sides),
         )
-        starts = None
+        self.training, starts = data, None
         if earlier is not None:
             problems = (form.problem_on(rows_of(p)) for p in range(count))
             starts = list(map(standard_routes.warm_alpha, earlier.solutions, problems))
         with progress_bar(options.progress, self.tol, count) as progress:
             together = Together(
-                data, scheme.sides, rows_of, form.C, form.fit_intercept, options, progress, starts
-            )
-            self.space, self.outcomes = together.space, together.solve()
+                data, scheme.sides, rows_of, form.C, form.fit_intercept, options, progress,
+                self._refusal, starts,
+            )  # fmt: skip
+            self.space = together.space
+            self.outcomes = together.solve()
         self.iterations[:] = [outcome.iterations for outcome in self.outcomes]
-        self.training = data
         failed = [p for p, o in enumerate(self.outcomes) if not o.assessment.ok[o.part]]
         self.certified = not failed
-        for p in failed:
-            if not self.outcomes[p].cut_short:
-                raise standard_routes.not_certified(self._solution(p), "native")
         if failed:
             gap = max(self.outcomes[p].assessment.gap[self.outcomes[p].part] for p in failed)
             standard_routes.warn_cut_short(str(self.outcomes[failed[0]].cut_short), gap)
 
     @cached_property
     def solutions(self) -> list[Solution]:  # type: ignore[override]
-        return [self._solution(p) for p in range(len(self.outcomes))]
+        return list(map(self._solution, range(len(self.outcomes)), self.outcomes, self.functions))
 
     @cached_property
     def functions(self) -> list[Any]:
-        space: Any = self.space
-        if not isinstance(space, KernelSpace):
-            return [space.hyperplane(o.point.w, float(o.point.offset)) for o in self.outcomes]
-        return [
-            space.expansion(o.y * o.point.alpha, float(o.point.offset), o.positions)
-            for o in self.outcomes
-        ]
+        return [self._function(outcome) for outcome in self.outcomes]
 
     def multipliers(self) -> list[tuple[Indices, Any]]:
         return [(self.training.rows[o.positions], o.y * o.point.alpha) for o in self.outcomes]
 
-    def _solution(self, p: int) -> Solution:
+    def _function(self, outcome: "Outcome") -> Any:
+        space: Any = self.space
+        point, offset = outcome.point, float(outcome.point.offset)
+        if isinstance(space, KernelSpace):
+            return space.expansion(outcome.y * point.alpha, offset, outcome.positions)
+        return space.hyperplane(point.w, offset)
+
+    def _refusal(self, p: int, outcome: "Outcome") -> Exception:
+        best = self._solution(p, outcome, self._function(outcome))
+        return standard_routes.not_certified(best, "native")
+
+    def _solution(self, p: int, outcome: "Outcome", function: Any) -> Solution:
         form: Any = self.formulation
-        outcome, problem = self.outcomes[p], form.problem_on(self.scheme.rows_of(self.training, p))
+        problem = form.problem_on(self.scheme.rows_of(self.training, p))
         # A batch is judged through the Gram matrix; the report on a w is made from the features.
         batched_w = outcome.point.w is not None and outcome.assessment.values.w is None
         answer = Answer(
@@ -145,7 +151,7 @@ class NativeEnsemble(Ensemble):
         solution = solution_from(form, problem, answer, self.tol)
         # A pair's own copy of its rows is rebuilt on demand, not kept.
         vars(problem.data).pop("space", None)
-        return dataclasses.replace(solution, function=self.functions[p])
+        return dataclasses.replace(solution, function=function)
 
 
 def solve_ensemble(

@@ -2,13 +2,13 @@
 
 import warnings
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from cvxclass.arrays import Floats, as_vector
 from cvxclass.certificates.overlap import refuse_conflicting_twins
-from cvxclass.certificates.svm import DEFAULT_TOL, beyond_float64, with_best_offset
+from cvxclass.certificates.svm import DEFAULT_TOL, beyond_float64, least_floor, with_best_offset
 from cvxclass.certificates.svm_problem import SVM, Point
 from cvxclass.data import Data
 from cvxclass.errors import NotCertified
@@ -237,8 +237,11 @@ def not_certified(best: Solution | None, solver: str | None) -> NotCertified:
             f"{solver or 'The solver'} gave no point in any of the units tried. "
             'Leave solver out, or use solver="native".'
         )
-    report = best.report
+    form, report = cast("StandardForm", best.formulation), best.report
     floor = getattr(report, "floor", 0.0)
+    if form.hinge:
+        problem, dual = form.problem_on(best.training_data()), report.dual / form.objective_scale()
+        floor = max(floor, min(least_floor(problem, dual), 1.0))
     if floor > 1e-7:
         cause = f"float64 runs out: rounding alone leaves {floor:.1e} of the gap undecided"
     else:

@@ -102,7 +102,27 @@ class FeatureSpace(Space):
             block, part = self.points[used[span]].values, c[used[span]]
             total += part @ block
             size += np.abs(part) @ abs(block)
-        return total, 2 * summation_error(len(used)) * size
+        error = 2 * summation_error(len(used)) * size
+        # An entry of Z'c enters the dual value squared, and that value is about Σ |c|.
+        if 1e-8 * np.abs(c).sum() < error @ error < np.inf:
+            # That leaves half an ulp in each product, in each c, and in each factor of a monomial.
+            roundings = 1 if self.lift is None else 1 + self.lift.degree / 2
+            return self._sum_without_rounding(c, used, size), roundings * EPS * size
+        return total, error
+
+    def _sum_without_rounding(self, c: Floats, used: Indices, size: Floats) -> Floats:
+        """Z'c from rounded products, each split into a multiple of a coarse unit and a remainder.
+
+        The multiples add exactly, and the remainders are too small for their rounding to count.
+        """
+        coarse, (multiples, remainders) = np.ldexp(4.0, np.frexp(size)[1]), np.zeros((2, len(size)))
+        for span in threads.spans(len(used), max(32_768 // self.points.width, 4)):
+            block = sp.coo_array(self.Z[used[span]])
+            terms, shift = c[used[span]][block.row] * block.data, coarse[block.col]
+            leading = (terms + shift) - shift
+            np.add.at(multiples, block.col, leading)
+            np.add.at(remainders, block.col, terms - leading)
+        return multiples + remainders
 
     def value_error(self, w: Floats) -> Floats:
         """The rounding error to expect in each entry of Z w."""

@@ -26,6 +26,8 @@ class Block:
     high: Floats
     tolerance: Floats
     dw: Any = 0.0
+    #: The rise in the dual objective at which the caller loses interest.
+    enough: float = np.inf
 
     def candidates(self) -> Indices:
         """The free rows, the one farthest from its bounds first."""
@@ -60,9 +62,9 @@ def ascend(
     With a hard margin, ``on_ray`` is shown each nearly flat direction that no bound stops.
     """
     _settle_basis(block, basis, budget)
-    a, residual, entering = block.a, block.residual, None
+    a, residual, entering, gain = block.a, block.residual, None, 0.0
     for _ in range(20 * len(a) + 200):
-        if budget.exhausted:
+        if budget.exhausted or gain > block.enough:
             break
         if basis.skip and not len(basis.rows):
             top = int(np.where(a < block.high, residual, -np.inf).argmax())
@@ -84,8 +86,10 @@ def ascend(
                 on_ray(edge.rows, growth)
         room, blocker = block.reach(edge.rows, sign * edge.step)
         wanted = abs(float(excess[entering])) / edge.curvature if edge.curvature else np.inf
-        if not min(wanted, room) * basis.scale < 1e60:
+        length = min(wanted, room)
+        if not length * basis.scale < 1e60:
             break
+        gain += length * (abs(float(excess[entering])) - length * edge.curvature / 2)
         if wanted < room:
             block.move(edge, sign * wanted, None)
             if edge.column is not None:

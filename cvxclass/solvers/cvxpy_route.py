@@ -106,7 +106,9 @@ def require_installed(solver: str) -> None:
 def limit_settings(solver: str, budget: Budget) -> dict[str, Any]:
     """What is left of the budget, in the solver's own words."""
     seconds = max(budget.deadline - time.monotonic(), 1e-6)
-    left = [budget.max_iter and budget.allow(budget.max_iter), math.isfinite(seconds) and seconds]
+    # To some solvers a limit of zero is no limit, so a spent budget is one step and a microsecond.
+    steps = budget.max_iter and max(budget.allow(budget.max_iter), 1)
+    left = [steps, math.isfinite(seconds) and seconds]
     settings = {}
     for name, value in zip(LIMIT_NAMES.get(solver, (None, None)), left, strict=True):
         if value and name is None:

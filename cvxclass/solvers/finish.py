@@ -13,6 +13,7 @@ import scipy.sparse as sp
 
 from cvxclass.arrays import Floats, Indices, dense
 from cvxclass.certificates.overlap import refuse_if_overlapping
+from cvxclass.certificates.svm import least_floor
 from cvxclass.certificates.svm_problem import SVM, Point
 from cvxclass.kernels.spaces import FeatureSpace
 from cvxclass.solvers import multipliers
@@ -22,6 +23,8 @@ from cvxclass.solvers.options import Budget
 
 #: A multiplier relatively this close to a bound is tried on the bound before it is believed.
 SUSPICIOUS = 1e-8
+#: A point whose rounding floor must be above this is not even of use as the best answer found.
+HOPELESS = 1e-3
 #: The most rows in one block. Its Gram matrix and factor take about 5 GB.
 MAX_BLOCK_ROWS = 16_000
 
@@ -63,8 +66,19 @@ class Iterate:
             self.residual = self.residual - problem.times(change)
         self.error = problem.product_error(a)
 
+    def shortfall(self) -> Floats:
+        """The residuals, with outlying rows aimed beyond the margin by half their rounding error.
+
+        Such an error costs C times itself on the wrong side, but only α times itself beyond.
+        """
+        size, error = np.abs(self.a), self.error
+        if not error.max() > 1e-11:
+            return self.residual
+        outlying = (error > 1e-11) & (error * size.sum() > 100 * (size @ error))
+        return self.residual + self.problem.y * np.where(outlying, error / 2, 0)
+
     def offset(self) -> float:
-        return float(multipliers.offsets(self.problem, self.a, self.residual, self.error / 4)[0])
+        return float(multipliers.offsets(self.problem, self.a, self.shortfall(), self.error / 4)[0])
 
     def dual(self) -> float:
         size = np.abs(self.a).sum()
@@ -86,12 +100,13 @@ def finish(
     """Improve the iterate until no row breaks a condition, or until nothing more is gained."""
     problem, target = iterate.problem, target_violation(tol)
     best_dual, least_violation, idle, trials, solved = -np.inf, np.inf, 0, 0, shortcut is not None
+    ceiling = _hopeless_dual(problem, tol)
     while not budget.exhausted and idle < 8:
         if (a := multipliers.balanced(problem, iterate.a)) is not iterate.a:
             iterate.move_to(a)
-        tolerance = target + iterate.error / 4
-        violation = multipliers.violations(problem, a, iterate.residual - iterate.offset())
-        worst = float((violation / tolerance).max())
+        tolerance, residual = target + iterate.error / 4, iterate.shortfall()
+        excess = residual - iterate.offset()
+        worst = float((multipliers.violations(problem, a, excess) / tolerance).max())
         if worst <= 1 and solved:
             tidy = multipliers.snapped(problem, a, SUSPICIOUS / 1000**trials)
             if trials == 3 or np.array_equal(tidy, a):
@@ -102,6 +117,8 @@ def finish(
         if not np.isfinite(worst) and worst != -np.inf:
             break
         dual, noise = iterate.dual(), float(np.abs(a) @ iterate.error)
+        if dual - noise > ceiling:
+            break
         idle = 0 if dual > best_dual + noise or worst < least_violation / 2 else idle + 1
         crowded = np.count_nonzero((a != 0) & (np.abs(a) < problem.upper)) > block_rows / 2
         if crowded and worst > least_violation / 1.2:
@@ -109,14 +126,14 @@ def finish(
             block_rows = min(int(1.3 * block_rows), MAX_BLOCK_ROWS)
         best_dual, least_violation = max(dual, best_dual), min(worst, least_violation)
         budget.report(partial(multipliers.estimated_gap, problem, a, iterate.residual))
-        rows = working_rows(problem, a, violation, block_rows)
+        rows = working_rows(problem, a, excess, block_rows)
         low, high = problem.box
         wanted = tolerance[rows] / 2
         if shortcut is None:
             # An exact method gets the last digits for nothing.
             wanted = np.minimum(wanted, 1e-13 + 8 * iterate.error[rows])
-        block = Block(a[rows], iterate.residual[rows], low[rows], high[rows], wanted)
-        dw = None
+        block = Block(a[rows], residual[rows], low[rows], high[rows], wanted)
+        block.enough, dw = 2 * ceiling, None
         if shortcut is None:
             dw = _solve_block(problem, rows, block, budget, careful=idle > 0)
         elif not shortcut(problem.space.block(rows), block) or idle > 1:
@@ -127,7 +144,14 @@ def finish(
     return iterate.point()
 
 
-def working_rows(problem: SVM, a: Floats, violation: Floats, most: int) -> Indices:
+def _hopeless_dual(problem: SVM, tol: float) -> float:
+    """The dual value past which nothing of use is left to find."""
+    if problem.hard and not problem.data.kernel.separates_distinct_points:
+        return np.inf  # A proof that the classes overlap may lie further on.
+    return max(tol, HOPELESS) / max(least_floor(problem, 1.0), 1e-300)
+
+
+def working_rows(problem: SVM, a: Floats, excess: Floats, most: int) -> Indices:
     """The free rows, and some of those nearest to breaking their condition."""
     size, space = np.abs(a), problem.space
     room = np.minimum(size, problem.upper - size)
@@ -141,20 +165,10 @@ def working_rows(problem: SVM, a: Floats, violation: Floats, most: int) -> Indic
         count = most - len(free)
     else:
         count = min(max(256, len(free) // 2), most - len(free))
-    order = -violation
-    order[free] = np.inf
-    if problem.fit_intercept:
-        # A block must be able to move both ways, or the equality would hold it still.
-        rising = np.where(size < problem.upper, problem.y, -problem.y) > 0
-        sides = [np.where(side, order, np.inf) for side in (rising, ~rising)]
-        free = np.concatenate([free, *(_least(side, count // 4) for side in sides)])
-        order[free], count = np.inf, count // 2
-    return np.union1d(free, _least(order, count))
-
-
-def _least(values: Floats, count: int) -> Indices:
-    chosen = values.argpartition(count)[:count] if count < len(values) else np.arange(len(values))
-    return chosen[values[chosen] < np.inf]
+    kept, (low, high) = np.zeros(len(a), bool), problem.box
+    kept[free] = True
+    urgency = np.where([a < high, a > low], [excess, -excess], -np.inf)
+    return multipliers.with_most_urgent(kept, urgency, count)
 
 
 def _solve_block(problem: SVM, rows: Indices, block: Block, budget: Budget, careful: bool) -> Any:

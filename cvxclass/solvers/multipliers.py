@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from cvxclass.arrays import EPS, Floats
+from cvxclass.arrays import EPS, Floats, Indices
 from cvxclass.certificates.svm_problem import Rows
 
 
@@ -22,6 +22,18 @@ def violations(problem: Rows, a: Floats, excess: Floats) -> Floats:
     """By how much each row breaks its condition, given residual - offset. Negative is slack."""
     low, high = problem.box
     return np.maximum(np.where(a < high, excess, -np.inf), np.where(a > low, -excess, -np.inf))
+
+
+def with_most_urgent(kept: Any, urgency: Floats, count: int) -> Indices:
+    """The rows marked ``kept``, and ``count`` more: half that most want to rise, half to fall.
+
+    A block must be able to move both ways, or the equality would hold it still. ``urgency`` has a
+    line for each way, with -inf where a row cannot go. Both arrays are overwritten.
+    """
+    np.copyto(urgency, -np.inf, where=kept)
+    rest = max(len(kept) - max(count // 2, 1), 0)
+    kept[urgency.argpartition(rest)[:, rest:]] = True
+    return np.flatnonzero(kept)
 
 
 def snapped(problem: Rows, a: Floats, closeness: float) -> Floats:

@@ -60,15 +60,15 @@ class Budget:
         self.report(self.gap)
 
     def allow(self, iterations: int) -> int:
-        """As many of these iterations as are left."""
-        if self.max_iter is None:
-            return iterations
-        return max(0, min(iterations, self.max_iter - self.iterations))
+        """As many of these iterations as are left, which is none once the time is up."""
+        if self.exhausted:
+            return 0
+        return min(iterations, self.max_iter - self.iterations) if self.max_iter else iterations
 
     @property
     def exhausted(self) -> str | None:
         """The name of the limit that has been reached, if any."""
-        if not self.allow(1):
+        if self.max_iter and self.iterations >= self.max_iter:
             return "max_iter"
         return "time_limit" if time.monotonic() >= self.deadline else None
 

@@ -62,6 +62,6 @@ def merge_repeats(problem: SVM) -> Merged | None:
     distinct[order] = np.cumsum(first) - 1
     merged, kept = copy.copy(problem), order[first]
     vars(merged).pop("box", None)
-    merged.space, merged.y, merged.gram = problem.space.take(kept), problem.y[kept], None
+    merged.space, merged.y, merged.known = problem.space.take(kept), problem.y[kept], None
     merged.upper, merged.blocks = np.bincount(distinct, problem.upper), Blocks([0, len(kept)])
     return Merged(merged, distinct)

@@ -133,14 +133,14 @@ def _from_whole_gram(problem: SVM, a: Floats, tol: float, budget: Budget, tall: 
     """SMO on a small problem, with less patience if Newton's method can take over."""
     n, K = len(a), problem.space.gram()
     if isinstance(problem.space, KernelSpace):
-        problem.gram = K
+        problem.known = slice(None), K
     state = (
         a,
         problem.y - K @ a if a.any() else problem.y.copy(),
         *problem.box,
         problem.fit_intercept,
     )
-    limit = 0 if budget.exhausted else budget.allow(small_patience(n) // (8 if tall else 1))
+    limit = budget.allow(small_patience(n) // (8 if tall else 1))
     solved, steps = smo.refine(K, np.arange(n), *state, small_tolerance(tol), limit)
     budget.spend(steps)
     worst, offset = smo.measure(*state)
@@ -166,7 +166,8 @@ def finished(
     problem: SVM, candidate: Candidate, options: Options, budget: Budget, residual: Any = None
 ) -> Candidate:
     """The candidate after the exact finish."""
-    problem.block = None  # The finish builds blocks of its own.
+    if candidate.near and len(problem.y) > SMALL:
+        problem.known = None  # The finish builds blocks of its own, and needs the room.
     if problem.hard and isinstance(problem.space, KernelSpace):
         refuse_conflicting_twins(problem)
     if problem.hard and not np.abs(candidate.a).max() * problem.diagonal.max() < 1e12:

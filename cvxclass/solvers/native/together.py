@@ -14,7 +14,7 @@ import numpy as np
 
 from cvxclass import threads
 from cvxclass.arrays import Floats, Indices, dense
-from cvxclass.certificates.svm import DEFAULT_TOL, Assessment
+from cvxclass.certificates.svm import DEFAULT_TOL, Assessment, beyond_float64
 from cvxclass.certificates.svm_batch import SVMBatch
 from cvxclass.certificates.svm_problem import SVM, Point
 from cvxclass.data import Data
@@ -49,7 +49,10 @@ class Outcome(NamedTuple):
 
 
 class Together:
-    """Problems between the groups of classes in ``sides``; ``rows_of(p)`` gives one's rows."""
+    """Problems between the groups of classes in ``sides``; ``rows_of(p)`` gives one's rows.
+
+    ``refusal(p, outcome)`` is the error to raise, at once, for a problem that cannot be certified.
+    """
 
     def __init__(
         self,
@@ -60,11 +63,12 @@ class Together:
         fit_intercept: bool,
         options: Options,
         progress: Progress,
+        refusal: Callable[[int, Outcome], Exception],
         starts: Sequence[Any] | None = None,
     ) -> None:
         self.data, self.sides, self.rows_of, self.starts = data, sides, rows_of, starts
         self.C, self.fit_intercept, self.options = C, fit_intercept, options
-        self.progress, self.started = progress, time.monotonic()
+        self.progress, self.refusal, self.started = progress, refusal, time.monotonic()
         self.tol, self.space = options.tol or DEFAULT_TOL, data.space
         if isinstance(self.space, KernelSpace):
             self.space = self.space.compiled()
@@ -78,7 +82,7 @@ class Together:
 
     @np.errstate(all="ignore")
     def solve(self) -> list[Outcome]:
-        """An outcome per problem. Whether each is certified is in its assessment."""
+        """An outcome per problem. Each is certified, unless the caller's limit cut it short."""
         count = len(self.sides)
         if count == 1:
             return [self._alone(0)]
@@ -142,7 +146,10 @@ class Together:
         point, assessment, stages = native.settle(problem, candidate, self.options, budget)
         self.progress.done(p, float(assessment.gap[0]))
         rows, steps = problem.data.positions, budget.iterations
-        return Outcome(point, rows, problem.y, assessment, 0, stages, steps, budget.exhausted)
+        outcome = Outcome(point, rows, problem.y, assessment, 0, stages, steps, budget.exhausted)
+        if not (assessment.ok[0] or outcome.cut_short):
+            raise self.refusal(p, outcome)
+        return outcome
 
     def _solve_batch(self, batch: SVMBatch, problems: list[int], rows: Indices) -> list[Outcome]:
         propose = self._propose_separately if batch.gram is None else self._propose_from_gram
@@ -180,6 +187,9 @@ class Together:
             candidate = native.propose(problem, self.options, budget, self._start(p), cache)
             if candidate.offset is None:
                 candidate = native.finished(problem, candidate, self.options, budget)
+            if beyond_float64(problem, float(np.abs(candidate.a).sum()), self.tol):
+                # It will probably be refused, so it is judged before the others are solved.
+                self._alone(p, candidate, budget.iterations)
             self.progress.done(p)
             return candidate, budget.iterations
 
@@ -193,16 +203,15 @@ class Together:
             seeds = [native.starting_point(self._problem(p), self.starts[p]) for p in problems]
             a = np.concatenate(seeds)
             residual -= batch.times(a)
-        limits = np.minimum(native.small_patience(blocks.lengths), budget.allow(2**62))
+        limits = native.small_patience(blocks.lengths)
         steps, tolerance = np.zeros(len(blocks), np.intp), native.small_tolerance(self.tol)
 
         def solve(part: slice) -> None:
-            if not budget.exhausted:
-                bounds, state = blocks.bounds[part.start : part.stop + 1], (a, residual, low, high)
-                smo.refine_each(
-                    batch.gram, batch.positions, bounds, *state, self.fit_intercept, tolerance,
-                    limits[part], steps[part],
-                )  # fmt: skip
+            bounds, state = blocks.bounds[part.start : part.stop + 1], (a, residual, low, high)
+            smo.refine_each(
+                batch.gram, batch.positions, bounds, *state, self.fit_intercept, tolerance,
+                np.minimum(limits[part], budget.allow(2**62)), steps[part],
+            )  # fmt: skip
 
         # Each call is short enough for Ctrl-C, and there is one for each thread.
         longest = int((limits * (blocks.lengths + 300)).max())

@@ -56,7 +56,7 @@ def approach_in_one_call(problem: SVM, a: Floats, budget: Budget) -> tuple[Float
         gaussian = np.ascontiguousarray(points.values.T), 2.0 * gamma, points.norms
     else:
         K, gaussian = kernel.matrix(points, points), smo.GIVEN
-    limit = 0 if budget.exhausted else budget.allow(10 * n)
+    limit = budget.allow(10 * n)
     steps = smo.smo(K, residual, a, *problem.box, problem.fit_intercept, 2 * ROUGH, limit, gaussian)
     budget.spend(steps)
     return residual.astype(float), steps < limit
@@ -106,11 +106,7 @@ def _working_rows(free: Any, urgency: Floats, newcomers: int, most: int) -> Indi
     newcomers = min(max(newcomers, count // 4), most // 2)
     if count + newcomers > most:
         free[:], newcomers = False, most
-    else:
-        np.copyto(urgency, -np.inf, where=free)
-    rest = max(len(free) - newcomers // 2, 0)
-    free[urgency.argpartition(rest)[:, rest:]] = True
-    return np.flatnonzero(free)
+    return multipliers.with_most_urgent(free, urgency, newcomers)
 
 
 def sharpen(paired: bool, budget: Budget, K: Floats, block: Block) -> bool:
@@ -119,7 +115,7 @@ def sharpen(paired: bool, budget: Budget, K: Floats, block: Block) -> bool:
     free = len(block.candidates())
     # Both in nanoseconds: a factorisation and some exchanges, over one step of SMO.
     left = int((1e6 + 3e4 * free + 0.02 * free**3) / (100 + 0.4 * min(n, 2 * free)))
-    while not budget.exhausted and (limit := budget.allow(min(left, SLICE // n))):
+    while limit := budget.allow(min(left, SLICE // n)):
         solved, steps = smo.refine(K, np.arange(n), *state, paired, block.tolerance.min(), limit)
         budget.spend(steps)
         if solved or steps < limit:
@@ -145,7 +141,7 @@ def polish(
         return None
     K = problem.space.block(rows)
     if isinstance(problem.space, KernelSpace):
-        problem.block = rows, K
+        problem.known = rows, K
     exact = problem.y[rows] - K @ a[rows] - problem.space.times(a * ~near, rows)
     tolerance = (target + problem.product_error(a)[rows] / 4) / 2
     block = Block(a[rows], exact, low[rows], high[rows], tolerance)

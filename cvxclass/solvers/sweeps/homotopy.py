@@ -67,7 +67,7 @@ class Geometry:
 
     def problem(self, C: float) -> SVM:
         problem = SVM(self.data, C, self.fit_intercept)
-        problem.gram = None if isinstance(problem.space, FeatureSpace) else self.K
+        problem.known = None if isinstance(problem.space, FeatureSpace) else (slice(None), self.K)
         return problem
 
     def basis(self, candidates: Indices) -> Basis:
