@@ -14,7 +14,7 @@ from cvxclass.data import Data
 from cvxclass.errors import CvxclassError
 from cvxclass.formulations.general.classifiers import Undefined
 from cvxclass.formulations.general.solving import FROM_PRIMAL
-from cvxclass.formulations.solution import Solution
+from cvxclass.formulations.solution import Solution, only_solution
 from cvxclass.formulations.standard import is_standard, is_standard_svm
 from cvxclass.formulations.standard_answers import point_of
 from cvxclass.parameters import require_positive
@@ -28,7 +28,7 @@ UNFINISHED_TOLERANCE = 1e-4
 NEAR_ENOUGH = 1e-2
 
 
-def compare(a: Solution, b: Solution, *, tol: float | None = None) -> Comparison:
+def compare(a: Any, b: Any, *, tol: float | None = None) -> Comparison:
     """Compare two solutions of the same data in everything that an optimum determines.
 
     Objectives and decision values are always compared, b and the multipliers where they are
@@ -38,7 +38,8 @@ def compare(a: Solution, b: Solution, *, tol: float | None = None) -> Comparison
     Parameters
     ----------
     a, b
-        Solutions of the same rows, labels and weights.
+        Solutions of the same rows, labels and weights, or fitted estimators that each solved one
+        problem.
     tol
         The relative difference to allow, beyond the rounding floors. By default 1e-6, and 1e-4 for
         the points of problems that have no exact finish.
@@ -56,16 +57,10 @@ def compare(a: Solution, b: Solution, *, tol: float | None = None) -> Comparison
     if tol is not None:
         require_positive("tol", tol)
     with threads.cores():
-        return _Pair(a, b, tol).report()
+        return _Pair(only_solution(a, "compare"), only_solution(b, "compare"), tol).report()
 
 
 def _shared_data(a: Solution, b: Solution) -> Data:
-    for solution in (a, b):
-        if not isinstance(solution, Solution):
-            raise ValueError(
-                f"compare takes two solutions, not a {type(solution).__name__}. "
-                "Pass what formulation.solve(X, y) returns."
-            )
     first, second = a.provenance, b.provenance
     shared = a.data is not None and b.data is not None and a.data.samples is b.data.samples
     if first.n_samples != second.n_samples:

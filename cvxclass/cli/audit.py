@@ -23,7 +23,7 @@ def run(arguments: argparse.Namespace) -> int:
         model = read_model(arguments.model)
     except ValueError as error:
         raise ValueError(f"{arguments.model}: {error}") from error
-    X, y, _ = dataset.read(arguments)
+    X, y, *_ = dataset.read(arguments)
     try:
         report = audit(model, X, y, C=arguments.C, nu=arguments.nu, tol=arguments.tol)
     except ValueError as error:

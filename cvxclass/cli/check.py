@@ -13,7 +13,9 @@ def describe(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="an installed CVXPY solver, or native (default: CLARABEL while that is practical)",
     )
-    parser.add_argument("--save", metavar="PATH", help="write the primal solution, for audit")
+    parser.add_argument(
+        "--save", metavar="PATH", help="write the primal solution, for audit and cc.load"
+    )
     output.add_json_option(parser)
     report.add_option(parser)
 
@@ -23,14 +25,14 @@ def run(arguments: argparse.Namespace) -> int:
 
     for path in (arguments.save, arguments.report):
         output.require_writable(path, arguments.file)
-    X, y, source = dataset.read(arguments)
+    X, y, source, scaling = dataset.read(arguments)
     dataset.require_two_classes(y)
     kernel = model.kernel(arguments, X.shape[1])
     result = check_all_forms(X, y, arguments.C, kernel, solver=arguments.solver, source=source)
     if arguments.save is not None:
         from cvxclass.io.saving import save
 
-        save(result.primal, arguments.save)
+        save(result.primal.trained_after(scaling), arguments.save)
     if arguments.report:
         report.write(result, arguments.report, arguments.file)
     return output.show_report(result, arguments.json)

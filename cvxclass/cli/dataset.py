@@ -11,11 +11,12 @@ _FILE_OPTIONS = (
 
 
 class Dataset(NamedTuple):
-    """Rows to work on, and words for where they are from."""
+    """Rows to work on, words for where they are from, and how they were scaled."""
 
     X: Any
     y: Any
     source: str
+    standardization: Any = None
 
 
 def add_options(parser: argparse.ArgumentParser, name: str = "FILE") -> None:
@@ -63,14 +64,13 @@ def read(arguments: argparse.Namespace) -> Dataset:
         option = next(iter(options)).replace("_", "-")
         raise ValueError(f"--{option} says how to read a file, but none was named. Name the file.")
     else:
-        X, y, source = _breast_cancer()
+        X, y, source, _ = _breast_cancer()
     y = np.asarray(y)
     if arguments.classes:
         keep = np.isin(y, _chosen_classes(arguments.classes, np.unique(y).tolist()))
         X, y = X[keep], y[keep]
     if arguments.standardize or arguments.file is None:
-        X, how = _standardised(X)
-        source += f", {how}"
+        return _standardised(X, y, source)
     return Dataset(X, y, source)
 
 
@@ -115,14 +115,16 @@ def _class_named(word: str, classes: list[Any]) -> Any:
         raise ValueError(f"There is no class {word!r}. Choose from {_listed(classes)}.") from None
 
 
-def _standardised(X: Any) -> tuple[Any, str]:
+def _standardised(X: Any, y: Any, source: str) -> Dataset:
     import scipy.sparse as sp
-    from sklearn.preprocessing import StandardScaler
 
-    from cvxclass.arrays import as_matrix, dense
+    from cvxclass.arrays import as_matrix
+    from cvxclass.formulations.standardization import Standardization
 
     matrix = as_matrix(X)  # Scaling would turn a value that is too large into NaN or 0.
-    if sp.issparse(X) and X.shape[0] * X.shape[1] > MAX_CENTRED_ENTRIES:
-        return StandardScaler(with_mean=False).fit_transform(X), "scaled and kept sparse"
-    scaled = StandardScaler().fit_transform(dense(matrix))
-    return type(X)(scaled, X.index, X.columns) if hasattr(X, "columns") else scaled, "standardised"
+    centre = not sp.issparse(X) or X.shape[0] * X.shape[1] <= MAX_CENTRED_ENTRIES
+    scaling = Standardization.of(matrix, centre)
+    scaled = scaling(matrix)
+    scaled = type(X)(scaled, X.index, X.columns) if hasattr(X, "columns") else scaled
+    how = "standardised" if centre else "scaled and kept sparse"
+    return Dataset(scaled, y, f"{source}, {how}", scaling)

@@ -10,42 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cvxclass import threads
-from cvxclass.arrays import Floats, Indices, frozen
+from cvxclass.arrays import Floats, Indices, as_labels, as_weights, frozen
 from cvxclass.certificates.report import KKTReport
-from cvxclass.data import Data, InputFormat, Samples
+from cvxclass.data import Data, Samples
+from cvxclass.formulations.provenance import Provenance
 from cvxclass.kernels.functions import Expansion, Hyperplane, compact
 
 if TYPE_CHECKING:
     from cvxclass.certificates.exact import ExactSolution
     from cvxclass.certificates.uniqueness import UniquenessReport
     from cvxclass.formulations.base import Formulation
-
-
-@dataclass(frozen=True, eq=False)
-class Provenance:
-    """Which rows of which training set a solution belongs to, without the rows themselves."""
-
-    format: InputFormat
-    classes: NDArray[Any]
-    rows: Indices
-    labels: Indices
-    n_samples: int
-    #: Filled in when the training data is let go.
-    fingerprint: str | None = None
-    #: Whether all this was read from a file, and so is only a claim.
-    from_file: bool = False
-
-    @classmethod
-    def of(cls, data: Data) -> "Provenance":
-        return cls(data.samples.format, data.classes, data.rows, data.labels, len(data.samples))
-
-    def require_fit(self, samples: Samples) -> None:
-        """Refuse a file whose rows or width are not those of the data that it names."""
-        if not samples.weight[self.rows].all() or samples.format.shape != self.format.shape:
-            raise ValueError(
-                "The saved solution does not fit the data that its fingerprint names, so the file "
-                "was altered. Save it again."
-            )
+    from cvxclass.formulations.standardization import Standardization
 
 
 @dataclass(frozen=True, eq=False)
@@ -214,12 +189,28 @@ class Solution:
     def decision_function(self, X: Any) -> Floats:
         """f(x) for each row of X."""
         with threads.cores():
-            return self.function(self.provenance.format.validate(X))
+            inputs, scaling = self.provenance.format.validate(X), self.provenance.standardization
+            return scaling.evaluate(self.function, inputs) if scaling else self.function(inputs)
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The later class where f > 0, else the earlier; with many classes, the best scoring."""
+        """The later class where f > 0, else the earlier; with many classes, the best scoring.
+
+        It follows ``decision_function`` exactly, so rounding decides a row on the boundary.
+        """
         scores = self.decision_function(X)
         return self.classes[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the rows, or of their weight, whose label is predicted."""
+        predicted = self.predict(X)
+        classes, labels = as_labels(y, len(predicted))
+        if not set(classes.tolist()) & set(self.classes.tolist()):
+            raise ValueError(
+                f"y has the labels {classes[:10].tolist()}, but the classes are "
+                f"{self.classes[:10].tolist()}. Pass labels of the same kind as in training."
+            )
+        right = predicted.astype(object) == classes.astype(object)[labels]
+        return float(np.average(right, weights=as_weights(sample_weight, len(right))))
 
     def kkt(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> KKTReport:
         """The certificate. Given the training data, it is computed again from that."""
@@ -287,9 +278,23 @@ class Solution:
             proposal=None,
         )
 
+    def trained_after(self, scaling: "Standardization | None") -> "Solution":
+        """The solution with a record of how its training rows were scaled."""
+        source = dataclasses.replace(self.provenance, standardization=scaling)
+        return dataclasses.replace(self, provenance=source)
+
     def attached(self, X: Any, y: Any, sample_weight: Any = None) -> "Solution":
         """The solution with its training data, which must be the same, and a fresh report."""
-        return self.attached_to(self.formulation.samples(X, y, sample_weight))
+        return self.attached_to(self.read_training_data(X, y, sample_weight))
+
+    def read_training_data(self, X: Any, y: Any, sample_weight: Any = None) -> Samples:
+        """The rows as they were solved. The fingerprint tells whether they still need scaling."""
+        samples, source = self.formulation.samples(X, y, sample_weight), self.provenance
+        if source.standardization is None or samples.fingerprint == source.fingerprint:
+            return samples
+        if samples.format.shape != source.format.shape:
+            return samples
+        return self.formulation.samples(source.standardization(samples.inputs), y, sample_weight)
 
     def attached_to(self, samples: Samples, *, distrust: bool = False) -> "Solution":
         """As ``attached``, for data that has been read already.
@@ -319,3 +324,21 @@ class Solution:
             f"<Solution of {self.formulation!r}: objective {self.objective:.9g}, "
             f"gap {self.report.gap:.1e}, {self.report.verdict.lower()}>"
         )
+
+
+def only_solution(model: Any, taker: str) -> Solution:
+    """A Solution itself, or that of a fitted estimator which solved one problem."""
+    if isinstance(model, Solution):
+        return model
+    name, solutions = type(model).__name__, getattr(model, "solutions_", None)
+    if solutions is None:
+        raise ValueError(
+            f"{taker} takes a Solution or a fitted cc.SVC or cc.Classifier, not this {name}. Pass "
+            "what formulation.solve(X, y) or fit returns."
+        )
+    if len(solutions) > 1:
+        raise ValueError(
+            f"{taker} takes one problem, and this {name} solved {len(solutions):,}. Pass each of "
+            "its solutions_, such as model.solutions_[0]."
+        )
+    return solutions[0]

@@ -65,13 +65,19 @@ def verified(solution: Solution) -> KKTReport:
     same_values = Condition("values", "stored as certified", apart[worst], allowed, place)
     differ = _differ(solution, function)
     same_function = Condition("function", "predicts as certified", differ, AGREEMENT)
-    return dataclasses.replace(report, checks=(*report.checks, rows, same_values, same_function))
+    checks, notes = (*report.checks, rows, same_values, same_function), report.notes
+    if solution.provenance.standardization is not None:
+        notes += (
+            "The problem is on features scaled as the file records. Only an audit that is given "
+            "the raw rows checks that record.",
+        )
+    return dataclasses.replace(report, checks=checks, notes=notes)
 
 
 def _restated(solution: Solution) -> Solution:
     """The Solution that a stated problem makes of the stored variables and multipliers."""
     form, stored = solution.formulation, solution.values
-    statement = Statement.of(form, solution.training_data())
+    statement = Statement.of(form, solution.training_data()).centred()
     program = statement.program
     for name, variable in program.variables.items():
         if name not in stored or np.shape(stored[name]) != variable.shape:
@@ -80,6 +86,7 @@ def _restated(solution: Solution) -> Solution:
                 "this data. It belongs to another statement of the problem; solve it again."
             )
     values = {k: stored[k] for k in (*program.variables, *program.constraints) if k in stored}
+    values = statement.inward(values, statement.unrounded(solution))
     return statement.solution(values, form.judge_again(solution), solution.solver, solution.tol)
 
 

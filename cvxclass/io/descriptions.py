@@ -1,6 +1,6 @@
 """Formulations, kernels and plain Python values as JSON, and back.
 
-A file can name only the types listed here. Nothing else is ever imported or called on its word.
+A file can name only the package's own types. Nothing is ever imported on its word.
 """
 
 import math
@@ -10,49 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from cvxclass.formulations import dual, primal, rkhs
-from cvxclass.formulations.general import derived
-from cvxclass.formulations.variants import (
-    crammer_singer,
-    geometry,
-    losses,
-    nu,
-    penalised,
-    robust,
-    sparse,
-    zero_one,
-)
-from cvxclass.kernels import standard, supplied
+from cvxclass.io.built_ins import built_in, is_built_in
 from cvxclass.kernels.standard import MAX_DEGREE
 from cvxclass.parameters import Parameters
 
-#: The names are part of the file format, so they stay as they are if a class is renamed.
-TYPES: dict[str, type[Parameters]] = {
-    "HardMarginPrimal": primal.HardMarginPrimal,
-    "SoftMarginPrimal": primal.SoftMarginPrimal,
-    "WolfeDual": dual.WolfeDual,
-    "RKHS": rkhs.RKHS,
-    "MaxMargin": geometry.MaxMargin,
-    "NearestPoints": geometry.NearestPoints,
-    "NuSVM": nu.NuSVM,
-    "SquaredHinge": losses.SquaredHinge,
-    "Logistic": losses.Logistic,
-    "L1SVM": sparse.L1SVM,
-    "RobustSVM": robust.RobustSVM,
-    "CrammerSinger": crammer_singer.CrammerSinger,
-    "ZeroOneSVM": zero_one.ZeroOneSVM,
-    "PenalisedLinear": penalised.PenalisedLinear,
-    "PenalisedMulticlass": penalised.PenalisedMulticlass,
-    "AutomaticDual": derived.AutomaticDual,
-    "Linear": standard.Linear,
-    "Polynomial": standard.Polynomial,
-    "RBF": standard.RBF,
-    "Tanh": standard.Tanh,
-    "Precomputed": supplied.Precomputed,
-    "Clipped": supplied.Clipped,
-}
-
-_NAMES = {kind: name for name, kind in TYPES.items()}
 _COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset}
 _SPECIAL_FLOATS = {"inf": math.inf, "-inf": -math.inf, "nan": math.nan}
 
@@ -73,7 +34,7 @@ def describe(value: Any) -> Any:
         return describe(float(value))
     if isinstance(value, Parameters):
         kind, found = type(value), value.get_params(deep=False)
-        name = {"type": _NAMES[kind]} if kind in _NAMES else {"class": kind.__name__}
+        name = {"type" if is_built_in(kind) else "class": kind.__name__}
         return name | {"parameters": {key: describe(item) for key, item in found.items()}}
     if isinstance(value, list):
         return [describe(item) for item in value]
@@ -93,13 +54,13 @@ def build(description: Any) -> Any:
         case list():
             return [build(item) for item in description]
         case {"type": str(name), "parameters": dict(parameters)}:
-            if name not in TYPES:
+            if (kind := built_in(name)) is None:
                 raise ValueError(
                     f"the type {name[:40]!r} is unknown, and may need a newer cvxclass"
                 )
             if name == "Polynomial" and parameters.get("degree", 0) > MAX_DEGREE:
                 raise ValueError(f"the degree is above {MAX_DEGREE}")
-            return TYPES[name](**{key: build(item) for key, item in parameters.items()})
+            return kind(**{key: build(item) for key, item in parameters.items()})
         case {"class": "KernelFunction" | "Constrained", "parameters": dict(parameters)}:
             # These only hold the user's functions, whose names say more.
             build(list(parameters.values()))

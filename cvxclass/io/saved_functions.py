@@ -7,6 +7,7 @@ import scipy.sparse as sp
 
 from cvxclass.arrays import squared_norms
 from cvxclass.data import InputFormat
+from cvxclass.formulations.standardization import Standardization
 from cvxclass.io.archive import Reader, Writer
 from cvxclass.kernels.base import Kernel, Points
 from cvxclass.kernels.functions import Anchors, Expansion, Hyperplane
@@ -103,6 +104,27 @@ def read_function(
                 "the support vectors differ. Pass the same function."
             )
     return Expansion(Anchors(kernel, origin, support), np.arange(len(c)), c, offset)
+
+
+def write_standardization(scaling: Standardization | None, writer: Writer) -> dict[str, Any]:
+    """What the document's ``inputs`` gain if the training rows were scaled."""
+    if scaling is None:
+        return {}
+    parts = {name: writer.add(name, getattr(scaling, name)) for name in ("mean", "scale")}
+    return {"standardization": parts}
+
+
+def read_standardization(
+    entry: dict[str, Any], reader: Reader, inputs: InputFormat
+) -> Standardization | None:
+    """The scaling that the document's ``inputs`` record, if they do."""
+    if (parts := entry.get("standardization")) is None:
+        return None
+    mean = _shaped("means", reader.get(parts["mean"]), inputs.shape, optional=True)
+    scale = _shaped("scales", reader.get(parts["scale"]), inputs.shape)
+    if len(inputs.shape) != 1 or scale.min() <= 0:
+        raise ValueError("its scales are not those of a standardisation")
+    return Standardization(mean, scale)
 
 
 def _shaped(name: str, value: Any, shape: tuple[int, ...], optional: bool = False) -> Any:

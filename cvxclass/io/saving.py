@@ -1,6 +1,7 @@
 """``save`` and ``load``: a solution in a versioned file that holds no code."""
 
 import copy
+import dataclasses
 import math
 import os
 import re
@@ -14,16 +15,25 @@ from cvxclass.certificates.svm import PRECISION_LIMIT
 from cvxclass.data import InputFormat
 from cvxclass.errors import TooLarge
 from cvxclass.formulations.base import Formulation
-from cvxclass.formulations.solution import Provenance, Solution
+from cvxclass.formulations.provenance import Provenance
+from cvxclass.formulations.solution import Solution, only_solution
 from cvxclass.formulations.standard import is_standard
+from cvxclass.formulations.standardization import ROWS
 from cvxclass.formulations.stored import SavedReport
 from cvxclass.io import archive, limits
 from cvxclass.io.descriptions import NeedsCode, build, describe, difference
 from cvxclass.io.libsvm_model import is_libsvm_model, parse_libsvm_model
-from cvxclass.io.saved_functions import OtherKernel, read_function, write_function
+from cvxclass.io.saved_functions import (
+    OtherKernel,
+    read_function,
+    read_standardization,
+    write_function,
+    write_standardization,
+)
 from cvxclass.io.text import shown
 from cvxclass.kernels.base import Kernel
 from cvxclass.kernels.supplied import as_kernel
+from cvxclass.parameters import require_choice
 
 FORMAT = "cvxclass solution"
 VERSION = 1
@@ -33,12 +43,13 @@ class _Refusal(ValueError):
     """An error about a sound file, which is not to be reported as damage."""
 
 
-def save(solution: Solution, path: str | os.PathLike[str]) -> None:
+def save(solution: Any, path: str | os.PathLike[str]) -> None:
     """Write a solution to a file that anyone can load safely and audit against the data.
 
     The file holds the formulation's parameters, the decision function, every variable and
     multiplier, the labels and a fingerprint of the training data. With a kernel, the decision
     function includes the support vectors. An existing file is replaced whole or not at all.
+    A fitted ``SVC`` or ``Classifier`` that solved one problem is saved as that problem's solution.
 
     Examples
     --------
@@ -49,11 +60,9 @@ def save(solution: Solution, path: str | os.PathLike[str]) -> None:
     >>> load(path).predict([[2.5]]).tolist(), cc.audit(load(path), X, y).ok
     (['yes'], True)
     """
-    if not isinstance(solution, Solution):
-        raise ValueError(
-            f"save takes a Solution and then a path, not a {type(solution).__name__}. Of a fitted "
-            "estimator, save each of its solutions_."
-        )
+    if isinstance(solution, str | os.PathLike):
+        raise ValueError("save takes a Solution and then a path. Swap the two.")
+    solution = only_solution(solution, "save")
     writer, source, report = archive.Writer(), solution.provenance, solution.report
     if describe(source.format.kernel) != describe(_kernel_of(solution.formulation)):
         raise ValueError(
@@ -73,7 +82,8 @@ def save(solution: Solution, path: str | os.PathLike[str]) -> None:
         "version": VERSION,
         "formulation": describe(solution.formulation),
         "classes": writer.add("classes", source.classes),
-        "inputs": {"shape": list(source.format.shape), "names": source.format.names},
+        "inputs": {"shape": list(source.format.shape), "names": source.format.names}
+        | write_standardization(source.standardization, writer),
         "function": write_function(solution.function, writer),
         "objective": describe(solution.objective),
         "values": values,
@@ -97,7 +107,9 @@ def save(solution: Solution, path: str | os.PathLike[str]) -> None:
     writer.write(path, document)
 
 
-def load(path: str | os.PathLike[str], *, formulation: Formulation | None = None) -> Solution:
+def load(
+    path: str | os.PathLike[str], *, formulation: Formulation | None = None, rows: str | None = None
+) -> Solution:
     """Read a solution that ``save`` wrote. No code in or named by the file is run.
 
     It predicts as the saved one did. Its report is only what the file claims, so ``kkt().ok`` is
@@ -110,6 +122,10 @@ def load(path: str | os.PathLike[str], *, formulation: Formulation | None = None
     formulation
         The formulation that was solved. It is needed only if it involves code of your own: a
         class, a kernel or an added constraint. Its parameters must be those in the file.
+    rows : {"raw", "standardized"}, optional
+        For a file from ``cvxclass check --standardize``, what you will predict on: rows as the
+        data file has them, or rows that you have scaled. If you do not say, they count as scaled,
+        with a warning, and plainly raw ones are refused.
 
     Raises
     ------
@@ -118,7 +134,16 @@ def load(path: str | os.PathLike[str], *, formulation: Formulation | None = None
     TooLarge
         If it is past a size limit.
     """
-    return _parse(limits.read_bytes(path), formulation)
+    require_choice("rows", rows, (None, *ROWS))
+    solution = _parse(limits.read_bytes(path), formulation)
+    if (scaling := solution.provenance.standardization) is not None:
+        return solution.trained_after(dataclasses.replace(scaling, rows=rows))
+    if rows == "raw":
+        raise ValueError(
+            "The file records no scaling, so its solution takes rows as it was trained on them. "
+            "Leave rows out; or, if they were standardised, save it again with cvxclass check."
+        )
+    return solution
 
 
 def read_model(path: str | os.PathLike[str]) -> Solution | LibsvmModel:
@@ -245,7 +270,17 @@ def _provenance(reader: archive.Reader, formulation: Formulation) -> Provenance:
     names = None if inputs["names"] is None else tuple(map(str, inputs["names"]))
     form = InputFormat(_kernel_of(formulation), shape, names)
     rows, labels = (frozen(part.astype(np.intp, copy=False)) for part in (rows, labels))
-    return Provenance(form, frozen(classes), rows, labels, n_samples, fingerprint, from_file=True)
+    scaling = read_standardization(inputs, reader, form)
+    return Provenance(
+        form,
+        frozen(classes),
+        rows,
+        labels,
+        n_samples,
+        fingerprint,
+        from_file=True,
+        standardization=scaling,
+    )
 
 
 def _claimed(claim: dict[str, Any], title: str) -> SavedReport:

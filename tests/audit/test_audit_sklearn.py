@@ -6,10 +6,11 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 from audit_samples import OVERLAPPING, X6, blobs
-from sklearn.datasets import load_breast_cancer
+from sklearn.datasets import load_breast_cancer, load_iris
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.model_selection import GridSearchCV
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, LinearSVC, NuSVC
@@ -299,3 +300,28 @@ def test_logistic_regression_under_this_version_s_own_parameter(classes, strengt
     if strength:
         model.set_params(**{"alpha": strength} if hasattr(model, "alpha") else {"C": 1 / strength})
     assert cc.audit(model.fit(X, y, weight), X, y, sample_weight=weight).suboptimality < 1e-9
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize(
+    "inner",
+    [SVC(), make_pipeline(StandardScaler(), LogisticRegression(max_iter=2)), cc.SVC()],
+    ids=["SVC", "pipeline", "own"],
+)
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_one_against_the_rest(inner, classes):
+    rows, labels = load_iris(return_X_y=True)
+    names = np.array(["c", "a", "b"])[labels % classes]
+    model = OneVsRestClassifier(inner).fit(rows, names)
+    report = cc.audit(model, rows, names)
+    each = [
+        cc.audit(one, rows, (names == name).astype(int))
+        for one, name in zip(model.estimators_[::-1], model.classes_[::-1], strict=False)
+    ]
+    assert report.ok == all(each) == isinstance(inner, cc.SVC)
+    assert report.problems["gap"].tolist() == [one.gap for one in each[::-1]]
+    assert report.suboptimality == max(one.suboptimality for one in each)
+    assert (report.points["predicted"] == model.predict(rows)).all()
+    assert "OneVsRestClassifier" in str(report)
+    with pytest.raises(ValueError, match="classes"):
+        cc.audit(model, rows, labels)

@@ -1,7 +1,5 @@
-import importlib
 import json
 import os
-import pkgutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,8 +13,6 @@ from audit_samples import OVERLAPPING, X6, blobs
 import cvxclass as cc
 from cvxclass.formulations.variants.penalised import PenalisedLinear, PenalisedMulticlass
 from cvxclass.io import archive
-from cvxclass.io.descriptions import TYPES
-from cvxclass.parameters import Parameters
 
 FIXTURES = Path(__file__).parent / "fixtures"
 X, Y = blobs(24, seed=4)
@@ -78,19 +74,6 @@ def test_every_built_in_formulation(form, path):
         pytest.importorskip("pyscipopt")
     rows = (X, np.arange(24) % 3 if form.multiclass else Y, np.arange(24) % 5)
     round_trip(form.solve(*rows), path, NEW, rows)
-
-
-def test_no_built_in_formulation_or_kernel_is_missing_from_the_format():
-    for package in ("cvxclass.formulations", "cvxclass.kernels"):
-        for module in pkgutil.iter_modules(importlib.import_module(package).__path__):
-            importlib.import_module(f"{package}.{module.name}")
-
-    def family(kind):
-        return {kind}.union(*map(family, kind.__subclasses__()))
-
-    own = {kind for kind in family(Parameters) if kind.__module__.startswith("cvxclass.")}
-    leaves = {kind for kind in own if not own & set(kind.__subclasses__())}
-    assert {k.__name__ for k in leaves - set(TYPES.values())} == {"Constrained", "KernelFunction"}
 
 
 @pytest.mark.parametrize("solver", ["native", "CLARABEL"])
@@ -230,10 +213,19 @@ def test_a_failed_save_leaves_the_old_file_and_nothing_else(path, monkeypatch):
 
 def test_what_cannot_be_saved_is_refused(path):
     with pytest.raises(ValueError, match="solutions_"):
-        cc.save(cc.SVC().fit(X, Y), path)
+        cc.save(cc.SVC().fit(X, np.arange(24) % 3), path)
+    with pytest.raises(ValueError, match="fitted"):
+        cc.save(cc.SVC(), path)
     form = cc.WolfeDual(kernel=lambda A, B: [[a.start * b.start for b in B] for a in A])
     with pytest.raises(ValueError, match="only pickle"):
         cc.save(form.solve([slice(-1, 0), slice(1, 0)], [0, 1]), path)
     with pytest.raises(ValueError, match="regular file"):
         cc.save(cc.WolfeDual().solve(X, Y), path.parent)
     assert not list(path.parent.iterdir())
+
+
+@pytest.mark.parametrize("model", [cc.SVC(), cc.Classifier(cc.L1SVM())], ids=repr)
+def test_an_estimator_of_one_problem_is_saved_as_its_solution(model, path):
+    cc.save(model.fit(X, Y), path)
+    np.testing.assert_allclose(cc.load(path).decision_function(NEW), model.decision_function(NEW))
+    assert cc.audit(cc.load(path), X, Y).ok

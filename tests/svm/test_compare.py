@@ -113,7 +113,7 @@ def test_solutions_of_different_data_are_refused(other):
 
 
 def test_only_solutions_are_compared():
-    with pytest.raises(ValueError, match="not a WolfeDual"):
+    with pytest.raises(ValueError, match="not this WolfeDual"):
         cc.compare(cc.WolfeDual().solve(X, OVERLAPPING), cc.WolfeDual())
 
 
@@ -222,3 +222,12 @@ def test_a_report_can_be_stored():
     assert (values["ok"], values["independent"], values["C"]) == (True, True, 1)
     assert values["solutions"][1]["objective"] == pytest.approx(372 / 121)
     assert pickle.loads(pickle.dumps(report)).to_dict() == values
+
+
+def test_an_estimator_of_one_problem_stands_for_its_solution():
+    rows, labels = [[0, 0], [1, 3], [2, 1], [4, 2]], [0, 0, 1, 0]
+    solution = cc.SoftMarginPrimal(C=1.0).solve(rows, labels)
+    assert cc.compare(cc.SVC(kernel="linear").fit(rows, labels), solution).ok
+    assert not cc.compare(solution, cc.Classifier(cc.WolfeDual(C=2.0)).fit(rows, labels)).ok
+    with pytest.raises(ValueError, match=r"solutions_\[0\]"):
+        cc.compare(cc.SVC().fit(rows, [0, 1, 2, 2]), solution)

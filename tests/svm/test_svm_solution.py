@@ -75,3 +75,11 @@ def test_one_formulation_serves_many_threads():
     with ThreadPoolExecutor(4) as pool:
         found = pool.map(lambda unit: unit * form.solve(unit * X, Y).w, units)
     assert_allclose(list(found), [W_OVERLAPPING] * 8, rtol=1e-9)
+
+
+def test_the_score_is_the_weighted_share_of_right_labels():
+    solution, rows = cc.HardMarginPrimal().solve([[-1], [1]], ["a", "b"]), [[-2], [2], [3], [4]]
+    assert solution.score(rows, ["a", "b", "a", "c"]) == 0.5
+    assert solution.score(rows, ["a", "b", "a", "c"], sample_weight=[1, 2, 1, 0]) == 0.75
+    with pytest.raises(ValueError, match="same kind"):
+        solution.score(rows, [0, 1, 0, 1])

@@ -4,6 +4,7 @@ from typing import Any
 
 from cvxclass import threads
 from cvxclass.analysis.audit.libsvm import audit_libsvm
+from cvxclass.analysis.audit.one_vs_rest import audit_one_vs_rest
 from cvxclass.analysis.audit.report import AuditReport
 from cvxclass.analysis.audit.solutions import audit_solutions
 from cvxclass.analysis.audit.support_models import LibsvmModel
@@ -27,8 +28,8 @@ def audit(
     ----------
     model
         scikit-learn's ``SVC``, ``NuSVC``, ``LinearSVC`` or ``LogisticRegression``; ``cc.SVC`` or
-        ``cc.Classifier``; any of these at the end of a ``Pipeline`` or chosen by a grid search; a
-        ``Solution``; or a model from ``read_libsvm_model``.
+        ``cc.Classifier``; any of these in a ``OneVsRestClassifier``, at the end of a ``Pipeline``
+        or chosen by a grid search; a ``Solution``; or a model from ``read_libsvm_model``.
     X, y, sample_weight
         The training data, as it was passed to ``fit``.
     tol
@@ -68,20 +69,22 @@ def audit(
                 "C and nu are for LIBSVM's files. This model knows its own; omit them."
             )
         if isinstance(model, Solution):
-            samples = model.formulation.samples(X, y, sample_weight)
+            samples = model.read_training_data(X, y, sample_weight)
             return audit_solutions(repr(model.formulation), [model], samples, tol)
     return _audit_estimator(model, X, y, sample_weight, tol)
 
 
-def _audit_estimator(model: Any, X: Any, y: Any, weight: Any, tol: float | None) -> AuditReport:
+def _audit_estimator(
+    model: Any, X: Any, y: Any, weight: Any, tol: float | None, transformed: bool = False
+) -> AuditReport:
     from sklearn.base import BaseEstimator
+    from sklearn.multiclass import OneVsRestClassifier
     from sklearn.pipeline import Pipeline
     from sklearn.utils.validation import check_is_fitted
 
     from cvxclass.analysis.audit.scikit_learn import audit_sklearn, known_kind
     from cvxclass.estimators.classifier import FormulationClassifier
 
-    transformed = False
     while isinstance(model, Pipeline) or hasattr(model, "best_estimator_"):
         if not isinstance(model, Pipeline):
             model = model.best_estimator_
@@ -90,6 +93,11 @@ def _audit_estimator(model: Any, X: Any, y: Any, weight: Any, tol: float | None)
         if len(model) > 1:
             X, transformed = model[:-1].transform(X), True
         model = model[-1]
+    if type(model) is OneVsRestClassifier:
+        check_is_fitted(model)
+        return audit_one_vs_rest(
+            model, y, lambda one, labels: _audit_estimator(one, X, labels, weight, tol, transformed)
+        )
     if not (known_kind(model) or isinstance(model, FormulationClassifier)):
         own = isinstance(model, BaseEstimator) and hasattr(model, "kkt")
         raise ValueError(

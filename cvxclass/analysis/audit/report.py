@@ -177,10 +177,9 @@ def report_on(
     if scores.shape[1] == 1:
         columns |= {"f": scores[:, 0], "optimal_f": optimal[:, 0]}
     worst = max(findings, key=lambda finding: finding.suboptimality)
-    furthest = np.argsort(-shift, kind="stable")[:SHOWN_ROWS]
     return AuditReport(
         title=f"{' '.join(name.split())} on {concerned.sum():,} rows",
-        checks=_worst_checks(findings),
+        checks=worst_checks(findings),
         notes=tuple(dict.fromkeys([*notes, *(note for f in findings for note in f.notes)])),
         problem=problem,
         formulation=worst.formulation,
@@ -190,7 +189,7 @@ def report_on(
         gap=float(np.max([finding.gap for finding in findings])),
         distance=float(np.max([finding.distance for finding in findings])),
         changed_predictions=int((columns["predicted"] != columns["at_optimum"]).sum()),
-        worst=tuple(furthest[shift[furthest] > 0].tolist()),
+        worst=furthest_rows(shift),
         parts=tuple(
             {
                 "classes": title if len(titles) > 1 else "all",
@@ -203,7 +202,14 @@ def report_on(
     )
 
 
-def _worst_checks(findings: Sequence[Finding]) -> tuple[Condition, ...]:
+def furthest_rows(shift: Floats) -> tuple[int, ...]:
+    """The few rows whose decision values move the most."""
+    furthest = np.argsort(-shift, kind="stable")[:SHOWN_ROWS]
+    return tuple(furthest[shift[furthest] > 0].tolist())
+
+
+def worst_checks(findings: Sequence[Finding | Report]) -> tuple[Condition, ...]:
+    """Of each kind of condition, the one that fails or comes nearest."""
     by_name: dict[str, list[Condition]] = {}
     for finding in findings:
         for check in finding.checks:

@@ -1,0 +1,71 @@
+"""The scaling that turned a data file's rows into those that a saved solution was trained on."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxclass import threads
+from cvxclass.arrays import Floats, Matrix, as_matrix, dense, squared_norms
+from cvxclass.kernels.functions import CHUNK_VALUES
+
+#: What a caller may say that their rows are.
+ROWS = ("raw", "standardized")
+_REMEDY = (
+    'Call cc.load(path, rows="raw") to pass rows as the data file has them, or '
+    'rows="standardized" if you scale them yourself.'
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Standardization:
+    """x ↦ (x − mean) / scale. Without a mean, sparse rows stay sparse.
+
+    ``rows`` says which side of this map new rows are on, and is None if the caller has not said.
+    """
+
+    mean: Floats | None
+    scale: Floats
+    rows: str | None = None
+
+    @classmethod
+    def of(cls, X: Matrix, centre: bool) -> Self:
+        """The map that gives each feature variance 1 and, with ``centre``, mean 0."""
+        from sklearn.preprocessing import StandardScaler
+
+        scaler = StandardScaler(with_mean=centre).fit(dense(X) if centre else X)
+        return cls(scaler.mean_ if centre else None, scaler.scale_)
+
+    def __call__(self, X: Any) -> Matrix:
+        """Raw rows, standardised to the same bits as by scikit-learn, as fingerprints need."""
+        X = as_matrix(X)
+        if self.mean is not None:
+            return (dense(X) - self.mean) / self.scale
+        X = sp.csr_array(X, copy=True)
+        X.data *= (1 / self.scale)[X.indices]
+        return X
+
+    def evaluate(self, function: Any, X: Matrix) -> Floats:
+        """A function of standardised rows, on the caller's."""
+        if self.rows == "raw":
+            height = X.shape[0] if self.mean is None else max(CHUNK_VALUES // X.shape[1], 1)
+            return np.concatenate([function(self(X[s])) for s in threads.spans(X.shape[0], height)])
+        if self.rows is None:
+            if self._plainly_raw(X):
+                raise ValueError(
+                    "This solution was trained on standardised features, and these rows are on "
+                    f"the scale of the raw ones. {_REMEDY}"
+                )
+            message = f"This solution takes the rows for standardised already. {_REMEDY}"
+            warnings.warn(message, UserWarning, stacklevel=4)
+        return function(X)
+
+    def _plainly_raw(self, X: Matrix) -> bool:
+        """Whether most rows are over e¹⁰ times as likely to be raw as standardised, if Gaussian."""
+        sample = X[:: max(X.shape[0] // 100, 1)]
+        # A narrow feature's high density is no evidence, since skewed ones are far from Gaussian.
+        widths = 2 * np.log(np.maximum(self.scale, 1)).sum()
+        lead = squared_norms(sample) - squared_norms(self(sample)) - widths
+        return bool(np.median(lead) > 20)
