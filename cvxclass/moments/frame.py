@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 from scipy.linalg import cholesky, eigh, lapack, svd
 
-from cvxclass import threads
 from cvxclass.arrays import EPS, Floats, Matrix, dense, squared_norms
-from cvxclass.kernels.base import PARALLEL_WORK
+from cvxclass.moments.scaled_rows import ScaledRows, product
 
 
 def reciprocal(values: Floats) -> Floats:
@@ -51,28 +50,18 @@ class Frame:
         return Y if self.basis is None else (Y @ self.basis.T) * self.scale
 
 
-def product(A: Floats, B: Floats) -> Floats:
-    """A @ B, with the rows of a large product spread over the threads."""
-    if A.size * B.shape[1] < 10 * PARALLEL_WORK:
-        return A @ B
-    result = np.empty((len(A), B.shape[1]))
-    parts = threads.spans(len(A), -(-len(A) // threads.available()))
-    threads.each(lambda rows: np.matmul(A[rows], B, out=result[rows]), parts)
-    return result
-
-
-def span_of(Z: Floats) -> Floats:
+def span_of(Z: ScaledRows) -> Floats:
     """Orthonormal columns that span the rows."""
-    values, vectors = eigh(Z @ Z.T, driver="evd", check_finite=False)
+    values, vectors = eigh(Z.gram(), driver="evd", check_finite=False)
     values, vectors, top = values[::-1], vectors[:, ::-1], max(values[-1], 0)
     # The Gram matrix is many times faster than an SVD, but resolves only the strong directions.
     if (strong := values > 1e-10 * top).any():
-        rows = product((vectors[:, strong] / np.sqrt(values[strong])).T, Z)
+        rows = Z.combined((vectors[:, strong] / np.sqrt(values[strong])).T)
         if values[strong][-1] < 1e-4 * top:
             lower = cholesky(rows @ rows.T, lower=True, check_finite=False)
             rows = product(lapack.dtrtri(lower, lower=True)[0], rows)
-        rest = vectors[:, ~strong].T @ Z
+        rest = Z.combined(vectors[:, ~strong].T)
         if squared_norms(rest - rest @ rows.T @ rows).max(initial=0) <= (16 * EPS) ** 2 * top:
             return rows.T
-    basis, lengths, _ = svd(Z.T, full_matrices=False, check_finite=False)
+    basis, lengths, _ = svd(Z.dense().T, full_matrices=False, check_finite=False)
     return basis[:, : max(1, np.count_nonzero(lengths > 16 * EPS * lengths[0]))]

@@ -12,7 +12,8 @@ from scipy.linalg import eigh
 from cvxclass.arrays import EPS, MAX_DENSE_ENTRIES, Floats, Indices, Matrix, as_matrix, dense
 from cvxclass.errors import TooLarge
 from cvxclass.moments.accumulation import accumulate, accumulate_sparse_diagonal
-from cvxclass.moments.frame import Frame, product, reciprocal, span_of
+from cvxclass.moments.frame import Frame, reciprocal, span_of
+from cvxclass.moments.scaled_rows import centred
 
 #: The largest order of a matrix that is factored: the lesser of the rows and the features.
 MAX_ORDER = 8_000
@@ -117,20 +118,18 @@ class Moments:
         if not weight.all():
             kept = np.flatnonzero(weight)
             X, labels, weight = X[kept], labels[kept], weight[kept]
-        X, share = dense(X), weight / weight.sum()
-        origin = X[0] + share @ (X - X[0]) if frame is None else frame.origin
-        Z = X - origin
-        noise, drift = 2 * EPS * np.abs(origin), share @ Z
-        variances = np.einsum("i,ij,ij->j", share, Z, Z) - drift**2
-        deviations = np.sqrt(_significant(variances, noise, Z))
+        share = weight / weight.sum()
+        Z, origin, drift, variances = centred(X, share, frame.origin if frame else None)
+        noise = 2 * EPS * np.abs(origin)
+        deviations = np.sqrt(_significant(variances, noise, Z.values))
         scale = deviations if standardize else np.ones_like(origin)
         unit = reciprocal(scale if frame is None else frame.scale)
-        Z *= unit
-        frame = frame or Frame(origin, scale, span_of(Z - drift * unit))
-        Y = product(Z, frame.basis)
+        Z = Z.scaled(unit)
+        frame = frame or Frame(origin, scale, span_of(Z.minus(drift * unit)))
+        Y = Z.times(frame.basis)
         counts, centre, means, scatters = accumulate(Y, labels, weight, per_class)
         within, covariances = _pooled(counts, scatters, per_class)
-        size = float(share @ np.einsum("ij,ij->i", Z, Z))
+        size = float(share @ Z.squared_norms())
         lost = abs(1 - share @ np.einsum("ij,ij->i", Y, Y) / size) if size else 0.0
         rescaled = np.abs(scale - frame.scale) * reciprocal(np.maximum(scale, frame.scale))
         blur = np.einsum("j,ji,ji->i", (noise * unit) ** 2, frame.basis, frame.basis)
@@ -266,10 +265,10 @@ def _pooled(counts: Floats, scatters: Floats, per_class: bool) -> tuple[Floats, 
     return within, np.divide(scatters, counts[:, None, None], out=scatters) if per_class else None
 
 
-def _significant(variances: Floats, noise: Floats, values: Floats) -> Floats:
+def _significant(variances: Floats, noise: Floats, values: Matrix) -> Floats:
     """The variances, with 0 for each feature that is constant up to rounding."""
     faint = np.flatnonzero(variances < 1e-280)
-    sizes = np.abs(values[:, faint]).max(axis=0)
+    sizes = dense(abs(values[:, faint]).max(axis=0)).ravel() if len(faint) else np.zeros(0)
     if len(lost := faint[(sizes > 0) & (sizes < 1e-120)]):
         raise ValueError(f"Column {lost[0]} of X is too small to be squared. Rescale the feature.")
     return np.where(variances > noise**2, variances, 0.0)

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from gaussian_problems import assert_close, blobs, class_statistics
+from sklearn.base import clone
 
+import cvxclass as cc
 from cvxclass import threads
 from cvxclass.moments import Moments, Variances
 
@@ -64,3 +66,19 @@ def test_tall_rows_are_not_copied():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < X.nbytes / 4
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("model", [cc.LDA(), cc.QDA(), cc.Fisher(), cc.PCA(5)], ids=repr)
+def test_wide_sparse_rows_give_what_dense_ones_do(model, seed):
+    rng = np.random.default_rng(seed)
+    rows = rng.normal(size=(40, 600)) * (rng.random((40, 600)) < 0.015) * 10 ** rng.normal(size=600)
+    rows[:, 0], rows[:, 1] = 7.0, 1e6 + rng.normal(size=40)
+    rows[: seed + 1] = rows[0]
+    labels = np.arange(40) % 3
+    weights = {} if isinstance(model, cc.PCA) else {"sample_weight": rng.integers(0, 4, 40)}
+    fits = [clone(model).fit(each, labels, **weights) for each in (sp.csr_array(rows), rows)]
+    found, expected = (getattr(f, "decision_function", None) or f.transform for f in fits)
+    np.testing.assert_allclose(found(rows), expected(rows), rtol=1e-6, atol=1e-7)
+    for fit, other in zip(fits, (rows, sp.csr_array(rows)), strict=True):
+        assert fit.kkt(other, labels, **weights).ok

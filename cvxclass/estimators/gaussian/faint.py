@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from cvxclass.arrays import EPS, Floats, Matrix
 from cvxclass.estimators.gaussian.statistics import Labelled
 from cvxclass.moments import Moments
-from cvxclass.moments.frame import product
+from cvxclass.moments.scaled_rows import product
 from cvxclass.solvers.projections import principal_axes
 from cvxclass.solvers.scatter import Whitening, whiten
 
