@@ -210,7 +210,8 @@ def check_all_forms(
     if any(solution.solver == "native" for solution in solutions):
         notes.append(
             "Not independent: the native solver stood in for CVXPY, as it does by default where "
-            "solving each statement is not practical. Its answer is certified for each form."
+            "solving each statement is slow. Its answer is certified for each form. Name CLARABEL "
+            "as the solver to solve each statement regardless."
         )
     try:
         fisher = _fisher(data)

@@ -19,10 +19,15 @@ from cvxclass.formulations.rkhs import RKHS
 from cvxclass.formulations.scales import C_from_lam
 from cvxclass.formulations.solution import Solution
 from cvxclass.formulations.standard_routes import practical_for_cvxpy, work_for_cvxpy
+from cvxclass.kernels.spaces import FeatureSpace
 from cvxclass.parameters import require_positive
 from cvxclass.solvers.cvxpy_route import DEFAULT_SOLVER
 from cvxclass.solvers.options import Options
 from cvxclass.solvers.progress import someone_is_watching
+
+#: The most work, as ``work_for_cvxpy`` counts it, at which forms on explicit features are each
+#: solved as stated. They then take a few seconds each, as those with a kernel do at their limit.
+MAX_LINEAR_WORK = 2
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -84,8 +89,9 @@ def check_equivalence(
     C
         Another value to try for the SVM, to see the check fail.
     solver
-        By default Clarabel, on each statement. Past the sizes at which that is practical, the
-        native answer is certified for each form, and ``.independent`` is False.
+        By default Clarabel, on each statement. Where that would take more than a few seconds
+        each, the native answer is certified for each form, and ``.independent`` is False. A
+        solver that you name is used at any size.
 
     Examples
     --------
@@ -108,14 +114,16 @@ def check_equivalence(
 def solve_each(forms: Sequence[Formulation], data: Data, solver: str | None) -> list[Solution]:
     """Solve built-in forms of one problem, each from its own statement where that is practical."""
     solutions: list[Solution] = []
-    slow = solver != "native" and practical_for_cvxpy(data) and work_for_cvxpy(data) > 1
+    explicit, work = isinstance(data.samples.space, FeatureSpace), work_for_cvxpy(data)
+    practical = work <= MAX_LINEAR_WORK if explicit else practical_for_cvxpy(data)
+    slow = solver != "native" and (practical or solver is not None) and work > 1
     settled = [form.settled(data) for form in forms]
     shown = slow and someone_is_watching()
     for form in tqdm(settled, "solving each form as stated", leave=False, disable=not shown):
         if solver is not None:
             solutions.append(form.solve_data(data, Options(solver)))
             continue
-        if practical_for_cvxpy(data):
+        if practical:
             try:
                 solutions.append(form.solve_data(data, Options(DEFAULT_SOLVER)))
                 continue

@@ -231,3 +231,10 @@ def test_an_estimator_of_one_problem_stands_for_its_solution():
     assert not cc.compare(solution, cc.Classifier(cc.WolfeDual(C=2.0)).fit(rows, labels)).ok
     with pytest.raises(ValueError, match=r"solutions_\[0\]"):
         cc.compare(cc.SVC().fit(rows, [0, 1, 2, 2]), solution)
+
+
+def test_a_long_linear_problem_is_certified_natively_and_says_so():
+    y = np.arange(60_000) % 2
+    rows = np.random.default_rng(0).normal(size=(60_000, 12)) + y[:, None]
+    report = cc.check_equivalence(rows, y, lam=1e-3)
+    assert (report.ok, report.independent) == (True, False)
