@@ -302,6 +302,7 @@ class Solution:
         With ``distrust``, as for any solution from a file, the report also checks that the stored
         rows, values and decision function are the ones that it certifies.
         """
+        from cvxclass.formulations.general.portable import judged_here
         from cvxclass.formulations.stored import verified
 
         source = self.provenance
@@ -315,9 +316,9 @@ class Solution:
             source.require_fit(samples)
         data = Data(samples, source.rows, source.labels, source.classes)
         solution = dataclasses.replace(self, data=data)
-        judge = verified if distrust or source.from_file else self.formulation.judge_again
+        judge = verified if distrust or source.from_file else _judged_again
         with threads.cores():
-            return dataclasses.replace(solution, report=judge(solution))
+            return dataclasses.replace(solution, report=judged_here(judge, solution))
 
     def __repr__(self) -> str:
         return (
@@ -342,3 +343,7 @@ def only_solution(model: Any, taker: str) -> Solution:
             "its solutions_, such as model.solutions_[0]."
         )
     return solutions[0]
+
+
+def _judged_again(solution: Solution) -> KKTReport:
+    return solution.formulation.judge_again(solution)
