@@ -13,11 +13,15 @@ from numpy.typing import NDArray
 from scipy.linalg import qr
 
 from cvxclass import arrays, threads
-from cvxclass.arrays import Floats, Indices, Matrix, frozen
+from cvxclass.arrays import EPS, Floats, Indices, Matrix, frozen
 from cvxclass.kernels.base import Kernel
+from cvxclass.kernels.functions import shifted
 from cvxclass.kernels.spaces import FeatureSpace, KernelSpace, build_space
 from cvxclass.kernels.standard import Linear
 from cvxclass.kernels.supplied import as_kernel
+
+#: Rows are centred once a feature lies this many times its range from zero.
+FAR = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,6 +147,8 @@ class Data:
     classes: NDArray[Any]
     #: The length that counts as 1 in X and K, for a problem that is solved in rescaled units.
     unit: float | None = None
+    #: The point that has been subtracted from the rows of X, if any.
+    origin: Floats | None = None
 
     def __post_init__(self) -> None:
         for array in (self.rows, self.labels, self.classes):
@@ -190,6 +196,34 @@ class Data:
         data = dataclasses.replace(self, unit=unit)
         vars(data)["space"] = self.space
         return data
+
+    def centred(self) -> "Data":
+        """The same rows, less the middle of each feature that lies far from zero."""
+        if self.offset <= FAR:
+            return self
+        low, high = self._ranges
+        # Numbers that are so close to each other subtract exactly.
+        far = np.maximum(-low, high) > 3 * (high - low)
+        data = dataclasses.replace(self, origin=frozen(np.where(far, (low + high) / 2, 0.0)))
+        vars(data)["space"] = self.space
+        return data
+
+    @cached_property
+    def _ranges(self) -> tuple[Floats, Floats]:
+        return np.ravel(arrays.dense(self.X.min(0))), np.ravel(arrays.dense(self.X.max(0)))
+
+    @cached_property
+    def offset(self) -> float:
+        """The largest ratio of a feature's size to its range, and at least 1.
+
+        Terms in such a feature are that much larger than anything that they say about the rows.
+        """
+        if not isinstance(self.space, FeatureSpace):
+            return 1.0
+        low, high = self._ranges
+        size = np.maximum(-low, high)
+        varies = high - low > 16 * EPS * size
+        return float(np.max(size[varies] / (high - low)[varies], initial=1.0))
 
     @property
     def n(self) -> int:
@@ -245,6 +279,8 @@ class Data:
     @cached_property
     def X(self) -> Matrix:
         space = self.space
+        if self.origin is not None:
+            return frozen(shifted(dataclasses.replace(self, origin=None).X, self.origin))
         if self.unit is not None and self.wide:
             return self.span[1] / self.unit
         if self.unit is not None:
@@ -273,4 +309,4 @@ class Data:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Matrices that were built on demand are left behind.
-        return Data, (self.samples, self.rows, self.labels, self.classes, self.unit)
+        return Data, (self.samples, self.rows, self.labels, self.classes, self.unit, self.origin)

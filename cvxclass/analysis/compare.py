@@ -13,7 +13,7 @@ from cvxclass.certificates.svm_report import worst_of
 from cvxclass.data import Data
 from cvxclass.errors import CvxclassError
 from cvxclass.formulations.general.classifiers import Undefined
-from cvxclass.formulations.general.solving import FROM_PRIMAL
+from cvxclass.formulations.general.proposals import FROM_PRIMAL
 from cvxclass.formulations.solution import Solution, only_solution
 from cvxclass.formulations.standard import is_standard, is_standard_svm
 from cvxclass.formulations.standard_answers import point_of

@@ -14,6 +14,7 @@ import numpy as np
 
 from cvxclass.arrays import EPS, Floats
 from cvxclass.certificates.conic_form import Compiled, Conic, Pair, largest_products
+from cvxclass.certificates.kernel_rounding import kernel_floor
 from cvxclass.certificates.report import Condition, KKTReport
 from cvxclass.certificates.stated import (
     Places,
@@ -78,9 +79,9 @@ def conic_report(
     z[inequalities] = np.maximum(z[inequalities], 0)
 
     primal = sign * stated_objective(compiled.program, values)
-    reach, share = conic.reach(x), CANCELLING / max(places.offset / 10, 1)
+    reach, share = conic.reach(x), CANCELLING / max(places.data.offset / 10, 1)
     # An offset magnifies a small violation of any row, until it rivals the features' range.
-    strict = max(places.offset / 1e3, 1)
+    strict = max(places.data.offset / 1e3, 1)
     slack, violation, allowed = _feasibility(compiled, x, reach, tol / strict, share * strict)
     bound, residual, dust = _bound(conic, Pair(witness.x, z))
     row_terms, column_terms = conic.row_terms(x), conic.column_terms(Pair(witness.x, z))
@@ -89,16 +90,16 @@ def conic_report(
     doubt = np.abs(z) @ np.nan_to_num(violation, posinf=0.0) + np.abs(residual) @ np.abs(x)
     doubt += (outside * np.abs(slack))[conic.cones.linear :].sum()
     floor = ROUNDING * float(np.abs(z) @ row_terms + column_terms @ np.abs(x))
+    blur = kernel_floor(compiled, places.data, values, Pair(x, z))
+    floor += blur
     excess = abs(primal - bound) + float(doubt)
     scale = max(abs(primal), abs(bound))
     if min(abs(primal), abs(bound)) <= 2 * (doubt + floor) or primal * bound < 0:
         # The optimum may be zero, so the size of the objective's terms stands in for it.
-        scale = (
-            max(scale, CANCELLING_COSTS * conic.objective_terms(x))
-            + (_response(compiled, values, share * tol) + dust) / tol
-        )
+        scale = max(scale, CANCELLING_COSTS * _cost_terms(conic, Pair(x, z)))
+        scale += (_response(compiled, values, share * tol) + dust + blur) / tol
     scale = max(scale, TINY) if math.isfinite(scale) else TINY
-    floor += EPS * places.offset * scale
+    floor += EPS * places.data.offset * scale
     gap = excess / scale if math.isfinite(excess) else math.inf
 
     natural_z = conic.cones.shared(conic.dual_reach(Pair(x, z)))
@@ -166,6 +167,16 @@ def _bound(conic: Conic, pair: Pair) -> tuple[float, Floats, float]:
     x[alone], residual[alone] = -linear[alone] / diagonal[alone], 0
     dust = float(np.sum((ROUNDING * conic.column_terms(pair)[alone]) ** 2 / diagonal[alone]))
     return float(conic.r - x @ (conic.P @ x) / 2 - conic.b @ pair.z), residual, dust
+
+
+def _cost_terms(conic: Conic, pair: Pair) -> float:
+    """The summed size of the objective's terms."""
+    terms = conic.objective_terms(pair.x)
+    if not conic.cones.exp:
+        return terms
+    # These cones bring constants of their own, which cancel whether or not the optimum is zero.
+    squares = float(pair.x @ (conic.P @ pair.x)) / 2
+    return min(terms, squares + abs(conic.r) + float(np.abs(conic.b) @ np.abs(pair.z)))
 
 
 def _response(compiled: Compiled, values: Mapping[str, Any], step: float) -> float:

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from cvxclass.arrays import EPS, Floats, dense
+from cvxclass.arrays import Floats, dense
 from cvxclass.data import Data
-from cvxclass.kernels.spaces import FeatureSpace
 from cvxclass.program import Program
 
 
@@ -41,19 +39,6 @@ class Places:
                 parts = values[name].reshape(self.data.n, -1).T
                 table |= {f"{name}[{k}]": part for k, part in enumerate(parts)}
         return table
-
-    @cached_property
-    def offset(self) -> float:
-        """The largest ratio of a feature's size to its range, and at least 1.
-
-        Terms in such a feature are that much larger than anything that they say about the rows.
-        """
-        if not isinstance(self.data.space, FeatureSpace):
-            return 1.0
-        low, high = (np.ravel(dense(end)) for end in (self.data.X.min(0), self.data.X.max(0)))
-        size = np.maximum(-low, high)
-        varies = high - low > 16 * EPS * size
-        return float(np.max(size[varies] / (high - low)[varies], initial=1.0))
 
 
 def stated_objective(program: Program, values: Mapping[str, Any]) -> float:

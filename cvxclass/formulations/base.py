@@ -17,6 +17,7 @@ from cvxclass.data import Data, Samples
 from cvxclass.errors import TooLarge
 from cvxclass.formulations.general import checks, solving
 from cvxclass.formulations.general.answers import accepted
+from cvxclass.formulations.general.centring import Slopes
 from cvxclass.formulations.general.classifiers import Undefined, expansion, hyperplane
 from cvxclass.formulations.general.printing import describe
 from cvxclass.formulations.mathematics import Mathematics
@@ -225,6 +226,13 @@ class Formulation(Parameters):
     def stated_values(self, solution: Solution, name: str | None = None) -> Mapping[str, Any]:
         """A solution's values for every name in ``state``, or at least for the one named."""
         return solution.values
+
+    def origin_slopes(self) -> Slopes | None:
+        """How the values follow the origin, if the problem is the same wherever that lies.
+
+        With None, the compiled problem is examined: only b may change.
+        """
+        return None
 
     def dualized(self) -> "Formulation | None":
         """The problem whose conic form this one was derived from, if it is an automatic dual."""

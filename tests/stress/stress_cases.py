@@ -170,6 +170,10 @@ def _set_margin(rng, case, large):
     case.fit_intercept = bool(rng.random() < 0.75)
     if case.family == "variant":
         case.fit_intercept |= case.model in ("NuSVM", "NearestPoints")
+        if case.model != "L1SVM" and rng.random() < 0.35:
+            case.kernel = _kernel(rng, case, pick(rng, [*KERNELS][1:] + ["rbf", "poly"] * 3))
+        if case.model != "RKHS squared" and rng.random() < 0.15:
+            case.traits.append("automatic dual")
         return
     if rng.random() < 0.15:
         case.C, case.model = np.inf, "dual" if case.model == "rkhs" else case.model

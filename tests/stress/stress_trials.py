@@ -164,7 +164,7 @@ def judge_model(case, model, scores):
         doubt = special.get(case.model, statistics.judge_gaussian)(case, model, scores)
         return Outcome("certified", f"{case.model}, {doubt}" if doubt else case.model)
     if case.family == "variant":
-        return variants.judge_answer(case, model)
+        return variants.judge_answer(case, geometry_of(case, model), model)
     judge_margins(case, model, scores)
     return Outcome("certified", f"{case.family}, {case.kernel['name']}")
 
@@ -176,7 +176,7 @@ def judge_refusal(case, error):
         return Outcome("IndefiniteKernel", name)
     if case.family == "variant":
         require(isinstance(error, cc.NotCertified), "refused a solvable problem", repr(error))
-        return variants.judge_refusal(case, error)
+        return variants.judge_refusal(case, geometry_of(case, error.solution), error)
     geometry = geometry_of(case, getattr(error, "solution", None))
     if isinstance(error, cc.NotSeparable):
         holds = (

@@ -1,9 +1,8 @@
 """The cases of the convex variants: their formulations, and what became of them."""
 
-import numpy as np
 import stress_reference as reference
-from stress_judge import Geometry, Outcome
-from stress_judge_variants import RADIUS, judge_variant
+from stress_judge import Outcome, require_within
+from stress_judge_variants import LIMIT, RADIUS, Problem
 
 import cvxclass as cc
 
@@ -16,31 +15,49 @@ def nu_of(case):
 def formulation_of(case, kernel):
     C, b, lam = case.C, case.fit_intercept, 1 / (2 * case.C * case.weights.sum())
     special = {
-        "RKHS squared": lambda: cc.RKHS(lam, "squared", fit_intercept=b),
-        "RobustSVM": lambda: cc.RobustSVM(C, RADIUS, fit_intercept=b),
-        "NuSVM": lambda: cc.NuSVM(nu_of(case)),
-        "MaxMargin": lambda: cc.MaxMargin(fit_intercept=b),
-        "NearestPoints": cc.NearestPoints,
+        "RKHS squared": lambda: cc.RKHS(lam, "squared", kernel, fit_intercept=b),
+        "L1SVM": lambda: cc.L1SVM(C, b),
+        "RobustSVM": lambda: cc.RobustSVM(C, RADIUS, kernel, b),
+        "NuSVM": lambda: cc.NuSVM(nu_of(case), kernel),
+        "MaxMargin": lambda: cc.MaxMargin(kernel, b),
+        "NearestPoints": lambda: cc.NearestPoints(kernel=kernel),
     }
-    return special.get(case.model, lambda: getattr(cc, case.model)(C, fit_intercept=b))()
+    form = special.get(case.model, lambda: getattr(cc, case.model)(C, kernel, b))()
+    return form.dual() if "automatic dual" in case.traits else form
 
 
-def judge_answer(case, solution):
-    judge_variant(case, solution, nu_of(case))
-    return Outcome("certified", case.model)
+def kind_of(case):
+    return case.model + " dual" * ("automatic dual" in case.traits)
 
 
-def judge_refusal(case, error):
-    """A general solver promises no answer, but the run still says where rounding is to blame."""
+def sharper(case, solution):
+    """An answer with better multipliers. Any will do for a bound, wherever they come from."""
+    form = solution.formulation
+    form = form.primal() if "automatic dual" in case.traits else form
+    try:
+        return form.solve(case.X, case.y, case.weight, tol=1e-14)
+    except cc.NotCertified as error:
+        return error.solution
+
+
+def judge_answer(case, geometry, solution):
+    problem, witness = Problem(case, geometry, nu_of(case)), solution
+    if not problem.gap(solution, witness) <= LIMIT:
+        witness = sharper(case, solution)
+    require_within(problem.gap(solution, witness), LIMIT, "gap")
+    if not problem.hulls_meet(witness):
+        value, size = problem.value(solution)
+        require_within(abs(problem.stated_objective(solution) - value) / size, LIMIT, "objective")
+    return Outcome("certified", kind_of(case))
+
+
+def judge_refusal(case, geometry, error):
+    """Whether rounding hides the optimum itself, or only the solver failed to find it."""
     best, share = error.solution, 0.0
-    if best is not None and case.model in ("SquaredHinge", "Logistic", "RKHS squared"):
-        # With a smooth loss, the multipliers follow from the margins.
-        rows = np.flatnonzero(case.weights)
-        y, upper = np.where(case.y == max(case.y), 1.0, -1.0)[rows], case.C * case.weights[rows]
-        margin = y * best.decision_function(case.X)[rows]
-        slack = (1 - margin).clip(None if case.model == "RKHS squared" else 0, 2)
-        slope = 1 / (1 + np.exp(margin)) if case.model == "Logistic" else 2 * slack
-        share = reference.rounding_share(Geometry(case, case.weights), rows, upper * slope, best.w)
+    if best is not None:
+        # A dual's best point may be no classifier to speak of, so the primal's is examined.
+        best = sharper(case, best) if "automatic dual" in case.traits else best
+        share = Problem(case, geometry, nu_of(case)).rounding_share(best)
     if reference.runs_out(share):
-        return Outcome("NotCertified, float64 runs out at the best point", case.model)
-    return Outcome("NotCertified, a variant's solver fell short", case.model, str(error))
+        return Outcome("NotCertified, float64 runs out at the best point", kind_of(case))
+    return Outcome("gave up", kind_of(case), f"rounding leaves {share:.1e}. {error}")

@@ -120,8 +120,11 @@ def test_each_cone_catches_a_point_outside(build, name, factor, condition):
 def test_rounding_that_swamps_the_gap_fails_on_precision():
     shift = 2.0**40
     point = {"w": [1.0], "b": -shift, "alpha": [0.5, 0.5]}
-    report = restated(cc.HardMarginPrimal()).check([[shift - 1], [shift + 1]], [-1, 1], **point)
-    assert report.failed == ["precision"]
+    rows, free = ([[shift - 1], [shift + 1]], [-1, 1]), restated(cc.HardMarginPrimal())
+    # A bound on b ties the problem to its origin, so it cannot be judged on centred rows.
+    bounded = free.subject_to(top=lambda v: v["b"] <= 0)
+    assert bounded.check(*rows, top=0, **point).failed == ["precision"]
+    assert free.check(*rows, **point).ok
 
 
 def test_a_true_l1_optimum_passes_and_a_near_one_fails():

@@ -147,7 +147,7 @@ def test_an_option_that_cannot_apply_is_refused(options, message):
 
 def test_an_unreachable_tolerance_raises_with_the_best_answer():
     with pytest.raises(cc.NotCertified) as caught:
-        cc.Logistic().solve(X, OVERLAPPING, tol=1e-18)
+        cc.Logistic().solve(X, OVERLAPPING, tol=1e-18, solver="CLARABEL")
     assert caught.value.solution.kkt().gap < 1e-6
 
 

@@ -8,7 +8,7 @@ import pytest
 from workbench_problems import PosHinge, Stated, blobs, cancer
 
 import cvxclass as cc
-from cvxclass.formulations.general.solving import FROM_PRIMAL, NOT_INDEPENDENT
+from cvxclass.formulations.general.proposals import FROM_PRIMAL, NOT_INDEPENDENT
 
 X, y = blobs(40)
 

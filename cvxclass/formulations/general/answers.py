@@ -13,6 +13,7 @@ from cvxclass.certificates.report import KKTReport
 from cvxclass.certificates.stated import Places
 from cvxclass.data import Data
 from cvxclass.errors import NotCertified
+from cvxclass.formulations.general.centring import Centring, intercept_slopes, only_intercept_moves
 from cvxclass.formulations.general.classifiers import Values, parts_of
 from cvxclass.formulations.general.convexity import require_convex
 from cvxclass.formulations.general.notation import Notation
@@ -35,6 +36,10 @@ class Statement:
     formulation: "Formulation"
     data: Data
     program: Program
+    #: Set if the rows have been centred. Values here are then not yet the user's.
+    centring: Centring | None = None
+    #: Stands in for the conic form, if logistic terms have been replaced by tangents.
+    tangent: Compiled | None = None
 
     @classmethod
     def of(cls, formulation: "Formulation", data: Data) -> "Statement":
@@ -44,7 +49,31 @@ class Statement:
 
     @cached_property
     def compiled(self) -> Compiled:
-        return Compiled.of(self.program)
+        return self.tangent or Compiled.of(self.program)
+
+    def centred(self) -> "Statement":
+        """The problem on centred rows, if they need that and it is the same problem there."""
+        if self.integer or (near := self.data.centred()).origin is None:
+            return self
+        primal = self.formulation.dualized() or self.formulation
+        if (slopes := primal.origin_slopes()) is None:
+            if not only_intercept_moves(primal.stated, self.data, near):
+                return self
+            slopes = intercept_slopes
+        program, centring = self.formulation.stated(near), Centring(self.data, near, slopes)
+        return Statement(self.formulation, near, program, centring)
+
+    def inward(self, values: Mapping[str, Any], *finer: Mapping[str, Any]) -> dict[str, Any]:
+        """The user's values as values of this statement. See ``Centring.inward``."""
+        return dict(values) if self.centring is None else self.centring.inward(values, finer)
+
+    def outward(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Values of this statement as the user's."""
+        return dict(values) if self.centring is None else self.centring.outward(values)
+
+    def unrounded(self, solution: Solution) -> dict[str, Any]:
+        """The intercept on centred rows, which a solution's function knows better than its b."""
+        return {} if self.centring is None else self.centring.intercept_of(solution.function)
 
     @property
     def integer(self) -> bool:
@@ -84,8 +113,12 @@ class Statement:
         self, values: Mapping[str, Any], report: KKTReport, solver: str, tol: float, **witness: Any
     ) -> Solution:
         """The values with their classifier and report."""
-        function = self.formulation.classifier(self.data, Values(values, self.program.variables))
-        added = {k: v for k, v in parts_of(function, self.data).items() if k not in values}
+        data, centred = self.data if self.centring is None else self.centring.far, values
+        values = self.outward(centred)
+        function = self.formulation.classifier(data, Values(values, self.program.variables))
+        if self.centring is not None:
+            function = self.centring.sharpened(function, centred)
+        added = {k: v for k, v in parts_of(function, data).items() if k not in values}
         return Solution(
             formulation=self.formulation,
             objective=report.primal,
@@ -94,8 +127,8 @@ class Statement:
             values={**values, **added},
             per_row=self.places.per_row | (added.keys() & {"c"}),
             report=report,
-            provenance=Provenance.of(self.data),
-            data=self.data,
+            provenance=Provenance.of(data),
+            data=data,
             tol=tol,
             witness=witness,
         )

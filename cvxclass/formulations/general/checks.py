@@ -32,23 +32,32 @@ def check(
     given = _read(statement, given)
     if statement.integer:
         return general_integer.check(statement, given, tol)
-    compiled, known = statement.compiled, None
+    if (near := statement.centred()).centring and near.centring.carries(given):
+        statement = near
+    compiled, point = statement.compiled, statement.inward(given)
     notes: tuple[str, ...] = ()
-    variables = {name: given[name] for name in compiled.columns if name in given}
-    if missing := [name for name in compiled.columns if name not in given]:
-        best = conic_search.completed(compiled, variables) if variables else None
-        notes += (f"{', '.join(missing)} took the best values that go with those given.",)
-        if best is None:
-            try:
-                best = known = general.optimum(statement)
-            except (Infeasible, Unbounded):
-                best = compiled.zeros()
-            notes = (f"{', '.join(missing)} took their values at the optimum.",)
-        found = compiled.values(best)
-        given |= {name: found[name] for name in missing}
     if not given.keys() & compiled.rows.keys():
-        notes += ("No multipliers were given, so the point is checked against optimal ones.",)
-    return general.witnessed(statement, given, tol, (), notes, known).report
+        notes = ("No multipliers were given, so the point is checked against optimal ones.",)
+    if not (missing := [name for name in compiled.columns if name not in given]):
+        return general.witnessed(statement, given, tol, (), notes).report
+    try:
+        known = general.optimum(statement)
+    except (Infeasible, Unbounded):
+        known = None
+
+    def filled_from(values: Mapping[str, Any], source: str) -> KKTReport:
+        found = point | {name: values[name] for name in missing}
+        whole, note = statement.outward(found) | given, f"{', '.join(missing)} took {source}."
+        finer = {name: found[name] for name in missing}
+        return general.witnessed(statement, whole, tol, (), (note, *notes), known, finer).report
+
+    # An optimal point goes best with the rest of the optimum, which is known more exactly.
+    optimal = known[0].compiled.values(known[1]) if known else compiled.values(compiled.zeros())
+    report = filled_from(optimal, "their values at the optimum")
+    variables = {name: point[name] for name in compiled.columns if name in given}
+    if report.ok or not variables or (best := conic_search.completed(compiled, variables)) is None:
+        return report
+    return filled_from(compiled.values(best), "the best values that go with those given")
 
 
 def _read(statement: Statement, given: Mapping[str, Any]) -> dict[str, Floats]:
@@ -100,8 +109,8 @@ def adopt(formulation: "Formulation", data: Data, program: Program) -> Solution:
     if statement.integer:
         bound = solver_bound(program)
         return general_integer.solution_from(statement, values, bound, solver, DEFAULT_TOL, stages)
-    answer = general.witnessed(statement, values, DEFAULT_TOL, stages)
-    return answer.solution(statement, solver, DEFAULT_TOL)
+    answer = general.witnessed(statement.centred(), values, DEFAULT_TOL, stages)
+    return answer.solution(solver, DEFAULT_TOL)
 
 
 def judge_again(formulation: "Formulation", solution: Solution) -> KKTReport:
@@ -109,9 +118,12 @@ def judge_again(formulation: "Formulation", solution: Solution) -> KKTReport:
     statement, stages = Statement.of(formulation, solution.training_data()), solution.report.stages
     if statement.integer:
         return general_integer.judge_again(statement, solution)
-    compiled, stored = statement.compiled, solution.witness
+    statement = statement.centred()
+    compiled, stored, finer = statement.compiled, solution.witness, statement.unrounded(solution)
     names = (*compiled.columns, *compiled.rows)
     values = {name: solution.values[name] for name in names if name in solution.values}
     if [np.shape(stored.get(key, ())) for key in "xz"] == [part.shape for part in compiled.zeros()]:
-        return statement.judge(values, Pair(stored["x"], stored["z"]), solution.tol, stages)
-    return general.witnessed(statement, values, solution.tol, stages).report
+        witness = Pair(stored["x"], stored["z"])
+        values = statement.inward(values, finer, compiled.values(witness))
+        return statement.judge(values, witness, solution.tol, stages)
+    return general.witnessed(statement, values, solution.tol, stages, finer=finer).report

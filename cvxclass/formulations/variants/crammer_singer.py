@@ -1,11 +1,14 @@
 """One problem for all classes at once."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
 
+from cvxclass.arrays import Floats
 from cvxclass.data import Data
+from cvxclass.formulations.general.centring import Slopes
 from cvxclass.formulations.variants.base import Variant
 from cvxclass.kernels.standard import Linear
 from cvxclass.program import Program
@@ -63,3 +66,12 @@ class CrammerSinger(Variant):
             mu=xi >= 0,
             **({"shift": cp.sum(b) == 0} if self.fit_intercept else {}),
         )
+
+    def origin_slopes(self) -> Slopes | None:
+        return _slopes if type(self).state is CrammerSinger.state and self.fit_intercept else None
+
+
+def _slopes(data: Data, values: Mapping[str, Any]) -> Mapping[str, Floats | None]:
+    """A move of the origin goes into the intercepts, less their mean."""
+    w = values.get("w")
+    return {"b": None if w is None else w - w.mean(axis=1, keepdims=True)}

@@ -9,13 +9,13 @@ import numpy as np
 
 from cvxclass.arrays import Floats
 from cvxclass.data import Data
-from cvxclass.formulations.general.classifiers import expansion
+from cvxclass.formulations.general.centring import Slopes
 from cvxclass.formulations.solution import Solution
 from cvxclass.formulations.variants.base import Variant
+from cvxclass.formulations.variants.hulls import hull_levels, level_slopes, plane_between
 from cvxclass.formulations.variants.svm_maps import (
     SVMPoint,
     divided,
-    hull_levels,
     require_margin,
     svm_parts,
 )
@@ -121,16 +121,18 @@ class NearestPoints(Variant):
         )
 
     def classifier(self, data: Data, values: Mapping[str, Any]) -> Callable[[Any], Floats]:
-        c = data.y * values["a"]
-        positive, negative = hull_levels(data, c, self.cap)
-        return expansion(data, c, -(positive + negative) / 2)
+        return plane_between(data, values, self.cap)
+
+    def origin_slopes(self) -> Slopes | None:
+        return level_slopes if type(self).state is NearestPoints.state else None
 
     @staticmethod
     def to_svm(solution: Solution) -> SVMPoint:
         """The SVM: w, b and a divided by ρ, half the rise of w·x between the planes; C = cap/ρ."""
         require_margin(solution, NearestPoints)
         data, cap = solution.training_data(), getattr(solution.formulation, "cap", math.inf)
-        positive, negative = hull_levels(data, data.y * solution.values["a"], cap)
+        f = solution.function(data.samples.inputs)[data.rows]
+        positive, negative = hull_levels(data, f, cap)
         return divided(solution, (positive - negative) / 2, solution["a"], cap)
 
     @classmethod

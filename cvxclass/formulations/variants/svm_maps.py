@@ -2,14 +2,10 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from cvxclass.arrays import Floats
-from cvxclass.data import Data
 from cvxclass.formulations.general.derived import AutomaticDual
 from cvxclass.formulations.solution import Solution
 from cvxclass.formulations.standard import is_standard_svm
-from cvxclass.kernels.spaces import KernelSpace
 
 
 class SVMPoint(NamedTuple):
@@ -25,21 +21,6 @@ def divided(solution: Solution, margin: float, alpha: Floats, cap: float) -> SVM
     """The SVM whose w, b, α and C are the solution's w and b, alpha and cap, over the margin."""
     w = solution.w / margin if solution.training_data().linear else None
     return SVMPoint(cap / margin, w, solution.b / margin, alpha / margin)
-
-
-def hull_levels(data: Data, c: Floats, cap: float) -> tuple[float, float]:
-    """For w = Σ c x, the value of w·x at which each class's capped weights have summed to 1.
-
-    The positive class comes first. If the sum reaches 1 between two rows, their midpoint is used.
-    """
-    space, levels = data.space, []
-    f = space.times(c) if isinstance(space, KernelSpace) else data.X @ (data.X.T @ c)
-    for sign in (1, -1):
-        heights, weight = sign * f[data.y == sign], data.weight[data.y == sign]
-        order = np.argsort(heights)
-        ends = np.searchsorted(np.cumsum(cap * weight[order]), [1 - 1e-12, 1 + 1e-12])
-        levels.append(sign * float(heights[order[np.minimum(ends, len(order) - 1)]].mean()))
-    return levels[0], levels[1]
 
 
 def require_margin(solution: Solution, kind: Any) -> None:

@@ -5,11 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from cvxclass.arrays import dense
 from cvxclass.certificates.conic_form import Compiled, Conic, Pair
-
-#: A feature is centred if it lies this many times its range from zero.
-FAR = 100
 
 
 class Frame(NamedTuple):
@@ -22,14 +18,13 @@ class Frame(NamedTuple):
         return pair if self.change is None else Pair(self.change @ pair.x, pair.z)
 
 
-def centred(compiled: Compiled, X: Any) -> Frame | None:
-    """The problem in w and b + centre·w, if it has a w and a b that could go with X."""
+def through_intercept(compiled: Compiled, origin: Any) -> Frame | None:
+    """The problem in w and b + origin·w, if it has a w and a b that could go with the origin."""
     conic, w, b = compiled.conic, compiled.columns.get("w"), compiled.columns.get("b")
-    if w is None or b is None or w.shape[:1] != X.shape[1:] or w.size != len(w) * b.size:
+    if w is None or b is None or w.shape[:1] != origin.shape or w.size != len(w) * b.size:
         return None
-    low, high = (np.ravel(dense(end)) for end in (X.min(0), X.max(0)))
-    far = np.flatnonzero(np.maximum(-low, high) > FAR * (high - low))
-    parts = w.reshape(len(w), -1)[far], b.reshape(1, -1), (low + high)[far, None] / 2
+    far = np.flatnonzero(origin)
+    parts = w.reshape(len(w), -1)[far], b.reshape(1, -1), origin[far, None]
     columns, rows, centre = np.broadcast_arrays(*parts)
     present, size = (columns >= 0) & (rows >= 0), len(conic.q)
     shift = sp.csc_array((centre[present], (rows[present], columns[present])), (size, size))

@@ -11,6 +11,7 @@ from cvxclass.arrays import Floats
 from cvxclass.certificates.conic_form import Compiled, Conic, Pair
 from cvxclass.certificates.rays import proves_infeasible, proves_unbounded
 from cvxclass.solvers import cvxpy_route
+from cvxclass.solvers.conic import precise
 from cvxclass.solvers.conic.finish import balanced, finish, homogeneous
 from cvxclass.solvers.conic.run import Outcome, Units, run
 from cvxclass.solvers.conic.saddle import solve_saddle
@@ -98,12 +99,40 @@ def completed(compiled: Compiled, given: Mapping[str, Any]) -> Pair | None:
     b[conic.cones.zero : conic.cones.linear] += ~kept[conic.cones.zero : conic.cones.linear]
     q = (conic.q + conic.P @ x)[~fixed]
     rest = Conic(sp.csc_array(conic.P[:, ~fixed][~fixed]), q, 0.0, A, b, conic.cones)
-    if (outcome := _quietly(rest)).claim != "point":
+    found = []
+    for pair in _proposals(rest):
+        found.append((errors := _errors(rest, pair), pair.x))
+        if max(errors) <= 1:
+            break
+    if not found:
         return None
-    raw, finished = outcome.pair.x, finish(rest, outcome.pair).x
-    worse = np.abs(finished - raw) > 1e-6 * rest.reach(raw) + 1e-9
-    x[~fixed] = raw if worse.any() else finished
+    x[~fixed] = min(found, key=lambda entry: entry[0])[1]
     return Pair(x, compiled.zeros().z)
+
+
+def _proposals(conic: Conic) -> Iterator[Pair]:
+    budget, any_point = Budget(Options()), False
+    for outcome in attempts(conic, "CLARABEL", {}, budget):
+        if outcome.claim == "point":
+            any_point = True
+            yield from (finish(conic, outcome.pair), outcome.pair)
+        elif (
+            outcome.claim == "infeasible" and infeasibility_proof(conic, outcome.pair.z) is not None
+        ):
+            return
+    if any_point:
+        yield from precise.optima(conic, budget)
+
+
+def _errors(conic: Conic, pair: Pair) -> tuple[float, float]:
+    """A pair's infeasibility and gap, as multiples of what is negligible, and at least 1."""
+    (x, z), linear = pair, slice(conic.cones.linear)
+    slack, terms = conic.b - conic.A @ x, conic.row_terms(x)
+    allowed = 1e-10 * conic.largest_terms(conic.reach(x)) + 1e-300
+    violation = conic.cones.violation(slack)
+    gap = abs(z @ slack) + np.abs(conic.gradient(pair)) @ np.abs(x) + np.abs(z) @ violation
+    negligible = 1e-9 * conic.objective_terms(x) + 1e-14 * np.abs(z) @ terms + 1e-300
+    return float((violation / allowed)[linear].max(initial=1)), float(max(gap / negligible, 1))
 
 
 def witness_near(compiled: Compiled, given: Mapping[str, Any], optimum: Pair) -> Pair:

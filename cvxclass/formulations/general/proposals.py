@@ -1,0 +1,137 @@
+"""The order in which answers are proposed, from the cheapest to the surest, until one passes."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from cvxclass.certificates.conic import DEFAULT_TOL, ConicReport
+from cvxclass.certificates.conic_form import Pair
+from cvxclass.certificates.smooth_form import SmoothForm
+from cvxclass.errors import Infeasible, Unbounded
+from cvxclass.formulations.general.answers import Statement
+from cvxclass.formulations.general.refusals import refuse_if_hopeless, refuse_with_proof
+from cvxclass.formulations.solution import Solution
+from cvxclass.solvers import cvxpy_route
+from cvxclass.solvers.conic import precise, smooth
+from cvxclass.solvers.conic import search as conic_search
+from cvxclass.solvers.conic.centre import Frame, through_intercept
+from cvxclass.solvers.conic.dualize import carried_over
+from cvxclass.solvers.conic.finish import finish
+from cvxclass.solvers.conic.newton import newton_finish
+from cvxclass.solvers.options import Budget, Options
+
+FROM_PRIMAL = "started again from the primal's answer"
+NOT_INDEPENDENT = (
+    "The solver could not solve this dual alone, so the answer comes from the primal's. It is "
+    "certified on the dual's own statement, but its agreement with the primal is no second opinion."
+)
+
+
+class Answer(NamedTuple):
+    """Values by name, the witness that goes with them, and the report on both."""
+
+    statement: Statement
+    values: Mapping[str, Any]
+    witness: Pair
+    report: ConicReport
+
+    def solution(self, solver: str, tol: float) -> Solution:
+        witness = self.witness._asdict()
+        return self.statement.solution(self.values, self.report, solver, tol, **witness)
+
+
+def best_answer(
+    statement: Statement, options: Options, budget: Budget, *, tangents: bool = True
+) -> Answer | None:
+    """The first answer to pass, or else the closest. Raises with proof that there is none.
+
+    Without ``tangents``, the witness is always one of the statement's own conic form.
+    """
+    best = None
+    for answer in _answers(statement, options, budget, tangents):
+        budget.report(lambda: answer.report.gap)  # noqa: B023
+        if answer.report.ok or not options.finish:
+            return answer
+        best = min(best or answer, answer, key=lambda a: (len(a.report.failed), a.report.gap))
+    return best
+
+
+def _answers(
+    statement: Statement, options: Options, budget: Budget, tangents: bool
+) -> Iterator[Answer]:
+    compiled, tol = statement.compiled, options.tol or DEFAULT_TOL
+    solver = options.solver or cvxpy_route.DEFAULT_SOLVER
+    stages: tuple[str, ...] = ()
+
+    def judged(pair: Pair, *last: str, on: Statement = statement) -> Answer:
+        values = on.compiled.values(pair)
+        notes = (NOT_INDEPENDENT,) if FROM_PRIMAL in stages else ()
+        return Answer(on, values, pair, on.judge(values, pair, tol, (*stages, *last), notes))
+
+    def finished(frame: Frame, start: Pair) -> Iterator[Answer]:
+        conic, restore = frame.conic, frame.restore
+        if options.finish and not budget.exhausted:
+            if not conic.cones.polyhedral and (pair := newton_finish(conic, start)) is not None:
+                yield judged(restore(pair), "finished by Newton's method on the active set")
+            yield judged(restore(finish(conic, start)), "finished on the active set")
+        yield judged(restore(start))
+
+    def at_zero(frame: Frame, start: Pair | None) -> Iterator[Answer]:
+        for pair in conic_search.zero_optima(frame.conic, start) if start else ():
+            answer = judged(frame.restore(pair), "finished at an objective of zero")
+            if answer.report.ok:
+                yield answer
+
+    for frame in _frames(statement, options):
+        settings, first = options.solver_options or {}, None
+        for outcome in conic_search.attempts(frame.conic, solver, settings, budget):
+            centred = frame.change is not None or statement.centring is not None
+            stages += (outcome.stage + ", centred" * centred,)
+            if outcome.claim == "point":
+                yield from finished(frame, outcome.pair)
+                first = first or outcome.pair
+            if budget.exhausted:
+                return
+            if outcome.claim != "nothing" and solver == "CLARABEL":
+                refuse_with_proof(statement, outcome._replace(pair=frame.restore(outcome.pair)))
+            elif outcome.claim == "nothing":
+                refuse_if_hopeless(statement)
+            if not options.finish:
+                return
+        yield from at_zero(frame, first)
+    if options.solver is not None:
+        return
+    if (start := _from_primal(statement, budget)) is not None:
+        stages += (FROM_PRIMAL,)
+        yield from finished(Frame(compiled.conic), start)
+        yield from at_zero(Frame(compiled.conic), start)
+        stages = stages[:-1]
+    if tangents and (form := SmoothForm.of(statement.program)) is not None:
+        for stage, solve_model in smooth.methods(form):
+            if (pair := smooth.minimise(form, solve_model, budget)) is not None:
+                tangent = dataclasses.replace(statement, tangent=form.tangent(pair.x))
+                yield judged(pair, stage, on=tangent)
+    stages, start = (*stages, precise.STAGE), None
+    for start in precise.optima(compiled.conic, budget):
+        yield judged(start)
+    yield from at_zero(Frame(compiled.conic), start)
+
+
+def _frames(statement: Statement, options: Options) -> Iterator[Frame]:
+    """The variables to solve in: centred ones first, if some feature lies far from zero."""
+    origin = statement.data.centred().origin if options.finish and not statement.centring else None
+    if origin is not None and (frame := through_intercept(statement.compiled, origin)) is not None:
+        yield frame
+    yield Frame(statement.compiled.conic)
+
+
+def _from_primal(statement: Statement, budget: Budget) -> Pair | None:
+    """For an automatic dual, the primal's answer. That is often far better conditioned."""
+    if (base := statement.formulation.dualized()) is None:
+        return None
+    primal = Statement.of(base, statement.data)
+    try:
+        best = best_answer(primal, Options(), budget, tangents=False)
+    except (Infeasible, Unbounded):
+        return None
+    return None if best is None else carried_over(primal.compiled, best.witness, statement.compiled)

@@ -1,0 +1,68 @@
+"""From weights on the two classes' hulls to the plane between them."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy.linalg import lstsq
+
+from cvxclass.arrays import Floats, dense
+from cvxclass.data import Data
+from cvxclass.kernels.functions import Expansion, Hyperplane
+from cvxclass.kernels.spaces import KernelSpace
+
+
+def plane_between(data: Data, values: Mapping[str, Any], cap: float) -> Hyperplane | Expansion:
+    """The plane with normal Σ aᵢyᵢxᵢ that lies midway between the two levels."""
+    c, space = data.y * values["a"], data.space
+    if isinstance(space, KernelSpace):
+        return space.expansion(c, -sum(hull_levels(data, space.times(c), cap)) / 2)
+    near = data.centred()
+    w = _normal(near, values)
+    plane = space.from_coordinates(w, -sum(hull_levels(data, near.X @ w, cap)) / 2)
+    return dataclasses.replace(plane, centre=near.origin)
+
+
+def _normal(data: Data, values: Mapping[str, Any]) -> Floats:
+    """Σ aᵢyᵢxᵢ, corrected by the multipliers, which give each row's height above its level.
+
+    The last bits of a show in that sum, and a feature of large scale magnifies them in x·w.
+    """
+    w = data.X.T @ (data.y * values["a"])
+    if "surplus" not in values:
+        return w
+    sides = np.eye(2)[data.labels]
+
+    def within_classes(part: Floats) -> Floats:
+        return part - sides @ (sides.T @ part / sides.sum(axis=0)[:, None])
+
+    heights = data.y * (values["surplus"] - values.get("xi", 0))
+    misfit = within_classes((heights - data.X @ w)[:, None])[:, 0]
+    rise = float(np.ravel(values["positive"] + values["negative"])[0])
+    if np.abs(misfit).max() <= 1e-9 * abs(rise):
+        return w
+    X = within_classes(dense(data.X))
+    change = lstsq(X, misfit)[0]
+    # A correction that changes the distance is not one of rounding.
+    return w + change if change @ change <= 1e-8 * (w @ w) else w
+
+
+def hull_levels(data: Data, f: Floats, cap: float) -> tuple[float, float]:
+    """The value of f, given for each row, at which each class's capped weights have summed to 1.
+
+    The positive class comes first. If the sum reaches 1 between two rows, their midpoint is used.
+    """
+    levels = []
+    for sign in (1, -1):
+        heights, weight = sign * f[data.y == sign], data.weight[data.y == sign]
+        order = np.argsort(heights)
+        ends = np.searchsorted(np.cumsum(cap * weight[order]), [1 - 1e-12, 1 + 1e-12])
+        levels.append(sign * float(heights[order[np.minimum(ends, len(order) - 1)]].mean()))
+    return levels[0], levels[1]
+
+
+def level_slopes(data: Data, values: Mapping[str, Any]) -> Mapping[str, Floats | None]:
+    """A move of the origin goes into the multipliers of the two sums."""
+    w = data.X.T @ (data.y * values["a"]) if "a" in values else None
+    return {"positive": w, "negative": None if w is None else -w}
