@@ -68,5 +68,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (ValueError, OSError, CvxclassError) as error:
         output.complain(error)
         return 2
+    except MemoryError:
+        output.complain(MemoryError("Out of memory. Use fewer rows or features, or free some."))
+        return 2
     except KeyboardInterrupt:
         return 130

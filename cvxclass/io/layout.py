@@ -41,7 +41,8 @@ class Layout:
 
 def extent(cells: list[str]) -> int:
     """The number of cells up to the last that is filled."""
-    width = len(cells)
+    # A sheet can be formatted out to its last column on thousands of empty rows.
+    width = len(cells) if any(cells) else 0
     while width and not cells[width - 1].strip():
         width -= 1
     return width

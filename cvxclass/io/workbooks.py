@@ -65,11 +65,11 @@ def _rows(sheet: Any, computed: Callable[[], Any], decimal: str) -> Iterator[Row
         for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
             size += max(len(values), 10)
             limits.require_within(limits.SHEET_CELLS, size, "The sheet spans at least {} cells")
-            if results is None and any(map(_is_formula, values)):
+            if results is None and any(map(_is_formula, filter(None, values))):
                 results = computed().iter_rows(min_row=number)
             if results is not None:
                 values = list(map(_result, values, next(results)))
-            yield number, [_spelled(value, decimal) for value in values]
+            yield number, ["" if value is None else _spelled(value, decimal) for value in values]
 
 
 def _is_formula(value: Any) -> bool:
@@ -87,4 +87,4 @@ def _spelled(value: Any, decimal: str) -> str:
         text = repr(value).removesuffix(".0").replace(".", decimal)
         # A fourth decimal keeps a stored 1.234 from passing for 1234 beside numbers typed as text.
         return text + "0" if AMBIGUOUS.fullmatch(text) else text
-    return "" if value is None else str(value)
+    return str(value)

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from scipy import ndimage
 
 from cvxclass import threads
-from cvxclass.arrays import Floats, Indices
+from cvxclass.arrays import Floats, Indices, dense
 from cvxclass.estimators.gaussian.bayes import GaussianClassifier
 from cvxclass.formulations.solution import Solution
 from cvxclass.plot import style
@@ -131,8 +131,8 @@ class _Picture:
                 f"y has the label {unknown[0]!r}, which the model was not trained on. Pass labels "
                 "of the same kind as in training."
             )
-        self.predicted = self._indices(model.predict(X))
         self.plane = Plane.of(self.rows)
+        self.predicted = self._indices(model.predict(X))
         self.points = self.plane.place(self.rows.X)
 
     def _indices(self, predictions: Any) -> Indices:
@@ -142,22 +142,28 @@ class _Picture:
     def classify(self, points: Floats) -> Indices:
         """The class at each point of the plane."""
         found = []
-        for span in threads.spans(len(points), max(4_000_000 // self.rows.X.shape[1], 1)):
+        for span in threads.spans(len(points), max(4_000_000 // self.plane.width, 1)):
             inputs: Any = self.plane.lift(points[span])
             if self.rows.names and hasattr(self.model, "feature_names_in_"):
                 import pandas as pd
 
-                inputs = pd.DataFrame(inputs, columns=self.rows.names)
+                inputs = pd.DataFrame(dense(inputs), columns=self.rows.names)
             found.append(self._indices(self.model.predict(inputs)))
         return np.concatenate(found)
 
     def draw(self, ax: Axes, points: Floats, more_keys: list[Artist]) -> Axes:
         """Fill the view with the regions, then add the rows and the labels."""
         mesh, winners = _winners(ax, self.classify, points)
-        x, y, present = mesh[0, :, 0], mesh[:, 0, 1], np.unique(winners)
+        present = np.unique(winners)
+        boxes = ndimage.find_objects(winners + 1)
         for k in present:
+            # Each contour keeps its grid, so it gets only the part around its class.
+            box = tuple(slice(max(side.start - 6, 0), side.stop + 6) for side in boxes[k])
+            x, y = mesh[0, box[1], 0], mesh[box[0], 0, 1]
             # A blur of one cell takes the steps out of the outline.
-            inside = ndimage.gaussian_filter((winners == k).astype(np.float32), 1.2, truncate=3)
+            inside = ndimage.gaussian_filter(
+                (winners[box] == k).astype(np.float32), 1.2, truncate=3
+            )
             ax.contourf(
                 x, y, inside, [0.45, 2], colors=[style.tint(style.colour(k), 0.17)], zorder=0
             )

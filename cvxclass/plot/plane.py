@@ -1,9 +1,11 @@
 """Labelled rows of any number of features, laid on a plane."""
 
+import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
@@ -18,6 +20,8 @@ MAX_FISHER_FEATURES = 1_000
 #: Past this many classes the colours repeat, so names are written in the picture, not in a legend.
 MAX_LISTED_CLASSES = len(style.COLOURS)
 MAX_CLASSES = 200
+#: Some 20,000 points of the plane are classified, each with a value for every feature in use.
+MAX_FEATURES = 500_000
 
 
 @dataclass(frozen=True)
@@ -76,12 +80,16 @@ class Labelled:
 
 @dataclass(frozen=True)
 class Plane:
-    """Coordinates (x − origin) V, and the way back: a point z stands for origin + z back."""
+    """Coordinates (x − origin) V, and the way back: a point z stands for origin + z back.
+
+    If ``used`` is given, it lists the few columns of sparse rows that are not empty.
+    """
 
     origin: Floats
     V: Floats
     back: Floats
     titles: list[str]
+    used: Indices | None = None
 
     @classmethod
     def of(cls, rows: Labelled) -> "Plane":
@@ -90,19 +98,38 @@ class Plane:
         if d <= 2:
             titles = [*style.feature_titles(rows.names, d), ""][:2]
             return cls(np.zeros(d), np.eye(d, 2), np.eye(2, d), titles)
+        used = np.unique(X.indices) if sp.issparse(X) else None
+        if (width := d if used is None else len(used)) > MAX_FEATURES:
+            raise TooLarge(
+                f"The rows use {width:,} features, and regions can be drawn for {MAX_FEATURES:,}. "
+                "Select features, or use cc.plot.boundary for two classes."
+            )
         origin = np.asarray(X.mean(axis=0)).ravel()
-        V, titles = _directions(rows)
+        if used is not None and 2 < width < d / 10:
+            V = np.zeros((d, 2))
+            V[used], titles = _directions(dataclasses.replace(rows, X=X[:, used]), d)
+        else:
+            used, (V, titles) = None, _directions(rows, d)
         Z = X @ V - origin @ V
         # Regression on the coordinates gives the typical row at each point of the plane.
         size = np.where((size := np.linalg.norm(Z, axis=0)) > 0, size, 1)
         inverse = np.linalg.pinv(Z / size) / size[:, None]
-        return cls(origin, V, inverse @ X - np.outer(inverse.sum(axis=1), origin), titles)
+        return cls(origin, V, inverse @ X - np.outer(inverse.sum(axis=1), origin), titles, used)
+
+    @property
+    def width(self) -> int:
+        """The values that a lifted point holds."""
+        return len(self.origin if self.used is None else self.used)
 
     def place(self, X: Matrix) -> Floats:
         return X @ self.V - self.origin @ self.V
 
-    def lift(self, points: Floats) -> Floats:
-        return self.origin + points @ self.back
+    def lift(self, points: Floats) -> Matrix:
+        if (used := self.used) is None:
+            return self.origin + points @ self.back
+        values, n = self.origin[used] + points @ self.back[:, used], len(points)
+        starts = np.arange(n + 1, dtype=used.dtype) * len(used)
+        return sp.csr_array((values.ravel(), np.tile(used, n), starts), (n, len(self.origin)))
 
 
 def principal_axes(X: Matrix) -> Floats:
@@ -115,9 +142,9 @@ def principal_axes(X: Matrix) -> Floats:
         return PCA(2, random_state=0).fit(X).components_.T
 
 
-def _directions(rows: Labelled) -> tuple[Floats, list[str]]:
+def _directions(rows: Labelled, features: int) -> tuple[Floats, list[str]]:
     X = rows.X
-    if X.shape[1] > MAX_FISHER_FEATURES or len(rows.classes) < 2:
+    if features > MAX_FISHER_FEATURES or len(rows.classes) < 2:
         return principal_axes(X), ["principal component 1", "principal component 2"]
     V = Fisher(min(len(rows.classes) - 1, 2)).fit(X, rows.labels).components_.T
     if V.shape[1] == 2:

@@ -325,3 +325,20 @@ def test_one_against_the_rest(inner, classes):
     assert "OneVsRestClassifier" in str(report)
     with pytest.raises(ValueError, match="classes"):
         cc.audit(model, rows, labels)
+
+
+@pytest.mark.parametrize("model", [LinearSVC(tol=0.1), LogisticRegression(tol=0.01)], ids=repr)
+def test_empty_columns_change_nothing(model):
+    rows, labels = blobs(40, seed=3)
+    hashed = sp.hstack([sp.csr_array((40, 500)), sp.csr_array(rows)], format="csr")
+    wide, plain = (cc.audit(model.fit(each, labels), each, labels) for each in (hashed, rows))
+    assert wide.optimum == pytest.approx(plain.optimum, rel=1e-9)
+    assert wide.points["optimal_f"].tolist() == pytest.approx(plain.points["optimal_f"], abs=1e-4)
+
+
+def test_rows_compared_a_few_at_a_time_give_the_same_table(monkeypatch):
+    rows, labels = load_iris(return_X_y=True)
+    model = SVC(tol=0.1).fit(rows, labels)
+    whole = cc.audit(model, rows, labels).points
+    monkeypatch.setattr("cvxclass.analysis.audit.report.CHUNK_VALUES", 50)
+    pd.testing.assert_frame_equal(cc.audit(model, rows, labels).points, whole, atol=1e-12)

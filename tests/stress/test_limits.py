@@ -9,6 +9,9 @@ import pytest
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the cap is an rlimit of Linux")
 limit_probes = pytest.importorskip("limit_probes")
 
+#: Only solving shows how many rows carry a sphere, so the memory for the limit itself is taken.
+BYTES = {"rows on a sphere": 1_000_000_000}
+
 
 @pytest.fixture(scope="module")
 def results():
@@ -23,6 +26,15 @@ def test_each_limit_refuses_early_and_names_a_remedy(results):
         for name, (_, _, remedy) in limit_probes.PROBES.items()
         if not (found := results[name])["outcome"].startswith("TooLarge")
         or remedy not in found["outcome"]
-        or found["bytes"] > 300_000_000
+        or found["bytes"] > BYTES.get(name, 300_000_000)
+    }
+    assert not faults
+
+
+def test_routes_without_a_limit_need_little_memory(results):
+    faults = {
+        name: found
+        for name in limit_probes.UNLIMITED
+        if (found := results[name])["outcome"] != "returned" or found["bytes"] > 300_000_000
     }
     assert not faults

@@ -251,3 +251,12 @@ def test_standardizing_does_not_disguise_a_value_that_is_too_large(capsys):
     Path("huge.csv").write_text("u,label\n1e200,a\n2,b\n3,b\n")
     assert main(["check", "huge.csv", "--standardize"]) == 2
     assert "too large" in capsys.readouterr().err
+
+
+def test_running_out_of_memory_is_one_line(capsys, monkeypatch):
+    def exhausted(*_):
+        raise MemoryError
+
+    monkeypatch.setattr(all_forms, "solve_each", exhausted)
+    assert main(["check", "six.csv"]) == 2
+    assert capsys.readouterr().err.startswith("cvxclass: Out of memory.")

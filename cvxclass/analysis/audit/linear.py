@@ -34,7 +34,7 @@ def audit_linear(
     problem, d = _as_numbers(form, data, space.Z), len(w)
     offset = b if space.centre is None else b + space.centre @ w
     given = np.vstack([w, offset / scaling]) if form.fit_intercept else w
-    best, optimum, bound, notes = _optimum(form, data, problem, given)
+    best, optimum, bound, notes = _on_used_columns(form, data, problem, given)
     objective = problem.objective(given)
     gap = (objective - bound) / objective if objective else 1.0
     if form.shares()[1] == 0 and optimum:
@@ -67,6 +67,20 @@ def _as_numbers(form: PenalisedLinear, data: Data, A: Matrix) -> PenalisedProble
         penalised[-1] = form.penalises_b
     loss = LOSSES[form.loss](data.labels)
     return PenalisedProblem(A, C * data.weight, loss, l1 * penalised, l2 * penalised)
+
+
+def _on_used_columns(
+    form: PenalisedLinear, data: Data, problem: PenalisedProblem, start: Floats
+) -> tuple[Floats, float, float, tuple[str, ...]]:
+    """``_optimum``, without the empty columns of hashed features, whose optimal weight is 0."""
+    A = problem.A
+    if not sp.issparse(A) or not 0 < len(used := np.unique(A.indices)) < A.shape[1] / 2:
+        return _optimum(form, data, problem, start)
+    narrow = dataclasses.replace(problem, A=A[:, used], l1=problem.l1[used], l2=problem.l2[used])
+    # Without a penalty, any weight is optimal there, and the model's own is the nearest.
+    best = start * (math.inf == form.C)
+    best[used], optimum, bound, notes = _optimum(form, data, narrow, start[used])
+    return best, optimum, bound, notes
 
 
 def _optimum(

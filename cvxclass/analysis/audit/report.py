@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cvxclass import threads
 from cvxclass.arrays import Floats, Indices
 from cvxclass.certificates.render import Table
 from cvxclass.certificates.report import Condition, Report
 from cvxclass.certificates.svm import PRECISION_LIMIT
 from cvxclass.data import Samples
-from cvxclass.estimators.prediction import build_predictor
+from cvxclass.estimators.prediction import Predictor, build_predictor
 from cvxclass.estimators.schemes import Scheme, Tournament
-from cvxclass.kernels.functions import Expansion
+from cvxclass.kernels.functions import CHUNK_VALUES, Expansion
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -157,25 +158,11 @@ def report_on(
 
     ``winners`` turns their decision values into class indices, if the scheme's rule does not hold.
     """
-    scores = optimal = _values([f.function for f in findings], scheme, samples)
-    if any(f.optimal_function is not f.function for f in findings):
-        optimal = _values([f.optimal_function for f in findings], scheme, samples)
-    winners = winners or partial(_winners, scheme)
+    columns = _compared(samples, findings, scheme, classes, winners or partial(_winners, scheme))
     titles = [scheme.describe(classes, p) for p in range(len(findings))]
-    shift = np.zeros(len(samples))
-    differences = np.hsplit(np.abs(scores - optimal), len(findings))
-    for finding, difference in zip(findings, differences, strict=True):
-        rows = finding.rows
-        shift[rows] = np.maximum(shift[rows], difference[rows].max(axis=1))
     concerned = np.zeros(len(samples), bool)
-    concerned[np.concatenate([finding.rows for finding in findings])] = True
-    columns = {"label": samples.classes[samples.labels], "predicted": classes[winners(scores)]}
-    # A Crammer-Singer optimum ties classes on some rows, and rounding must not decide those.
-    leeway = 1e-7 * np.abs(optimal).max(axis=1, keepdims=True)
-    tied_like_model = optimal + np.clip(scores - optimal, -leeway, leeway)
-    columns |= {"at_optimum": classes[winners(tied_like_model)], "shift": shift}
-    if scores.shape[1] == 1:
-        columns |= {"f": scores[:, 0], "optimal_f": optimal[:, 0]}
+    for finding in findings:
+        concerned[finding.rows] = True
     worst = max(findings, key=lambda finding: finding.suboptimality)
     return AuditReport(
         title=f"{' '.join(name.split())} on {concerned.sum():,} rows",
@@ -189,7 +176,7 @@ def report_on(
         gap=float(np.max([finding.gap for finding in findings])),
         distance=float(np.max([finding.distance for finding in findings])),
         changed_predictions=int((columns["predicted"] != columns["at_optimum"]).sum()),
-        worst=furthest_rows(shift),
+        worst=furthest_rows(columns["shift"]),
         parts=tuple(
             {
                 "classes": title if len(titles) > 1 else "all",
@@ -217,13 +204,52 @@ def worst_checks(findings: Sequence[Finding | Report]) -> tuple[Condition, ...]:
     return tuple(max(same, key=lambda c: (not c.ok, c.residual)) for same in by_name.values())
 
 
-def _values(functions: Sequence[Any], scheme: Scheme, samples: Samples) -> Floats:
+def _compared(
+    samples: Samples,
+    findings: Sequence[Finding],
+    scheme: Scheme,
+    classes: Any,
+    winners: Callable[[Floats], Indices],
+) -> dict[str, Any]:
+    """Each row's predictions by the model and by the optimum, and the shift between the two."""
+    model = best = _predictor([f.function for f in findings], scheme, samples)
+    if any(f.optimal_function is not f.function for f in findings):
+        best = _predictor([f.optimal_function for f in findings], scheme, samples)
+
+    def compare(span: slice) -> dict[str, Any]:
+        scores = model.values(samples.inputs[span])
+        optimal = scores if best is model else best.values(samples.inputs[span])
+        shift = np.zeros(len(scores))
+        differences = np.hsplit(np.abs(scores - optimal), len(findings))
+        for finding, difference in zip(findings, differences, strict=True):
+            first, last = np.searchsorted(finding.rows, [span.start, span.stop])
+            rows = finding.rows[first:last] - span.start
+            shift[rows] = np.maximum(shift[rows], difference[rows].max(axis=1))
+        # A Crammer-Singer optimum ties classes on some rows, and rounding must not decide those.
+        leeway = 1e-7 * np.abs(optimal).max(axis=1, keepdims=True)
+        tied_like_model = optimal + np.clip(scores - optimal, -leeway, leeway)
+        found = {
+            "label": samples.classes[samples.labels[span]],
+            "predicted": classes[winners(scores)],
+            "at_optimum": classes[winners(tied_like_model)],
+            "shift": shift,
+        }
+        values = {"f": scores[:, 0], "optimal_f": optimal[:, 0]}
+        return found | values if scores.shape[1] == 1 else found
+
+    # With many classes, every problem's value on every row would not fit in memory at once.
+    height = max(CHUNK_VALUES // max(len(findings), len(classes)), 1)
+    parts = [compare(span) for span in threads.spans(len(samples), height)]
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _predictor(functions: Sequence[Any], scheme: Scheme, samples: Samples) -> Predictor:
     first, groups = functions[0], None
     if isinstance(first, Expansion):
         groups = samples.labels[samples.kept]
         count = len(first.anchors.points)
         groups = groups if len(groups) == count else np.zeros(count, np.intp)
-    return build_predictor(functions, scheme, groups).values(samples.inputs)
+    return build_predictor(functions, scheme, groups)
 
 
 def _winners(scheme: Scheme, values: Floats) -> Indices:
