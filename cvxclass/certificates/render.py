@@ -48,6 +48,11 @@ def as_text(page: Page) -> str:
     return "\n\n".join(blocks)
 
 
+def in_margins(value: float) -> float:
+    """A value of f or b to show, without the rounding noise that would stand in place of 0."""
+    return round(value, 12) + 0.0
+
+
 def heading(title: str) -> str:
     """A rule across the terminal, with a title in it."""
     return f"== {printable(title)} ".ljust(WIDTH, "=")

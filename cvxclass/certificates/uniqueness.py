@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cvxclass.arrays import Floats, Indices
-from cvxclass.certificates.render import Page, Table
+from cvxclass.certificates.render import Page, Table, in_margins
 from cvxclass.certificates.report import Report
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ class UniquenessReport(Report):
         return np.argsort(-width, kind="stable")[: np.count_nonzero(width)]
 
     def facts(self) -> list[tuple[str, str]]:
-        (low, high), moving = self.b_interval, len(self._moving())
+        (low, high), moving = map(in_margins, self.b_interval), len(self._moving())
         alpha = f"{moving:,} of the {len(self.on_margin):,} multipliers on the margin can move"
         always, sometimes = len(self.always_support), len(self.sometimes_support)
         return [

@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from cvxclass.arrays import Floats
+from cvxclass.certificates.render import in_margins
 from cvxclass.plot import style
 from cvxclass.plot.solved import Solved
 
@@ -99,8 +100,8 @@ def intercept(solution: Any, *, ax: Axes | None = None) -> Axes:
         look: dict[str, Any] = {"color": style.BLUE, "markerfacecolor": "white", "markersize": 4}
         keys += ax.plot(shown, objective(shown), "o", label="a row meets its margin", **look)
     keys += ax.plot(b, objective([b]), "D", color=style.INK, zorder=4, label="the solution's b")
-    best = f"anywhere in [{style.number(low, 4)}, {style.number(high, 4)}]"
-    words = f"best b: {best if low < high else style.number(low, 4) + ' only'}"
+    least, most = (style.number(in_margins(end), 4) for end in (low, high))
+    words = f"best b: anywhere in [{least}, {most}]" if low < high else f"best b: {least} only"
     look = {"color": style.ORANGE, "linewidth": 7, "solid_capstyle": "butt", "zorder": 1}
     look |= {} if low < high else {"marker": "o", "markersize": 13, "linestyle": "none"}
     keys += ax.plot([low, high], objective([low, high]), label=words, **look)

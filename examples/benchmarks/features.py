@@ -23,7 +23,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 from harness import best_time, print_table
-from sklearn import datasets, svm
+from sklearn import datasets, multiclass, svm
 
 import cvxclass as cc
 
@@ -47,6 +47,7 @@ INPUTS = {
     "qda": "cc.QDA().fit(X, y5)",
     "wide_lda": "cc.LDA().fit(wide, y)",
     "peer": "svm.SVC().fit(X, y)",
+    "rest": "multiclass.OneVsRestClassifier(svm.LinearSVC()).fit(X, y5)",
     "whole": "cc.path(X, y, C_max=10)",
     "search": "cc.SVCCV(Cs=[0.1, 1, 10]).fit(X, y)",
     "table": "pd.DataFrame(X).add_prefix('x').assign(label=y.astype(int))",
@@ -128,6 +129,7 @@ LINES = {
         dual.check(X, y, alpha=d.alpha)
         cc.compare(d, d)
         cc.audit(peer, X, y)
+        cc.audit(rest, X, y5)
         cc.save(d, "out.saved")
         cc.load(saved)
         cc.read_libsvm_model(model)
@@ -145,6 +147,7 @@ LINES = {
         primal.program(X, y).problem
         p.problem
         p.predict(X)
+        p.score(X, y)
         p.kkt().points
         p.uniqueness()
         cc.NearestMean().fit(X, y5)
@@ -230,7 +233,14 @@ def explorer_started():
 @functools.cache
 def prepared(source, n):
     """The source as a function, with the inputs that it names already built."""
-    names = globals() | {"n": n, "Path": Path, "pd": pd, "sp": sp, "svm": svm}
+    names = globals() | {
+        "n": n,
+        "Path": Path,
+        "pd": pd,
+        "sp": sp,
+        "svm": svm,
+        "multiclass": multiclass,
+    }
     words = set(re.findall(r"(?<![.\w])\w+", source))
     names |= {name: built(name, n) for name in words & set(INPUTS)}
     return functools.partial(eval, compile(source, source, "eval"), names)

@@ -1,3 +1,4 @@
+import dataclasses
 import json
 
 import numpy as np
@@ -103,3 +104,9 @@ def test_other_problems_and_missing_data_are_refused():
     with pytest.raises(ValueError, match="training data"):
         stored.uniqueness()
     assert not stored.uniqueness(*SQUARE).alpha_unique
+
+
+def test_an_end_of_the_interval_that_is_zero_prints_as_zero():
+    report = cc.SoftMarginPrimal(C=0.1).solve([[-1], [1]], [-1, 1]).uniqueness()
+    noisy = dataclasses.replace(report, b_interval=(-5.55e-17, 0.25))
+    assert "anywhere in [0, 0.25]" in str(noisy)
