@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,21 +21,38 @@ from cvxclass.solvers.conic.branch_and_bound import (
 from cvxclass.solvers.options import Budget, Options
 
 
+class Searched(NamedTuple):
+    """The best values that a search found, if any, its bound, and its line for the report."""
+
+    values: dict[str, Any]
+    bound: float
+    solver: str
+    stage: str
+
+
+def _search(statement: Statement, options: Options, budget: Budget) -> Searched:
+    """The formulation's own search, unless it has none or a solver is named."""
+    program, own = statement.program, getattr(statement.formulation, "_native_search", None)
+    if own and options.solver is None and (found := own(statement.data, options, budget)):
+        return found
+    solver = choose(program, options.solver)
+    values, stage = search(program, solver, options, budget)
+    return Searched(values, solver_bound(program) if values else math.nan, solver, stage)
+
+
 def solve(statement: Statement, options: Options, budget: Budget) -> Solution:
     """Branch and bound, then the convex problem that the whole values leave."""
     if options.progress:
         raise ValueError("Branch and bound has no progress bar. Leave progress out.")
     program, tol = statement.program, options.tol or DEFAULT_TOL
-    solver = choose(program, options.solver)
-    values, stage = search(program, solver, options, budget)
+    values, bound, solver, stage = _search(statement, options, budget)
     if not values:
         raise NotCertified(
             f"No point was found ({stage}), and a mixed-integer solver's word cannot be checked. "
             "Relax the constraints, or allow it more time."
         )
-    bound = solver_bound(program)
     solution = solution_from(statement, values, bound, solver, tol, (stage,))
-    if options.finish and (better := refined(program, values)) is not None:
+    if options.finish and solver != "native" and (better := refined(program, values)) is not None:
         stages = (stage, "CLARABEL, with the whole values fixed")
         finished = solution_from(statement, better, bound, solver, tol, stages)
         if set(finished.report.failed) <= {"gap"} or not solution.report.ok:
@@ -65,9 +82,7 @@ def _judge(
 
 
 def _new_bound(statement: Statement) -> tuple[dict[str, Any], float]:
-    program, options = statement.program, Options()
-    values = search(program, choose(program, None), options, Budget(options))[0]
-    return values, solver_bound(program) if values else math.nan
+    return _search(statement, Options(), Budget(Options()))[:2]
 
 
 def check(statement: Statement, given: Mapping[str, Any], tol: float) -> IntegerReport:

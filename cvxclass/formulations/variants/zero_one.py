@@ -7,13 +7,17 @@ from typing import Any
 import numpy as np
 
 from cvxclass.arrays import Floats, dense
+from cvxclass.certificates.conic import DEFAULT_TOL
 from cvxclass.data import Data
 from cvxclass.errors import TooLarge
 from cvxclass.formulations.base import Formulation
+from cvxclass.formulations.general.integer import Searched
 from cvxclass.formulations.variants.base import Variant
 from cvxclass.kernels.standard import Linear
 from cvxclass.program import Program
 from cvxclass.solvers.cvxpy_route import MAX_ENTRIES
+from cvxclass.solvers.kept_rows import Search
+from cvxclass.solvers.options import Budget, Options
 
 #: The search may double with each row, and has no prospect of closing its gap beyond this many.
 MAX_ROWS = 2_000
@@ -29,8 +33,9 @@ class ZeroOneSVM(Variant):
         subject to  yᵢ(xᵢ·w + b) ≥ 1 − Mᵢzᵢ    [margin]
                     zᵢ ∈ {0, 1}
 
-    It needs SCIP (``pip install pyscipopt``). The time can grow exponentially with the
-    rows, so pass ``time_limit`` beyond a few dozen. There is no dual, and no KKT condition.
+    The library searches the sets of rows that meet the margin; ``solver="SCIP"`` solves the
+    statement instead. The time can grow exponentially with the rows, so pass ``time_limit`` beyond
+    a few dozen. There is no dual, and no KKT condition.
 
     Parameters
     ----------
@@ -82,6 +87,26 @@ class ZeroOneSVM(Variant):
             return 1 + np.sqrt(2 * self.C * totals.sum()) * np.linalg.norm(X, axis=1)
         farthest = (cdist(X, X) * (data.labels[:, None] == data.labels)).max(axis=1)
         return np.maximum(2, np.sqrt(2 * self.C * totals.min()) * farthest)
+
+    def _native_search(self, data: Data, options: Options, budget: Budget) -> Searched | None:
+        """None for a subclass that states another problem."""
+        if type(self).state is not ZeroOneSVM.state:
+            return None
+        X, tol = dense(data.X), options.tol or DEFAULT_TOL
+        centre = np.median(X, axis=0) * self.fit_intercept
+        search = Search(X - centre, data.y, self.C * data.weight, bool(self.fit_intercept))
+        (_, w, offset, missed), bound = search.run(tol, budget)
+        stretch = 1.0
+        # Far from the origin b rounds coarsely, and a slightly longer w makes up for that.
+        for _ in range(8):
+            b = stretch * offset - centre @ (stretch * w)
+            shortfall = (1 - data.y * (data.X @ (stretch * w) + b))[~missed].max(initial=0)
+            if shortfall <= tol:
+                break
+            stretch += shortfall - tol / 2
+        values = {"w": stretch * w, "b": b, "z": missed}
+        stage = f"native: {budget.iterations:,} nodes of branch and bound"
+        return Searched(values, bound, "native", stage)
 
     def subject_to(self, **constraints: Callable[..., Any]) -> Formulation:
         raise ValueError(
