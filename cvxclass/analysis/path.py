@@ -23,7 +23,7 @@ from cvxclass.parameters import require_positive
 from cvxclass.solvers.finish import Iterate
 from cvxclass.solvers.native import route
 from cvxclass.solvers.options import Budget, Options
-from cvxclass.solvers.sweeps import homotopy
+from cvxclass.solvers.sweeps import homotopy, tracing
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -105,11 +105,11 @@ class Path:
     ) -> None:
         self.data, self.fit_intercept, self._options = data, fit_intercept, options
         self.C_min, self.C_max = C_min, C_max
-        start = C_min or min(homotopy.first_cost(data), C_max / 2)
-        geometry = homotopy.Geometry(data, fit_intercept)
-        self._knots, restarts = homotopy.trace(geometry, start, C_max, options, self._refusal)
+        start = C_min or min(tracing.first_cost(data), C_max / 2)
+        trace = tracing.Trace(homotopy.Geometry(data, fit_intercept), options, self._refusal)
+        trace.follow(start, C_max)
+        self._knots, self.restarts = trace.knots, frozen(np.array(trace.restarts))
         self._costs = np.array([knot.C for knot in self._knots])
-        self.restarts = frozen(np.array(restarts))
 
     def at(self, C: float | None = None, *, lam: float | None = None) -> Solution:
         """The certified solution: of the primal at C, or of the RKHS problem at lam = 1/(2CN)."""

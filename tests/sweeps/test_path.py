@@ -104,6 +104,9 @@ def test_a_faulty_update_is_caught_and_the_path_restarts(monkeypatch):
     assert len(path.restarts) > len(sound.restarts) == 0
     for C in [*path.restarts, *(0.999 * path.restarts), 1000]:
         assert path.at(C).objective == pytest.approx(sound.at(C).objective, rel=2e-9)
+    # The line to a restart is optimal too, without the finish that `at` adds.
+    between = np.outer(path.restarts, [0.9, 0.99, 0.999]).ravel()
+    assert np.allclose(path.alpha(between), sound.alpha(between), rtol=0, atol=1e-4 * between.max())
 
 
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])

@@ -5,30 +5,22 @@ rows move so as to stay on the margin. A row that depends linearly on them keeps
 never has to enter, which is how repeated rows and singular kernels are carried.
 """
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvxclass import threads
 from cvxclass.arrays import EPS, Floats, Indices, dense
-from cvxclass.certificates.svm import DEFAULT_TOL, Assessment
 from cvxclass.certificates.svm_problem import SVM, Point
 from cvxclass.data import Data
-from cvxclass.errors import TooLarge
-from cvxclass.kernels.spaces import FeatureSpace
+from cvxclass.kernels.spaces import MAX_MONOMIALS, FeatureSpace
 from cvxclass.solvers.active_set import Block
 from cvxclass.solvers.basis import Basis, Direction, FeatureBasis, GramBasis
 from cvxclass.solvers.finish import Iterate
-from cvxclass.solvers.native import route as native
-from cvxclass.solvers.options import Budget, Options
 
-#: The most updates between two certificates.
-STRIDE = 32
+#: Rounding in the rates grows with the step, so they are found afresh when C grows this many times.
+GROWTH = 8
 #: Values of C that are relatively this close are one breakpoint.
 TIE = 1e-9
-#: The most numbers that a path stores (2 GB).
-MAX_STORED = 125_000_000
 
 
 class Knot(NamedTuple):
@@ -59,7 +51,9 @@ class Geometry:
     def __init__(self, data: Data, fit_intercept: bool) -> None:
         self.data, self.fit_intercept, space = data, fit_intercept, data.space
         self.K: Any = None
-        if isinstance(space, FeatureSpace) and space.Z.shape[1] <= min(max(data.n, 100), 1_000):
+        if isinstance(space, FeatureSpace) and space.Z.shape[1] <= min(
+            max(data.n, MAX_MONOMIALS), 1_000
+        ):
             self.columns = np.argsort(-space.extent, kind="stable")
             self.Z = np.ascontiguousarray(dense(space.Z)[:, self.columns])
         else:
@@ -98,6 +92,8 @@ class Tracker:
         self.share[self.basis.rows] = 0
         #: Rows found to depend on the basis since it last shrank.
         self.dependent = np.zeros(len(self.a), bool)
+        #: Where the rates were last found from the data, and whether nothing has changed since.
+        self.refreshed_at, self.fresh = C, False
         self.refresh()
 
     def refresh(self) -> tuple[SVM, Point]:
@@ -105,10 +101,10 @@ class Tracker:
         problem, K = self.geometry.problem(self.C), self.geometry.K
         iterate = Iterate(problem, self.a.copy(), self.w)
         self.residual, self.w = iterate.residual, iterate.w if K is None else None
-        self.pull: Any = None if K is None else K @ self.share
+        self.pull: Any = None
         if self.basis.skip and not len(self.basis.rows):
             self._choose_reference(rising=True)
-        self._find_rates()
+        self._refresh_rates()
         if K is None:
             self._remove_drift(iterate)
         return problem, iterate.point()
@@ -119,7 +115,10 @@ class Tracker:
         leaving, position, bound = self._next_to_leave(rows)
         entering, row, drift = self._next_to_enter(rows)
         length = min(leaving, entering, C_max - self.C)
-        arrived = length == C_max - self.C
+        if not self.fresh and self.C + length > GROWTH * self.refreshed_at:
+            self._refresh_rates()
+            return self.advance(C_max)
+        arrived, self.fresh = length == C_max - self.C, False
         if length > 0:
             self._move(rows, length, C_max if arrived else self.C + length)
         if arrived:
@@ -129,12 +128,16 @@ class Tracker:
         else:
             self._enter(row, drift)
 
-    def knot(self) -> Knot:
+    def knot(self, uncorrected: Knot | None = None) -> Knot:
+        """The point as it stands. A correction of rounding takes no row off its bound."""
         alpha, rows, upper = np.abs(self.a), self.basis.rows, self.C * self.weight
         # A degenerate basis row follows its bound only to within the rounding of the rates.
-        reach = 1e-11 * np.minimum(upper[rows], alpha.max())
+        reach = 1e-11 * np.minimum(upper[rows], alpha.max() * self._shortness(rows))
         inside = np.where(upper[rows] - alpha[rows] <= reach, upper[rows], alpha[rows])
         alpha[rows] = inside * (inside > reach)
+        if uncorrected is not None:
+            resting = np.setdiff1d(rows, uncorrected.free)
+            alpha[resting] = uncorrected.alpha(self.weight)[resting]
         bounded, f = alpha == upper, self.y - self.residual
         free = np.flatnonzero((alpha > 0) & ~bounded)
         offset = float(self.residual[rows[0]]) if self.basis.skip else 0.0
@@ -149,6 +152,12 @@ class Tracker:
         stored = np.packbits(bounded), free, alpha[free], self.w
         return Knot(self.C, *stored, offset, norm_squared, objective, errors)
 
+    def _shortness(self, rows: Indices) -> Floats:
+        """At most 1, and small for a row so long that a tiny multiplier of it still matters."""
+        size = np.abs(self.a)
+        typical = float(size @ self.length) / (float(size.sum()) or 1.0)
+        return typical / np.maximum(self.length[rows], typical or 1.0)
+
     def _remove_drift(self, iterate: Iterate) -> None:
         """Put the basis rows back on the margin, which the rounding in Σ α y x moves them off."""
         rows = self.basis.rows
@@ -161,6 +170,11 @@ class Tracker:
                 self.w = self.w + self.geometry.in_place(newton.dw)
                 iterate.a, iterate.w, iterate.residual = self.a.copy(), self.w, self.residual
 
+    def _refresh_rates(self) -> None:
+        self.pull = None if self.geometry.K is None else self.geometry.K @ self.share
+        self.refreshed_at, self.fresh = self.C, True
+        self._find_rates()
+
     def _find_rates(self) -> None:
         basis, geometry, self.da = self.basis, self.geometry, self.share.copy()
         if basis.skip:
@@ -172,9 +186,23 @@ class Tracker:
             self.df = self.pull + self.da[basis.rows[0]] * geometry.K[basis.rows[0]]
         else:
             self.df = self.pull.copy()
-        # Most of the bounded rows' pull on w cancels; a second step removes what rounding left.
-        for _ in range((1 + (geometry.K is None)) * (len(basis.rows) > basis.skip)):
+        if len(basis.rows) > basis.skip:
             self._add_to_rates(basis.newton(-self.df), 1.0)
+            if geometry.K is None:
+                self._refine_rates()
+
+    def _refine_rates(self) -> None:
+        """Most of the bounded rows' pull on w cancels. Further steps remove what rounding left."""
+        Z, rows = self.geometry.Z, self.basis.rows
+        if len(self.basis.R) == Z.shape[1]:
+            self.dw, self.df = 0 * self.dw, 0 * self.df
+            return
+        for _ in range(4):
+            self.df = Z @ self.dw
+            drift = self.df[rows] - self.basis.skip * self.df[rows[0]]
+            if np.abs(drift).max() <= 4 * EPS * (np.abs(Z[rows]) @ np.abs(self.dw)).max():
+                break
+            self._add_to_rates(self.basis.newton(-self.df), 1.0)
 
     def _add_to_rates(self, direction: Direction, amount: float) -> None:
         self.da[direction.rows] += amount * direction.step
@@ -204,6 +232,8 @@ class Tracker:
             noise = 8 * EPS * float(np.abs(self.dw) @ self.basis.extent)  # type: ignore[attr-defined]
         else:
             noise = EPS * float(np.abs(self.da) @ self.length) * self.length.max()
+        # A copy of a basis row drifts as much as rounding lets that row.
+        noise += 2 * np.abs(drift[rows]).max(initial=0)
         moving = (drift > noise) & (self.share < self.high)
         moving |= (drift < -noise) & (self.share > self.low)
         moving[rows] = False
@@ -215,7 +245,7 @@ class Tracker:
 
     def _move(self, rows: Indices, length: float, C: float) -> None:
         inside = self.a[rows] + length * self.da[rows]
-        reach = 8 * EPS * np.abs(self.a).sum()
+        reach = 8 * EPS * np.abs(self.a).sum() * self._shortness(rows)
         low, high = C * self.low[rows], C * self.high[rows]
         self.C, self.a = C, C * self.share
         self.a[rows] = np.where(
@@ -248,74 +278,12 @@ class Tracker:
 
     def _enter(self, row: int, drift: float) -> None:
         edge = self.basis.edge(row)
-        if edge.column is None:
+        if edge.column is None or not edge.curvature:
             self.dependent[row] = True
             return
         self.basis.add(row, edge.column)
         self._set_share(row, 0.0)
+        before = np.abs(self.df).max()
         self._add_to_rates(edge, drift / edge.curvature)
-
-
-class Trace(NamedTuple):
-    """Knots in order of C, between which the optimum is linear, and the restarts."""
-
-    knots: list[Knot]
-    restarts: list[float]
-
-
-def first_cost(data: Data) -> float:
-    """A C below every breakpoint: |f - b| < 1, so the multipliers are still proportional to C."""
-    length = np.sqrt(data.space.diagonal)
-    return 0.5 / (float(length.max() * (data.weight @ length)) or 1.0)
-
-
-def trace(
-    geometry: Geometry,
-    C_min: float,
-    C_max: float,
-    options: Options,
-    refuse: Callable[[SVM, native.Found], Exception],
-) -> Trace:
-    """Follow the optimum. ``refuse`` makes the error for a C at which nothing can be certified."""
-    data, restarts, tol = geometry.data, [], options.tol or DEFAULT_TOL
-
-    def solved(C: float, start: Floats | None) -> Tracker:
-        problem, budget = geometry.problem(C), Budget(options)
-        a = problem.y * native.solve_native(problem, options, budget, start).point.alpha
-        # A basis needs the exact finish even where the solver's own answer would pass.
-        found = native.settle(problem, native.Candidate(a, ()), options, budget)
-        if not found.assessment.ok[0]:
-            raise refuse(problem, found)
-        return Tracker(geometry, C, found.point)
-
-    tracker = solved(C_min, None)
-    knots, stride, stalls, stored = [tracker.knot()], STRIDE, 0, 0
-    while C_max > tracker.C:
-        threads.stop_if_abandoned()
-        new: list[Knot] = []
-        while len(new) < stride and C_max > tracker.C and stalls < 4 * data.n + 50:
-            before = tracker.C
-            tracker.advance(C_max)
-            stalls = 0 if before * (1 + TIE) < tracker.C else stalls + 1
-            if before < tracker.C:
-                new.append(tracker.knot())
-        stuck = stalls >= 4 * data.n + 50
-        if not stuck and Assessment(*tracker.refresh(), tol).ok[0]:
-            knots += new
-            stride = min(2 * stride, STRIDE)
-        elif len(new) > 1 and not stuck:
-            # Go back to the last certified knot, and find the update at fault.
-            tracker, stride = solved(knots[-1].C, knots[-1].alpha(data.weight)), 1
-            continue
-        else:
-            C = min(tracker.C * (1 + 1e-6 * stuck), C_max)
-            tracker, stalls = solved(C, np.abs(tracker.a) * (C / tracker.C)), 0
-            knots += [*new[:-1], tracker.knot()]
-            restarts.append(C)
-        stored += sum(len(knot.free) + data.n // 128 for knot in new)
-        if stored > MAX_STORED:
-            raise TooLarge(
-                f"The path up to C = {tracker.C:.3g} holds {MAX_STORED:,} numbers, which is the "
-                "limit. Narrow the range with C_min and C_max, or use fewer rows."
-            )
-    return Trace(knots, restarts)
+        if self.geometry.K is None and EPS * before * self.C > 1e-13:
+            self._refine_rates()
