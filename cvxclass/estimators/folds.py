@@ -68,8 +68,10 @@ class HeldOutModel(ClassifierMixin, BaseEstimator):
     also where rounding decides a prediction, so that the tie falls as it does in that SVC.
     """
 
-    def __init__(self, X: Any, values: Floats, scheme: Scheme, classes_: Any, refit: Any) -> None:
-        self.X, self.values, self.scheme = X, values, scheme
+    def __init__(
+        self, X: Any, values: Floats, tie: float, scheme: Scheme, classes_: Any, refit: Any
+    ) -> None:
+        self.X, self.values, self.tie, self.scheme = X, values, tie, scheme
         self.classes_, self.refit = classes_, refit
 
     @cached_property
@@ -77,7 +79,7 @@ class HeldOutModel(ClassifierMixin, BaseEstimator):
         return self.refit()
 
     def decision_function(self, X: Any) -> Floats:
-        if X is not self.X or np.abs(self.values).min() <= TIE:
+        if X is not self.X or np.abs(self.values).min() <= self.tie:
             return self.model.decision_function(X)
         if self.scheme.k == 2:
             return self.values[:, 0].copy()
@@ -85,7 +87,8 @@ class HeldOutModel(ClassifierMixin, BaseEstimator):
             return self.scheme.play(lambda p, rows: self.values[rows, p], len(self.values))
         scores = np.array(self.scheme.scores(self.values))
         second, best = np.sort(scores, axis=1)[:, -2:].T
-        return scores if (best - second).min() > TIE else self.model.decision_function(X)
+        clear = (best - second).min() > self.scheme.k * self.tie
+        return scores if clear else self.model.decision_function(X)
 
     def predict(self, X: Any) -> Any:
         scores = self.decision_function(X)
@@ -127,7 +130,7 @@ def score_folds(
             factors = class_weights(model.class_weight, samples.classes, samples.labels, weight)
             weight *= factors[samples.labels]
     scheme = choose_scheme(model.multiclass, data)
-    functions, gaps = _solve(model, data, scheme, weights, Cs, on_share)
+    functions, gaps, doubts = _solve(model, data, scheme, weights, Cs, on_share)
     fit_time, results = (time.perf_counter() - started) / gaps.size, []
     for f, fold in enumerate(folds):
         started, scores = time.perf_counter(), []
@@ -136,9 +139,11 @@ def score_folds(
         for span in threads.spans(len(Cs), MAX_VALUES // (count * len(fold.test))):
             together = [function for at_C in functions[f][span] for function in at_C]
             values = build_predictor(together, scheme, data.labels).values(inputs)
-            for C, part in zip(Cs[span], np.hsplit(values, len(Cs[span])), strict=True):
+            parts = np.hsplit(values, len(Cs[span]))
+            for C, part, tie in zip(Cs[span], parts, TIE + doubts[f, span], strict=True):
                 refit = partial(_plain_fit, model, C, whole, fold.train)
-                scores.append(scorer(HeldOutModel(test.X, part, scheme, data.classes, refit), test))
+                held_out = HeldOutModel(test.X, part, tie, scheme, data.classes, refit)
+                scores.append(scorer(held_out, test))
         times = fit_time, (time.perf_counter() - started) / len(Cs)
         results.append([Scored(*each, *times) for each in zip(scores, gaps[f], strict=True)])
     return results
@@ -155,8 +160,8 @@ def _solve(
     weights: list[Floats],
     Cs: Sequence[float],
     on_share: Callable[[float], None],
-) -> tuple[list[list[list[Any]]], Floats]:
-    """The decision functions by fold, C and problem, and the largest gap by fold and C."""
+) -> tuple[list[list[list[Any]]], Floats, Floats]:
+    """The functions by fold, C and problem, and the largest gap and doubt by fold and C."""
     options, count, space = model._options(), len(scheme.sides), data.space
     space = space.compiled() if isinstance(space, KernelSpace) else space
     # Problems on the same rows share one sweep. Many sweeps keep the threads busy by themselves.
@@ -165,7 +170,7 @@ def _solve(
     if side_by_side:
         options = dataclasses.replace(options, cache_size=options.cache_size / threads.available())
 
-    def solve(group: list[int]) -> list[tuple[Any, float]]:
+    def solve(group: list[int]) -> list[tuple[Any, float, float]]:
         rows = scheme.rows_of(data, group[0])
         sweep = Sweep(rows, bool(model.fit_intercept), options, partial(on_share, 1 / count))
         problems = [(scheme.rows_of(data, p).y, w[rows.rows]) for p in group for w in weights]
@@ -175,7 +180,7 @@ def _solve(
         chains = [Chain(*problem, Cs[span]) for span in spans[::-1] for problem in problems]
         solved = sweep.solve(chains)
         return [
-            (_function(space, rows, fit), abs(fit.gap))
+            (_function(space, rows, fit), abs(fit.gap), fit.doubt)
             for k in range(len(problems))
             for fits in solved[k :: len(problems)][::-1]
             for fit in fits
@@ -183,8 +188,9 @@ def _solve(
 
     solved = threads.each(solve, groups) if side_by_side else [solve(group) for group in groups]
     table = np.array([each for group in solved for each in group], dtype=object)
-    table = table.reshape(count, len(weights), len(Cs), 2).transpose(3, 1, 2, 0)
-    return table[0].tolist(), table[1].astype(float).max(axis=2)
+    table = table.reshape(count, len(weights), len(Cs), 3).transpose(3, 1, 2, 0)
+    gaps, doubts = table[1:].astype(float).max(axis=3)
+    return table[0].tolist(), gaps, doubts
 
 
 def _pieces(chains: int, workers: int) -> int:

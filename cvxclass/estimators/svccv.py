@@ -117,7 +117,7 @@ class SVCCV(ClassifierMixin, BaseEstimator):
             Data.of(samples, multiclass=True)
             weight = None if sample_weight is None else samples.weight
             X = indexable(X)[0] if hasattr(X, "__getitem__") else checked
-            whole, folds = Dataset(X, y, weight), self._folds(X, y, groups, samples)
+            whole, folds = Dataset(X, y, weight), self._folds(X, y, groups, samples, scorer)
             scored = self._search(model, whole, samples, folds, Cs, kernels, scorer)
         candidates = [{"C": C} | kernel for C in Cs for kernel in kernels]
         results = tabulate(candidates, scored)
@@ -160,7 +160,7 @@ class SVCCV(ClassifierMixin, BaseEstimator):
             )
         return Cs, [{}]
 
-    def _folds(self, X: Any, y: Any, groups: Any, samples: Samples) -> list[Fold]:
+    def _folds(self, X: Any, y: Any, groups: Any, samples: Samples, scorer: Scorer) -> list[Fold]:
         splits = check_cv(self.cv, y, classifier=True).split(X, y, groups)
         folds = [Fold(*(_fold_rows(part, len(y)) for part in split)) for split in splits]
         if not folds:
@@ -170,6 +170,11 @@ class SVCCV(ClassifierMixin, BaseEstimator):
                 raise ValueError(
                     f"The training rows of fold {k} have only one class. Use stratified or "
                     "shuffled folds, or add rows of the rare class."
+                )
+            if scorer.weighted and not samples.weight[fold.test].any():
+                raise ValueError(
+                    f"The test rows of fold {k} all have weight zero, so it has no score. Drop the "
+                    "rows of weight zero, or use fewer folds."
                 )
         return folds
 

@@ -194,3 +194,9 @@ def test_a_scorer_sees_the_parameters_of_its_candidate():
 def test_bad_splits_and_choices_are_explained(settings, message):
     with pytest.raises(ValueError, match=message):
         cc.SVCCV([1], **settings).fit(*blobs(30))
+
+
+def test_a_fold_whose_test_rows_have_no_weight_is_refused():
+    search = cc.SVCCV([1.0], cv=[([0, 1], [2, 3])])
+    with pytest.raises(ValueError, match="fold 0 all have weight zero"):
+        search.fit([[0], [3], [1], [2]], [0, 1, 0, 1], [1, 1, 0, 0])

@@ -162,6 +162,9 @@ def _by_warm_starts(form: Any, data: Data, costs: Floats, options: Options, tall
     found = svm_outcomes(data, costs, bool(form.fit_intercept), options, rows)
     tally.gap, tally.bound = found["gap"], int(found["support"].sum())
     lost, known = rows[np.isnan(found["low"][rows])], np.flatnonzero(~np.isnan(found["low"]))
+    # Where the start could decide the side of zero, the row is left for a plain refit.
+    low, high, doubt = (found[name][known] for name in ("low", "high", "doubt"))
+    known = known[(doubt <= TIE) | (np.abs([low, high, (low + high) / 2]).min(axis=0) > doubt)]
     tally.settle(lost, 1 - data.labels[lost], found["method"][lost])
     tally.settle_values(known, found["low"][known], found["high"][known], found["method"][known])
 

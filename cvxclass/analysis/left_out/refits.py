@@ -12,7 +12,7 @@ from cvxclass.estimators.gaussian.statistics import class_order, read_cost
 from cvxclass.estimators.svc import SVC
 from cvxclass.formulations.base import Formulation
 from cvxclass.formulations.solution import Solution
-from cvxclass.formulations.standard import is_standard
+from cvxclass.formulations.standard import is_standard, is_standard_svm
 from cvxclass.solvers.options import Options
 
 #: A stated problem's objective is as good as the optimum within this share of it.
@@ -31,11 +31,13 @@ class Refit(NamedTuple):
 
 def solve_without(form: Formulation, data: Data, options: Options, rows: Indices) -> list[Refit]:
     """The outcome of each of the rows, from a certified solve without it."""
-    samples, results = data.samples, []
+    samples, results, solver = data.samples, [], "native" if is_standard_svm(form) else None
     for row in data.rows[rows]:
         weight = samples.weight.copy()
         weight[row] = 0
-        solution = form.solve(samples.inputs, samples.labels, weight, tol=options.tol)
+        solution = form.solve(
+            samples.inputs, samples.labels, weight, solver=solver, tol=options.tol
+        )
         values = solution.decision_function(samples.inputs[[row]])[0]
         if np.ndim(values):
             label = samples.classes[solution.classes[values.argmax()]]

@@ -23,7 +23,8 @@ def svm_outcomes(
 ) -> dict[str, np.ndarray]:
     """Columns for the rows ``wanted``, each left out of the problem at its own entry of ``costs``.
 
-    ``low`` and ``high`` are the decision values at the ends of the interval of optimal b.
+    ``low`` and ``high`` are the decision values at the ends of the interval of optimal b, and
+    ``doubt`` says how far a plain refit's may lie from them.
     """
     shares = [wanted[k :: workers.count()] for k in range(min(workers.count(), len(wanted)))]
     parts = workers.spread(_share, [(data, costs, fit_intercept, options, s) for s in shares])
@@ -35,7 +36,7 @@ def svm_outcomes(
 
 
 def _blank(n: int) -> dict[str, np.ndarray]:
-    numbers = {name: np.full(n, np.nan) for name in ("low", "high", "gap")}
+    numbers = {name: np.full(n, np.nan) for name in ("low", "high", "gap", "doubt")}
     return numbers | {"support": np.ones(n, bool), "method": np.full(n, "", object)}
 
 
@@ -50,6 +51,7 @@ def _share(
         f, support = whole.f[rows], whole.a[rows] != 0
         columns["support"][rows], columns["gap"][rows] = support, whole.gap
         columns["low"][rows], columns["high"][rows] = f + low, f + high
+        columns["doubt"][rows] = doubt = _doubt(data, whole)
         # Without a row whose multiplier is zero w stays optimal. So does the interval of b,
         # unless the row is what ends it.
         worst = np.minimum(y[rows] * (f + low), y[rows] * (f + high))
@@ -61,17 +63,26 @@ def _share(
                 )
                 columns["low"][row], columns["high"][row] = whole.f[row] + np.array(ends)
         # Leaving a row out cannot lower its own loss, so a training error stays one.
-        lost = rows[support & (worst < -TIE)]
+        lost = rows[support & (worst < -TIE - doubt)]
         columns["method"][lost] = "wrong in training"
         columns["low"][lost] = columns["high"][lost] = np.nan
-        again = rows[support & (worst >= -TIE)]
+        again = rows[support & (worst >= -TIE - doubt)]
         for span in threads.spans(len(again), HELD_CELLS // data.n):
             refits = sweep.without_each(again[span], C, whole)
             for row, (chain, fit) in zip(again[span], refits, strict=True):
                 ends = _offsets(sweep, chain, fit)
                 columns["low"][row], columns["high"][row] = fit.f[row] + np.array(ends)
                 columns["gap"][row], columns["method"][row] = fit.gap, "warm refit"
+                columns["doubt"][row] = _doubt(data, fit)
     return columns
+
+
+def _doubt(data: Data, fit: Fit) -> float:
+    if getattr(data.space, "projector", None) is None:
+        return fit.doubt
+    # Rounding made the Gram matrix indefinite, and a refit would repair it on its own rows.
+    grain = float(np.finfo(np.float32).eps) * data.space.diagonal.max()
+    return fit.doubt + float(4 * grain * np.linalg.norm(fit.a))
 
 
 def _whole_fits(sweep: Sweep, Cs: list[float]) -> Iterator[tuple[float, Fit]]:

@@ -13,13 +13,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cvxclass import threads
-from cvxclass.arrays import EPS, Floats, Indices
+from cvxclass.arrays import EPS, Floats, Indices, dense
 from cvxclass.certificates.svm import DEFAULT_TOL, Assessment
 from cvxclass.certificates.svm_family import SVMFamily
 from cvxclass.certificates.svm_problem import SVM, Point
 from cvxclass.data import Data
 from cvxclass.errors import NotCertified
-from cvxclass.kernels.spaces import KernelSpace
+from cvxclass.kernels.spaces import FeatureSpace, KernelSpace
 from cvxclass.solvers import multipliers
 from cvxclass.solvers.finish import MAX_BLOCK_ROWS, SUSPICIOUS
 from cvxclass.solvers.native import route as native
@@ -43,6 +43,8 @@ class Fit(NamedTuple):
     w: Any = None
     #: NaN until the fit has been certified.
     gap: float = np.nan
+    #: How far rounding lets another certified answer's decision values lie from these.
+    doubt: float = 0.0
 
 
 class Chain(NamedTuple):
@@ -126,7 +128,9 @@ class Sweep:
         assessment, a = Assessment(problem, point, self.tol), chain.y * point.alpha
         if not native.is_final(problem, assessment)[0]:
             return self._finished(chain, problem.C, a)
-        return Fit(a, assessment.values.f, point.offset, point.w, float(assessment.gap[0]))
+        # Pivots move w itself, so it is as exact as in the fit that they start from.
+        gap, doubt = float(assessment.gap[0]), 2 * float(assessment.error.max())
+        return Fit(a, assessment.values.f, point.offset, point.w, gap, doubt)
 
     def _by_descent(self, chain: Chain) -> list[Fit]:
         K, y, n = self.gram, chain.y, len(chain.y)
@@ -171,10 +175,10 @@ class Sweep:
             # One clearly free multiplier fixes b, and then f does not depend on the doubtful ones.
             size = np.abs(multipliers.snapped(family, alpha, SUSPICIOUS))
             final |= assessment.ok & family.blocks.max((size > 0) & (size < family.upper))
-        fits = []
+        fits, errors = [], family.blocks.max(assessment.error)
         for k, (chain, C, fit) in enumerate(entries):
             if final[k]:
-                fit = fit._replace(f=f[k], gap=float(assessment.gap[k]))
+                fit = fit._replace(f=f[k], gap=float(assessment.gap[k]), doubt=2 * errors[k])
             fits.append(self._finished(chain, C, fit.a) if np.isnan(fit.gap) else fit)
         return fits
 
@@ -214,6 +218,9 @@ class Sweep:
         return data, kept
 
     def _fit_from(self, chain: Chain, problem: SVM, found: native.Found) -> Fit:
+        if not found.assessment.ok[0]:
+            # A start from a neighbour can carry rounding that a start from zero does not.
+            found = native.solve_native(problem, self.options, Budget(self.options))
         (point, assessment, _), kept = found, np.flatnonzero(chain.weight)
         if not assessment.ok[0]:
             raise NotCertified(
@@ -227,4 +234,18 @@ class Sweep:
         w = assessment.values.w
         if chain.start is not None and len(absent := np.flatnonzero(chain.weight == 0)):
             f[absent] = self.space.times(a, absent) if w is None else self.space.Z[absent] @ w
-        return Fit(a, f, float(point.offset), w, float(assessment.gap[0]))
+        gap, doubt = float(assessment.gap[0]), _doubt(problem, assessment)
+        return Fit(a, f, float(point.offset), w, gap, doubt)
+
+
+def _doubt(problem: SVM, assessment: Assessment) -> float:
+    """The rounding of f, and of w where large multipliers cancel in Σ α y x."""
+    hidden, space = np.sqrt(assessment.values.dual_error * problem.diagonal.max()), problem.space
+    if hidden > DEFAULT_TOL and isinstance(space, FeatureSpace):
+        alpha, skip = assessment.point.alpha, int(problem.fit_intercept)
+        free, used = np.flatnonzero((alpha > 0) & (alpha < problem.upper)), space.extent > 0
+        if len(free) >= used.sum() + skip:
+            # Rows on the margin that span the space fix w, whatever the multipliers say.
+            Z = dense(space.Z[free][:, used]) / space.extent[used]
+            hidden *= np.linalg.matrix_rank(Z - skip * Z[0], 1e-8) < used.sum()
+    return float(2 * assessment.error.max() + hidden)
