@@ -207,7 +207,8 @@ class Fisher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StatisticsEstima
                 )
                 V = rows.weights(self._map)
                 report = self._certify(problem, V)
-                report = dataclasses.replace(report, checks=(*report.checks, rows.matches(V, Z)))
+                expansion = rows.matches(V, self.shrinkage_, Z)
+                report = dataclasses.replace(report, checks=(*report.checks, expansion))
         return dataclasses.replace(
             report, point_columns={f"direction {j}": z for j, z in enumerate(Z.T)}.copy
         )

@@ -113,11 +113,13 @@ class KernelRows:
             )
         return self.coordinates.T @ fitted.coefficients
 
-    def matches(self, V: Floats, transformed: Floats) -> Condition:
+    def matches(self, V: Floats, shrinkage: float, transformed: Floats) -> Condition:
         """The condition that ``transform`` gave the rows' coordinates along V."""
         expected = self.moments.frame.coordinates(self.coordinates) @ V
         # A direction along which the rows do not vary is judged against the rounding of its terms.
         terms = np.abs(self.coordinates).max(axis=0) @ np.abs(V)
         size = np.abs(expected).max(axis=0) + 64 * EPS / LOOSEST * terms
+        # Shrinkage adds to the spread that the direction was normalised by.
+        size += np.sqrt(shrinkage * self.moments.target @ V**2)
         errors = (transformed[self.samples.kept] - expected) * reciprocal(size)
         return largest("expansion", "Σ c K(x, ·) = w·φ(x)", [errors], LOOSEST)
