@@ -5,7 +5,7 @@ import sys
 import time
 from collections import Counter
 
-from stress_cases import FAMILIES, make_case
+from stress_cases import FAMILIES, FURTHER, family_of, make_case
 from stress_trials import FAILURES, trial
 
 
@@ -14,14 +14,14 @@ def main():
     parser.add_argument("--cases", type=int, default=1000, help="how many seeds to run")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--seed", type=int, nargs="+", help="replay these seeds, and describe them")
-    parser.add_argument("--family", nargs="+", choices=FAMILIES, help="skip other families' seeds")
+    parser.add_argument("--family", nargs="+", choices=FAMILIES | FURTHER, help="only these")
     parser.add_argument("--seconds", type=float, default=60, help="CPU time that counts as a hang")
     arguments = parser.parse_args()
     counts = Counter()
     for seed in arguments.seed or range(arguments.first, arguments.first + arguments.cases):
-        case, started = make_case(seed), time.process_time()
-        if arguments.family and case.family not in arguments.family:
+        if arguments.family and family_of(seed)[0] not in arguments.family:
             continue
+        case, started = make_case(seed), time.process_time()
         outcome = trial(case, arguments.seconds)
         counts[outcome.name, outcome.kind] += 1
         seconds = time.process_time() - started

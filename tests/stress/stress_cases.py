@@ -6,6 +6,9 @@ import numpy as np
 import scipy.sparse as sp
 
 FAMILIES = {"form": 0.42, "SVC": 0.3, "Classifier": 0.04, "variant": 0.06, "statistics": 0.18}
+#: These take a share of the other families' seeds, all but the variants'.
+FURTHER = {"SVCCV": 0.2, "path": 0.25, "leave_one_out": 0.25, "Fisher": 0.2, "ZeroOneSVM": 0.1}
+FURTHER_SHARE = 0.12
 VARIANTS = [
     "SquaredHinge", "Logistic", "L1SVM", "RobustSVM", "NuSVM", "MaxMargin", "NearestPoints",
     "CrammerSinger", "RKHS squared",
@@ -37,16 +40,24 @@ class Case:
     #: Whether to fit twice, and compare the bits.
     repeat: bool = False
     traits: list = field(default_factory=list)
+    #: Whether a solution is saved, loaded and audited.
+    saved: bool = False
+    #: What else a family needs: folds, a grid, or where to look.
+    plan: dict = field(default_factory=dict)
 
     @property
     def weights(self):
         return np.ones(len(self.y)) if self.weight is None else self.weight
 
+    @property
+    def classes(self):
+        return np.unique(self.y[self.weights > 0])
+
     def __str__(self):
         return (
             f"seed {self.seed}: {self.family} {self.model} {self.values.shape}, "
             f"{len(set(self.y))} classes, C={self.C:.3g}, b={self.fit_intercept}, {self.kernel}, "
-            f"{self.options}, warm={self.warm}; {', '.join(self.traits)}"
+            f"{self.options}, warm={self.warm}, saved={self.saved}; {', '.join(self.traits)}"
         )
 
 
@@ -60,9 +71,18 @@ def decades(rng, low, high, size=None):
     return 10.0 ** rng.uniform(low, high, size)
 
 
-def make_case(seed):
-    rng, traits = np.random.default_rng(seed), []
+def family_of(seed):
+    """A seed's family, and its two random streams. The further families draw on the second."""
+    rng, second = np.random.default_rng(seed), np.random.default_rng([seed, 1])
     family = pick(rng, FAMILIES)
+    further = family != "variant" and second.random() > 1 - FURTHER_SHARE
+    return pick(second, FURTHER) if further else family, rng, second
+
+
+def make_case(seed):
+    family, rng, second = family_of(seed)
+    if family in FURTHER:
+        return _further_case(second, seed, family)
     model = pick(rng, {"variant": VARIANTS, "statistics": STATISTICS}.get(family, FORMS))
     large = family not in ("variant", "Classifier") and rng.random() < LARGE
     n = int(600 * 5 ** (rng.random() ** 2)) if large else int(3 * 22 ** rng.random())
@@ -70,18 +90,31 @@ def make_case(seed):
     d = int(rng.integers(15, 80)) if rng.random() < 0.12 else int(1 + 9 * rng.random() ** 2)
     many = family in ("SVC", "Classifier", "statistics") or model == "CrammerSinger"
     k = min(n, pick(rng, [2, 2, 3, 4, 7] if family == "SVC" else [2, 3, 4])) if many else 2
+    case = _on_hard_rows(rng, seed, family, model, n, d, k)
+    (_set_statistics if family == "statistics" else _set_margin)(rng, case, large)
+    case.saved = family == "form" and second.random() < 0.15
+    return case
+
+
+def _on_hard_rows(rng, seed, family, model, n, d, k):
+    traits = []
     values, labels = _rows(rng, n, d, k, traits)
     X = _stored(rng, _in_units(rng, values, traits), traits)
     values = np.array(X.toarray() if sp.issparse(X) else X, float)
     names = pick(rng, [np.arange(k), 2 * np.arange(k) - 1.0, np.array(list("abcdefg"))])
     case = Case(seed, family, X, values, names[labels], _weights(rng, labels, traits), model)
     case.traits, case.repeat = traits, rng.random() < 0.2
-    (_set_statistics if family == "statistics" else _set_margin)(rng, case, large)
     return case
 
 
 FORMS = ["primal", "dual", "rkhs"]
 STATISTICS = ["LDA", "QDA", "NearestMean", "Fisher", "PCA"]
+MODELS = {
+    "leave_one_out": {
+        "primal": 0.2, "dual": 0.15, "rkhs": 0.15, "SVC": 0.12, "RKHS squared": 0.2, "LDA": 0.18,
+    },
+    "Fisher": {"kernel": 0.5, "neighbours": 0.3, "kernel, neighbours": 0.1, "kernel, cost": 0.1},
+}  # fmt: skip
 
 
 def _rows(rng, n, d, k, traits):
@@ -165,9 +198,13 @@ def _kernel(rng, case, name):
     return {"name": name, "gamma": gamma, "coef0": pick(rng, [0.0, -1.0])}
 
 
-def _set_margin(rng, case, large):
+def _set_cost(rng, case):
     case.C = pick(rng, [decades(rng, -8, 10), decades(rng, -2, 3)])
     case.fit_intercept = bool(rng.random() < 0.75)
+
+
+def _set_margin(rng, case, large):
+    _set_cost(rng, case)
     if case.family == "variant":
         case.fit_intercept |= case.model in ("NuSVM", "NearestPoints")
         if case.model != "L1SVM" and rng.random() < 0.35:
@@ -203,3 +240,69 @@ def _set_statistics(rng, case, large):
         case.options["solver"] = pick(rng, ["whitening", "eigen"])
     else:
         case.options["priors"] = pick(rng, [None, "uniform"])
+
+
+def _further_case(rng, seed, family):
+    model = pick(rng, MODELS.get(family, [""]))
+    d = int(rng.integers(15, 80)) if rng.random() < 0.12 else int(1 + 9 * rng.random() ** 2)
+    n = int(rng.integers(70, 300)) if rng.random() < 0.04 else int(4 * 16 ** rng.random())
+    n = int(rng.integers(3, 10)) if family == "ZeroOneSVM" else n
+    many = family in ("SVCCV", "Fisher") or model in ("SVC", "LDA")
+    k = min(n - 1, pick(rng, [2, 2, 3, 4])) if many else 2
+    # These are refitted once per row, or judged in decimals.
+    n = min(n, 30 if model == "SVC" else 65) if model in ("SVC", "RKHS squared") else n
+    case = _on_hard_rows(rng, seed, family, model, n, d, k)
+    if model == "LDA":
+        _set_statistics(rng, case, False)
+    elif family == "Fisher":
+        _set_fisher(rng, case, k)
+    else:
+        _set_cost(rng, case)
+        case.kernel = _kernel(rng, case, pick(rng, KERNELS))
+        case.saved = family in ("path", "ZeroOneSVM") and rng.random() < 0.15
+    if family == "SVCCV":
+        _set_search(rng, case)
+    elif family == "path":
+        case.options = {"C_min": pick(rng, [0.0, 0.0, case.C * decades(rng, -6, -0.1)])}
+    elif family == "leave_one_out" and model != "LDA":
+        case.options = {"n_jobs": pick(rng, [1, 2]), "cache_size": pick(rng, [200, 200, 0.01])}
+        case.C = np.inf if model in ("primal", "dual", "SVC") and rng.random() < 0.15 else case.C
+    return case
+
+
+def _set_search(rng, case):
+    n, count = len(case.y), int(rng.integers(2, 4))
+    fold = rng.permutation(n) % count
+    # Two classes are in every training set. The others may be missing from one.
+    fold[np.unique(case.y, return_index=True)[1][:2]] = -1
+    tests = [np.flatnonzero(fold == k) for k in range(count)]
+    case.plan["folds"] = [(np.setdiff1d(range(n), test), test) for test in tests if len(test)]
+    if case.weight is not None and not case.weight[fold >= 0].any():
+        case.weight[fold >= 0] = 1.0
+    lower = np.maximum(case.C * decades(rng, -6, 0, rng.integers(4)), 1e-8)
+    case.plan["Cs"] = rng.permutation([case.C, *lower]).tolist()
+    if case.kernel["name"] in ("rbf", "poly", "tanh"):
+        gamma = case.kernel["gamma"]
+        case.plan["gammas"] = pick(rng, [[gamma], [gamma, gamma / 10], [gamma, "scale"]])
+    case.options = {
+        "multiclass": pick(rng, ["ovo", "ovr", "tournament"]),
+        "class_weight": pick(rng, [None, None, None, "balanced"]),
+        "n_jobs": pick(rng, [1, 1, 2, None]),
+        "cache_size": pick(rng, [2000, 2000, 0.01]),
+    }
+
+
+def _set_fisher(rng, case, k):
+    case.options = {
+        "shrinkage": pick(rng, [None, None, None, "auto", 0.1]),
+        "solver": pick(rng, ["whitening", "eigen"]),
+    }
+    if "kernel" in case.model:
+        others = [name for name in KERNELS if name != "linear"]
+        case.kernel = _kernel(rng, case, pick(rng, [*others, "rbf", "rbf", "poly", "poly"]))
+    if "neighbours" in case.model:
+        case.options["n_neighbors"] = pick(rng, [1, 2, 3, 10])
+    if "cost" in case.model:
+        case.options["cost"] = decades(rng, -2, 2, (k, k)).round(2).tolist()
+    if case.model == "neighbours":
+        case.options["n_components"] = int(rng.integers(1, case.values.shape[1] + 1))

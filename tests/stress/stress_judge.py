@@ -34,6 +34,13 @@ def require_within(found, allowed, kind):
         raise Fault(f"{kind}: {float(found[k]):.3g} where {float(allowed[k]):.3g} is allowed")
 
 
+def require_same_values(found, expected, floor, kind):
+    """Decision values of two certified answers, on rows that neither was trained on."""
+    require(np.shape(found) == np.shape(expected), kind, "the shapes differ")
+    allowed = (LIMIT + 4 * floor) * np.maximum(np.abs(expected), 1)
+    require_within(np.abs(found - expected), allowed, kind)
+
+
 def monomials(X, kernel):
     """The polynomial kernel's explicit map, in the number type of X and the kernel's values."""
     base = np.sqrt(kernel["gamma"]) * X
@@ -76,7 +83,10 @@ class Geometry:
             root = np.sqrt(weight[kept])
             K = self.block(kept, kept).astype(float)
             values, vectors = np.linalg.eigh(root[:, None] * K * root)
-            factor = np.zeros((len(weight), len(kept)), LONG)
+            factor, absent = np.zeros((len(weight), len(kept)), LONG), np.flatnonzero(weight == 0)
+            # Any other row's kernel values are projected on the same eigenvectors.
+            lengths = np.sqrt(np.where(values > 0, values, np.inf))
+            factor[absent] = (self.block(absent, kept) * root) @ vectors / lengths
             factor[kept] = vectors * np.sqrt(values.clip(0)) / root[:, None]
             self.K = factor @ factor.T
             # The eigenvectors are float64's, so this matrix is no more exact than the library's.

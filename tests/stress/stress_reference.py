@@ -4,6 +4,7 @@ Nothing here imports the library.
 """
 
 from decimal import Decimal, localcontext
+from functools import partial
 
 import numpy as np
 from stress_judge import EPS, LIMIT, LONG, balanced, kernel_values, monomials
@@ -55,27 +56,34 @@ def runs_out(share):
     return share * ROUNDINGS > LIMIT
 
 
+def decimal_gram(geometry, rows, fit_intercept):
+    """The rows' Gram matrix in the current decimal precision, and their coordinates if few."""
+    kernel = {k: Decimal(float(v)) if type(v) is LONG else v for k, v in geometry.kernel.items()}
+    X = as_decimal(geometry.X[rows])
+    if geometry.Z is not None:
+        Z = X if geometry.name == "linear" else monomials(X, kernel)
+        Z = Z - Z[0] if fit_intercept else Z
+        return Z @ Z.T, Z
+    if is_exact(geometry):
+        return kernel_values(X, X, kernel), None
+    return as_decimal(geometry.block(rows, rows)), None
+
+
+def is_exact(geometry):
+    """Whether the kernel is definite by its formula, and not just to within float64."""
+    name = geometry.name
+    return name in ("linear", "rbf") or (name == "poly" and geometry.kernel["coef0"] >= 0)
+
+
 def share_at_optimum(geometry, rows, y, upper, fit_intercept):
     with localcontext(prec=160):
-        kernel = {
-            k: Decimal(float(v)) if type(v) is LONG else v for k, v in geometry.kernel.items()
-        }
-        X, Z, ridge = as_decimal(geometry.X[rows]), None, Decimal("1e-50")
-        if geometry.Z is not None:
-            Z = X if geometry.name == "linear" else monomials(X, kernel)
-            Z = Z - Z[0] if fit_intercept else Z
-            K = Z @ Z.T
-        elif geometry.name == "rbf" or (geometry.name == "poly" and kernel["coef0"] >= 0):
-            K = kernel_values(X, X, kernel)
-        else:
-            K = as_decimal(geometry.block(rows, rows))
-        size = max(K.diagonal().max(), Decimal("1e-100"))
+        (K, Z), ridge = decimal_gram(geometry, rows, fit_intercept), Decimal("1e-50")
+        size = max(K.diagonal().max(), Decimal(max(1e-60 / float(upper.min()), 1e-100)))
         ridge *= size
         if Z is None:
             # A matrix that was given in float64 is definite only to within its rounding.
             least = np.linalg.eigvalsh((K / size).astype(float))[0]
-            exact = geometry.name == "rbf" or (geometry.name == "poly" and kernel["coef0"] >= 0)
-            ridge += 0 if exact else size * Decimal(max(-2 * least, 0) + 4 * EPS)
+            ridge += 0 if is_exact(geometry) else size * Decimal(max(-2 * least, 0) + 4 * EPS)
         # A stiff penalty stands for the equality, and the ridge makes the optimum unique.
         stiffness = (size + Decimal(1 / float(upper.min()))) * Decimal("1e25") * fit_intercept
         H = K + stiffness + np.diag(np.full(len(y), ridge))
@@ -109,3 +117,54 @@ def _box_minimum(H, y, low, high):
             a[free.pop(k)] = bound[k]
             inverse = inverse - np.outer(inverse[k], inverse[k] / inverse[k, k])
             inverse = np.delete(np.delete(inverse, k, 0), k, 1)
+
+
+def ridge_fit(geometry, rows, y, upper, fit_intercept, query):
+    """The optimum of ½‖w‖² + Σ upper (y - f)²: f at one more row, and rounding's share of it."""
+    with localcontext(prec=160):
+        K, Z = decimal_gram(geometry, np.append(rows, query), fit_intercept)
+        noise = 1 / (2 * as_decimal(upper))
+        H = K + (K.max() + noise.max()) * Decimal("1e40") * fit_intercept
+        system = np.column_stack([H[:-1, :-1] + np.diag(noise), as_decimal(y)])
+        for k in range(len(rows)):
+            system[k, k:] /= system[k, k]
+            system[k + 1 :, k:] -= np.outer(system[k + 1 :, k], system[k, k:])
+        c = system[:, -1]
+        for k in range(len(rows) - 1, 0, -1):
+            c[:k] -= system[:k, k] * c[k]
+        w = None if Z is None else (c @ Z[:-1]).astype(float)
+        return float(H[-1, :-1] @ c), rounding_share(geometry, rows, c.astype(float), w)
+
+
+def zero_one_candidates(geometry, rows, y, upper, fit_intercept):
+    """The 0/1 objective of each set of rows held on the margin, in increasing order.
+
+    Each comes with a function for rounding's share of it. An optimum is the shortest w that holds
+    its support vectors there, so the first is the least of all.
+    """
+    with localcontext(prec=160):
+        (K, Z), signs, n = decimal_gram(geometry, rows, fit_intercept), as_decimal(y), len(y)
+        size = max(K.max(), Decimal("1e-100"))
+        H = K + (size + Decimal(1 / float(upper.min()))) * Decimal("1e30") * fit_intercept
+        found = []
+
+        def share(c, value):
+            with localcontext(prec=160):
+                w = None if Z is None else (c @ Z).astype(float)
+            c = c.astype(float)
+            # Here b is a variable in the user's coordinates, and rounds there.
+            coarse = 0 if w is None else EPS * np.abs(geometry.origin * w).sum()
+            return (rounding_share(geometry, rows, c, w) + coarse) * np.abs(c).sum() / 2 / value
+
+        def extend(first, rest, fitted, norm_squared):
+            """``fitted`` holds f and then c; a row of ``rest`` says what its multiplier adds."""
+            value = float(norm_squared) / 2 + upper @ (signs * fitted[:n] < 1 - Decimal("1e-20"))
+            found.append((value, partial(share, fitted[n:], value)))
+            for k in range(first, n):
+                if rest[k, k] > size * Decimal("1e-70"):
+                    step, column = (signs[k] - fitted[k]) / rest[k, k], rest[:, k] / rest[k, k]
+                    gain, smaller = step * step * rest[k, k], rest - np.outer(column, rest[k])
+                    extend(k + 1, smaller, fitted + step * rest[k], norm_squared + gain)
+
+        extend(0, np.hstack([H, as_decimal(np.eye(n))]), as_decimal(np.zeros(2 * n)), 0)
+        return sorted(found, key=lambda each: each[0])
