@@ -185,6 +185,12 @@ def as_labels(y: Any, length: int) -> tuple[NDArray[Any], Indices]:
         given = np.array(y, dtype=object).reshape(length)
         labels = labels if all(isinstance(label, str) for label in given) else given
     _require_labels_present(labels)
+    if labels.dtype.kind in "biuf":
+        # Two classes, the usual case, need no sort.
+        ends = np.array([labels.min(), labels.max()], labels.dtype)
+        later = labels != ends[0]
+        if later.any() and np.array_equal(later, labels == ends[1]):
+            return ends, later.astype(np.intp)
     try:
         return np.unique(labels, return_inverse=True)
     except TypeError as error:

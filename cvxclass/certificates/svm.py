@@ -104,15 +104,18 @@ def dual_value(problem: Rows, alpha: Floats, repaired: Floats, values: Values) -
 class Assessment:
     """The residuals, gap and verdict of each problem's point. Numbers only; see ``svm_report``.
 
-    ``conditions`` maps a name to its residuals and their tolerances, a pair per row.
+    ``conditions`` maps a name to its residuals and their tolerances, a pair per row. ``values``
+    is what ``evaluate`` gave for this point, at any offset, if the caller has needed that already.
     """
 
-    def __init__(self, problem: Rows, point: Point, tol: float = DEFAULT_TOL) -> None:
+    def __init__(
+        self, problem: Rows, point: Point, tol: float = DEFAULT_TOL, values: Values | None = None
+    ) -> None:
         self.blocks, self.tol, self.point = problem.blocks, tol, point
         self.y, self.upper = problem.y, problem.upper
         # A wild point may overflow. That makes its residuals infinite or NaN, and those fail.
         with np.errstate(all="ignore"):
-            self.values = values = evaluate(problem, point)
+            self.values = values = values or evaluate(problem, point)
             offset = self.blocks.spread(np.atleast_1d(point.offset))
             self.margin = problem.y * (values.f + offset)
             self.error = values.error + (EPS * (1 + np.abs(offset)) + point.offset_error)
@@ -215,11 +218,11 @@ def optimal_offsets(y: Floats, weight: Floats, f: Floats) -> tuple[float, float]
     return float(kinks[order[first]]), float(kinks[order[min(last, len(y) - 1)]])
 
 
-def with_best_offset(problem: SVM, point: Point) -> Point:
+def with_best_offset(problem: SVM, point: Point, values: Values | None = None) -> Point:
     """The point with the midpoint of the offsets that are optimal for its w."""
     if not problem.fit_intercept:
         return point
-    low, high = offset_interval(problem, evaluate(problem, point).f)
+    low, high = offset_interval(problem, (values or evaluate(problem, point)).f)
     return Point(point.alpha, (low + high) / 2, point.w, point.c)
 
 

@@ -175,7 +175,7 @@ def check(
     if alpha is None:
         alpha, source = _best_alpha(form, data)
         notes.append(f"No multipliers were given, so the point is checked against {source}.")
-    point = Point(alpha, 0.0, w, c)
+    point, tol, assessment = Point(alpha, 0.0, w, c), options.tol or DEFAULT_TOL, None
     if "b" in given:
         b = float(as_vector("b", given["b"], 1, "problem")[0])
         if b and not form.fit_intercept:
@@ -183,13 +183,15 @@ def check(
         point = _centred(problem, dataclasses.replace(point, offset=b))
     elif form.fit_intercept:
         notes.append("No b was given, so the best one for this w is used.")
+        values = evaluate(problem, point)
         if form.hinge:
-            point = with_best_offset(problem, point)
+            point = with_best_offset(problem, point, values)
+            assessment = Assessment(problem, point, tol, values)
         else:
-            offset = np.average(problem.y - evaluate(problem, point).f, weights=data.weight)
+            offset = np.average(problem.y - values.f, weights=data.weight)
             point = dataclasses.replace(point, offset=float(offset))
-    answer = Answer(point, "given", (), notes=tuple(notes))
-    return judge(form, problem, answer, options.tol or DEFAULT_TOL)[0]
+    answer = Answer(point, "given", (), assessment=assessment, notes=tuple(notes))
+    return judge(form, problem, answer, tol)[0]
 
 
 def _require_classifier(form: "StandardForm", data: Data, given: dict[str, Any]) -> None:

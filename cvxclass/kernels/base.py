@@ -243,7 +243,26 @@ def inner_products(A: Points, B: Points) -> Floats:
         from cvxclass.kernels.sparse_products import sparse_products
 
         return sparse_products(A.values, B.values)
+    if (A.compiled or B.compiled) and _worth_skipping_zeros(A.values, B.values):
+        from cvxclass.kernels.skipping_zeros import products_skipping_zeros
+
+        return products_skipping_zeros(A.values, B.values)
     return np.ascontiguousarray(dense(A.values @ B.values.T))
+
+
+def _worth_skipping_zeros(A: Matrix, B: Matrix) -> bool:
+    if not (isinstance(A, np.ndarray) and isinstance(B, np.ndarray) and A.dtype == B.dtype):
+        return False
+    if len(A) < 48 or len(B) < 128 or A.shape[1] < 24 or A.size * len(B) < 3_000_000:
+        return False
+    # BLAS multiplies a matrix by itself in half the time.
+    return filled_share(A) < (0.15 if A is B else 0.33)
+
+
+def filled_share(X: Floats) -> float:
+    """About what share of a dense matrix's entries are not zero."""
+    sample = X[:: len(X) // 16 + 1]
+    return np.count_nonzero(sample != 0) / sample.size
 
 
 def densify_if_faster(X: Matrix) -> Matrix:

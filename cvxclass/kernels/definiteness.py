@@ -3,7 +3,11 @@
 import numpy as np
 from scipy.linalg import eigh, lapack
 
+from cvxclass import threads
 from cvxclass.arrays import EPS, Floats
+
+#: A square of this side is transposed within the processor's cache.
+TILE = 200
 
 
 def symmetric(gram: Floats) -> Floats:
@@ -13,16 +17,27 @@ def symmetric(gram: Floats) -> Floats:
             f"A Gram matrix must be square, but this one has shape {gram.shape}. "
             "Pass the kernel values between all pairs of training rows."
         )
-    difference = gram - gram.T
-    i, j = np.unravel_index(difference.argmax(), gram.shape)
-    if difference[i, j] > np.finfo(gram.dtype).eps ** 0.6 * max(gram.max(), -gram.min()):
+    result, spans = np.empty(gram.shape), threads.spans(len(gram), TILE)
+
+    def average(k: int) -> tuple[float, float]:
+        """Fill a strip up to the diagonal, and its mirror image. Returns the skew and size."""
+        rows, skew, size = spans[k], 0.0, 0.0
+        for columns in spans[: k + 1]:
+            lower, upper = gram[rows, columns].astype(float), gram[columns, rows].T.copy()
+            skew = max(skew, float(np.abs(lower - upper).max()))
+            lower += upper
+            lower /= 2
+            size = max(size, float(np.abs(lower).max()))
+            result[rows, columns], result[columns, rows] = lower, lower.T
+        return skew, size
+
+    skew, size = np.max(threads.each(average, range(len(spans))[::-1]), axis=0)
+    if skew > np.finfo(gram.dtype).eps ** 0.6 * size:
+        i, j = np.unravel_index(np.subtract(gram, gram.T, out=result).argmax(), gram.shape)
         raise ValueError(
             f"The kernel is not symmetric: K[{i}, {j}] = {gram[i, j]:.6g} but K[{j}, {i}] = "
             f"{gram[j, i]:.6g}. Use (K + K.T) / 2 if that is what you mean."
         )
-    del difference
-    result = np.add(gram, gram.T, dtype=float)
-    result /= 2
     return result
 
 

@@ -35,7 +35,11 @@ class Precomputed(Kernel):
         return Points(np.arange(len(X)), table=X)
 
     def tile(self, A: Points, B: Points) -> Floats:
-        return A.table[np.ix_(A.values, B.values)]
+        columns = B.values
+        if len(columns) > 1 and (np.diff(columns) == 1).all():
+            # Copying stretches of rows is many times quicker than picking out entries.
+            return A.table[A.values, columns[0] : columns[-1] + 1]
+        return A.table[np.ix_(A.values, columns)]
 
     def diagonal(self, points: Points) -> Floats:
         return points.table[points.values, points.values].astype(float)

@@ -28,11 +28,13 @@ def with_most_urgent(kept: Any, urgency: Floats, count: int) -> Indices:
     """The rows marked ``kept``, and ``count`` more: half that most want to rise, half to fall.
 
     A block must be able to move both ways, or the equality would hold it still. ``urgency`` has a
-    line for each way, with -inf where a row cannot go. Both arrays are overwritten.
+    line for each way, with -inf where a row cannot go. ``kept`` is overwritten.
     """
-    np.copyto(urgency, -np.inf, where=kept)
-    rest = max(len(kept) - max(count // 2, 1), 0)
-    kept[urgency.argpartition(rest)[:, rest:]] = True
+    for line in urgency:
+        rows = np.flatnonzero((line > -np.inf) & ~kept)
+        if (rest := len(rows) - max(count // 2, 1)) > 0:
+            rows = rows[line[rows].argpartition(rest)[rest:]]
+        kept[rows] = True
     return np.flatnonzero(kept)
 
 

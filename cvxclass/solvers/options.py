@@ -61,7 +61,7 @@ class Budget:
 
     def allow(self, iterations: int) -> int:
         """As many of these iterations as are left, which is none once the time is up."""
-        if self.exhausted:
+        if self.exhausted or iterations < 0:
             return 0
         return min(iterations, self.max_iter - self.iterations) if self.max_iter else iterations
 

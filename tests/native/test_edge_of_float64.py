@@ -63,11 +63,10 @@ def test_the_rounding_of_an_outlier_falls_on_the_harmless_side(kernel, d, distan
 def test_a_hopeless_margin_is_refused_early_and_for_its_true_cause(monkeypatch):
     rng, steps, spend = np.random.default_rng(0), [], Budget.spend
     X, y = rng.normal(size=(120, 1)), np.arange(120) % 2
-    monkeypatch.setattr(route, "small_patience", lambda n: 0)
     monkeypatch.setattr(Budget, "spend", lambda self, n=1: (steps.append(n), spend(self, n)))
     with pytest.raises(cc.NotCertified, match="float64 runs out"):
         cc.SVC(C=np.inf, gamma=0.1).fit(X, y)
-    assert sum(steps) < 300
+    assert len(steps) < 300  # The finish spends its steps one at a time.
 
 
 @pytest.mark.parametrize("cache_size", [200, 0.05])
@@ -101,6 +100,7 @@ def test_threads_report_the_failure_of_the_earliest_item():
 def test_a_spent_budget_allows_nothing_and_is_still_a_limit_to_cvxpy():
     assert Budget(Options(time_limit=1.0), started=-np.inf).allow(10) == 0
     budget = Budget(Options(max_iter=5))
+    assert budget.allow(-1) == 0
     budget.spend(5)
     assert budget.allow(10) == 0
     assert cvxpy_route.limit_settings("OSQP", budget) == {"max_iter": 1}

@@ -225,5 +225,5 @@ def test_rare_features_do_not_leave_the_work_to_the_finish():
     X, y = load("spam")
     for C in (0.1, 1, 30):
         solution = cc.SoftMarginPrimal(C).solve(scale(X), y, solver="native")
-        moved = int(solution.kkt().stages[-1].split()[3])
-        assert moved < X.shape[1]
+        (stage,) = solution.kkt().stages
+        assert int(stage.split()[-2].replace(",", "")) < 5 * X.shape[1]

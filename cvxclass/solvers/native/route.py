@@ -12,8 +12,19 @@ from cvxclass.certificates.svm import DEFAULT_TOL, Assessment
 from cvxclass.certificates.svm_problem import SVM, Point, Rows
 from cvxclass.kernels.spaces import FeatureSpace, KernelSpace
 from cvxclass.solvers import multipliers
-from cvxclass.solvers.finish import MAX_BLOCK_ROWS, SUSPICIOUS, Iterate, finish, target_violation
+from cvxclass.solvers.active_set import Block
+from cvxclass.solvers.finish import (
+    MAX_BLOCK_ROWS,
+    SUSPICIOUS,
+    Iterate,
+    Shortcut,
+    finish,
+    target_violation,
+)
 from cvxclass.solvers.native import newton, smo, working_set
+from cvxclass.solvers.native.conclusion import conclude
+from cvxclass.solvers.native.design_matrix import DesignMatrix
+from cvxclass.solvers.native.exchange import solve_by_exchanges
 from cvxclass.solvers.native.repeats import merge_repeats
 from cvxclass.solvers.native.row_cache import RowCache
 from cvxclass.solvers.options import Budget, Options
@@ -85,13 +96,11 @@ def propose(
     cache: RowCache | None = None,
 ) -> Candidate:
     """Run the method that suits the problem's shape."""
-    n, space, a = len(problem.y), problem.space, starting_point(problem, start)
-    d = space.Z.shape[1] if isinstance(space, FeatureSpace) else 0
-    tall = d > 0 and newton.suits_newton(n, d)
+    n, a, tall = len(problem.y), starting_point(problem, start), _is_tall(problem)
     if n <= min(SMALL, block_rows(options)):
-        found = _from_whole_gram(problem, a.copy(), options.tol or DEFAULT_TOL, budget, tall)
-    elif tall and (d < 100 or n > 12 * d):
-        return _by_newton(problem, a, budget)
+        found = _from_whole_gram(problem, a.copy(), options.tol or DEFAULT_TOL, budget)
+    elif tall and ((d := problem.space.points.values.shape[1]) < 200 or n > 12 * d):
+        return _by_newton(problem, a, options, budget)
     elif cache is None and (merged := merge_repeats(problem)):
         found = _by_working_sets(merged.problem, merged.gather(a), options, budget, None)
         if found.offset is None and options.finish and not tall:
@@ -99,15 +108,21 @@ def propose(
         found = found._replace(a=merged.share(found.a, problem))
     else:
         found = _by_working_sets(problem, a.copy(), options, budget, cache)
-    return (
-        _by_newton(problem, a, budget) if tall and not (found.near or budget.exhausted) else found
-    )
+    if tall and not (found.near or budget.exhausted):
+        return _by_newton(problem, a, options, budget)
+    return found
 
 
-def _by_newton(problem: SVM, a: Floats, budget: Budget) -> Candidate:
-    before = budget.iterations
-    a, w = newton.solve_by_newton(problem, a, budget)
-    return Candidate(a, (f"Newton's method: {budget.iterations - before} steps",), w=w)
+def _is_tall(problem: SVM) -> bool:
+    """Whether Newton's method can take the problem on."""
+    return isinstance(problem.space, FeatureSpace) and newton.suits_newton(*problem.space.Z.shape)
+
+
+def _by_newton(problem: SVM, a: Floats, options: Options, budget: Budget) -> Candidate:
+    before, target = budget.iterations, target_violation(options.tol or DEFAULT_TOL)
+    a, w, offset = newton.solve_by_newton(problem, a, target, budget)
+    method = "Newton's method" if offset is None else "Newton's method, then exchanges"
+    return Candidate(a, (f"{method}: {budget.iterations - before:,} steps",), offset, w)
 
 
 def _by_working_sets(
@@ -116,6 +131,8 @@ def _by_working_sets(
     space, most, tol = problem.space, block_rows(options), options.tol or DEFAULT_TOL
     if not working_set.fits_float32(problem):
         return Candidate(a, ())
+    if _is_tall(problem):
+        return _by_short_run(problem, a, options, budget)
     arrived = False
     if cache is None and working_set.suits_one_call(problem, most):
         residual, arrived = working_set.approach_in_one_call(problem, a, budget)
@@ -129,9 +146,22 @@ def _by_working_sets(
     return Candidate(a, (stage,), offset, near=arrived)
 
 
-def _from_whole_gram(problem: SVM, a: Floats, tol: float, budget: Budget, tall: bool) -> Candidate:
-    """SMO on a small problem, with less patience if Newton's method can take over."""
-    n, K = len(a), problem.space.gram()
+def _by_short_run(problem: SVM, a: Floats, options: Options, budget: Budget) -> Candidate:
+    """SMO on a linear problem, for about half the time that Newton's method would need."""
+    Z, cache = problem.space.points.values, RowCache(problem.space, options.cache_size)
+    residual, arrived = working_set.approach(
+        problem, a, cache, budget, block_rows(options), 0.05, Z.shape[1] ** 2 // 6_000
+    )
+    target = target_violation(options.tol or DEFAULT_TOL)
+    reached = conclude(problem, DesignMatrix(Z), a, residual, target, budget) if arrived else None
+    a, w, offset = reached or (a, None, None)
+    stage = f"SMO in float32{', then exchanges' * bool(reached)}: {budget.iterations:,} steps"
+    return Candidate(a, (stage,), offset, w, near=offset is not None)
+
+
+def _from_whole_gram(problem: SVM, a: Floats, tol: float, budget: Budget) -> Candidate:
+    """SMO on a small problem, then exchanges if it is slow."""
+    n, K, before = len(a), problem.space.gram(), budget.iterations
     if isinstance(problem.space, KernelSpace):
         problem.known = slice(None), K
     state = (
@@ -140,11 +170,15 @@ def _from_whole_gram(problem: SVM, a: Floats, tol: float, budget: Budget, tall: 
         *problem.box,
         problem.fit_intercept,
     )
-    limit = budget.allow(small_patience(n) // (8 if tall else 1))
+    limit = budget.allow(20 * n + 1_000)
     solved, steps = smo.refine(K, np.arange(n), *state, small_tolerance(tol), limit)
     budget.spend(steps)
+    if not solved:
+        block = Block(*state[:4], np.array([small_tolerance(tol)]))
+        solved = solve_by_exchanges(problem.fit_intercept, budget, K, block)
+    spent = budget.iterations - before
+    stages = (f"SMO{', then exchanges' * (spent > steps)}: {spent:,} steps",)
     worst, offset = smo.measure(*state)
-    stages = (f"SMO: {steps:,} steps",)
     return Candidate(a, stages, offset if solved else None, near=worst < working_set.ROUGH)
 
 
@@ -173,16 +207,29 @@ def finished(
     if problem.hard and not np.abs(candidate.a).max() * problem.diagonal.max() < 1e12:
         # Where the classes overlap, a first method only drives its multipliers towards infinity.
         candidate, residual = Candidate(np.zeros(len(problem.y)), candidate.stages), None
-    shortcut = partial(working_set.sharpen, problem.fit_intercept, budget)
     point = finish(
         Iterate(problem, candidate.a, candidate.w, residual),
         options.tol or DEFAULT_TOL,
         budget,
-        shortcut=shortcut if candidate.near and len(candidate.a) > SMALL else None,
+        shortcut=_shortcut(problem, candidate, budget),
         block_rows=block_rows(options),
     )
     stages = (*candidate.stages, multipliers.describe_finish(problem, candidate.a, point.alpha))
     return Candidate(problem.y * point.alpha, stages, point.offset, point.w, candidate.near)
+
+
+def _shortcut(problem: SVM, candidate: Candidate, budget: Budget) -> Shortcut | None:
+    """The compiled method, if any, that the finish should try on its blocks before its own."""
+    if len(candidate.a) <= SMALL:
+        return None
+    if candidate.near:
+        return partial(working_set.sharpen, problem.fit_intercept, budget)
+    # Only the finish's own method keeps the digits of raw features, or proves an overlap.
+    if isinstance(problem.space, FeatureSpace) or (
+        problem.hard and not problem.data.kernel.separates_distinct_points
+    ):
+        return None
+    return partial(solve_by_exchanges, problem.fit_intercept, budget)
 
 
 def is_final(problem: Rows, assessment: Assessment) -> Any:

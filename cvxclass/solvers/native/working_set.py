@@ -15,6 +15,7 @@ from cvxclass.solvers.active_set import Block, ascend
 from cvxclass.solvers.basis import GramBasis
 from cvxclass.solvers.finish import SUSPICIOUS
 from cvxclass.solvers.native import smo
+from cvxclass.solvers.native.exchange import solve_by_exchanges
 from cvxclass.solvers.native.row_cache import RowCache
 from cvxclass.solvers.options import Budget
 
@@ -63,9 +64,13 @@ def approach_in_one_call(problem: SVM, a: Floats, budget: Budget) -> tuple[Float
 
 
 def approach(
-    problem: SVM, a: Floats, cache: RowCache, budget: Budget, block_rows: int
-) -> tuple[Floats, bool]:
-    """Bring ``a`` near the optimum, in place. Returns the residuals, and whether it got there."""
+    problem: SVM, a: Floats, cache: RowCache, budget: Budget, block_rows: int,
+    rough: float = ROUGH, patience: int = 2_000,
+) -> tuple[Floats, bool]:  # fmt: skip
+    """Bring ``a`` near the optimum, in place. Returns the residuals, and whether it got there.
+
+    Near is a violation under ``rough``. It gives up after about ``patience`` steps a row.
+    """
     (low, high), paired, n = problem.box, problem.fit_intercept, len(a)
     residual, used, stalls, spent = problem.y.copy(), np.flatnonzero(a), 0, 0
     for start in range(0, len(used), 512):
@@ -76,19 +81,19 @@ def approach(
     newcomers = int(np.sqrt(n) * (3 if cache.dear else 6))
     while not budget.exhausted:
         worst, offset = smo.measure(a, residual, low, high, paired)
-        if worst < ROUGH:
+        if worst < rough:
             return residual, True
         noise = 2e-7 * np.sqrt(typical * (a * a @ problem.diagonal))
         # Either float32 can see no further, or SMO is crawling: the finish does better then.
-        if not worst > noise or stalls > 10 or spent > 2000 * n:
+        if not worst > noise or stalls > 10 or spent >= patience * n:
             break
         budget.report(partial(multipliers.estimated_gap, problem, a, residual))
         free = smo.rank(a, residual, low, high, offset, urgency)
         rows = _working_rows(free, urgency, newcomers, min(block_rows, MAX_WORKING_ROWS))
         before, box, K = a[rows], (low[rows], high[rows]), cache.block(rows)
         after, local = before.copy(), (residual[rows] - offset).astype(np.float32)
-        limit = budget.allow(min(100 * len(rows), SLICE // len(rows)))
-        steps = smo.smo(K, local, after, *box, paired, max(ROUGH, worst / 20), limit, smo.GIVEN)
+        limit = budget.allow(min(100 * len(rows), SLICE // len(rows), patience * n - spent))
+        steps = smo.smo(K, local, after, *box, paired, max(rough, worst / 20), limit, smo.GIVEN)
         budget.spend(steps)
         stalls, spent = stalls + (steps == limit), spent + steps + len(rows)
         moved = np.flatnonzero(after != before)
@@ -110,18 +115,18 @@ def _working_rows(free: Any, urgency: Floats, newcomers: int, most: int) -> Indi
 
 
 def sharpen(paired: bool, budget: Budget, K: Floats, block: Block) -> bool:
-    """Solve a block by refined SMO, unless that takes longer than the active-set method would."""
+    """Solve a block by refined SMO or, once that has taken as long as they would, by exchanges."""
     n, state = len(K), (block.a, block.residual, block.low, block.high)
     free = len(block.candidates())
     # Both in nanoseconds: a factorisation and some exchanges, over one step of SMO.
-    left = int((1e6 + 3e4 * free + 0.02 * free**3) / (100 + 0.4 * min(n, 2 * free)))
+    left = int((2e5 + 10 * free * n + 0.02 * free**3) / (100 + 0.4 * min(n, 2 * free)))
     while limit := budget.allow(min(left, SLICE // n)):
         solved, steps = smo.refine(K, np.arange(n), *state, paired, block.tolerance.min(), limit)
         budget.spend(steps)
-        if solved or steps < limit:
-            return solved
-        left -= steps
-    return False
+        if solved:
+            return True
+        left = left - steps if steps >= limit else 0
+    return solve_by_exchanges(paired, budget, K, block)
 
 
 def polish(
