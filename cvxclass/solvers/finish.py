@@ -4,6 +4,7 @@ Each round takes the free rows and those nearest to breaking a condition, solves
 exactly, and brings every row's residual up to date.
 """
 
+import dataclasses
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -15,6 +16,7 @@ from cvxclass.arrays import Floats, Indices, dense
 from cvxclass.certificates.overlap import refuse_if_overlapping
 from cvxclass.certificates.svm import least_floor
 from cvxclass.certificates.svm_problem import SVM, Point
+from cvxclass.kernels.base import Points
 from cvxclass.kernels.spaces import FeatureSpace
 from cvxclass.solvers import multipliers
 from cvxclass.solvers.active_set import Block, ascend
@@ -100,7 +102,7 @@ def finish(
     """Improve the iterate until no row breaks a condition, or until nothing more is gained."""
     problem, target = iterate.problem, target_violation(tol)
     best_dual, least_violation, idle, trials, solved = -np.inf, np.inf, 0, 0, shortcut is not None
-    ceiling = _hopeless_dual(problem, tol)
+    ceiling, to_halve, worst = _hopeless_dual(problem, tol), np.inf, np.inf
     while not budget.exhausted and idle < 8:
         if (a := multipliers.balanced(problem, iterate.a)) is not iterate.a:
             iterate.move_to(a)
@@ -112,14 +114,17 @@ def finish(
             if trials == 3 or np.array_equal(tidy, a):
                 break
             iterate.move_to(tidy)
-            trials, solved, least_violation = trials + 1, shortcut is not None, np.inf
+            trials, solved = trials + 1, shortcut is not None
+            least_violation = to_halve = np.inf
             continue
         if not np.isfinite(worst) and worst != -np.inf:
             break
         dual, noise = iterate.dual(), float(np.abs(a) @ iterate.error)
         if dual - noise > ceiling:
             break
-        idle = 0 if dual > best_dual + noise or worst < least_violation / 2 else idle + 1
+        # Slow but steady progress counts: the violation has several rounds in which to halve.
+        gained = dual > best_dual + noise or worst < to_halve / 2
+        idle, to_halve = (0, min(worst, least_violation)) if gained else (idle + 1, to_halve)
         crowded = np.count_nonzero((a != 0) & (np.abs(a) < problem.upper)) > block_rows / 2
         if crowded and worst > least_violation / 1.2:
             # The free rows do not fit one block, and taking them in turns has stopped working.
@@ -141,7 +146,23 @@ def finish(
         a, solved = a.copy(), True
         a[rows] = block.a
         iterate.move_to(a, dw)
+    if problem.hard and not worst <= 1 and not budget.exhausted:
+        _seek_overlap_in_even_units(problem, tol, budget)
     return iterate.point()
+
+
+def _seek_overlap_in_even_units(problem: SVM, tol: float, budget: Budget) -> None:
+    """Raise NotSeparable if that shows once every feature has size 1, which changes no overlap."""
+    space = problem.space
+    if not isinstance(space, FeatureSpace):
+        return
+    # Powers of two scale exactly.
+    factor = np.ldexp(1.0, -np.frexp(np.where(space.extent > 1e-300, space.extent, 0))[1])
+    if (factor != 1).any():
+        even = SVM(problem.data, problem.C, problem.fit_intercept)
+        Z = space.Z @ sp.diags(factor) if sp.issparse(space.Z) else space.Z * factor
+        even.space = dataclasses.replace(space, points=Points(Z), extent=space.extent * factor)
+        finish(Iterate(even, np.zeros(len(problem.y))), tol, budget)
 
 
 def _hopeless_dual(problem: SVM, tol: float) -> float:

@@ -11,7 +11,9 @@ import cvxclass as cc
 from cvxclass import threads
 from cvxclass.arrays import EPS
 from cvxclass.solvers import cvxpy_route
+from cvxclass.solvers.finish import Iterate, finish
 from cvxclass.solvers.native import route
+from cvxclass.solvers.native.exchange import solve_by_exchanges
 from cvxclass.solvers.options import Budget, Options
 
 
@@ -58,6 +60,37 @@ def test_the_rounding_of_an_outlier_falls_on_the_harmless_side(kernel, d, distan
         assert abs(solution.kkt().gap) < 1e-9
         supporting += solution.alpha[0] > 0
     assert supporting > 5
+
+
+@pytest.mark.parametrize("seed", [5, 13, 21])
+def test_an_overlap_is_proved_although_the_monomials_span_twenty_decades(seed):
+    y = np.arange(700) % 2
+    X = 4e6 * (np.random.default_rng(seed).normal(size=(700, 4)) + y[:, None])
+    kernel = cc.Polynomial(3)
+    with pytest.raises(cc.NotSeparable) as refusal:
+        cc.WolfeDual(np.inf, kernel, fit_intercept=False).solve(X, y, solver="native")
+    Z, witness = kernel.monomials(X), refusal.value.witness
+    assert witness.min() >= 0
+    assert witness.sum() == pytest.approx(1)
+    assert (np.abs(witness * (2 * y - 1) @ Z) < 1e-13 * np.abs(Z).max(axis=0)).all()
+
+
+def test_slow_but_steady_progress_is_not_given_up():
+    X, y = np.random.default_rng(0).normal(size=(300, 40)), np.arange(300) % 2
+    form = cc.WolfeDual(10.0, cc.Polynomial(3, 0.02, 0.0))
+    problem, blocks = form.problem_on(form.read(X, y)), []
+
+    def timid(K, block):
+        blocks.append(len(K))
+        start = block.a.copy()
+        solve_by_exchanges(True, Budget(Options()), K, block)
+        block.a[:] = start + (block.a - start) / 3
+        return True
+
+    budget = Budget(Options())
+    point = finish(Iterate(problem, np.zeros(300)), 1e-9, budget, shortcut=timid)
+    assert form.check(X, y, alpha=point.alpha).ok
+    assert len(blocks) > 40
 
 
 def test_a_hopeless_margin_is_refused_early_and_for_its_true_cause(monkeypatch):
