@@ -150,3 +150,12 @@ def test_rows_on_the_boundary_count_as_the_earlier_class(seed):
     whole = cc.path(X, y)
     for C, errors in whole.to_frame()[["C", "errors"]].to_numpy():
         assert errors == ((whole.at(C).decision_function(X) > 1e-9) != y).sum()
+
+
+@pytest.mark.parametrize("precomputed", [False, True])
+def test_the_frame_keeps_its_digits_where_every_f_is_tiny(precomputed):
+    X, y = 1e-9 * np.array([[-2.0], [-1], [1], [3]]), [0, 0, 1, 1]
+    rows, kernel = (X @ X.T, cc.Precomputed()) if precomputed else (X, None)
+    end = cc.path(rows, y, kernel=kernel, C_max=1, fit_intercept=False).to_frame().iloc[-1]
+    # Every multiplier is at C = 1, so w is the sum of y x.
+    assert (end["errors"], end["margin"]) == (0, pytest.approx(2 / 7e-9, rel=1e-12))

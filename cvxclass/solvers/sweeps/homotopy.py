@@ -128,27 +128,32 @@ class Tracker:
         else:
             self._enter(row, drift)
 
-    def knot(self, uncorrected: Knot | None = None) -> Knot:
-        """The point as it stands. A correction of rounding takes no row off its bound."""
+    def knot(self) -> Knot:
         alpha, rows, upper = np.abs(self.a), self.basis.rows, self.C * self.weight
         # A degenerate basis row follows its bound only to within the rounding of the rates.
         reach = 1e-11 * np.minimum(upper[rows], alpha.max() * self._shortness(rows))
+        # Moving it there must not cost the dual value a digit either.
+        reach /= np.maximum(1, reach * self.length[rows] / np.sqrt(1e-11 * alpha.sum()))
         inside = np.where(upper[rows] - alpha[rows] <= reach, upper[rows], alpha[rows])
         alpha[rows] = inside * (inside > reach)
-        if uncorrected is not None:
-            resting = np.setdiff1d(rows, uncorrected.free)
-            alpha[resting] = uncorrected.alpha(self.weight)[resting]
-        bounded, f = alpha == upper, self.y - self.residual
+        bounded, f, K = alpha == upper, self.y - self.residual, self.geometry.K
+        if self.w is not None:
+            f = self.geometry.Z @ self.w[self.geometry.columns]
+        elif np.abs(f).max() < 1e-4:
+            # A tiny f has lost its digits to the residual that it was read from.
+            f = K @ self.a
+        residual = self.y - f
         free = np.flatnonzero((alpha > 0) & ~bounded)
-        offset = float(self.residual[rows[0]]) if self.basis.skip else 0.0
+        offset = float(residual[rows[0]]) if self.basis.skip else 0.0
         if self.basis.skip and not len(free):
             rising = bounded != (self.y > 0)
-            offset = float(self.residual[rising].max() + self.residual[~rising].min()) / 2
+            offset = float(residual[rising].max() + residual[~rising].min()) / 2
         norm_squared = max(float(self.a @ f if self.w is None else self.w @ self.w), 0.0)
         # On a grid many rows have f = 0, and rounding must not decide their class.
-        tie = TIE * np.abs(f).max() + 16 * EPS
+        tie = TIE * np.abs(f).max() + 2 * EPS * self.basis.skip
         errors = int(np.count_nonzero((f + offset > tie) != (self.y > 0)))
-        objective = float(alpha.sum()) - norm_squared / 2
+        # The Lagrangian is stationary, so it feels only the square of any drift in w or α.
+        objective = norm_squared / 2 + float(self.y * alpha @ (residual - offset))
         stored = np.packbits(bounded), free, alpha[free], self.w
         return Knot(self.C, *stored, offset, norm_squared, objective, errors)
 
@@ -159,13 +164,17 @@ class Tracker:
         return typical / np.maximum(self.length[rows], typical or 1.0)
 
     def _remove_drift(self, iterate: Iterate) -> None:
-        """Put the basis rows back on the margin, which the rounding in Σ α y x moves them off."""
-        rows = self.basis.rows
-        if len(rows) > self.basis.skip:
-            newton = self.basis.newton(self.residual)
+        """Put the free rows back on the margin, which the rounding in Σ α y x moves them off."""
+        basis, rows, low, high = self.basis, self.basis.rows, self.C * self.low, self.C * self.high
+        if len(rows) <= basis.skip or np.abs(basis.newton(self.residual).effect).max() <= 1e-11:
+            return
+        if not (free := ((low < self.a) & (self.a < high))[rows]).all():
+            # A row that has only just entered stays on its bound, or its breakpoint would be lost.
+            basis = self.geometry.basis(rows[free])
+        if len(rows := basis.rows) > basis.skip:
+            newton = basis.newton(self.residual)
             inside = self.a[rows] + newton.step
-            within = (self.C * self.low[rows] <= inside) & (inside <= self.C * self.high[rows])
-            if within.all() and np.abs(newton.effect).max() > 1e-11:
+            if ((low[rows] <= inside) & (inside <= high[rows])).all():
                 self.a[rows], self.residual = inside, self.residual - newton.effect
                 self.w = self.w + self.geometry.in_place(newton.dw)
                 iterate.a, iterate.w, iterate.residual = self.a.copy(), self.w, self.residual
@@ -283,7 +292,8 @@ class Tracker:
             return
         self.basis.add(row, edge.column)
         self._set_share(row, 0.0)
-        before = np.abs(self.df).max()
-        self._add_to_rates(edge, drift / edge.curvature)
-        if self.geometry.K is None and EPS * before * self.C > 1e-13:
-            self._refine_rates()
+        if self.geometry.K is None and EPS * np.abs(self.df).max() * self.C > 1e-13:
+            # The edge cancels most of the rates, and would leave their rounding behind.
+            self._find_rates()
+        else:
+            self._add_to_rates(edge, drift / edge.curvature)

@@ -49,7 +49,7 @@ class Trace:
             last, (new, stuck) = self.knots[-1], self._updates(tracker, stride, C_max)
             if not stuck and Assessment(*tracker.refresh(), self.tol).ok[0]:
                 # The refresh may have corrected the point, and the corrected one is what passed.
-                self._keep([*new[:-1], tracker.knot(new[-1])])
+                self._keep([*new[:-1], tracker.knot()])
                 stride, failures = min(2 * stride, STRIDE), 0
             elif len(new) > 1:
                 # Go back to the last certified knot, and find the update at fault.
