@@ -63,7 +63,13 @@ class KernelRows:
 
     @cached_property
     def coordinates(self) -> Floats:
-        return dense(self.samples.space.coordinates())
+        """Those of the space, less the last few if they are only the kernel values' rounding."""
+        space = self.samples.space
+        Z = dense(space.coordinates())
+        if not isinstance(space, KernelSpace):
+            return Z
+        rounding = 64 * EPS * space.diagonal.max() + 4 * space.entry_error
+        return Z[:, : max(1, np.count_nonzero(np.abs(Z).max(axis=0) ** 2 > rounding))]
 
     @cached_property
     def moments(self) -> Moments:
@@ -97,9 +103,13 @@ class KernelRows:
 
     def map(self, V: Floats) -> KernelMap:
         """Weights on the coordinates as a function of inputs, which is zero at the mean."""
-        space = self.samples.space
-        function = compact([space.from_coordinates(V, -self.moments.frame.origin @ V)])[0]
-        coefficients = space.coefficients(V) if isinstance(space, KernelSpace) else V
+        space, offset = self.samples.space, -self.moments.frame.origin @ V
+        if isinstance(space, KernelSpace):
+            dropped = space.coordinates().shape[1] - len(V)
+            coefficients = space.coefficients(np.pad(V, ((0, dropped), (0, 0))))
+            function = compact([space.expansion(coefficients, offset)])[0]
+        else:
+            coefficients, function = V, space.from_coordinates(V, offset)
         return KernelMap(self.samples.format, function, coefficients, space.notes)
 
     def weights(self, fitted: KernelMap) -> Floats:
