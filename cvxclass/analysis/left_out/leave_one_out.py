@@ -11,10 +11,11 @@ from cvxclass import arrays, threads
 from cvxclass.analysis.left_out import formulas as left_out_formulas
 from cvxclass.analysis.left_out.refits import Refit, fit_without, solve_without
 from cvxclass.analysis.left_out.report import LeaveOneOutReport
-from cvxclass.analysis.left_out.svm import TIE, svm_outcomes
+from cvxclass.analysis.left_out.svm import TIE, repair_doubt, svm_outcomes
 from cvxclass.arrays import EPS, Floats, Indices
 from cvxclass.certificates.svm_problem import SVM
 from cvxclass.data import Data
+from cvxclass.errors import NotCertified
 from cvxclass.estimators.folds import Dataset
 from cvxclass.estimators.gaussian.lda import LDA
 from cvxclass.estimators.svc import SVC
@@ -172,10 +173,14 @@ def _by_warm_starts(form: Any, data: Data, costs: Floats, options: Options, tall
 def _by_leverage(form: Any, data: Data, costs: Floats, options: Options, tally: Tally) -> None:
     native, total = Options(solver="native", tol=options.tol), float(data.weight.sum())
     for C in np.unique(costs):
-        whole = form.with_cost(float(C), total).solve_data(data, native)
+        try:
+            whole = form.with_cost(float(C), total).solve_data(data, native)
+        except NotCertified:
+            continue  # The problems that are asked for have a row fewer, and may be easier.
         problem = SVM(data, C, bool(form.fit_intercept))
         f = left_out_formulas.squared_loss_values(problem, whole.values["c"])
-        rows = np.intersect1d(tally.open, np.flatnonzero((costs == C) & (np.abs(f) > 1e-6)))
+        clear = np.abs(f) > 1e-6 + repair_doubt(data, whole.values["c"])
+        rows = np.intersect1d(tally.open, np.flatnonzero((costs == C) & clear))
         tally.settle_values(rows, f[rows], f[rows], "closed form")
         tally.gap[rows] = whole.report.gap
 

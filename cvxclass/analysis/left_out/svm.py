@@ -51,7 +51,7 @@ def _share(
         f, support = whole.f[rows], whole.a[rows] != 0
         columns["support"][rows], columns["gap"][rows] = support, whole.gap
         columns["low"][rows], columns["high"][rows] = f + low, f + high
-        columns["doubt"][rows] = doubt = _doubt(data, whole)
+        columns["doubt"][rows] = doubt = whole.doubt + repair_doubt(data, whole.a)
         # Without a row whose multiplier is zero w stays optimal. So does the interval of b,
         # unless the row is what ends it.
         worst = np.minimum(y[rows] * (f + low), y[rows] * (f + high))
@@ -73,16 +73,16 @@ def _share(
                 ends = _offsets(sweep, chain, fit)
                 columns["low"][row], columns["high"][row] = fit.f[row] + np.array(ends)
                 columns["gap"][row], columns["method"][row] = fit.gap, "warm refit"
-                columns["doubt"][row] = _doubt(data, fit)
+                columns["doubt"][row] = fit.doubt + repair_doubt(data, fit.a)
     return columns
 
 
-def _doubt(data: Data, fit: Fit) -> float:
+def repair_doubt(data: Data, c: Floats) -> float:
+    """How far K c can move in a refit, which repairs a rounded Gram matrix on its own rows."""
     if getattr(data.space, "projector", None) is None:
-        return fit.doubt
-    # Rounding made the Gram matrix indefinite, and a refit would repair it on its own rows.
+        return 0.0
     grain = float(np.finfo(np.float32).eps) * data.space.diagonal.max()
-    return fit.doubt + float(4 * grain * np.linalg.norm(fit.a))
+    return float(4 * grain * np.linalg.norm(c))
 
 
 def _whole_fits(sweep: Sweep, Cs: list[float]) -> Iterator[tuple[float, Fit]]:
