@@ -107,8 +107,10 @@ def squared_without(case, row):
 
 
 def judge_squared_row(case, point):
-    f, share = squared_without(case, point.Index)
-    judge_sides(case, point, f, f, f, 1e-15 + reference.ROUNDINGS * share)
+    f, c, share = squared_without(case, point.Index)
+    judge_sides(
+        case, point, f, f, f, 1e-15 + reference.ROUNDINGS * share + svm.repair_spread(case, c)
+    )
 
 
 def judge_lda_row(case, point):
@@ -128,7 +130,7 @@ def judge_refusal(case, error):
     rows = [row for row in np.flatnonzero(case.weights) if len(without(case, row).classes) > 1]
     if case.model == "RKHS squared" and isinstance(error, cc.NotCertified):
         for row in rows:
-            if reference.runs_out(squared_without(case, row)[1]):
+            if reference.runs_out(squared_without(case, row)[2]):
                 return Outcome("NotCertified, float64 runs out at the optimum", "squared loss")
         return Outcome("gave up", "squared loss", str(error))
     return svm.judge_shared_refusal((without(case, row) for row in [-1, *rows]), error)

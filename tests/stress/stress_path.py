@@ -8,6 +8,9 @@ from stress_judge import EPS, GAP, LIMIT, LONG, Outcome, balanced, require, requ
 
 import cvxclass as cc
 
+#: How many of the stretches between breakpoints are examined.
+SAMPLED = 2
+
 
 def fit(case):
     kernel, b = svm.kernel_of(case), case.fit_intercept
@@ -30,8 +33,8 @@ def judge_answer(case, path, alphas):
     require(ordered and costs[-1] == case.C, "breakpoints")
     require(costs[0] == case.options["C_min"] or not case.options["C_min"], "start of the path")
     judge_line(case, path, frame.iloc[-1])
-    judge_line(case, path, frame.iloc[rng.integers(len(frame) - 1)])
-    for k in rng.permutation(len(frame) - 1)[:2]:
+    for k in rng.permutation(len(frame) - 1)[:SAMPLED]:
+        judge_line(case, path, frame.iloc[k])
         # If no breakpoint is missing, the point halfway between two is optimal.
         C, alpha = (costs[k] + costs[k + 1]) / 2, (alphas[k] + alphas[k + 1]) / 2
         solution = path.at(lam=1 / (2 * C * case.weights.sum()))

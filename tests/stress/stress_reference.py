@@ -120,7 +120,7 @@ def _box_minimum(H, y, low, high):
 
 
 def ridge_fit(geometry, rows, y, upper, fit_intercept, query):
-    """The optimum of ½‖w‖² + Σ upper (y - f)²: f at one more row, and rounding's share of it."""
+    """The optimum of ½‖w‖² + Σ upper (y - f)²: f at one more row, c, and rounding's share."""
     with localcontext(prec=160):
         K, Z = decimal_gram(geometry, np.append(rows, query), fit_intercept)
         noise = 1 / (2 * as_decimal(upper))
@@ -133,7 +133,12 @@ def ridge_fit(geometry, rows, y, upper, fit_intercept, query):
         for k in range(len(rows) - 1, 0, -1):
             c[:k] -= system[:k, k] * c[k]
         w = None if Z is None else (c @ Z[:-1]).astype(float)
-        return float(H[-1, :-1] @ c), rounding_share(geometry, rows, c.astype(float), w)
+        f, c = float(H[-1, :-1] @ c), c.astype(float)
+    lengths = geometry.lengths(rows)
+    terms = lengths * (np.abs(c) @ lengths) if Z is None else np.abs(geometry.Z[rows]) @ np.abs(w)
+    # No stretch of f hides the rounding of a value from the squared loss.
+    lost = upper @ (EPS * terms) ** 2 / max(abs(c @ y), 1e-300)
+    return f, c, rounding_share(geometry, rows, c, w) + float(lost)
 
 
 def zero_one_candidates(geometry, rows, y, upper, fit_intercept):

@@ -194,16 +194,19 @@ def spread_of_answers(case, model):
     solutions, spreads = getattr(model, "solutions_", [model]), []
     geometry = geometry_of(case, solutions[0])
     for solution, (rows, _, _) in zip(solutions, binary_problems(case), strict=True):
-        alpha, hidden = solution.alpha[rows], 0.0
+        alpha, hidden = solution.alpha[rows], repair_spread(case, solution.alpha[rows])
         if geometry.Z is not None:
             # w is tied to the multipliers only to within the rounding of Σ α y x.
             Z = np.abs(geometry.Z[rows])
             hidden = judge.EPS * (alpha @ Z) @ Z.max(axis=0)
-        elif geometry.name == "precomputed" and case.X.dtype == np.float32:
-            # Such a matrix is made definite, and how depends on the rows that take part.
-            hidden = np.finfo(np.float32).eps * case.X.max() * np.linalg.norm(alpha)
         spreads.append(solution.kkt().margin_floor + float(hidden))
     return max(spreads)
+
+
+def repair_spread(case, c):
+    """A Gram matrix in float32 is made definite, and how depends on the rows that take part."""
+    rounded = case.kernel["name"] == "precomputed" and case.X.dtype == np.float32
+    return float(np.finfo(np.float32).eps * case.X.max() * np.linalg.norm(c)) if rounded else 0.0
 
 
 def on_rows(case, rows, **changes):

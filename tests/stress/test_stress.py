@@ -21,11 +21,12 @@ Y = np.array([-1, -1, 1, -1, 1, 1.0])
 ROWS, ONES = np.arange(6), np.ones(6)
 #: Seeds that once showed a fault.
 REGRESSIONS = [1012, 1589, 1888, 2090, 12024, 12743, 15590]
-#: Likewise for a path, a search, leave-one-out, kernel Fisher and the 0/1 cost, a line each.
+#: Likewise for a path (two lines), a search, leave-one-out, kernel Fisher and the 0/1 cost.
 REGRESSIONS += [444, 519, 2089, 2356, 3983, 4025, 4215, 7586, 35076, 49190, 65447, 68713]
+REGRESSIONS += [28984, 91084, 105644, 111144]
 REGRESSIONS += [3878, 11343]
-REGRESSIONS += [2015]
-REGRESSIONS += [54888, 80413]
+REGRESSIONS += [2015, 101327, 108009]
+REGRESSIONS += [54888, 80413, 105742, 107728, 151224]
 REGRESSIONS += [1362, 2014, 2063]
 
 
