@@ -6,14 +6,15 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-import scipy.sparse as sp
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import solve_triangular
 
 from cvxclass import threads
-from cvxclass.arrays import EPS, Floats, Indices, Matrix, dense, frozen
+from cvxclass.arrays import EPS, Floats, Indices, Matrix, frozen
 from cvxclass.errors import IndefiniteKernel, TooLarge
 from cvxclass.kernels import definiteness
 from cvxclass.kernels.base import Kernel, Points, densify_if_faster
+from cvxclass.kernels.columns import column_ranges, sum_without_rounding
+from cvxclass.kernels.factor import factorise
 from cvxclass.kernels.functions import Anchors, Expansion, Hyperplane, shifted
 from cvxclass.kernels.standard import Linear, Polynomial
 from cvxclass.kernels.supplied import Clipped, Precomputed, as_kernel
@@ -98,8 +99,10 @@ class FeatureSpace(Space):
         """Z'c, and the rounding error to expect in each of its entries."""
         used = np.flatnonzero(c != 0)
         total, size = np.zeros((2, self.Z.shape[1]))
-        for span in threads.spans(len(used), max(32_768 // self.points.width, 4)):
-            block, part = self.points[used[span]].values, c[used[span]]
+        step = max(32_768 // self.points.width, 4)
+        pieces = [used[span] for span in threads.spans(len(used), step)]
+        for rows in pieces:
+            block, part = self.points[rows].values, c[rows]
             total += part @ block
             size += np.abs(part) @ abs(block)
         error = 2 * summation_error(len(used)) * size
@@ -107,22 +110,8 @@ class FeatureSpace(Space):
         if 1e-8 * np.abs(c).sum() < error @ error < np.inf:
             # That leaves half an ulp in each product, in each c, and in each factor of a monomial.
             roundings = 1 if self.lift is None else 1 + self.lift.degree / 2
-            return self._sum_without_rounding(c, used, size), roundings * EPS * size
+            return sum_without_rounding(self.Z, c, pieces, size), roundings * EPS * size
         return total, error
-
-    def _sum_without_rounding(self, c: Floats, used: Indices, size: Floats) -> Floats:
-        """Z'c from rounded products, each split into a multiple of a coarse unit and a remainder.
-
-        The multiples add exactly, and the remainders are too small for their rounding to count.
-        """
-        coarse, (multiples, remainders) = np.ldexp(4.0, np.frexp(size)[1]), np.zeros((2, len(size)))
-        for span in threads.spans(len(used), max(32_768 // self.points.width, 4)):
-            block = sp.coo_array(self.Z[used[span]])
-            terms, shift = c[used[span]][block.row] * block.data, coarse[block.col]
-            leading = (terms + shift) - shift
-            np.add.at(multiples, block.col, leading)
-            np.add.at(remainders, block.col, terms - leading)
-        return multiples + remainders
 
     def value_error(self, w: Floats) -> Floats:
         """The rounding error to expect in each entry of Z w."""
@@ -189,12 +178,8 @@ class KernelSpace(Space):
 
     @cached_property
     def _factor(self) -> tuple[Floats, Indices]:
-        gram = self.gram()
-        cutoff = 8 * EPS * self.diagonal.max()
-        lower, order, rank, _ = lapack.dpstrf(gram.T, tol=cutoff, lower=True, overwrite_a=True)
-        factor = np.zeros((len(gram), max(rank, 1)))
-        factor[order - 1, :rank] = np.tril(lower[:, :rank])
-        return frozen(factor), order[:rank] - 1
+        factor, pivots = factorise(self.gram(), rounds_by_row=self.kernel.definite)
+        return frozen(factor), pivots
 
     def coordinates(self) -> Floats:
         """Rows whose inner products are the Gram matrix: its pivoted Cholesky factor."""
@@ -247,7 +232,7 @@ def build_space(
 
 
 def _feature_space(Z: Matrix, centred: bool, lift: Polynomial | None) -> FeatureSpace:
-    low, high = _column_ranges(Z)
+    low, high = column_ranges(Z)
     # Within a factor of two of each other, numbers subtract exactly. So only such columns are
     # shifted: the problem stays the same to the last bit, and the rest have no offset to speak of.
     offset = centred & (np.abs(low + high) > 3 * (high - low))
@@ -257,27 +242,6 @@ def _feature_space(Z: Matrix, centred: bool, lift: Polynomial | None) -> Feature
     if centre is not None:
         Z, low, high = shifted(Z, centre), low - centre, high - centre
     return FeatureSpace(Linear(), Points(Z), (), centre, np.maximum(-low, high), lift)
-
-
-def _column_ranges(Z: Matrix) -> tuple[Floats, Floats]:
-    if sp.issparse(Z):
-        columns = Z.tocsc()
-        return dense(columns.min(axis=0)).ravel(), dense(columns.max(axis=0)).ravel()
-    if Z.size < 1_000_000:
-        return _dense_ranges(Z)
-    # A piece stays in the processor's cache between its minimum and its maximum.
-    pieces = threads.spans(len(Z), max(500_000 // Z.shape[1], 64))
-    lows, highs = zip(*threads.each(lambda rows: _dense_ranges(Z[rows]), pieces), strict=True)
-    return np.min(lows, axis=0), np.max(highs, axis=0)
-
-
-def _dense_ranges(Z: Floats) -> tuple[Floats, Floats]:
-    n, d = Z.shape
-    # NumPy reduces long rows far faster than many short ones, so rows are laid side by side.
-    abreast = max(1, min(2048 // d, n // 16))
-    folded, rest = Z[: n - n % abreast].reshape(-1, abreast * d), Z[n - n % abreast :]
-    low = np.vstack([folded.min(axis=0).reshape(-1, d), rest]).min(axis=0)
-    return low, np.vstack([folded.max(axis=0).reshape(-1, d), rest]).max(axis=0)
 
 
 def _definite_version(space: KernelSpace, weight: Floats, clip: bool) -> KernelSpace:

@@ -10,10 +10,8 @@ import scipy.sparse as sp
 import cvxclass as cc
 from cvxclass import threads
 from cvxclass.arrays import EPS
-from cvxclass.solvers import cvxpy_route
-from cvxclass.solvers.finish import Iterate, finish
+from cvxclass.solvers import cvxpy_route, finish
 from cvxclass.solvers.native import route
-from cvxclass.solvers.native.exchange import solve_by_exchanges
 from cvxclass.solvers.options import Budget, Options
 
 
@@ -75,22 +73,18 @@ def test_an_overlap_is_proved_although_the_monomials_span_twenty_decades(seed):
     assert (np.abs(witness * (2 * y - 1) @ Z) < 1e-13 * np.abs(Z).max(axis=0)).all()
 
 
-def test_slow_but_steady_progress_is_not_given_up():
-    X, y = np.random.default_rng(0).normal(size=(300, 40)), np.arange(300) % 2
-    form = cc.WolfeDual(10.0, cc.Polynomial(3, 0.02, 0.0))
-    problem, blocks = form.problem_on(form.read(X, y)), []
+def test_slow_but_steady_progress_is_not_given_up(monkeypatch):
+    X, y = np.random.default_rng(0).normal(size=(60, 40)), np.arange(60) % 2
+    solve_block = finish._solve_block
 
-    def timid(K, block):
-        blocks.append(len(K))
+    def timid(problem, rows, block, *rest, **named):
         start = block.a.copy()
-        solve_by_exchanges(True, Budget(Options()), K, block)
-        block.a[:] = start + (block.a - start) / 3
-        return True
+        solve_block(problem, rows, block, *rest, **named)
+        block.a[:] = start + (block.a - start) / 5
 
-    budget = Budget(Options())
-    point = finish(Iterate(problem, np.zeros(300)), 1e-9, budget, shortcut=timid)
-    assert form.check(X, y, alpha=point.alpha).ok
-    assert len(blocks) > 40
+    monkeypatch.setattr(finish, "_solve_block", timid)
+    form = cc.WolfeDual(10.0, cc.RBF(0.1))
+    assert form.solve(X, y, solver=lambda problem: np.zeros(60)).kkt().ok
 
 
 def test_a_hopeless_margin_is_refused_early_and_for_its_true_cause(monkeypatch):
