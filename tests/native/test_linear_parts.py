@@ -115,6 +115,19 @@ def test_well_scaled_linear_problems_need_no_finish(n, d, filled, C, method, fit
     assert abs(gap_by_definition(model, X, y, C * weight)) < 1e-9
 
 
+def test_exchanges_keep_to_the_budget_and_never_lower_the_dual():
+    y = (-1.0) ** np.arange(60)
+    Z = np.random.default_rng(0).normal(size=(60, 5))
+    K, duals = Z @ Z.T, []
+    for limit in range(1, 30):
+        a, budget = y / 2, Budget(Options(max_iter=limit))
+        block = Block(a, y - K @ a, np.minimum(y, 0), np.maximum(y, 0), np.array([1e-11]))
+        assert not solve_by_exchanges(True, budget, K, block)
+        assert budget.iterations == limit
+        duals.append(y @ a - a @ K @ a / 2)
+    assert np.diff(duals).min() > 0
+
+
 def test_a_huge_cost_on_one_hot_rows_does_not_wander():
     rng = np.random.default_rng(0)
     X = np.hstack([np.eye(8)[rng.geometric(0.4, 5000).clip(1, 8) - 1] for _ in range(10)])

@@ -128,7 +128,7 @@ def _exchange(
                 gaps[k] = (gaps[k] - shift) * (1 - length)
             if blocker == size:
                 break
-            row, steps = free[blocker], steps + 1
+            row = free[blocker]
             a[row], is_free[row] = high[row] if p[blocker] > 0 else low[row], False
             _remove(R, size, blocker, q)
             size -= 1
@@ -136,6 +136,7 @@ def _exchange(
                 free[k], gaps[k] = free[k + 1], gaps[k + 1]
             if steps >= max_steps:
                 break
+            steps += 1
         for k in range(count):
             change[k] = a[moved[k]] - change[k]
         subtract_rows(K, moved[:count], change[:count], r, 0, n)
