@@ -75,7 +75,10 @@ def conic_report(
     conic, sign = compiled.conic, compiled.sign
     x, given_z = compiled.overwritten(witness, values)
     z = given_z.copy()
-    inequalities = slice(conic.cones.zero, conic.cones.linear)
+    inequalities, curved = (
+        slice(conic.cones.zero, conic.cones.linear),
+        slice(conic.cones.linear, None),
+    )
     z[inequalities] = np.maximum(z[inequalities], 0)
 
     primal = sign * stated_objective(compiled.program, values)
@@ -83,21 +86,24 @@ def conic_report(
     # An offset magnifies a small violation of any row, until it rivals the features' range.
     strict = max(places.data.offset / 1e3, 1)
     slack, violation, allowed = _feasibility(compiled, x, reach, tol / strict, share * strict)
-    bound, residual, dust = _bound(conic, Pair(witness.x, z))
+    # Where every cost vanishes, a sum that cancels as closely as this counts as zero.
+    vanished, negligible = conic.objective_terms(x) == 0, max(CANCELLING_COSTS * tol, ROUNDING)
+    bound, residual, dust = _bound(conic, Pair(witness.x, z), vanished * negligible)
     row_terms, column_terms = conic.row_terms(x), conic.column_terms(Pair(witness.x, z))
     # To first order, this is how far the residuals could have moved the two objectives.
     outside = conic.cones.violation(given_z, dual=True)
     doubt = np.abs(z) @ np.nan_to_num(violation, posinf=0.0) + np.abs(residual) @ np.abs(x)
-    doubt += (outside * np.abs(slack))[conic.cones.linear :].sum()
+    doubt += (outside * np.abs(slack))[curved].sum()
     floor = ROUNDING * float(np.abs(z) @ row_terms + column_terms @ np.abs(x))
     blur = kernel_floor(compiled, places.data, values, Pair(x, z))
-    floor += blur
+    floor, dust = (floor, dust + blur) if vanished else (floor + blur, dust)
     excess = abs(primal - bound) + float(doubt)
     scale = max(abs(primal), abs(bound))
     if min(abs(primal), abs(bound)) <= 2 * (doubt + floor) or primal * bound < 0:
         # The optimum may be zero, so the size of the objective's terms stands in for it.
         scale = max(scale, CANCELLING_COSTS * _cost_terms(conic, Pair(x, z)))
-        scale += (_response(compiled, values, share * tol) + dust + blur) / tol
+        if _squares_agree(compiled, x, row_terms, negligible):
+            scale += _response(compiled, values, share * tol) / tol
     scale = max(scale, TINY) if math.isfinite(scale) else TINY
     floor += EPS * places.data.offset * scale
     gap = excess / scale if math.isfinite(excess) else math.inf
@@ -107,9 +113,11 @@ def conic_report(
     slopes = _column_tolerances(
         conic, column_terms, natural_z, scale / np.maximum(reach, 1e-100), tol, share
     )
+    if vanished:  # No size is left to measure by but each sum's own terms.
+        slopes = np.minimum(slopes, (share * tol + ROUNDING) * column_terms + TINY)
+        signed[curved] = tol * conic.cones.shared(np.abs(z))[curved] + TINY
     products = np.where(z == 0, 0, np.abs(z * slack))
     stationarity = list(_stationarity(compiled, places, np.abs(residual), slopes))
-    curved = slice(conic.cones.linear, None)
     proven = all(check.ok for check in stationarity) and np.all((outside <= signed)[curved])
     checks = [
         *_domains(compiled, values, reach, tol, places),
@@ -124,7 +132,7 @@ def conic_report(
         primal=sign * primal,
         dual=sign * bound + 0.0,
         gap=gap,
-        suboptimality=excess + floor if proven else math.inf,
+        suboptimality=excess + floor + dust if proven else math.inf,
         floor=floor / scale,
         point_columns=partial(places.columns, values),
         **labels,
@@ -158,15 +166,29 @@ def _feasibility(
     return slack, violation, allowed
 
 
-def _bound(conic: Conic, pair: Pair) -> tuple[float, Floats, float]:
-    """The dual value, what is left of Px + q + A′z, and what rounding alone adds to x′Px."""
+def _bound(conic: Conic, pair: Pair, negligible: float) -> tuple[float, Floats, float]:
+    """The dual value, what is left of Px + q + A′z, and what the value leaves out.
+
+    That is the cost of the entries of q + A′z that cancel to a ``negligible`` share of their terms.
+    """
     x, linear, diagonal = pair.x.copy(), conic.q + conic.by_columns @ pair.z, conic.diagonal
     residual = conic.P @ x + linear
     # A variable with a square of its own can be minimised out exactly, which leaves no doubt.
     alone = (diagonal > 0) & (conic.curvatures @ np.ones(len(x)) == diagonal)
     x[alone], residual[alone] = -linear[alone] / diagonal[alone], 0
-    dust = float(np.sum((ROUNDING * conic.column_terms(pair)[alone]) ** 2 / diagonal[alone]))
+    faint = alone & (np.abs(linear) < negligible * conic.column_terms(pair))
+    dust, x[faint] = float(diagonal[faint] @ x[faint] ** 2) / 2, 0
     return float(conic.r - x @ (conic.P @ x) / 2 - conic.b @ pair.z), residual, dust
+
+
+def _squares_agree(compiled: Compiled, x: Floats, terms: Floats, share: float) -> bool:
+    """Whether each expression under a square has the witness's value, to a share of its terms.
+
+    Otherwise the rounding of one large feature could hide all that the small ones say.
+    """
+    conic = compiled.conic
+    added = np.flatnonzero(~compiled.covered(compiled.rows)[1][: conic.cones.zero])
+    return bool(np.all(np.abs(conic.b - conic.A @ x)[added] <= share * terms[added]))
 
 
 def _cost_terms(conic: Conic, pair: Pair) -> float:

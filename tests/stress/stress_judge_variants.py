@@ -40,7 +40,9 @@ class Problem:
             f, b = self.K @ c, solution.b
             square, size = (c * f).sum(), np.abs(c).reshape(len(c), -1).sum(axis=1)
             error = EPS * self.lengths * (size @ self.lengths) + self.geometry.noise * size.sum()
-            allowed = 64 * (error.max() + EPS * np.abs(b).max())
+            # Predictions use the kernel before clipping, whose values go up to 1.
+            clipped = self.geometry.name == "clipped tanh"
+            allowed = 64 * (error.max() + EPS * (np.abs(b).max() + clipped))
         else:
             w = solution["w"].astype(LONG)
             f, origin = self.Z @ w, self.geometry.origin + 0 * self.Z[0]
@@ -151,6 +153,17 @@ class Problem:
             reach = (self.lengths if self.Z is None else self.terms).max()
             size += reach if self.model == "MaxMargin" else (1e-3 * reach) ** 2
         return (value - bound) / max(size, abs(bound)) if value > bound else 0
+
+    def leeway(self, solution):
+        """What NearestPoints' plane may add to the gap, whose objective has only the weights.
+
+        The plane follows from their stationarity, which holds to 1e-8 of its terms.
+        """
+        _, square, error = self.plane(solution)
+        if self.model != "NearestPoints" or not square:
+            return 0
+        terms = self.lengths.max() * np.sqrt(square) if self.Z is None else error.max() / EPS
+        return min(1e-8 * terms / square, 1e-3)
 
     def stated_objective(self, solution):
         """What the solution reports as its objective, on the scale and with the sign used here."""

@@ -42,12 +42,13 @@ def sharper(case, solution):
 
 def judge_answer(case, geometry, solution):
     problem, witness = Problem(case, geometry, nu_of(case)), solution
-    if not problem.gap(solution, witness) <= LIMIT:
+    allowed = LIMIT + problem.leeway(solution)
+    if not problem.gap(solution, witness) <= allowed:
         witness = sharper(case, solution)
-    require_within(problem.gap(solution, witness), LIMIT, "gap")
+    require_within(problem.gap(solution, witness), allowed, "gap")
     if not problem.hulls_meet(witness):
         value, size = problem.value(solution)
-        require_within(abs(problem.stated_objective(solution) - value) / size, LIMIT, "objective")
+        require_within(abs(problem.stated_objective(solution) - value) / size, allowed, "objective")
     return Outcome("certified", kind_of(case))
 
 

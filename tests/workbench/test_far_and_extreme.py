@@ -15,6 +15,7 @@ import cvxclass as cc
 from cvxclass.certificates.conic_form import Compiled
 from cvxclass.certificates.smooth_form import SmoothForm
 from cvxclass.formulations.general.portable import CARRIED
+from cvxclass.kernels.factor import factorise
 from cvxclass.kernels.spaces import KernelSpace
 from cvxclass.solvers.conic import precise
 from cvxclass.solvers.options import Budget, Options
@@ -183,14 +184,13 @@ def test_a_margin_thinner_than_the_kernels_rounding_is_not_certified():
 )
 def test_a_kernel_solution_is_audited_where_the_factor_is_another(form, tmp_path, monkeypatch):
     cc.save(solution := form.solve(X, y), tmp_path / "kernel")
-    factorise = KernelSpace._factor.func
 
-    def from_the_last_row(space):
-        backwards = np.arange(len(space))[::-1]
-        factor, pivots = factorise(space.take(backwards))
-        return factor[backwards], backwards[pivots]
+    def with_other_pivots(space):
+        weight = np.linspace(1, 2, len(space))[:, None]
+        factor, pivots = factorise(weight * space.gram() * weight.T, rounds_by_row=False)
+        return factor / weight, pivots
 
-    monkeypatch.setattr(KernelSpace, "_factor", property(from_the_last_row))
+    monkeypatch.setattr(KernelSpace, "_factor", property(with_other_pivots))
     loaded = cc.load(tmp_path / "kernel")
     report = cc.audit(loaded, X, y)
     assert report.ok

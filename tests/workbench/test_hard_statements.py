@@ -127,3 +127,45 @@ def test_centring_keeps_a_problem_that_penalises_b():
     solution = Stated(build).solve(X + 1e3, y)
     assert "centred" in solution.report.stages[0]
     assert np.allclose([*solution.w, solution.b], ridge, atol=1e-8)
+
+
+def test_a_nearly_repeated_column_does_not_hide_a_better_point():
+    # Only the difference of the two columns tells the classes apart, and C makes it worth having.
+    rows = np.c_[X[:, 1], X[:, 1] + 2.0**-30 * (2 * y - 1)] * 1e3
+    try:
+        found = cc.L1SVM(1e9).solve(rows, y).objective
+    except cc.NotCertified as error:
+        found = error.solution.objective
+    assert found == pytest.approx(2 * 2**30 / 1e3, rel=1e-3)
+
+
+@pytest.mark.parametrize("form", [cc.MaxMargin(), cc.NearestPoints(), cc.NuSVM(0.1)], ids=repr)
+def test_a_large_feature_does_not_make_a_small_margin_pass_for_zero(form):
+    rows = np.c_[X[:, 1] * 1e3, 1e-8 * (2 * y - 1)]
+    expected = {"MaxMargin": 2e-8, "NearestPoints": 2e-16, "NuSVM": -5e-19}[type(form).__name__]
+    solution = form.solve(rows, y)
+    assert solution.objective == pytest.approx(expected, rel=1e-6, abs=0)
+    assert (solution.predict(rows) == y).all()
+
+
+def test_multipliers_that_cannot_cancel_in_float64_certify_nothing():
+    # The best w for the small feature is hidden by 1e22 times the last bit of each multiplier.
+    with pytest.raises(cc.NotCertified):
+        cc.Logistic(0.02).solve(X * [1, 1e22, 1e22, 1e22], y)
+
+
+@pytest.mark.parametrize("kind", [cc.MaxMargin, cc.NearestPoints])
+def test_conflicting_twins_make_the_hulls_meet_under_any_kernel(kind):
+    rows, labels = np.r_[X, X[:1]], np.r_[y, 1 - y[:1]]
+    assert kind(kernel=cc.RBF(0.05)).solve(rows, labels).objective < 1e-20
+
+
+def test_one_long_row_does_not_cut_off_a_kernels_factor():
+    rows = np.random.default_rng(0).normal(size=(30, 8))
+    rows[0] *= 300
+    data = cc.SquaredHinge(kernel=cc.Polynomial(4)).read(rows, np.arange(30) % 2)
+    K = (rows @ rows.T + 1) ** 4
+    assert (
+        np.abs((data.X @ data.X.T - K) / np.sqrt(np.outer(K.diagonal(), K.diagonal()))).max()
+        < 1e-13
+    )

@@ -16,7 +16,7 @@ from cvxclass.solvers.conic import precise, smooth
 from cvxclass.solvers.conic import search as conic_search
 from cvxclass.solvers.conic.centre import Frame, through_intercept
 from cvxclass.solvers.conic.dualize import carried_over
-from cvxclass.solvers.conic.finish import finish
+from cvxclass.solvers.conic.finish import balanced, finish, firmly_stationary
 from cvxclass.solvers.conic.newton import newton_finish
 from cvxclass.solvers.options import Budget, Options
 
@@ -47,13 +47,47 @@ def best_answer(
 
     Without ``tangents``, the witness is always one of the statement's own conic form.
     """
-    best = None
+    best, loose = None, None
     for answer in _answers(statement, options, budget, tangents):
         budget.report(lambda: answer.report.gap)  # noqa: B023
-        if answer.report.ok or not options.finish:
+        if not options.finish:
             return answer
-        best = min(best or answer, answer, key=lambda a: (len(a.report.failed), a.report.gap))
-    return best
+        if not answer.report.ok:
+            best = min(best or answer, answer, key=_remoteness)
+        elif (firm := _firm(answer, options.tol or DEFAULT_TOL)) is not None:
+            return firm
+        else:
+            loose = loose or answer
+    if loose and best and precise.STAGE in best.report.stages:
+        # The optimum itself is beyond a certificate, but it can still refute one.
+        lead = statement.compiled.sign * (loose.report.primal - best.report.dual)
+        return (
+            best if lead > 2 * (loose.report.suboptimality + best.report.suboptimality) else loose
+        )
+    return loose or best
+
+
+def _firm(answer: Answer, tol: float) -> Answer | None:
+    """The answer, with its multipliers balanced more exactly if need be and if it still passes."""
+    statement, _, pair, report = answer
+    conic = statement.compiled.conic
+    if firmly_stationary(conic, pair):
+        return answer
+    if not firmly_stationary(conic, pair := Pair(pair.x, balanced(conic, pair))):
+        return None
+    values, notes = statement.compiled.values(pair), _notes(report.stages)
+    report = statement.judge(values, pair, tol, report.stages, notes)
+    return Answer(statement, values, pair, report) if report.ok else None
+
+
+def _notes(stages: tuple[str, ...]) -> tuple[str, ...]:
+    return (NOT_INDEPENDENT,) if FROM_PRIMAL in stages else ()
+
+
+def _remoteness(answer: Answer) -> tuple[bool, int, float]:
+    """Nothing in float64 is closer than the optimum that was found in decimals."""
+    report = answer.report
+    return precise.STAGE not in report.stages, len(report.failed), report.gap
 
 
 def _answers(
@@ -65,8 +99,8 @@ def _answers(
 
     def judged(pair: Pair, *last: str, on: Statement = statement) -> Answer:
         values = on.compiled.values(pair)
-        notes = (NOT_INDEPENDENT,) if FROM_PRIMAL in stages else ()
-        return Answer(on, values, pair, on.judge(values, pair, tol, (*stages, *last), notes))
+        report = on.judge(values, pair, tol, (*stages, *last), _notes(stages))
+        return Answer(on, values, pair, report)
 
     def finished(frame: Frame, start: Pair) -> Iterator[Answer]:
         conic, restore = frame.conic, frame.restore
@@ -75,21 +109,22 @@ def _answers(
                 yield judged(restore(pair), "finished by Newton's method on the active set")
             yield judged(restore(finish(conic, start)), "finished on the active set")
         yield judged(restore(start))
+        if options.finish and not budget.exhausted:
+            yield from at_zero(frame, start)
 
-    def at_zero(frame: Frame, start: Pair | None) -> Iterator[Answer]:
-        for pair in conic_search.zero_optima(frame.conic, start) if start else ():
+    def at_zero(frame: Frame, start: Pair) -> Iterator[Answer]:
+        for pair in conic_search.zero_optima(frame.conic, start):
             answer = judged(frame.restore(pair), "finished at an objective of zero")
             if answer.report.ok:
                 yield answer
 
     for frame in _frames(statement, options):
-        settings, first = options.solver_options or {}, None
+        settings = options.solver_options or {}
         for outcome in conic_search.attempts(frame.conic, solver, settings, budget):
             centred = frame.change is not None or statement.centring is not None
             stages += (outcome.stage + ", centred" * centred,)
             if outcome.claim == "point":
                 yield from finished(frame, outcome.pair)
-                first = first or outcome.pair
             if budget.exhausted:
                 return
             if outcome.claim != "nothing" and solver == "CLARABEL":
@@ -98,23 +133,21 @@ def _answers(
                 refuse_if_hopeless(statement)
             if not options.finish:
                 return
-        yield from at_zero(frame, first)
     if options.solver is not None:
         return
     if (start := _from_primal(statement, budget)) is not None:
         stages += (FROM_PRIMAL,)
         yield from finished(Frame(compiled.conic), start)
-        yield from at_zero(Frame(compiled.conic), start)
         stages = stages[:-1]
     if tangents and (form := SmoothForm.of(statement.program)) is not None:
         for stage, solve_model in smooth.methods(form):
             if (pair := smooth.minimise(form, solve_model, budget)) is not None:
                 tangent = dataclasses.replace(statement, tangent=form.tangent(pair.x))
                 yield judged(pair, stage, on=tangent)
-    stages, start = (*stages, precise.STAGE), None
+    stages += (precise.STAGE,)
     for start in precise.optima(compiled.conic, budget):
         yield judged(start)
-    yield from at_zero(Frame(compiled.conic), start)
+        yield from at_zero(Frame(compiled.conic), start)
 
 
 def _frames(statement: Statement, options: Options) -> Iterator[Frame]:

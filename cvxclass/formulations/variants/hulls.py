@@ -8,6 +8,7 @@ import numpy as np
 from scipy.linalg import lstsq
 
 from cvxclass.arrays import Floats, dense
+from cvxclass.certificates.svm import PRECISION_LIMIT
 from cvxclass.data import Data
 from cvxclass.kernels.functions import Expansion, Hyperplane
 from cvxclass.kernels.spaces import KernelSpace
@@ -44,8 +45,8 @@ def _normal(data: Data, values: Mapping[str, Any]) -> Floats:
         return w
     X = within_classes(dense(data.X))
     change = lstsq(X, misfit)[0]
-    # A correction that changes the distance is not one of rounding.
-    return w + change if change @ change <= 1e-8 * (w @ w) else w
+    # Certified weights put w this close to the optimum's. Others are taken as they are.
+    return w + change if change @ change <= 4 * PRECISION_LIMIT * (w @ w) else w
 
 
 def hull_levels(data: Data, f: Floats, cap: float) -> tuple[float, float]:

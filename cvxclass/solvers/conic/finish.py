@@ -96,6 +96,17 @@ def balanced(conic: Conic, pair: Pair) -> Floats:
     return z
 
 
+def firmly_stationary(conic: Conic, pair: Pair) -> bool:
+    """Whether the sums that no square holds in check cancel down to their rounding.
+
+    If two such columns are nearly parallel, any more than that can hide a better point far away.
+    """
+    sums = (conic.diagonal == 0) & (np.diff(conic.transposed.indptr) > 3)
+    if np.count_nonzero(sums) < 2:
+        return True
+    return bool(np.all((np.abs(conic.gradient(pair)) <= 1e-14 * conic.column_terms(pair))[sums]))
+
+
 def homogeneous(conic: Conic) -> Conic:
     """The same constraints with nothing to minimise."""
     return dataclasses.replace(

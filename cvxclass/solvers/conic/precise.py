@@ -19,13 +19,13 @@ from cvxclass.solvers.options import Budget
 
 NAME, DIGITS = "decimal", 150
 STAGE = f"solved again by an interior-point method in {DIGITS} digits"
-#: The most multiplications in one iteration, which then takes about a second.
-MAX_WORK = 2_000_000
+#: The most multiplications in one iteration, which then takes about a second, and in all.
+MAX_WORK, MAX_TOTAL_WORK = 1_200_000, 50_000_000
 MAX_ITERATIONS = 200
 #: Keeps every pivot away from zero. It shortens a step, and does not move the optimum.
-DAMPING = Decimal("1e-60")
+DAMPING = Decimal("1e-80")
 #: The path is sampled each time that μ has fallen by this factor, until it is below ``END``.
-STRIDE, END = Decimal("1e-8"), Decimal("1e-80")
+STRIDE, END = Decimal("1e-8"), Decimal("1e-100")
 #: It also ends at this relative gap, where even what converges as its square root has settled.
 CLOSED = Decimal("1e-36")
 
@@ -41,7 +41,7 @@ class Iterate(NamedTuple):
 
 
 def optima(conic: Conic, budget: Budget, units: Units | None = None) -> Iterator[Pair]:
-    """Ever better guesses at the optimum, rounded to float64; none if the problem is too large."""
+    """The optimum in float64, again whenever it may be better; nothing if the work is too much."""
     cones = conic.cones
     if cones.psd or cones.exp or cones.p3d or cones.pnd:
         return
@@ -59,7 +59,7 @@ def optima(conic: Conic, budget: Budget, units: Units | None = None) -> Iterator
 
 
 def _limits(path: "_Path", budget: Budget) -> Iterator[Floats]:
-    """x and z wherever the path has settled, and at its end."""
+    """x and z wherever the path has settled."""
     last, going_on = None, True
     while going_on:
         with localcontext(Context(DIGITS)):
@@ -70,7 +70,7 @@ def _limits(path: "_Path", budget: Budget) -> Iterator[Floats]:
         # An entry that is still shrinking as fast as this tends to zero.
         vanishing = change > 30 * np.abs(values)
         settled = last is not None and np.all(vanishing | (change <= 1e-7 * np.abs(values)))
-        if settled or not going_on:
+        if settled or path.degree == 1:
             yield np.where(vanishing, 0, values)
         last = now
 
@@ -107,7 +107,8 @@ class _Path:
         """Go one stride along the path. Says whether it goes on from there."""
         target = self.mu() * STRIDE
         while self.mu() > target:
-            if self.iterations == MAX_ITERATIONS or budget.exhausted:
+            allowed = min(MAX_ITERATIONS, MAX_TOTAL_WORK // self.elimination.work)
+            if self.iterations == allowed or budget.exhausted:
                 return False
             self.iterations += 1
             budget.spend()

@@ -14,7 +14,7 @@ from cvxclass.solvers import cvxpy_route
 from cvxclass.solvers.conic import precise
 from cvxclass.solvers.conic.finish import balanced, finish, homogeneous
 from cvxclass.solvers.conic.run import Outcome, Units, run
-from cvxclass.solvers.conic.saddle import solve_saddle
+from cvxclass.solvers.conic.saddle import scaled, solve_saddle
 from cvxclass.solvers.options import Budget, Options
 
 #: Entries of a ray below these shares of the largest are tried as zeros.
@@ -42,9 +42,27 @@ def zero_optima(conic: Conic, pair: Pair) -> Iterator[Pair]:
     rows, costless = dataclasses.replace(conic, P=0 * conic.P), conic.P.diagonal() == 0
     x, z = (np.where(np.abs(v) > 1e-9 * np.abs(v).max(initial=0), v, 0) for v in pair)
     z = balanced(rows, Pair(0 * x, np.where(conic.cones.shared(np.abs(conic.b)) > 0, 0, z)))
+    if (outside := conic.cones.violation(z, dual=True) > 0).any():
+        z = balanced(rows, Pair(0 * x, np.where(outside, 0, z)))
     x = np.where(costless & (conic.q == 0), x, 0)
     x = x if conic.cones.polyhedral else finish(conic, Pair(x, pair.z)).x
     yield from (Pair(0 * x, z), Pair(x, z), Pair(x, 0 * z))
+    if conic.cones.polyhedral:
+        yield Pair(_on_equalities(conic, np.where(costless & (conic.q == 0), pair.x, 0)), 0 * z)
+
+
+def _on_equalities(conic: Conic, x: Floats) -> Floats:
+    """x after the least relative change that satisfies the equalities, which keeps its signs."""
+    rows = slice(conic.cones.zero)
+    for _ in range(4):
+        size = np.maximum(conic.row_terms(x)[rows], 1e-300)
+        B, shortfall = (
+            scaled(conic.by_rows[rows], 1 / size, x),
+            (conic.b - conic.A @ x)[rows] / size,
+        )
+        factor = 1 + solve_saddle(sp.eye_array(len(x)), B, np.zeros(len(x)), shortfall)[0]
+        x = np.where(factor > 1e-3, x * factor, 0)
+    return x
 
 
 def _quietly(conic: Conic) -> Outcome:
