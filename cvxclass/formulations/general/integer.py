@@ -1,5 +1,6 @@
 """Solving and judging a formulation that has whole-valued variables."""
 
+import dataclasses
 import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -8,9 +9,13 @@ import numpy as np
 
 from cvxclass.certificates.conic import DEFAULT_TOL
 from cvxclass.certificates.integer import IntegerReport, integer_report
+from cvxclass.certificates.report import Condition
+from cvxclass.certificates.svm import PRECISION_LIMIT
+from cvxclass.certificates.svm_problem import SVM
 from cvxclass.errors import NotCertified
 from cvxclass.formulations.general.answers import Statement
 from cvxclass.formulations.solution import Solution
+from cvxclass.kernels.spaces import KernelSpace
 from cvxclass.solvers.conic.branch_and_bound import (
     choose,
     refined,
@@ -77,8 +82,18 @@ def solution_from(
 def _judge(
     statement: Statement, values: Mapping[str, Any], bound: float, tol: float, stages: Any
 ) -> IntegerReport:
-    labels = statement.labels(stages, ())
-    return integer_report(statement.program, values, bound, tol, statement.places, **labels)
+    labels, space = statement.labels(stages, ()), statement.data.space
+    report = integer_report(statement.program, values, bound, tol, statement.places, **labels)
+    if not (
+        isinstance(space, KernelSpace) and np.shape(values.get("w", ())) == (statement.data.d,)
+    ):
+        return report
+    # The constraints hold on coordinates, but the classifier adds up kernel values.
+    c, f = space.coefficients(values["w"]), statement.data.X @ values["w"]
+    rounding = SVM(statement.data, 1.0, False).product_error(c)
+    error = float(((np.abs(space.times(c) - f) + rounding) / np.maximum(np.abs(f), 1)).max())
+    expansion = Condition("expansion", "Σ c K(x, ·) = w·φ(x)", error, max(tol, PRECISION_LIMIT / 2))
+    return dataclasses.replace(report, checks=(*report.checks, expansion))
 
 
 def _new_bound(statement: Statement) -> tuple[dict[str, Any], float]:
