@@ -83,12 +83,14 @@ class Geometry:
             root = np.sqrt(weight[kept])
             K = self.block(kept, kept).astype(float)
             values, vectors = np.linalg.eigh(root[:, None] * K * root)
-            factor, absent = np.zeros((len(weight), len(kept)), LONG), np.flatnonzero(weight == 0)
-            # Any other row's kernel values are projected on the same eigenvectors.
-            lengths = np.sqrt(np.where(values > 0, values, np.inf))
-            factor[absent] = (self.block(absent, kept) * root) @ vectors / lengths
+            # Any other row's kernel values lose their part along the clearly negative eigenvectors.
+            rest = vectors[:, values >= -EPS * len(kept) * np.abs(values).max()]
+            absent = np.flatnonzero(weight == 0)
+            across = (self.block(absent, kept) * root) @ rest @ rest.T / root
+            factor = np.zeros((len(weight), len(kept)), LONG)
             factor[kept] = vectors * np.sqrt(values.clip(0)) / root[:, None]
             self.K = factor @ factor.T
+            self.K[np.ix_(absent, kept)], self.K[np.ix_(kept, absent)] = across, across.T
             # The eigenvectors are float64's, so this matrix is no more exact than the library's.
             self.noise = 8 * EPS * len(kept) ** 0.5 * np.abs(values).max() / weight[kept].min()
         self.origin = 0

@@ -157,8 +157,12 @@ def zero_one_candidates(geometry, rows, y, upper, fit_intercept):
             with localcontext(prec=160):
                 w = None if Z is None else (c @ Z).astype(float)
             c = c.astype(float)
+            if w is None:
+                # A rounding that takes a row off the margin costs that row's whole price.
+                lengths = geometry.lengths(rows)
+                return (EPS * lengths.max() * lengths + geometry.noise / 8) @ np.abs(c)
             # Here b is a variable in the user's coordinates, and rounds there.
-            coarse = 0 if w is None else EPS * np.abs(geometry.origin * w).sum()
+            coarse = EPS * np.abs(geometry.origin * w).sum()
             return (rounding_share(geometry, rows, c, w) + coarse) * np.abs(c).sum() / 2 / value
 
         def extend(first, rest, fitted, norm_squared):
