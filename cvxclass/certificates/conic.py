@@ -13,7 +13,16 @@ from typing import Any
 import numpy as np
 
 from cvxclass.arrays import EPS, Floats
-from cvxclass.certificates.conic_form import Compiled, Conic, Pair, largest_products
+from cvxclass.certificates.conic_form import Compiled, Conic, Pair
+from cvxclass.certificates.conic_tolerances import (
+    CANCELLING,
+    ROUNDING,
+    TINY,
+    column_tolerances,
+    negligible,
+    row_tolerances,
+    zero_scale,
+)
 from cvxclass.certificates.kernel_rounding import kernel_floor
 from cvxclass.certificates.report import Condition, KKTReport
 from cvxclass.certificates.stated import (
@@ -27,12 +36,6 @@ from cvxclass.certificates.stated import (
 from cvxclass.certificates.svm_report import gap_conditions, worst_of
 
 DEFAULT_TOL = 1e-7
-#: Terms that cancel say little about their sum, so they earn only this share of the tolerance.
-CANCELLING = 1e-2
-#: The same for the objective. With more, a small optimum among large terms could pass for zero.
-CANCELLING_COSTS = 1e-5
-ROUNDING = 8 * EPS
-TINY = 1e-300
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -75,10 +78,8 @@ def conic_report(
     conic, sign = compiled.conic, compiled.sign
     x, given_z = compiled.overwritten(witness, values)
     z = given_z.copy()
-    inequalities, curved = (
-        slice(conic.cones.zero, conic.cones.linear),
-        slice(conic.cones.linear, None),
-    )
+    plain, curved = slice(conic.cones.linear), slice(conic.cones.linear, None)
+    inequalities = slice(conic.cones.zero, conic.cones.linear)
     z[inequalities] = np.maximum(z[inequalities], 0)
 
     primal = sign * stated_objective(compiled.program, values)
@@ -86,9 +87,8 @@ def conic_report(
     # An offset magnifies a small violation of any row, until it rivals the features' range.
     strict = max(places.data.offset / 1e3, 1)
     slack, violation, allowed = _feasibility(compiled, x, reach, tol / strict, share * strict)
-    # Where every cost vanishes, a sum that cancels as closely as this counts as zero.
-    vanished, negligible = conic.objective_terms(x) == 0, max(CANCELLING_COSTS * tol, ROUNDING)
-    bound, residual, dust = _bound(conic, Pair(witness.x, z), vanished * negligible)
+    vanished = conic.objective_terms(x) == 0
+    bound, residual, dust = _bound(conic, Pair(witness.x, z), vanished * negligible(tol))
     row_terms, column_terms = conic.row_terms(x), conic.column_terms(Pair(witness.x, z))
     # To first order, this is how far the residuals could have moved the two objectives.
     outside = conic.cones.violation(given_z, dual=True)
@@ -100,22 +100,21 @@ def conic_report(
     excess = abs(primal - bound) + float(doubt)
     scale = max(abs(primal), abs(bound))
     if min(abs(primal), abs(bound)) <= 2 * (doubt + floor) or primal * bound < 0:
-        # The optimum may be zero, so the size of the objective's terms stands in for it.
-        scale = max(scale, CANCELLING_COSTS * _cost_terms(conic, Pair(x, z)))
-        if _squares_agree(compiled, x, row_terms, negligible):
-            scale += _response(compiled, values, share * tol) / tol
+        scale = zero_scale(compiled, values, Pair(x, z), scale, tol, share)
     scale = max(scale, TINY) if math.isfinite(scale) else TINY
     floor += EPS * places.data.offset * scale
     gap = excess / scale if math.isfinite(excess) else math.inf
 
     natural_z = conic.cones.shared(conic.dual_reach(Pair(x, z)))
     signed = share * tol * natural_z + tol * np.abs(given_z) + TINY
-    slopes = _column_tolerances(
+    slopes = column_tolerances(
         conic, column_terms, natural_z, scale / np.maximum(reach, 1e-100), tol, share
     )
-    if vanished:  # No size is left to measure by but each sum's own terms.
-        slopes = np.minimum(slopes, (share * tol + ROUNDING) * column_terms + TINY)
+    if vanished:  # No size is left to measure a cone's multipliers by but their own.
         signed[curved] = tol * conic.cones.shared(np.abs(z))[curved] + TINY
+    # A huge cost makes natural sizes huge, and must not excuse a violation that would matter.
+    harmless = row_terms / strict + scale / np.maximum(natural_z, 1e-100)
+    allowed[plain] = np.minimum(allowed, tol * harmless + ROUNDING * row_terms + TINY)[plain]
     products = np.where(z == 0, 0, np.abs(z * slack))
     stationarity = list(_stationarity(compiled, places, np.abs(residual), slopes))
     proven = all(check.ok for check in stationarity) and np.all((outside <= signed)[curved])
@@ -137,17 +136,6 @@ def conic_report(
         point_columns=partial(places.columns, values),
         **labels,
     )
-
-
-def row_tolerances(conic: Conic, x: Floats, reach: Floats, tol: float, share: float) -> Floats:
-    """By how much each row may be violated at x. Terms that may cancel count by ``share``."""
-    terms, natural = conic.row_terms(x), conic.largest_terms(reach)
-    simple = np.diff(conic.magnitudes.indptr) <= 2
-    free = np.where(simple, natural * share / CANCELLING, share * np.maximum(terms, natural))
-    # A row's constant is its own yardstick, however large an offset in the data makes its terms.
-    measured = np.minimum(np.abs(conic.b), terms) + np.minimum(free, 100 * np.abs(conic.b))
-    size = np.where(conic.b != 0, measured, free)
-    return conic.cones.shared(tol * size + ROUNDING * terms) + TINY
 
 
 def _feasibility(
@@ -179,40 +167,6 @@ def _bound(conic: Conic, pair: Pair, negligible: float) -> tuple[float, Floats, 
     faint = alone & (np.abs(linear) < negligible * conic.column_terms(pair))
     dust, x[faint] = float(diagonal[faint] @ x[faint] ** 2) / 2, 0
     return float(conic.r - x @ (conic.P @ x) / 2 - conic.b @ pair.z), residual, dust
-
-
-def _squares_agree(compiled: Compiled, x: Floats, terms: Floats, share: float) -> bool:
-    """Whether each expression under a square has the witness's value, to a share of its terms.
-
-    Otherwise the rounding of one large feature could hide all that the small ones say.
-    """
-    conic = compiled.conic
-    added = np.flatnonzero(~compiled.covered(compiled.rows)[1][: conic.cones.zero])
-    return bool(np.all(np.abs(conic.b - conic.A @ x)[added] <= share * terms[added]))
-
-
-def _cost_terms(conic: Conic, pair: Pair) -> float:
-    """The summed size of the objective's terms."""
-    terms = conic.objective_terms(pair.x)
-    if not conic.cones.exp:
-        return terms
-    # These cones bring constants of their own, which cancel whether or not the optimum is zero.
-    squares = float(pair.x @ (conic.P @ pair.x)) / 2
-    return min(terms, squares + abs(conic.r) + float(np.abs(conic.b) @ np.abs(pair.z)))
-
-
-def _response(compiled: Compiled, values: Mapping[str, Any], step: float) -> float:
-    """How far the objective bends when each variable changes by this share of itself.
-
-    Its slope does not count, because large terms that cancel have a large one.
-    """
-    program, random, sides = compiled.program, np.random.default_rng(0), []
-    for _ in range(3):
-        nudge = {k: step * random.normal(size=v.shape) for k, v in program.variables.items()}
-        ends = [{k: values[k] * (1 + way * nudge[k]) for k in nudge} for way in (1, -1)]
-        sides.append(sum(stated_objective(program, end) for end in ends))
-    bends = np.subtract(sides, 2 * stated_objective(program, values))
-    return float(np.nan_to_num(np.abs(bends), posinf=0.0).max())
 
 
 def _domains(
@@ -270,20 +224,6 @@ def _slackness(
             found, where = products[rows], places.of(name, compiled.multiplier_layout(name)[0])
             limits = np.full(len(found), allowed + TINY)
             yield worst_of(f"{name} slackness", f"{name} × slack = 0", found, limits, where)
-
-
-def _column_tolerances(
-    conic: Conic, terms: Floats, natural: Floats, steep: Floats, tol: float, share: float
-) -> Floats:
-    """How far each entry of Px + q + A′z may be from 0. ``steep`` would double the objective."""
-    entries = conic.transposed
-    # Where every term is nearly zero, the yardstick is a term with a multiplier of natural size.
-    # Where no multiplier has one, it is a slope that would matter to the objective.
-    idle = np.maximum(
-        largest_products(entries, natural), np.minimum(steep / len(terms), terms.max())
-    )
-    size = np.where(np.diff(entries.indptr) <= 3, terms, np.abs(conic.q))
-    return tol * (size + share * np.maximum(terms, idle)) + ROUNDING * terms + TINY
 
 
 def _stationarity(

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cvxclass.certificates.conic import TINY
+from cvxclass.certificates.conic_tolerances import TINY
 from cvxclass.certificates.report import Condition, KKTReport
 from cvxclass.certificates.stated import (
     Places,

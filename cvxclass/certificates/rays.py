@@ -3,8 +3,9 @@
 import numpy as np
 
 from cvxclass.arrays import Floats
-from cvxclass.certificates.conic import CANCELLING, DEFAULT_TOL, TINY, row_tolerances
+from cvxclass.certificates.conic import DEFAULT_TOL
 from cvxclass.certificates.conic_form import Conic
+from cvxclass.certificates.conic_tolerances import CANCELLING, TINY, row_tolerances
 
 #: A ray proves its claim for a problem whose coefficients differ by at most this, relatively.
 RAY_TOL = 1e-13

@@ -169,3 +169,18 @@ def test_one_long_row_does_not_cut_off_a_kernels_factor():
         np.abs((data.X @ data.X.T - K) / np.sqrt(np.outer(K.diagonal(), K.diagonal()))).max()
         < 1e-13
     )
+
+
+@pytest.mark.parametrize("form", [cc.RobustSVM(1e12, 0), cc.RobustSVM(1e12, 0).dual()], ids=repr)
+def test_a_huge_cost_does_not_excuse_unbalanced_multipliers(form):
+    # This is the optimum with b held at 0. With b free, w = 2/3 costs less than half as much.
+    rows, alpha = [[-1], [2]], np.array([1.0, 0])
+    report = form.check(rows, [-1, 1], w=[1], b=0, xi=[0, 0], alpha=alpha, mu=1e12 - alpha)
+    assert {"b stationarity", "b feasibility"} & set(report.failed)
+
+
+def test_a_huge_cost_does_not_excuse_a_negative_dual_variable():
+    # Without b, these put both rows on the margin, though w = (1, 0) costs half as much.
+    rows, alpha = [[1, 0], [-2, -1]], np.array([3.0, -1])
+    form = cc.L1SVM(1e12, fit_intercept=False).dual()
+    assert "alpha_slack feasibility" in form.check(rows, [1, -1], alpha=alpha).failed

@@ -70,7 +70,7 @@ def _limits(path: "_Path", budget: Budget) -> Iterator[Floats]:
         # An entry that is still shrinking as fast as this tends to zero.
         vanishing = change > 30 * np.abs(values)
         settled = last is not None and np.all(vanishing | (change <= 1e-7 * np.abs(values)))
-        if settled or path.degree == 1:
+        if settled or path.closed:
             yield np.where(vanishing, 0, values)
         last = now
 
@@ -85,6 +85,7 @@ class _Path:
         self.batches = [np.arange(cones.zero, cones.linear)[:, None]]
         self.batches += [rows for _, rows, _ in cones.curved()]
         self.degree, self.iterations = cones.nonneg + len(cones.soc) + 1, 0
+        self.closed = False
         square = Sparse(sp.tril(conic.P))
         damping = np.array([DAMPING] * n + [-DAMPING] * m)
         self.fixed = np.concatenate([square.values, self.A.values, damping])
@@ -118,7 +119,8 @@ class _Path:
                 return False
         x, _, _, tau, _ = self.point
         objective = abs(x @ (self.P @ x)) / tau**2 + np.abs(self.q) @ np.abs(x) / tau
-        return self.mu() > END and self.mu() / tau**2 > CLOSED * objective
+        self.closed = self.mu() / tau**2 <= CLOSED * objective
+        return self.mu() > END and not self.closed
 
     def _stepped(self) -> Iterate:
         (x, s, z, tau, kappa), n = self.point, len(self.q)
