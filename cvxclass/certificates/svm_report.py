@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from cvxclass.arrays import Floats
+from cvxclass.certificates.render import in_margins
 from cvxclass.certificates.report import Condition, KKTReport
 from cvxclass.certificates.svm import PRECISION_LIMIT, Assessment, offset_interval
 from cvxclass.certificates.svm_problem import SVM
@@ -72,7 +73,7 @@ class SVMReport(BoundedReport):
         counts = "{zero} zero, {free} free, {bounded} bounded; {degenerate} degenerate"
         facts = [*super().facts(), ("multipliers", counts.format(**self.counts))]
         if self.b_interval is not None:
-            low, high = self.b_interval
+            low, high = map(in_margins, self.b_interval)
             text = f"{low:.9g} (unique)" if low == high else f"anywhere in [{low:.9g}, {high:.9g}]"
             facts.append(("optimal b" if self.ok else "best b for w", text))
         return facts

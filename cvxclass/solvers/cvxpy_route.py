@@ -21,6 +21,8 @@ DEFAULT_SOLVER = "CLARABEL"
 MAX_KERNEL_ROWS = 5_000
 #: The most non-zero features, counting ten more for each row, of a problem without a kernel.
 MAX_ENTRIES = 20_000_000
+#: The most sparse rows and columns that may fill one dense block of a solver's factorisation.
+MAX_COUPLED = 25_000
 #: What CVXPY and Clarabel hold for each entry of the Gram matrix in the dual; RKHS takes double.
 BYTES_PER_ENTRY = 220
 
@@ -66,6 +68,18 @@ def stated_entries(data: Data) -> int:
     return int(data.n * (per_row + 10) + space.Z.shape[1])
 
 
+def _coupled(Z: Any) -> int:
+    """About the side of the dense block that a factorisation of sparse rows ends in."""
+    if min(Z.shape) <= MAX_COUPLED:
+        return int(min(Z.shape))
+    used = sp.csr_array(Z != 0, dtype=np.int32)
+    # The commonest columns are eliminated last, and a line with one entry causes no fill.
+    rare = np.argsort(used.sum(axis=0))[:-1_000]
+    used = used[:, rare[used.sum(axis=0)[rare] > 1]]
+    used = used[used.sum(axis=1) > 1]
+    return int(min(used.shape[0], np.count_nonzero(used.sum(axis=0) > 1)))
+
+
 def require_statable(data: Data, remedy: str = "Use fewer rows.") -> None:
     """Refuse a problem whose statement in CVXPY would take many gigabytes."""
     if data.n > MAX_KERNEL_ROWS and not data.kernel.definite:
@@ -76,6 +90,11 @@ def require_statable(data: Data, remedy: str = "Use fewer rows.") -> None:
             raise TooLarge(
                 f"Stating this problem in CVXPY takes {entries:,} coefficients, past the limit of "
                 f"{MAX_ENTRIES:,}. {remedy}"
+            )
+        if (side := _coupled(data.space.points.values)) > MAX_COUPLED:
+            raise TooLarge(
+                f"These rows share {side:,} features, which a CVXPY solver's factorisation can "
+                f"fill into a dense block of that side. The limit is {MAX_COUPLED:,}. {remedy}"
             )
     else:
         too_large = data.n > MAX_KERNEL_ROWS

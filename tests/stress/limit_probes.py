@@ -34,6 +34,10 @@ def sparse(n, d, k=2):
     return sp.csr_array((1.0 + rows % 7, (rows, rows * 7919 % d)), shape=(n, d)), rows % k
 
 
+def tangled(n):
+    return sp.random_array((n, n), density=8 / n, format="csr", rng=0), np.arange(n) % 2
+
+
 def spread(n, k):
     X, y = tall(n, 2, k)
     return X + 9 * np.c_[y % 7, y // 7], y
@@ -93,6 +97,8 @@ PROBES = {
         partial(cc.WolfeDual(1.0, RBF).solve, **CLARABEL), (tall, 50_000), "native"),
     "CVXPY without a kernel": (
         partial(cc.SoftMarginPrimal().solve, **CLARABEL), (sparse, 2_000_000, 9), "native"),
+    "CVXPY on rows that fill its factor": (
+        partial(cc.SoftMarginPrimal().solve, **CLARABEL), (tangled, 100_000), "native"),
     "a stated program": (cc.SoftMarginPrimal(1.0, RBF).program, (tall, 50_000), "native"),
     "a variant with a kernel": (cc.NuSVM(0.5, RBF).solve, (tall, 50_000), "fewer rows"),
     "a variant without a kernel": (cc.RobustSVM().solve, (sparse, 2_000_000, 9), "fewer rows"),
