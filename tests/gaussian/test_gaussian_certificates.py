@@ -134,6 +134,13 @@ def test_a_direction_that_leaves_the_span_fails():
     assert "normalisation" in fisher.kkt().failed
 
 
+@pytest.mark.parametrize(("gamma", "failed"), [(1e-4, []), (1e-14, ["expansion"])])
+def test_a_kernel_fit_reports_digits_that_transform_loses(gamma, failed):
+    fisher = cc.Fisher(kernel=cc.RBF(gamma)).fit(X, y)
+    assert fisher.kkt().failed == fisher.kkt(X, y).failed == failed
+    assert any("last digits" in note for note in fisher.kkt().notes) == bool(failed)
+
+
 def test_a_kernel_expansion_that_is_not_the_direction_fails():
     fisher = cc.Fisher(kernel=cc.RBF(0.5)).fit(X, y)
     fisher._map.function.c[0] += 1e-3

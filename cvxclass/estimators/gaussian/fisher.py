@@ -10,8 +10,9 @@ from sklearn.utils.validation import check_is_fitted
 from cvxclass import threads
 from cvxclass.arrays import Floats
 from cvxclass.certificates.projections import ProjectionReport
+from cvxclass.certificates.report import Condition
 from cvxclass.estimators.gaussian import statistics
-from cvxclass.estimators.gaussian.fisher_kernel import KernelMap, KernelRows
+from cvxclass.estimators.gaussian.fisher_kernel import LOSES_DIGITS, KernelMap, KernelRows
 from cvxclass.estimators.gaussian.fisher_problem import FisherProblem, Variant
 from cvxclass.estimators.gaussian.scatter_fit import fit_pooled
 from cvxclass.estimators.gaussian.statistics import StatisticsEstimator
@@ -122,7 +123,7 @@ class Fisher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StatisticsEstima
         self._V = np.pad(V, ((0, 0), (0, count - len(values))))
         spread = np.abs(moments.means @ moments.frame.weights(self._V)).max(axis=0)
         self._projector = statistics.Projector(moments.frame.origin, self._V, unit=spread)
-        self._map: KernelMap | None = rows.map(self._V) if rows else None
+        self._map: KernelMap | None = rows.map(self._V, self.shrinkage_) if rows else None
 
     def _check_parameters(self) -> None:
         scatter.require_shrinkage(self.shrinkage)
@@ -189,7 +190,7 @@ class Fisher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StatisticsEstima
     def kkt(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> ProjectionReport:
         """Proof that the directions are globally optimal, for the fit's statistics or X and y's."""
         if X is None and y is None:
-            return self._once("report", lambda: self._certify(self._stored(), self._V))
+            return self._once("report", self._fit_report)
         with threads.cores():
             Z = np.asarray(self.transform(X))
             if self._map is None:
@@ -206,19 +207,26 @@ class Fisher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StatisticsEstima
                     rows.coordinates, rows.data, rows.moments, estimate, self._variant
                 )
                 V = rows.weights(self._map)
-                report = self._certify(problem, V)
-                expansion = rows.matches(V, self.shrinkage_, Z)
-                report = dataclasses.replace(report, checks=(*report.checks, expansion))
+                expansion = rows.matches(V, self.shrinkage_, Z[rows.samples.kept])
+                report = self._certify(problem, V, expansion)
         return dataclasses.replace(
             report, point_columns={f"direction {j}": z for j, z in enumerate(Z.T)}.copy
         )
 
-    def _certify(self, problem: FisherProblem, V: Floats) -> ProjectionReport:
+    def _fit_report(self) -> ProjectionReport:
+        return self._certify(self._stored(), self._V, self._map.expansion if self._map else None)
+
+    def _certify(
+        self, problem: FisherProblem, V: Floats, expansion: Condition | None = None
+    ) -> ProjectionReport:
         report = problem.certify(V[:, : self._found], self.eigenvalues_[: self._found])
         notes = [*report.notes, *(self._map.notes if self._map else ())]
         if self._found < len(self.eigenvalues_):
             notes.append(f"The data has rank {self._found}, so the later directions are zero.")
-        return dataclasses.replace(report, notes=tuple(notes))
+        checks = report.checks if expansion is None else (*report.checks, expansion)
+        if expansion is not None and not expansion.ok:
+            notes.append(LOSES_DIGITS)
+        return dataclasses.replace(report, checks=checks, notes=tuple(notes))
 
     def program(self, form: str = "sdp") -> "Program":
         """The convex statement of this fit, on standardised features; ``.problem`` is unsolved.

@@ -22,6 +22,10 @@ from cvxclass.solvers import scatter
 
 COLLAPSES = "this kernel can map each class to a single point, so Fisher's ratio is unbounded"
 BLURRED = "the Gram matrix has eigenvalues so small that rounding would decide the directions"
+LOSES_DIGITS = (
+    "On the training rows, the expansion fails where the kernel's values differ only in their last "
+    "digits. Centre and scale the features, or raise gamma or the shrinkage."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,12 +33,14 @@ class KernelMap:
     """Directions in feature space, as a function of new inputs.
 
     ``coefficients`` weight the training rows, or the coordinates if the kernel has explicit ones.
+    ``expansion`` says how well the function gave the directions on the training rows.
     """
 
     format: InputFormat
     function: Any
     coefficients: Floats
     notes: tuple[str, ...]
+    expansion: Condition | None = None
 
     def __call__(self, X: Any) -> Floats:
         return self.function(self.format.validate(X))
@@ -101,7 +107,7 @@ class KernelRows:
         blurred = (variances > rounding) & (variances < rounding * 1e8)
         return BLURRED if isinstance(self.samples.space, KernelSpace) and blurred.any() else None
 
-    def map(self, V: Floats) -> KernelMap:
+    def map(self, V: Floats, shrinkage: float) -> KernelMap:
         """Weights on the coordinates as a function of inputs, which is zero at the mean."""
         space, offset = self.samples.space, -self.moments.frame.origin @ V
         if isinstance(space, KernelSpace):
@@ -110,7 +116,8 @@ class KernelRows:
             function = compact([space.expansion(coefficients, offset)])[0]
         else:
             coefficients, function = V, space.from_coordinates(V, offset)
-        return KernelMap(self.samples.format, function, coefficients, space.notes)
+        expansion = self.matches(V, shrinkage, function(self.samples.inputs)[self.samples.kept])
+        return KernelMap(self.samples.format, function, coefficients, space.notes, expansion)
 
     def weights(self, fitted: KernelMap) -> Floats:
         """A map that was fitted on the same rows, as weights on these coordinates."""
@@ -124,12 +131,12 @@ class KernelRows:
         return self.coordinates.T @ fitted.coefficients
 
     def matches(self, V: Floats, shrinkage: float, transformed: Floats) -> Condition:
-        """The condition that ``transform`` gave the rows' coordinates along V."""
+        """The condition that ``transform`` gave the kept rows' coordinates along V."""
         expected = self.moments.frame.coordinates(self.coordinates) @ V
         # A direction along which the rows do not vary is judged against the rounding of its terms.
         terms = np.abs(self.coordinates).max(axis=0) @ np.abs(V)
         size = np.abs(expected).max(axis=0) + 64 * EPS / LOOSEST * terms
         # Shrinkage adds to the spread that the direction was normalised by.
         size += np.sqrt(shrinkage * self.moments.target @ V**2)
-        errors = (transformed[self.samples.kept] - expected) * reciprocal(size)
+        errors = (transformed - expected) * reciprocal(size)
         return largest("expansion", "Σ c K(x, ·) = w·φ(x)", [errors], LOOSEST)
