@@ -140,3 +140,11 @@ def test_pca_measures_a_faint_axis_and_zeroes_an_empty_one(seconds):
     np.testing.assert_allclose(pca.singular_values_[:2], lengths[:2], rtol=1e-3)
     np.testing.assert_allclose(pca.transform(rows).std(axis=0, ddof=1), [1, 1, 0], atol=1e-3)
     assert pca.kkt(rows).ok
+
+
+def test_pca_does_not_whiten_the_rounding_of_float32():
+    parts = np.random.default_rng(0).normal(1, size=(300, 4)).astype(np.float32)
+    rows = np.c_[parts, parts.sum(axis=1)]
+    pca = cc.PCA(whiten=True).fit(rows)
+    np.testing.assert_allclose(pca.transform(rows).std(axis=0, ddof=1), [1, 1, 1, 1, 0], atol=1e-6)
+    assert pca.kkt(rows).ok

@@ -72,10 +72,13 @@ def tell_classes_apart(X: Matrix, data: Labelled, moments: Moments, pooled: Whit
     )
 
 
-def resolved_axes(X: Matrix, moments: Moments, count: int) -> tuple[Floats, Floats, Floats]:
+def resolved_axes(
+    X: Matrix, moments: Moments, count: int, single: bool
+) -> tuple[Floats, Floats, Floats]:
     """The principal variances and axes, and the variance that rounding alone can give each axis.
 
-    The rows are read again if any of the first ``count`` axes is faint.
+    The rows are read again if any of the first ``count`` axes is faint. ``single`` says that they
+    were given in float32, and so hold its rounding.
     """
     values, vectors = principal_axes(moments.within)
     terms = (np.sqrt(np.diag(moments.within)) @ np.abs(vectors)) ** 2
@@ -90,6 +93,9 @@ def resolved_axes(X: Matrix, moments: Moments, count: int) -> tuple[Floats, Floa
         others = ~faint & (values > 0)
         turned = (16 * EPS) ** 2 * (terms[others] / values[others]).sum()
         rounding[faint] = _rounding(moments, V) ** 2 + turned * terms[faint] @ rotation**2
+        if single:
+            sizes = np.hypot(moments.frame.origin, np.sqrt(np.diag(moments.within)))
+            rounding[faint] += (np.finfo(np.float32).eps / 2 * sizes @ np.abs(V)) ** 2
         order = np.argsort(-values, kind="stable")
         return values[order], vectors[:, order], rounding[order]
     return values, vectors, rounding

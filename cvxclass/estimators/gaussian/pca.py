@@ -65,11 +65,14 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StatisticsEstimator
 
     def _fit(self, X: Any) -> None:
         require_choice("whiten", self.whiten, (False, True))
-        X = self._read(X, reset=True, rows=2)
+        X = self._shaped(X, reset=True, rows=2)
+        X, single = self._in_float64(X), X.dtype == np.float32
         n, most = X.shape[0], min(X.shape)
         self._check_count(most)
         moments = self._moments = _summarise(X)
-        values, vectors, rounding = resolved_axes(X, moments, int(self.n_components or most))
+        values, vectors, rounding = resolved_axes(
+            X, moments, int(self.n_components or most), single
+        )
         self.eigenvalues_ = np.pad(values * n / (n - 1), (0, most))[:most]
         shares = self.eigenvalues_ / (self.eigenvalues_.sum() or 1)
         count = self.n_components_ = self._n_features_out = self._count(shares)

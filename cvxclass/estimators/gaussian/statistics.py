@@ -66,7 +66,10 @@ class StatisticsEstimator(BaseEstimator):
 
     def _read(self, X: Any, *, reset: bool = False, rows: int = 1) -> Matrix:
         """X as a float64 matrix with the training columns. ``Moments`` tests that it is finite."""
-        matrix = self._shaped(X, reset, rows)
+        return self._in_float64(self._shaped(X, reset, rows))
+
+    @staticmethod
+    def _in_float64(matrix: Matrix) -> Matrix:
         ready = (
             isinstance(matrix, np.ndarray) and matrix.dtype == float and matrix.flags.c_contiguous
         )
