@@ -23,7 +23,7 @@ from cvxclass.certificates.conic_tolerances import (
     row_tolerances,
     zero_scale,
 )
-from cvxclass.certificates.kernel_rounding import kernel_floor
+from cvxclass.certificates.kernel_rounding import kernel_floor, lost_in_factor
 from cvxclass.certificates.report import Condition, KKTReport
 from cvxclass.certificates.stated import (
     Places,
@@ -96,7 +96,9 @@ def conic_report(
     doubt += (outside * np.abs(slack))[curved].sum()
     floor = ROUNDING * float(np.abs(z) @ row_terms + column_terms @ np.abs(x))
     blur = kernel_floor(compiled, places.data, values, Pair(x, z))
-    floor, dust = (floor, dust + blur) if vanished else (floor + blur, dust)
+    if vanished:  # A zero is certified as a zero within the kernel's rounding.
+        dust, blur = dust + blur, lost_in_factor(places.data)
+    floor += blur
     excess = abs(primal - bound) + float(doubt)
     scale = max(abs(primal), abs(bound))
     if min(abs(primal), abs(bound)) <= 2 * (doubt + floor) or primal * bound < 0:
@@ -110,7 +112,8 @@ def conic_report(
     slopes = column_tolerances(
         conic, column_terms, natural_z, scale / np.maximum(reach, 1e-100), tol, share
     )
-    if vanished:  # No size is left to measure a cone's multipliers by but their own.
+    if vanished:  # No size is left to measure a cone's entries by but their own.
+        allowed[curved] = tol * conic.cones.shared(row_terms)[curved] + TINY
         signed[curved] = tol * conic.cones.shared(np.abs(z))[curved] + TINY
     # A huge cost makes natural sizes huge, and must not excuse a violation that would matter.
     harmless = row_terms / strict + scale / np.maximum(natural_z, 1e-100)

@@ -28,6 +28,18 @@ def kernel_floor(compiled: Compiled, data: Data, values: Mapping[str, Any], pair
     return float(8 * EPS * pull * np.max(np.abs(data.origin) @ np.abs(w)))
 
 
+def lost_in_factor(data: Data) -> float:
+    """The most of a row's squared length that its coordinates leave out, beyond its rounding."""
+    if not isinstance(space := data.space, KernelSpace):
+        return 0.0
+    rounding = 64 * (EPS * space.diagonal + space.entry_error)
+    return float((_left_out(space) - rounding).max(initial=0))
+
+
+def _left_out(space: KernelSpace) -> Floats:
+    return np.maximum(space.diagonal - squared_norms(space.coordinates()), 0)
+
+
 def _of_gram(
     compiled: Compiled, data: Data, space: KernelSpace, values: Mapping[str, Any]
 ) -> float:
@@ -60,6 +72,6 @@ def _product(space: KernelSpace, left: Floats, right: Floats) -> float:
     summed = 4 * EPS * (left @ length) * (right @ length)
     # The errors of the entries are independent, so they add in squares.
     entries = EPS * (left @ (length * space.error_growth)) * np.linalg.norm(right * length)
-    dropped = np.sqrt(np.maximum(space.diagonal - squared_norms(space.coordinates()), 0))
+    dropped = np.sqrt(_left_out(space))
     cut_off = (left @ dropped) * (right @ dropped)
     return float(summed + entries + cut_off + space.entry_error * left.sum() * right.sum())

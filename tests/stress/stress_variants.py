@@ -54,11 +54,16 @@ def judge_answer(case, geometry, solution):
 
 def judge_refusal(case, geometry, error):
     """Whether rounding hides the optimum itself, or only the solver failed to find it."""
-    best, share = error.solution, 0.0
+    best, share, problem = error.solution, 0.0, Problem(case, geometry, nu_of(case))
+    if case.model == "RKHS squared":
+        rows, y, upper = problem.rows, problem.y.astype(float), problem.upper.astype(float)
+        share = reference.ridge_fit(geometry, rows, y, upper, case.fit_intercept, rows[0])[2]
+        if reference.runs_out(share):
+            return Outcome("NotCertified, float64 runs out at the optimum", case.model)
     if best is not None:
         # A dual's best point may be no classifier to speak of, so the primal's is examined.
         best = sharper(case, best) if "automatic dual" in case.traits else best
-        share = Problem(case, geometry, nu_of(case)).rounding_share(best)
+        share = problem.rounding_share(best)
     if reference.runs_out(share):
         return Outcome("NotCertified, float64 runs out at the best point", kind_of(case))
     return Outcome("gave up", kind_of(case), f"rounding leaves {share:.1e}. {error}")
