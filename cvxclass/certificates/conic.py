@@ -102,7 +102,7 @@ def conic_report(
     excess = abs(primal - bound) + float(doubt)
     scale = max(abs(primal), abs(bound))
     if min(abs(primal), abs(bound)) <= 2 * (doubt + floor) or primal * bound < 0:
-        scale = zero_scale(compiled, values, Pair(x, z), scale, tol, share)
+        scale = zero_scale(compiled, Pair(x, z), witness, scale, tol, share)
     scale = max(scale, TINY) if math.isfinite(scale) else TINY
     floor += EPS * places.data.offset * scale
     gap = excess / scale if math.isfinite(excess) else math.inf
@@ -157,17 +157,22 @@ def _feasibility(
     return slack, violation, allowed
 
 
-def _bound(conic: Conic, pair: Pair, negligible: float) -> tuple[float, Floats, float]:
+def _bound(conic: Conic, pair: Pair, zero: float) -> tuple[float, Floats, float]:
     """The dual value, what is left of Px + q + A′z, and what the value leaves out.
 
-    That is the cost of the entries of q + A′z that cancel to a ``negligible`` share of their terms.
+    That is the cost of the entries of q + A′z that cancel to the share ``zero`` of their terms.
     """
     x, linear, diagonal = pair.x.copy(), conic.q + conic.by_columns @ pair.z, conic.diagonal
-    residual = conic.P @ x + linear
+    residual, terms = conic.P @ x + linear, conic.column_terms(pair)
     # A variable with a square of its own can be minimised out exactly, which leaves no doubt.
     alone = (diagonal > 0) & (conic.curvatures @ np.ones(len(x)) == diagonal)
+    if not zero:
+        # Unless the square is lost in the rounding of the other terms: it then holds nothing back.
+        alone &= (np.abs(residual) > ROUNDING * terms) | (
+            np.abs(residual) <= 2 * diagonal * np.abs(x)
+        )
     x[alone], residual[alone] = -linear[alone] / diagonal[alone], 0
-    faint = alone & (np.abs(linear) < negligible * conic.column_terms(pair))
+    faint = alone & (np.abs(linear) < zero * terms)
     dust, x[faint] = float(diagonal[faint] @ x[faint] ** 2) / 2, 0
     return float(conic.r - x @ (conic.P @ x) / 2 - conic.b @ pair.z), residual, dust
 

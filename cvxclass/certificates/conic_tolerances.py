@@ -7,7 +7,7 @@ import numpy as np
 
 from cvxclass.arrays import EPS, Floats
 from cvxclass.certificates.conic_form import Compiled, Conic, Pair, largest_products
-from cvxclass.certificates.stated import stated_objective
+from cvxclass.certificates.stated import addends, stated_objective
 
 #: Terms that cancel say little about their sum, so they earn only this share of the tolerance.
 CANCELLING = 1e-2
@@ -50,12 +50,19 @@ def negligible(tol: float) -> float:
 
 
 def zero_scale(
-    compiled: Compiled, values: Mapping[str, Any], pair: Pair, size: float, tol: float, share: float
+    compiled: Compiled, point: Pair, witness: Pair, size: float, tol: float, share: float
 ) -> float:
-    """What stands in for an objective of this size, if the optimum may be zero."""
-    scale = max(size, CANCELLING_COSTS * _cost_terms(compiled.conic, pair))
-    if _squares_agree(compiled, pair.x, negligible(tol)):
-        scale += _response(compiled, values, share * tol) / tol
+    """What stands in for an objective of this size, if the optimum may be zero.
+
+    A point that is much larger than the witness earns nothing by that.
+    """
+    conic = compiled.conic
+    terms = min(_cost_terms(conic, pair) for pair in (point, Pair(witness.x, point.z)))
+    scale = max(size, CANCELLING_COSTS * terms)
+    if _squares_agree(compiled, point.x, negligible(tol)):
+        reach = np.maximum(conic.reach(witness.x), np.abs(witness.x))
+        if np.all(np.abs(point.x) <= 1e3 * reach):
+            scale += _response(compiled, compiled.values(point), share * tol) / tol
     return scale
 
 
@@ -80,14 +87,25 @@ def _cost_terms(conic: Conic, pair: Pair) -> float:
 
 
 def _response(compiled: Compiled, values: Mapping[str, Any], step: float) -> float:
-    """How far the objective bends when each variable changes by this share of itself.
+    """How much of the objective is bending, when each variable changes by this share of itself.
 
-    Its slope does not count, because large terms that cancel have a large one.
+    Its slope does not count, because large terms that cancel have a large one. No term excuses more
+    than its own value, however steep it is.
     """
     program, random, sides = compiled.program, np.random.default_rng(0), []
+    terms = addends(program.objective.expr)
+
+    def at(point: Mapping[str, Any]) -> Floats:
+        stated_objective(program, point)
+        with np.errstate(all="ignore"):
+            return np.array([np.sum(term.value) for term in terms], dtype=float)
+
     for _ in range(3):
         nudge = {k: step * random.normal(size=v.shape) for k, v in program.variables.items()}
-        ends = [{k: values[k] * (1 + way * nudge[k]) for k in nudge} for way in (1, -1)]
-        sides.append(sum(stated_objective(program, end) for end in ends))
-    bends = np.subtract(sides, 2 * stated_objective(program, values))
-    return float(np.nan_to_num(np.abs(bends), posinf=0.0).max())
+        sides.append(
+            sum(at({k: values[k] * (1 + way * nudge[k]) for k in nudge}) for way in (1, -1))
+        )
+    here = at(values)
+    with np.errstate(invalid="ignore"):
+        bends = np.nan_to_num(np.abs(np.array(sides) - 2 * here), posinf=0.0).max(axis=0)
+    return float(np.fmin(bends, 2 * np.abs(here)).sum())

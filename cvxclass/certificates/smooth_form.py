@@ -34,6 +34,8 @@ class SmoothForm:
         if not ties:
             return None
         linear = Program(objective, **program.constraints, **ties)
+        if not linear.problem.is_dcp():  # An atom around a term relied on its sign.
+            return None
         compiled = Compiled.of(linear)
         conic = compiled.conic
         places = {v.id: compiled.columns[name] for name, v in linear.variables.items()}

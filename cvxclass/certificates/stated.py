@@ -49,6 +49,18 @@ def stated_objective(program: Program, values: Mapping[str, Any]) -> float:
         return float(np.asarray(program.objective.value).item())
 
 
+def addends(expression: Any) -> list[Any]:
+    """The terms of a scalar sum, with constant factors multiplied out."""
+    kind, args = type(expression).__name__, expression.args
+    varying = [k for k, part in enumerate(args) if not part.is_constant()]
+    if kind == "AddExpression":
+        return [term for part in args for term in addends(part)]
+    scaling = kind in ("multiply", "MulExpression", "DivExpression", "NegExpression")
+    if not (scaling and len(varying) == 1 and args[k := varying[0]].shape == ()):
+        return [expression]
+    return [expression.copy([*args[:k], term, *args[k + 1 :]]) for term in addends(args[k])]
+
+
 def stated_sides(constraint: Any) -> tuple[Floats, Floats] | None:
     """The room left in an equality or inequality, and the size of its sides. None for a cone."""
     from cvxpy import constraints as kinds

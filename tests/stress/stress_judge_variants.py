@@ -88,7 +88,7 @@ class Problem:
             terms = [square / 2 + upper @ (1 - margin) ** 2]
         else:
             # With a large C, a multiple of f that just meets the margins is the fairer point.
-            scales = [1, *((1 + 16 * LONG_EPS) / margin[(margin > 0.99) & (margin < 1)])]
+            scales = [1, *((1 + 16 * LONG_EPS) / margin[(margin > 1 - LIMIT) & (margin < 1)])]
             power = 2 if model == "SquaredHinge" else 1
             penalty = np.abs(solution["w"]).sum() if model == "L1SVM" else square / 2
             costs = (
@@ -125,7 +125,9 @@ class Problem:
         alpha = self.y * a
         total = alpha.sum()
         if model in GEOMETRIC:
-            scale = (self.nu if model == "NuSVM" else 2) / total if total else np.inf
+            if not total:
+                return -np.inf
+            scale = (self.nu if model == "NuSVM" else 2) / total
             return -scale * np.sqrt(square) if model == "MaxMargin" else -(scale**2) * square / 2
         if model == "L1SVM":
             return total / (np.abs(a @ self.Z) - 4 * EPS * alpha @ self.terms).max(initial=1)
@@ -136,23 +138,37 @@ class Problem:
             return -upper @ (p * np.log(p) + (1 - p) * np.log1p(-p)) - square / 2
         return total - alpha @ (alpha / upper) / 4 - square / 2
 
-    def hulls_meet(self, solution):
+    def hulls_meet(self, solution, share=1e-8):
         """Whether the multipliers weigh the two classes to the same point, in every feature."""
         a = self.multipliers(solution)
         if self.model not in GEOMETRIC or not a.any():
             return False
         if self.Z is None:
             return self.square(a)[0] <= 64 * self.square(a)[1]
-        return bool((np.abs(a @ self.Z) <= 1e-8 * np.abs(a).sum() * self.terms.max(axis=0)).all())
+        return bool((np.abs(a @ self.Z) <= share * np.abs(a).sum() * self.terms.max(axis=0)).all())
+
+    def size_of_zero(self):
+        """What an optimum of zero counts against: the size of the rows."""
+        reach = (self.lengths if self.Z is None else self.terms).max()
+        return reach if self.model == "MaxMargin" else (1e-3 * reach) ** 2
 
     def gap(self, solution, witness):
         """The relative gap between a solution's classifier and a witness's multipliers."""
         (value, size), bound = self.value(solution), self.bound(witness)
-        if self.hulls_meet(witness):
-            # An optimum of zero counts against the size of the rows.
-            reach = (self.lengths if self.Z is None else self.terms).max()
-            size += reach if self.model == "MaxMargin" else (1e-3 * reach) ** 2
+        if not np.isfinite(bound):
+            return np.inf
+        size += self.size_of_zero() * self.hulls_meet(witness)
         return (value - bound) / max(size, abs(bound)) if value > bound else 0
+
+    def plainly_zero(self, solution):
+        """Whether the optimum is zero for certain, which float64 can always state."""
+        if self.model not in GEOMETRIC:
+            return False
+        if self.Z is not None:
+            return self.hulls_meet(solution, 64 * EPS)
+        rows = self.case.values[self.rows]
+        twins = (rows[:, None] == rows).all(axis=2) & (self.y[:, None] != self.y)
+        return self.model != "NuSVM" and bool(twins.any())
 
     def leeway(self, solution):
         """What NearestPoints' plane may add to the gap, whose objective has only the weights.

@@ -43,12 +43,14 @@ def sharper(case, solution):
 def judge_answer(case, geometry, solution):
     problem, witness = Problem(case, geometry, nu_of(case)), solution
     allowed = LIMIT + problem.leeway(solution)
-    if not problem.gap(solution, witness) <= allowed:
+    if not (own := problem.gap(solution, witness)) <= allowed:
+        # The last digits of a multiplier can cost its bound far more than they cost the classifier.
+        require_within(own, allowed**0.5, "gap of the multipliers")
         witness = sharper(case, solution)
     require_within(problem.gap(solution, witness), allowed, "gap")
-    if not problem.hulls_meet(witness):
-        value, size = problem.value(solution)
-        require_within(abs(problem.stated_objective(solution) - value) / size, allowed, "objective")
+    value, size = problem.value(solution)
+    size += problem.size_of_zero() * problem.hulls_meet(witness)
+    require_within(abs(problem.stated_objective(solution) - value), allowed * size, "objective")
     return Outcome("certified", kind_of(case))
 
 
@@ -63,7 +65,7 @@ def judge_refusal(case, geometry, error):
     if best is not None:
         # A dual's best point may be no classifier to speak of, so the primal's is examined.
         best = sharper(case, best) if "automatic dual" in case.traits else best
-        share = problem.rounding_share(best)
+        share = 0.0 if problem.plainly_zero(best) else problem.rounding_share(best)
     if reference.runs_out(share):
         return Outcome("NotCertified, float64 runs out at the best point", kind_of(case))
     return Outcome("gave up", kind_of(case), f"rounding leaves {share:.1e}. {error}")

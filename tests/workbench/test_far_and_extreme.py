@@ -70,6 +70,32 @@ def test_a_problem_that_depends_on_the_origin_is_not_moved():
     assert form.solve(GRID + 1024, y).b == pytest.approx(3)
 
 
+def test_a_statement_may_keep_what_it_has_seen_of_far_rows():
+    class Centres(cc.Formulation):
+        def state(self, data):
+            self.mean, w, b = (
+                data.X.mean(axis=0),
+                cp.Variable(data.d, name="w"),
+                cp.Variable(name="b"),
+            )
+            f = (data.X - self.mean) @ w + b
+            return cc.Program(cp.Minimize(cp.sum_squares(w) + cp.sum_squares(data.y - f)))
+
+        def classifier(self, data, values):
+            return cc.hyperplane(data, values["w"], values["b"] - self.mean @ values["w"])
+
+    near, far = (Centres().solve(X + shift, y).decision_function(X + shift) for shift in (0, 2000))
+    assert np.allclose(near, far)
+
+
+def test_a_statement_need_not_exist_on_centred_rows():
+    def build(data, w, b, margins):
+        return cc.Program(cp.Minimize(cp.sum_squares(data.y - np.log(data.X) @ w - b)))
+
+    best = np.linalg.lstsq(np.c_[np.log(X + 2000), np.ones(40)], SIGNS)[1][0]
+    assert Stated(build).solve(X + 2000, y).objective == pytest.approx(best)
+
+
 def test_the_nearest_points_plane_is_right_beside_a_large_feature():
     rows = (X + 3 * SIGNS[:, None] * [1, 0, 0, 0]) * [1e-3, 1e3, 1e4, 1e5]
     hulls, svm = cc.NearestPoints().solve(rows, y), cc.HardMarginPrimal().solve(rows, y)
@@ -109,6 +135,9 @@ def test_only_logistic_terms_that_are_added_up_have_tangents():
     t = cp.Variable(2, name="t")
     assert SmoothForm.of(cc.Program(cp.Minimize(cp.max(cp.logistic(t))))) is None
     assert SmoothForm.of(cc.Program(cp.Minimize(cp.sum_squares(cp.logistic(t))))) is None
+    assert (
+        SmoothForm.of(cc.Program(cp.Minimize(cp.square(cp.logistic(t[0]) + cp.abs(t[1]))))) is None
+    )
     form = SmoothForm.of(cc.Program(cp.Maximize(1 - [2, 3] @ cp.logistic(t))))
     for at, x in np.random.default_rng(0).normal(size=(20, 2, len(form.rest.conic.q))) * 9:
         tangent = form.tangent(at).conic
@@ -198,3 +227,6 @@ def test_a_kernel_solution_is_audited_where_the_factor_is_another(form, tmp_path
     assert solution.detached().attached(X, y).report.ok
     spoilt = dataclasses.replace(loaded.function, c=1.01 * loaded.function.c)
     assert not cc.audit(dataclasses.replace(loaded, function=spoilt), X, y).ok
+    if "w" in loaded.values:
+        longer = {**loaded.values, "w": 2 * loaded.values["w"]}
+        assert not cc.audit(dataclasses.replace(loaded, values=longer), X, y).ok

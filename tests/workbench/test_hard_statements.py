@@ -148,10 +148,25 @@ def test_a_large_feature_does_not_make_a_small_margin_pass_for_zero(form):
     assert (solution.predict(rows) == y).all()
 
 
-def test_multipliers_that_cannot_cancel_in_float64_certify_nothing():
-    # The best w for the small feature is hidden by 1e22 times the last bit of each multiplier.
-    with pytest.raises(cc.NotCertified):
-        cc.Logistic(0.02).solve(X * [1, 1e22, 1e22, 1e22], y)
+def test_features_too_large_for_the_penalty_to_matter_leave_the_others_their_optimum():
+    def build(data, w, b, margins):
+        return cc.Program(cp.Minimize(cp.square(w[0]) / 2 + 0.02 * cp.sum(cp.logistic(-margins))))
+
+    form, rows = cc.Logistic(0.02), X * [1, 1e22, 1e22, 1e22]
+    solution = form.solve(rows, y)
+    assert solution.objective == pytest.approx(Stated(build).solve(X, y).objective, rel=1e-7)
+    assert not form.check(rows, y, w=solution.w * [0, 1, 1, 1], b=solution.b).ok
+
+
+@pytest.mark.parametrize("loss", [lambda m: cp.exp(-m), lambda m: cp.square(cp.pos(1 - m))])
+@pytest.mark.parametrize("length", [1, 1e10])
+def test_a_steep_loss_does_not_excuse_the_penalty(loss, length):
+    def build(data, w, b, margins):
+        return cc.Program(cp.Minimize(0.5 * (0.2 * cp.sum(loss(margins)) + cp.norm2(w))))
+
+    rows = (X + 9 * (2 * y - 1)[:, None] * [1, 0, 0, 0]) * [1e10, 1, 1, 1]
+    w, b = np.array([length, 0, 0, 0]), 1 - length * rows[y == 1, 0].min()
+    assert not Stated(build).check(rows, y, w=w, b=b).ok
 
 
 @pytest.mark.parametrize("kind", [cc.MaxMargin, cc.NearestPoints])

@@ -52,3 +52,11 @@ def test_a_subclass_with_another_statement_is_solved_as_stated():
     # The margin needs w = 1, so one of the two rows is given up.
     solution = Short(10).solve([[-1], [1]], [-1, 1])
     assert (solution.solver, solution.objective) == ("SCIP", pytest.approx(10))
+
+
+def test_scip_keeps_the_optimum_of_tied_rows():
+    pytest.importorskip("pyscipopt")
+    X = np.c_[[-1, 0, 1, 1, 3, 0, 1, -1, 1, 0, 1, 0, 1], [1, 3, 0, 2, -1, 1, 2, 0, 1, -1, 1, 0, 0]]
+    y, weight = [0, 1, 0, 1, 0, 0, 1, 0, 1, 0, 1, 0, 1], [1, 1, 1, 1, 1, 1, 2, 2, 1, 1, 2, 2, 2]
+    ours, theirs = (cc.ZeroOneSVM().solve(X, y, weight, solver=name) for name in (None, "SCIP"))
+    assert theirs.objective == pytest.approx(ours.objective, rel=1e-6)

@@ -13,7 +13,7 @@ from cvxclass.certificates.report import KKTReport
 from cvxclass.certificates.stated import Places
 from cvxclass.data import Data
 from cvxclass.errors import NotCertified
-from cvxclass.formulations.general.centring import Centring, intercept_slopes, only_intercept_moves
+from cvxclass.formulations.general.centring import Centring, origin_slopes
 from cvxclass.formulations.general.classifiers import Values, parts_of
 from cvxclass.formulations.general.convexity import require_convex
 from cvxclass.formulations.general.notation import Notation
@@ -55,13 +55,13 @@ class Statement:
         """The problem on centred rows, if they need that and it is the same problem there."""
         if self.integer or (near := self.data.centred()).origin is None:
             return self
-        primal = self.formulation.dualized() or self.formulation
-        if (slopes := primal.origin_slopes()) is None:
-            if not only_intercept_moves(primal.stated, self.data, near):
-                return self
-            slopes = intercept_slopes
-        program, centring = self.formulation.stated(near), Centring(self.data, near, slopes)
-        return Statement(self.formulation, near, program, centring)
+        # A copy is stated, because ``state`` may keep what it has seen.
+        form = self.formulation.settled(near)
+        if (slopes := origin_slopes(form.dualized() or form, self.data, near)) is None:
+            return self
+        return Statement(
+            self.formulation, near, form.stated(near), Centring(self.data, near, slopes)
+        )
 
     def inward(self, values: Mapping[str, Any], *finer: Mapping[str, Any]) -> dict[str, Any]:
         """The user's values as values of this statement. See ``Centring.inward``."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from operator import mul
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -16,12 +16,15 @@ from cvxclass.kernels.functions import Hyperplane
 from cvxclass.program import Program
 from cvxclass.solvers.conic.centre import through_intercept
 
+if TYPE_CHECKING:
+    from cvxclass.formulations.base import Formulation
+
 #: For each value that depends on the origin, its slope: on rows less o it is greater by o·slope.
 #: The slope is None if the values at hand do not determine it.
 Slopes = Callable[[Data, Mapping[str, Any]], Mapping[str, Floats | None]]
 
 
-def intercept_slopes(data: Data, values: Mapping[str, Any]) -> Mapping[str, Floats | None]:
+def _intercept_slopes(data: Data, values: Mapping[str, Any]) -> Mapping[str, Floats | None]:
     return {"b": values.get("w")}
 
 
@@ -89,7 +92,20 @@ class Centring:
         return 0.0 if slope is None else self.origin @ (w - slope)
 
 
-def only_intercept_moves(state: Callable[[Data], Program], rows: Data, centred: Data) -> bool:
+def origin_slopes(primal: "Formulation", rows: Data, centred: Data) -> Slopes | None:
+    """How the values follow the origin, or None if the problem depends on where that lies."""
+    if (declared := primal.origin_slopes()) is not None:
+        return declared
+    try:
+        with np.errstate(all="ignore"):
+            return (
+                _intercept_slopes if _only_intercept_moves(primal.stated, rows, centred) else None
+            )
+    except Exception:  # A user's statement need not exist on centred rows: it may take logarithms.
+        return None
+
+
+def _only_intercept_moves(state: Callable[[Data], Program], rows: Data, centred: Data) -> bool:
     """Whether the problem on centred rows is the stated one, in w and b + origin·w."""
     far = Compiled.of(state(rows))
     if (frame := through_intercept(far, centred.origin)) is None:

@@ -34,6 +34,9 @@ def judged_here(judge: Callable[[Solution], KKTReport], solution: Solution) -> K
         return judge(solution)
     if "w" in values:
         w = data.X.T @ values["c"]
+        # Any factor gives w the same length, which is what ``margin`` shows.
+        if not np.isclose(np.linalg.norm(values["w"]), np.linalg.norm(w), rtol=1e-5, atol=0):
+            return judge(solution)
         values = {**values, "w": w, "c": space.coefficients(w)}
     report = judge(dataclasses.replace(solution, formulation=primal, values=values, witness={}))
     return dataclasses.replace(report, notes=(*report.notes, CARRIED))

@@ -58,13 +58,14 @@ def best_answer(
             return firm
         else:
             loose = loose or answer
-    if loose and best and precise.STAGE in best.report.stages:
-        # The optimum itself is beyond a certificate, but it can still refute one.
-        lead = statement.compiled.sign * (loose.report.primal - best.report.dual)
-        return (
-            best if lead > 2 * (loose.report.suboptimality + best.report.suboptimality) else loose
-        )
-    return loose or best
+    return best if loose is None or (best and _refutes(best, loose)) else loose
+
+
+def _refutes(answer: Answer, other: Answer) -> bool:
+    """Whether an answer that fails only on precision is plainly better than one that passes."""
+    ours, theirs = answer.report, other.report
+    lead = answer.statement.compiled.sign * (theirs.primal - ours.primal)
+    return ours.failed == ["precision"] and lead > 2 * (ours.suboptimality + theirs.suboptimality)
 
 
 def _firm(answer: Answer, tol: float) -> Answer | None:
@@ -96,10 +97,13 @@ def _answers(
     compiled, tol = statement.compiled, options.tol or DEFAULT_TOL
     solver = options.solver or cvxpy_route.DEFAULT_SOLVER
     stages: tuple[str, ...] = ()
+    only_rounding_left = False
 
     def judged(pair: Pair, *last: str, on: Statement = statement) -> Answer:
+        nonlocal only_rounding_left
         values = on.compiled.values(pair)
         report = on.judge(values, pair, tol, (*stages, *last), _notes(stages))
+        only_rounding_left |= report.failed == ["precision"] and report.gap < report.floor < 1
         return Answer(on, values, pair, report)
 
     def finished(frame: Frame, start: Pair) -> Iterator[Answer]:
@@ -144,6 +148,8 @@ def _answers(
             if (pair := smooth.minimise(form, solve_model, budget)) is not None:
                 tangent = dataclasses.replace(statement, tangent=form.tangent(pair.x))
                 yield judged(pair, stage, on=tangent)
+    if only_rounding_left:  # More digits would be rounded to the same answer.
+        return
     stages += (precise.STAGE,)
     for start in precise.optima(compiled.conic, budget):
         yield judged(start)
@@ -162,7 +168,7 @@ def _from_primal(statement: Statement, budget: Budget) -> Pair | None:
     """For an automatic dual, the primal's answer. That is often far better conditioned."""
     if (base := statement.formulation.dualized()) is None:
         return None
-    primal = Statement.of(base, statement.data)
+    primal = Statement.of(base.settled(statement.data), statement.data)
     try:
         best = best_answer(primal, Options(), budget, tangents=False)
     except (Infeasible, Unbounded):

@@ -24,6 +24,11 @@ from cvxclass.solvers.progress import progress_bar
 if TYPE_CHECKING:
     from cvxclass.formulations.base import Formulation
 
+ROUNDED = (
+    "{} as given is the nearest float64 to the optimal value, which was judged in its place. "
+    "Beside rows this far from zero, the last digits can matter. A Solution's function keeps them."
+)
+
 
 def solve(formulation: "Formulation", data: Data, options: Options, budget: Budget) -> Solution:
     """The first answer that is certified, or else the closest."""
@@ -106,7 +111,10 @@ def witnessed(
         values = compiled.values(compiled.overwritten(witness, point)) | {
             name: np.array(point[name], dtype=float) for name in compiled.columns
         }
-        report = statement.judge(values, witness, tol, stages, notes)
+        exact = statement.inward(given, finer or {})
+        rounded = [name for name in point if not np.array_equal(point[name], exact[name])]
+        remarks = (*notes, ROUNDED.format(", ".join(rounded))) if rounded else notes
+        report = statement.judge(values, witness, tol, stages, remarks)
         return Answer(statement, values, witness, report)
 
     if complete := all(mask.all() for mask in statement.compiled.covered(given)):

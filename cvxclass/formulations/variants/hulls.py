@@ -33,18 +33,16 @@ def _normal(data: Data, values: Mapping[str, Any]) -> Floats:
     w = data.X.T @ (data.y * values["a"])
     if "surplus" not in values:
         return w
-    sides = np.eye(2)[data.labels]
-
-    def within_classes(part: Floats) -> Floats:
-        return part - sides @ (sides.T @ part / sides.sum(axis=0)[:, None])
-
-    heights = data.y * (values["surplus"] - values.get("xi", 0))
-    misfit = within_classes((heights - data.X @ w)[:, None])[:, 0]
-    rise = float(np.ravel(values["positive"] + values["negative"])[0])
-    if np.abs(misfit).max() <= 1e-9 * abs(rise):
+    # Each row is measured from the heaviest of its class, which takes the level out.
+    heaviest = np.array([np.where(data.labels == k, values["a"], -1).argmax() for k in (0, 1)])
+    misfit = data.y * (values["surplus"] - values.get("xi", 0)) - data.X @ w
+    misfit -= misfit[heaviest[data.labels]]
+    if np.abs(misfit).max() <= 1e-9 * (w @ w):
         return w
-    X = within_classes(dense(data.X))
-    change = lstsq(X, misfit)[0]
+    steps = dense(data.X - data.X[heaviest[data.labels]])
+    lengths = np.linalg.norm(steps, axis=1)
+    lengths[lengths == 0] = np.inf
+    change = lstsq(steps / lengths[:, None], misfit / lengths)[0]
     # Certified weights put w this close to the optimum's. Others are taken as they are.
     return w + change if change @ change <= 4 * PRECISION_LIMIT * (w @ w) else w
 

@@ -17,7 +17,12 @@ from cvxclass.solvers.options import Budget, Options
 
 #: Each solver's words for a node limit and a time limit, and the settings that close its gap.
 SOLVERS: dict[str, tuple[str, str, dict[str, Any]]] = {
-    "SCIP": ("limits/totalnodes", "limits/time", {"numerics/feastol": 1e-9}),
+    # SCIP's dual reductions have been seen to cut off the optimum of a quadratic problem.
+    "SCIP": (
+        "limits/totalnodes",
+        "limits/time",
+        {"numerics/feastol": 1e-9, "misc/allowweakdualreds": False},
+    ),
     "HIGHS": (
         "mip_max_nodes",
         "time_limit",

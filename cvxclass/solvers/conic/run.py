@@ -44,7 +44,7 @@ class Units:
         columns = conic.reach(x)
         if objective:
             # No variable can be so large that its own term exceeds the whole objective.
-            with np.errstate(divide="ignore"):
+            with np.errstate(divide="ignore", over="ignore"):
                 by_square = np.sqrt(objective / np.abs(conic.diagonal))
                 cap = np.minimum(by_square, objective / np.abs(conic.q))
             columns = np.maximum(np.where(columns > 0, np.minimum(columns, cap), cap), np.abs(x))

@@ -1,0 +1,36 @@
+"""The judges of the variants can say no."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+from stress_judge import Fault
+from test_stress import X, plain, trials
+
+import cvxclass as cc
+
+APART = np.array([-1, -1, -1, 1, 1, 1.0])
+
+
+def judged(case, solution):
+    return trials.judge_model(case, solution, solution.decision_function(X))
+
+
+@pytest.mark.parametrize("model", ["MaxMargin", "NuSVM", "L1SVM", "RobustSVM", "Logistic"])
+@pytest.mark.parametrize("multiple", [0, 0.5])
+def test_wrong_multipliers_are_refused(model, multiple):
+    case = plain("variant", model, y=APART)
+    solution = trials.fit(case)
+    assert judged(case, solution).name == "certified"
+    values = {**solution.values, "alpha": multiple * np.roll(solution.alpha, 1)}
+    with pytest.raises(Fault, match="gap"):
+        judged(case, dataclasses.replace(solution, values=values))
+
+
+@pytest.mark.parametrize("model", ["MaxMargin", "NearestPoints"])
+def test_an_optimum_of_zero_excuses_neither_an_objective_nor_a_refusal(model):
+    case = plain("variant", model)
+    solution = trials.fit(case)
+    with pytest.raises(Fault, match="objective"):
+        judged(case, dataclasses.replace(solution, objective=1e-3))
+    assert trials.judge_refusal(case, cc.NotCertified("", solution)).name == "gave up"
