@@ -4,6 +4,7 @@ import dataclasses
 
 import numpy as np
 import pytest
+from stress_cases import make_case
 from stress_judge import Fault
 from test_stress import X, plain, trials
 
@@ -34,3 +35,8 @@ def test_an_optimum_of_zero_excuses_neither_an_objective_nor_a_refusal(model):
     with pytest.raises(Fault, match="objective"):
         judged(case, dataclasses.replace(solution, objective=1e-3))
     assert trials.judge_refusal(case, cc.NotCertified("", solution)).name == "gave up"
+
+
+@pytest.mark.parametrize("seed", [19992, 117404, 129544, 164135, 206294, 219877, 305647, 559618])
+def test_a_case_that_once_showed_a_fault(seed):
+    assert trials.trial(make_case(seed)).name not in trials.FAILURES

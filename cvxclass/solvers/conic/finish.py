@@ -43,13 +43,14 @@ def finish(conic: Conic, pair: Pair, objective: float | None = None) -> Pair:
             optimise=False,
         ).x
         return Pair(x, balanced(conic, Pair(x, np.where(idle, 0, z))) if idle.any() else z)
-    for attempt in range(5):
+    for _ in range(5):
         x, z = _on_active_set(conic, A, pair, active, units, optimise=True)
         entering = inequality & ~active & (A @ x - conic.b > 1e-11 * units.rows)
         leaving = inequality & (z < -1e-11 * natural)
-        # A long step leaves its own rounding in the equalities, which a short one then removes.
-        rough = attempt < 2 and (np.abs(conic.b - A @ x) > 1e-14 * units.rows)[: cones.zero].any()
-        if not (entering.any() or leaving.any() or rough):
+        if not (entering.any() or leaving.any()):
+            # A long step leaves its own rounding in the equalities, which a short one removes.
+            if (np.abs(conic.b - A @ x) > 1e-14 * units.rows)[: cones.zero].any():
+                x, z = _on_active_set(conic, A, Pair(x, z), active, units, optimise=True)
             break
         active = (active | entering) & ~leaving
     z[
