@@ -6,18 +6,19 @@ from scipy.linalg import lapack
 from cvxclass.arrays import EPS, Floats, Indices
 
 
-def factorise(gram: Floats, *, rounds_by_row: bool) -> tuple[Floats, Indices]:
+def factorise(gram: Floats, *, rounds_by_row: bool, noise: float = 0.0) -> tuple[Floats, Indices]:
     """The pivoted Cholesky factor and its pivots. The matrix is overwritten.
 
     ``rounds_by_row`` says that an entry's error is in proportion to its own two rows' lengths. One
-    long row then does not decide where the factor is cut off.
+    long row then does not decide where the factor is cut off. ``noise`` is an error that any entry
+    may have besides.
     """
     unit = np.ones(len(gram))
     if rounds_by_row:
         unit = np.ldexp(0.5, np.frexp(np.sqrt(np.abs(gram.diagonal())))[1])
         gram /= unit[:, None]
         gram /= unit
-    cutoff = 8 * EPS * max(gram.diagonal().max(), 0)
+    cutoff = max(8 * EPS * gram.diagonal().max(), noise)
     # Rounding would otherwise set a repeated row apart from its twin by the root of the cut-off.
     distinct, place = np.unique(_twins(gram, cutoff), return_inverse=True)
     if len(distinct) < len(gram):

@@ -178,7 +178,9 @@ class KernelSpace(Space):
 
     @cached_property
     def _factor(self) -> tuple[Floats, Indices]:
-        factor, pivots = factorise(self.gram(), rounds_by_row=self.kernel.definite)
+        factor, pivots = factorise(
+            self.gram(), rounds_by_row=self.kernel.definite, noise=self.entry_error
+        )
         return frozen(factor), pivots
 
     def coordinates(self) -> Floats:

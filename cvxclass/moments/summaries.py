@@ -141,7 +141,7 @@ class Moments:
             within,
             covariances,
             np.sqrt(blur + frame.resolution**2 * size),
-            np.ones(Y.shape[1]),
+            np.full(Y.shape[1], float(varying > 0)),
             varying,
             max(lost, float(rescaled.max())),
         )

@@ -150,6 +150,7 @@ class Problem:
     def size_of_zero(self):
         """What an optimum of zero counts against: the size of the rows."""
         reach = (self.lengths if self.Z is None else self.terms).max()
+        reach = reach or np.abs(self.geometry.origin).max()  # All rows are the same.
         return reach if self.model == "MaxMargin" else (1e-3 * reach) ** 2
 
     def gap(self, solution, witness):

@@ -48,8 +48,7 @@ def finish(conic: Conic, pair: Pair, objective: float | None = None) -> Pair:
         entering = inequality & ~active & (A @ x - conic.b > 1e-11 * units.rows)
         leaving = inequality & (z < -1e-11 * natural)
         if not (entering.any() or leaving.any()):
-            # A long step leaves its own rounding in the equalities, which a short one removes.
-            if (np.abs(conic.b - A @ x) > 1e-14 * units.rows)[: cones.zero].any():
+            if _rough(conic, Pair(x, z), units):
                 x, z = _on_active_set(conic, A, Pair(x, z), active, units, optimise=True)
             break
         active = (active | entering) & ~leaving
@@ -57,6 +56,15 @@ def finish(conic: Conic, pair: Pair, objective: float | None = None) -> Pair:
         (np.abs(z) <= DUST * np.minimum(natural, np.abs(z).max(initial=0))) | inequality & (z < 0)
     ] = 0
     return Pair(x, z)
+
+
+def _rough(conic: Conic, pair: Pair, units: Units) -> bool:
+    """Whether a long step has left its own rounding in the equations, which a short one removes."""
+    shortfall = (np.abs(conic.b - conic.A @ pair.x) / units.rows)[: conic.cones.zero]
+    slope, terms = (
+        part * units.columns for part in (conic.gradient(pair), conic.column_terms(pair))
+    )
+    return bool(shortfall.max(initial=0) > 1e-14 or np.abs(slope).max() > 1e-14 * terms.max())
 
 
 def _on_active_set(

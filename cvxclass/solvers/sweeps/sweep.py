@@ -243,7 +243,9 @@ def _doubt(problem: SVM, assessment: Assessment) -> float:
     hidden, space = np.sqrt(assessment.values.dual_error * problem.diagonal.max()), problem.space
     if hidden > DEFAULT_TOL and isinstance(space, FeatureSpace):
         alpha, skip = assessment.point.alpha, int(problem.fit_intercept)
-        free, used = np.flatnonzero((alpha > 0) & (alpha < problem.upper)), space.extent > 0
+        # A multiplier within rounding of its bound does not show that its row is on the margin.
+        clear = np.minimum(alpha, problem.upper - alpha) > 1e-12 * alpha.max()
+        free, used = np.flatnonzero(clear), space.extent > 0
         if len(free) >= used.sum() + skip:
             # Rows on the margin that span the space fix w, whatever the multipliers say.
             Z = dense(space.Z[free][:, used]) / space.extent[used]
