@@ -151,8 +151,14 @@ class KernelPredictor(Predictor):
         growth = 2 + np.sqrt(points.width) / 2
         error = 1.2e-7 * (np.outer(8 + growth * points.norms, mass) + growth * weighted_norms)
         winners = self.scheme.clear_winner(values, error)
-        if len(unsure := np.flatnonzero(winners < 0)):
-            winners[unsure] = super()._winners(X[unsure])
+        if not len(unsure := np.flatnonzero(winners < 0)):
+            return winners
+        values, rounding = self._values(X[unsure]), 1e-7 * self.scheme.k * error[unsure].max()
+        scores = np.c_[0 * values, values] if len(self.b) == 1 else self.scheme.scores(values)
+        if min(np.abs(values).min(), np.diff(np.sort(scores)[:, -2:]).min()) <= rounding:
+            # A tie must fall as it does in the scores, whose last bits depend on the batch.
+            return super()._winners(X)
+        winners[unsure] = scores.argmax(axis=1)
         return winners
 
     def _worth_screening(self, X: Any) -> bool:

@@ -36,8 +36,10 @@ def _by_features(problem: SVM, space: FeatureSpace) -> Point:
     Q, R = qr(stacked, mode="economic", overwrite_a=True, check_finite=False)
     # Refining c and w together, through Q, never squares the features' condition number.
     w, offset, c, Q = np.zeros(d), level, np.zeros(len(y)), Q[: len(y)]
-    for _ in range(6):
+    for step in range(8):
         misfit, total = y - Z @ w - offset - c / price, float(c.sum()) * problem.fit_intercept
+        # In the end the misfit is only rounding, and a large price would keep stirring it into c.
+        misfit *= step < 6
         shift = float(share @ misfit) + total / price.sum()
         misfit = root * (misfit - shift)
         implied, floor = space.combine(c)

@@ -20,7 +20,21 @@ X = np.array([[0, 0], [1, 3], [2, 1], [4, 2], [5, 4], [5, 0.0]])
 Y = np.array([-1, -1, 1, -1, 1, 1.0])
 ROWS, ONES = np.arange(6), np.ones(6)
 #: Seeds that once showed a fault.
-REGRESSIONS = [601194, 605378, 607560, 608154, 1012, 1589, 1888, 2090, 12024, 12743, 15590]
+REGRESSIONS = [
+    705142,
+    707836,
+    601194,
+    605378,
+    607560,
+    608154,
+    1012,
+    1589,
+    1888,
+    2090,
+    12024,
+    12743,
+    15590,
+]
 #: Likewise for a path (two lines), a search, leave-one-out, kernel Fisher and the 0/1 cost.
 REGRESSIONS += [444, 519, 2089, 2356, 3983, 4025, 4215, 7586, 35076, 49190, 65447, 68713]
 REGRESSIONS += [28984, 91084, 105644, 111144]
