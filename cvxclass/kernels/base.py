@@ -149,6 +149,10 @@ class Kernel(Parameters):
         """The relative error of a row's kernel values, in units of the machine epsilon."""
         return 4.0
 
+    def entry_error(self, points: Points) -> float:
+        """The most that cancellation adds to the error of any one kernel value of these rows."""
+        return 0.0
+
     def matrix(self, A: Points, B: Points) -> Floats:
         """All kernel values between A and B."""
         step, work = (

@@ -141,7 +141,7 @@ class KernelSpace(Space):
     columns: Indices
     error_growth: Floats
     projector: Floats | None = None
-    #: The absolute rounding of each kernel value, where clipping has computed them afresh.
+    #: The absolute rounding of each kernel value, from cancellation or from clipping.
     entry_error: float = 0.0
 
     def take(self, rows: Indices) -> Self:
@@ -261,6 +261,7 @@ def _definite_version(space: KernelSpace, weight: Floats, clip: bool) -> KernelS
     given = kernel.matrix(space.points, space.points)
     gram, eps = definiteness.symmetric(given), float(np.finfo(given.dtype).eps)
     del given
+    space = dataclasses.replace(space, entry_error=kernel.entry_error(space.points))
     if (negative := definiteness.negative_direction(gram)) is None:
         return space.tabulated(gram)
     least, direction = negative
@@ -275,6 +276,7 @@ def _definite_version(space: KernelSpace, weight: Floats, clip: bool) -> KernelS
         )
     skew = weight.max() / weight[rows].min()
     entry_error = 4 * EPS * float(np.linalg.norm(gram, ord=1)) * float(np.sqrt(skew / len(gram)))
+    entry_error += space.entry_error
     gram, projector = definiteness.clip(gram, weight[rows])
     reason = "as asked" if clip else "since only its dtype's rounding made it indefinite"
     note = f"The Gram matrix was clipped, {reason}. Its least eigenvalue was {least:.3g}."

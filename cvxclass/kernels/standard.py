@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxclass import threads
-from cvxclass.arrays import Floats, Matrix, dense, squared_norms
+from cvxclass.arrays import EPS, Floats, Matrix, dense, squared_norms
 from cvxclass.errors import TooLarge
 from cvxclass.kernels.base import DotProductKernel, Points, densify_if_faster, inner_products
 from cvxclass.parameters import require_count, require_finite, require_positive
@@ -89,6 +89,10 @@ class Polynomial(DotProductKernel):
         return features
 
 
+# Up to this value of gamma |x|², the rounding of an inner product is within a kernel's usual error.
+LONG_ROWS = 32.0
+
+
 @dataclass(repr=False)
 class Tanh(DotProductKernel):
     """K(x, z) = tanh(gamma x·z + coef0). Usually indefinite: use ``Tanh(...).clipped()``."""
@@ -104,6 +108,18 @@ class Tanh(DotProductKernel):
         products *= float(self.gamma)
         products += float(self.coef0)
         return np.tanh(products, out=products)
+
+    def entry_error(self, points: Points) -> float:
+        # Long rows at right angles leave the rounding of their product where tanh is steep.
+        X, worst = points.values, 0.0
+        if self.gamma * squared_norms(X).max() <= LONG_ROWS:
+            return worst
+        sizes = abs(X)
+        for rows in threads.spans(len(points), 256):
+            error = EPS * (self.gamma * dense(sizes[rows] @ sizes.T) - LONG_ROWS).clip(0)
+            nearest = (np.abs(self.gamma * dense(X[rows] @ X.T) + self.coef0) - error).clip(0)
+            worst = max(worst, float((np.tanh(nearest + error) - np.tanh(nearest)).max()))
+        return worst
 
 
 # Past this value of gamma |x|², expanding |x - z|² into inner products loses too many digits.

@@ -93,6 +93,11 @@ class Geometry:
             self.K[np.ix_(absent, kept)], self.K[np.ix_(kept, absent)] = across, across.T
             # The eigenvectors are float64's, so this matrix is no more exact than the library's.
             self.noise = 8 * EPS * len(kept) ** 0.5 * np.abs(values).max() / weight[kept].min()
+        if "tanh" in self.name:
+            # One rounding of each product's terms, times the slope of tanh.
+            terms = self.kernel["gamma"] * np.abs(self.X[kept]) @ np.abs(self.X[kept]).T
+            slopes = 1 - kernel_values(self.X[kept], self.X[kept], self.kernel) ** 2
+            self.noise += float(EPS * ((terms - 32).clip(0) * slopes).max())
         self.origin = 0
         if self.Z is not None and case.fit_intercept:
             self.origin = np.median(self.Z[kept], axis=0)
