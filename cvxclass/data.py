@@ -15,6 +15,7 @@ from scipy.linalg import qr
 from cvxclass import arrays, threads
 from cvxclass.arrays import EPS, Floats, Indices, Matrix, frozen
 from cvxclass.kernels.base import Kernel
+from cvxclass.kernels.columns import column_ranges
 from cvxclass.kernels.functions import shifted
 from cvxclass.kernels.spaces import FeatureSpace, KernelSpace, build_space
 from cvxclass.kernels.standard import Linear
@@ -210,7 +211,7 @@ class Data:
 
     @cached_property
     def _ranges(self) -> tuple[Floats, Floats]:
-        return np.ravel(arrays.dense(self.X.min(0))), np.ravel(arrays.dense(self.X.max(0)))
+        return column_ranges(self.X)
 
     @cached_property
     def offset(self) -> float:

@@ -88,8 +88,9 @@ def conic_report(
     strict = max(places.data.offset / 1e3, 1)
     slack, violation, allowed = _feasibility(compiled, x, reach, tol / strict, share * strict)
     vanished = conic.objective_terms(x) == 0
-    bound, residual, dust = _bound(conic, Pair(witness.x, z), vanished * negligible(tol))
-    row_terms, column_terms = conic.row_terms(x), conic.column_terms(Pair(witness.x, z))
+    proof = Pair(witness.x, z)
+    row_terms, column_terms = conic.row_terms(x), conic.column_terms(proof)
+    bound, residual, dust = _bound(conic, proof, column_terms, vanished * negligible(tol))
     # To first order, this is how far the residuals could have moved the two objectives.
     outside = conic.cones.violation(given_z, dual=True)
     doubt = np.abs(z) @ np.nan_to_num(violation, posinf=0.0) + np.abs(residual) @ np.abs(x)
@@ -157,13 +158,13 @@ def _feasibility(
     return slack, violation, allowed
 
 
-def _bound(conic: Conic, pair: Pair, zero: float) -> tuple[float, Floats, float]:
+def _bound(conic: Conic, pair: Pair, terms: Floats, zero: float) -> tuple[float, Floats, float]:
     """The dual value, what is left of Px + q + A′z, and what the value leaves out.
 
     That is the cost of the entries of q + A′z that cancel to the share ``zero`` of their terms.
     """
     x, linear, diagonal = pair.x.copy(), conic.q + conic.by_columns @ pair.z, conic.diagonal
-    residual, terms = conic.P @ x + linear, conic.column_terms(pair)
+    residual = conic.P @ x + linear
     # A variable with a square of its own can be minimised out exactly, which leaves no doubt.
     alone = (diagonal > 0) & (conic.curvatures @ np.ones(len(x)) == diagonal)
     if not zero:

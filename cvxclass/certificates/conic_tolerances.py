@@ -59,10 +59,9 @@ def zero_scale(
     conic = compiled.conic
     terms = min(_cost_terms(conic, pair) for pair in (point, Pair(witness.x, point.z)))
     scale = max(size, CANCELLING_COSTS * terms)
-    if _squares_agree(compiled, point.x, negligible(tol)):
-        reach = np.maximum(conic.reach(witness.x), np.abs(witness.x))
-        if np.all(np.abs(point.x) <= 1e3 * reach):
-            scale += _response(compiled, compiled.values(point), share * tol) / tol
+    comparable = np.all(np.abs(point.x) <= 1e3 * conic.reach(witness.x))
+    if comparable and _squares_agree(compiled, point.x, negligible(tol)):
+        scale += _response(compiled, compiled.values(point), share * tol) / tol
     return scale
 
 
