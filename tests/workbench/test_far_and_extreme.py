@@ -86,6 +86,10 @@ def test_a_statement_may_keep_what_it_has_seen_of_far_rows():
 
     near, far = (Centres().solve(X + shift, y).decision_function(X + shift) for shift in (0, 2000))
     assert np.allclose(near, far)
+    # With as many rows in use as features, the problem is also stated on fewer rows.
+    rows, labels = X[:5], [0, 1, 0, 1, 0]
+    weighted = Centres().solve(rows, labels, [1, 1, 1, 1, 0])
+    assert weighted.b == pytest.approx(Centres().solve(rows[:4], labels[:4]).b)
 
 
 def test_a_statement_need_not_exist_on_centred_rows():

@@ -89,7 +89,7 @@ class Statement:
         if data.n < len(data.samples) and data.linear and data.n == data.d > len(data.classes):
             spare = np.flatnonzero(data.labels == np.bincount(data.labels).argmax())[0]
             fewer = data.subset(np.arange(data.n) != spare)
-            names &= _as_long_as(self.formulation.state(fewer), fewer.n)
+            names &= _as_long_as(self.formulation.settled(fewer).state(fewer), fewer.n)
         return Places(data, frozenset(names))
 
     def labels(self, stages: tuple[str, ...], notes: tuple[str, ...]) -> dict[str, Any]:
