@@ -8,10 +8,11 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import njit, types
+from numba import types
 from numba.extending import overload
 
 from cvxclass.arrays import Floats
+from cvxclass.kernels.compiling import FUSE, compiled
 
 LOG2_E = 1 / math.log(2)
 
@@ -62,7 +63,7 @@ def _exp2_row_for(row, scratch):  # type: ignore[no-untyped-def]
     return exp2_row
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})
+@compiled(fastmath=FUSE)
 def gaussian_in_place(products: Floats, scale: float, left: Floats, right: Floats) -> None:
     """Replace each inner product p by exp(scale p - left[row] - right[column])."""
     real = products.dtype.type
@@ -74,7 +75,7 @@ def gaussian_in_place(products: Floats, scale: float, left: Floats, right: Float
         _exp2_row(row, scratch)
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})
+@compiled(fastmath=FUSE)
 def gaussian_row(features: Floats, scale: float, norms: Floats, i: int, out: Floats) -> None:
     """Row i of a Gram matrix into the 1 x n ``out``, from its points stored feature by feature."""
     row, last = out[0], len(features) - 1

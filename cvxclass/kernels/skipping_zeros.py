@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
 from cvxclass.arrays import Floats, frozen
+from cvxclass.kernels.compiling import compiled
 
 #: The bytes of one feature in a panel: eight AVX2 registers.
 PANEL_BYTES = 256
@@ -20,7 +21,7 @@ PANEL_BYTES = 256
 DEPTH = 128
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def compress(Z: Floats, depth: int, starts: Any, columns: Any, values: Floats) -> bool:
     """Compress each ``depth`` columns of Z in turn, row by row. Returns whether there was room."""
     at = starts[0] = np.uintp(0)
@@ -80,7 +81,7 @@ def _weighted_sum(
     return types.void(values, columns, index, index, panel, before, index, after, index), generate
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _multiply(
     starts: Any, columns: Any, values: Floats, B: Floats, panel: Floats, sums: Floats, out: Floats
 ) -> None:

@@ -4,14 +4,14 @@ SciPy would count the entries of a sparse result, build it and only then spread 
 """
 
 import numpy as np
-from numba import njit
 
 from cvxclass.arrays import Floats, Indices, Matrix
+from cvxclass.kernels.compiling import compiled
 
 Compressed = tuple[Indices, Indices, Floats]
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _accumulate(by_row: Compressed, by_feature: Compressed, out: Floats) -> None:
     row_starts, features, values = by_row
     feature_starts, rows, others = by_feature

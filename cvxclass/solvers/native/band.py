@@ -10,8 +10,8 @@ from scipy.linalg import lapack
 
 from cvxclass.arrays import Floats, Indices
 from cvxclass.certificates.svm_problem import SVM
+from cvxclass.kernels.compiling import REORDER, compiled
 from cvxclass.solvers.native.design_matrix import DesignMatrix
-from cvxclass.solvers.native.smo import exact
 
 #: From this many features on, the Hessian is most of the work.
 LONG_ROWS = 48
@@ -86,7 +86,7 @@ class Band:
         self.rows.add_scatter(self.scatter, rows, self.sample_weight, sign)
 
 
-@exact
+@compiled(fastmath=REORDER)
 def _fill(scatter: Floats, sigma: float, ridge: float, fit_intercept: bool, out: Floats) -> None:
     """The upper triangle of the Hessian."""
     d = len(out) - 1

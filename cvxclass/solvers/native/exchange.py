@@ -9,8 +9,9 @@ import numpy as np
 from scipy.linalg import lapack
 
 from cvxclass.arrays import Floats, Indices
+from cvxclass.kernels.compiling import REORDER, compiled
 from cvxclass.solvers.active_set import Block
-from cvxclass.solvers.native.smo import exact, subtract_rows
+from cvxclass.solvers.native.smo import subtract_rows
 from cvxclass.solvers.options import Budget
 
 RIDGE = 1e-11
@@ -49,7 +50,7 @@ def solve_by_exchanges(paired: bool, budget: Budget, K: Floats, block: Block) ->
     return bool(outcome == SOLVED)
 
 
-@exact
+@compiled(fastmath=REORDER)
 def _forward(R: Floats, size: int, p: Floats, q: Floats) -> None:
     """Divide two vectors by R'."""
     for i in range(size):
@@ -60,7 +61,7 @@ def _forward(R: Floats, size: int, p: Floats, q: Floats) -> None:
             rest_q[j] -= y * row[j]
 
 
-@exact
+@compiled(fastmath=REORDER)
 def _backward(R: Floats, size: int, p: Floats) -> None:
     """Divide a vector by R."""
     for i in range(size - 1, -1, -1):
@@ -70,7 +71,7 @@ def _backward(R: Floats, size: int, p: Floats) -> None:
         p[i] = total / R[i, i]
 
 
-@exact
+@compiled(fastmath=REORDER)
 def _remove(R: Floats, size: int, position: int, spare: Floats) -> None:
     """Drop a row and column of R'R. Rotations fold that row of R into the later ones."""
     for j in range(position + 1, size):
@@ -88,7 +89,7 @@ def _remove(R: Floats, size: int, position: int, spare: Floats) -> None:
             target[j], rest[j] = cosine * x + sine * y, cosine * y - sine * x
 
 
-@exact
+@compiled(fastmath=REORDER)
 def _exchange(
     K: Floats, R: Floats, free: Indices, size: int, a: Floats, r: Floats, low: Floats,
     high: Floats, paired: bool, lift: float, tolerance: float, max_steps: int,

@@ -12,11 +12,11 @@ import numpy as np
 
 from cvxclass.arrays import Floats, Indices
 from cvxclass.certificates.svm_problem import SVM
+from cvxclass.kernels.compiling import REORDER, compiled
 from cvxclass.solvers import multipliers
 from cvxclass.solvers.native.band import Band
 from cvxclass.solvers.native.conclusion import Reached, conclude
 from cvxclass.solvers.native.design_matrix import DesignMatrix
-from cvxclass.solvers.native.smo import exact
 from cvxclass.solvers.options import Budget
 
 MAX_FEATURES = 1_500
@@ -29,7 +29,7 @@ def suits_newton(n: int, d: int) -> bool:
     return d <= MAX_FEATURES and n > d
 
 
-@exact
+@compiled(fastmath=REORDER)
 def _line_search(
     u: Floats, stiffness: Floats, change: Floats, low: Floats, high: Floats,
     start: float, curve: float, first: float,
@@ -63,7 +63,7 @@ def _line_search(
     return t
 
 
-@exact
+@compiled(fastmath=REORDER)
 def _follow(
     u: Floats, low: Floats, high: Floats, a: Floats, near: Indices, inside: Any, lists: Indices,
     step: Floats,
@@ -85,7 +85,7 @@ def _follow(
     return np.intp(moved), np.intp(entered), np.intp(left), np.intp(count)
 
 
-@exact
+@compiled(fastmath=REORDER)
 def _survey(
     a: Floats, residual: Floats, earlier_a: Floats, earlier: Floats, low: Floats, high: Floats,
     violation: Floats,

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from cvxclass.arrays import Floats, Indices
-from cvxclass.solvers.native.smo import exact
+from cvxclass.kernels.compiling import REORDER, compiled
 
 Compressed = tuple[Any, Any, Floats]
 
 
-@exact
+@compiled(fastmath=REORDER)
 def dense_values(Z: Floats, rows: Indices, v: Floats, out: Floats) -> None:
     """out = [Z[rows], 1] v. Four rows at a time share each load of v, and overlap their sums."""
     last = len(rows) - 1
@@ -29,7 +29,7 @@ def dense_values(Z: Floats, rows: Indices, v: Floats, out: Floats) -> None:
         out[k], out[k1], out[k2], out[k3] = a, b, c, d
 
 
-@exact
+@compiled(fastmath=REORDER)
 def dense_combine(Z: Floats, rows: Indices, c: Floats, out: Floats) -> None:
     """out += [Z[rows], 1]' c."""
     last = len(rows) - 1
@@ -43,7 +43,7 @@ def dense_combine(Z: Floats, rows: Indices, c: Floats, out: Floats) -> None:
         out[-1] += c0 + c1 + c2 + c3
 
 
-@exact
+@compiled(fastmath=REORDER)
 def dense_gather(Z: Floats, rows: Indices, weight: Floats, out: Floats) -> None:
     """out = [Z[rows], 1], each row times the root of its weight."""
     for k in range(len(rows)):
@@ -53,7 +53,7 @@ def dense_gather(Z: Floats, rows: Indices, weight: Floats, out: Floats) -> None:
         out[k, -1] = root
 
 
-@exact
+@compiled(fastmath=REORDER)
 def compressed_values(Z: Compressed, rows: Indices, v: Floats, out: Floats) -> None:
     """out = [Z[rows], 1] v."""
     starts, columns, values = Z
@@ -64,7 +64,7 @@ def compressed_values(Z: Compressed, rows: Indices, v: Floats, out: Floats) -> N
         out[k] = total
 
 
-@exact
+@compiled(fastmath=REORDER)
 def compressed_combine(Z: Compressed, rows: Indices, c: Floats, out: Floats) -> None:
     """out += [Z[rows], 1]' c."""
     starts, columns, values = Z
@@ -75,7 +75,7 @@ def compressed_combine(Z: Compressed, rows: Indices, c: Floats, out: Floats) -> 
         out[-1] += factor
 
 
-@exact
+@compiled(fastmath=REORDER)
 def compressed_scatter(
     Z: Compressed, rows: Indices, weight: Floats, sign: float, out: Floats
 ) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 from numba import njit
 
 from cvxclass.arrays import Floats, Indices
+from cvxclass.kernels.compiling import ASSUME_FINITE, REORDER, compiled
 from cvxclass.kernels.exponential import gaussian_row
 
 f32, i32 = np.float32, np.int32
@@ -20,17 +21,13 @@ HUGE = f32(1e30)
 #: The last argument of ``smo`` when its matrix is already filled in.
 GIVEN = (np.empty((0, 0), f32), 0.0, np.empty(0, f32))
 
-compiled = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-# For code that meets infinite bounds, which fastmath assumes away.
-exact = njit(cache=True, nogil=True, fastmath={"contract", "reassoc", "nsz"}, error_model="numpy")
-
 
 @njit(inline="always")
 def _key(score: Any, k: int) -> Any:
     return i32((f32(score).view(i32) & i32(~POSITION)) | i32(k))
 
 
-@compiled
+@compiled(fastmath=ASSUME_FINITE)
 def _best_partner(
     row: Floats, diagonal: Floats, r: Floats, empty: Floats, top: Any, own: Any, eps: Any
 ) -> Any:
@@ -43,7 +40,7 @@ def _best_partner(
     return best & POSITION if best > POSITION else -1
 
 
-@compiled
+@compiled(fastmath=ASSUME_FINITE)
 def _update_pair(first: Floats, second: Floats, t: Any, r: Floats, full: Floats, base: Any) -> Any:
     best = i32(0)
     for k in range(len(r)):
@@ -52,7 +49,7 @@ def _update_pair(first: Floats, second: Floats, t: Any, r: Floats, full: Floats,
     return best & POSITION
 
 
-@compiled
+@compiled(fastmath=ASSUME_FINITE)
 def _update_single(
     row: Floats, t: Any, r: Floats, full: Floats, empty: Floats, diagonal: Floats, eps: Any
 ) -> Any:
@@ -74,7 +71,7 @@ def _row(K: Floats, slots: Indices, gaussian: Any, i: int) -> Floats:
     return K[slots[i]]
 
 
-@exact
+@compiled(fastmath=REORDER)
 def smo(
     K: Floats,
     r: Floats,
@@ -131,7 +128,7 @@ def smo(
     return max_steps
 
 
-@exact
+@compiled(fastmath=REORDER)
 def measure(a: Floats, r: Floats, low: Floats, high: Floats, paired: bool) -> tuple[float, float]:
     """The largest violation of a condition, and the offset at which it is measured."""
     top, bottom = -np.inf, np.inf
@@ -143,7 +140,7 @@ def measure(a: Floats, r: Floats, low: Floats, high: Floats, paired: bool) -> tu
     return max(top, -bottom), 0.0
 
 
-@compiled
+@compiled(fastmath=ASSUME_FINITE)
 def gather(
     source: Floats, rows: Indices, columns: Indices, scale: float, out: Floats, places: Indices
 ) -> None:
@@ -154,7 +151,7 @@ def gather(
             target[j] = scale * row[np.uintp(columns[j])]
 
 
-@compiled
+@compiled(fastmath=ASSUME_FINITE)
 def subtract_rows(
     source: Floats, rows: Indices, weights: Floats, r: Floats, start: int, stop: int
 ) -> None:
@@ -172,7 +169,7 @@ def subtract_rows(
             part[j] -= w0 * p[j] + w1 * q[j] + w2 * s[j] + w3 * t[j]
 
 
-@exact
+@compiled(fastmath=REORDER)
 def _subtract_effect(K: Floats, index: Indices, rows: Indices, change: Floats, r: Floats) -> None:
     if len(index) == len(K):
         subtract_rows(K, rows, change, r, 0, len(r))
@@ -183,7 +180,7 @@ def _subtract_effect(K: Floats, index: Indices, rows: Indices, change: Floats, r
             r[j] -= change[k] * row[np.uintp(index[j])]
 
 
-@exact
+@compiled(fastmath=REORDER)
 def refine(
     K: Floats,
     index: Indices,
@@ -261,7 +258,7 @@ def refine(
     return False, steps
 
 
-@exact
+@compiled(fastmath=REORDER)
 def refine_each(
     K: Floats,
     index: Indices,
@@ -283,7 +280,7 @@ def refine_each(
         )[1]
 
 
-@exact
+@compiled(fastmath=REORDER)
 def rank(a: Floats, r: Floats, low: Floats, high: Floats, offset: float, urgency: Floats) -> Any:
     """Which rows are free. Fills ``urgency`` with how much each wants to rise, and to fall."""
     free = np.empty(len(a), np.bool_)

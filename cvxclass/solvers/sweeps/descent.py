@@ -6,16 +6,17 @@ A row whose box is a single point takes no part, but its residual is kept up to 
 import numpy as np
 
 from cvxclass.arrays import Floats, Indices
+from cvxclass.kernels.compiling import REORDER, compiled
 from cvxclass.solvers.active_set import Block, ascend
 from cvxclass.solvers.basis import GramBasis
-from cvxclass.solvers.native.smo import exact, gather, measure, refine, subtract_rows
+from cvxclass.solvers.native.smo import gather, measure, refine, subtract_rows
 from cvxclass.solvers.options import Budget, Options
 
 #: The violation at which a slow SMO has all but found which rows are free.
 HANDOVER = 1e-3
 
 
-@exact
+@compiled(fastmath=REORDER)
 def _mark_most_urgent(
     urgency: Floats, least: float, most: float, wanted: int, mark: Floats
 ) -> None:
@@ -38,7 +39,7 @@ def _mark_most_urgent(
             mark[k], wanted = True, wanted - 1
 
 
-@exact
+@compiled(fastmath=REORDER)
 def working_rows(a: Floats, r: Floats, low: Floats, high: Floats, paired: bool) -> Indices:
     """The free rows, and of those that can only rise or only fall, the nearest to doing so."""
     worst, offset = measure(a, r, low, high, paired)
@@ -53,7 +54,7 @@ def working_rows(a: Floats, r: Floats, low: Floats, high: Floats, paired: bool) 
     return np.flatnonzero(chosen)
 
 
-@exact
+@compiled(fastmath=REORDER)
 def make_feasible(K: Floats, a: Floats, r: Floats, low: Floats, high: Floats, paired: bool) -> None:
     """Bring each multiplier into its box. The nearest rows with room make up the difference."""
     for row in range(len(a)):
@@ -82,7 +83,7 @@ def make_feasible(K: Floats, a: Floats, r: Floats, low: Floats, high: Floats, pa
                 r[k] += excess * K[row, k] - moved * K[partner, k]
 
 
-@exact
+@compiled(fastmath=REORDER)
 def descend(
     K: Floats,
     a: Floats,

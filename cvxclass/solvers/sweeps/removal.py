@@ -10,10 +10,11 @@ import numpy as np
 
 from cvxclass.arrays import EPS, Floats, Indices
 from cvxclass.certificates.svm_problem import SVM, Point
+from cvxclass.kernels.compiling import REORDER, compiled
 from cvxclass.solvers import multipliers
 from cvxclass.solvers.active_set import Block, ascend
 from cvxclass.solvers.basis import FeatureBasis
-from cvxclass.solvers.native.smo import exact, subtract_rows
+from cvxclass.solvers.native.smo import subtract_rows
 from cvxclass.solvers.options import Budget, Options
 from cvxclass.solvers.sweeps.homotopy import Geometry
 
@@ -50,7 +51,7 @@ class Removal:
         return Point(np.abs(a), float(offset), self.geometry.in_place(w))
 
 
-@exact
+@compiled(fastmath=REORDER)
 def _drop(Q: Floats, R: Floats, rows: Indices, size: int, skip: int, position: int) -> int:
     """Take a row out of the basis and return its size. The lines of Q are orthonormal."""
     rank, first = size - skip, max(position - skip, 0)
@@ -71,7 +72,7 @@ def _drop(Q: Floats, R: Floats, rows: Indices, size: int, skip: int, position: i
     return size - 1
 
 
-@exact
+@compiled(fastmath=REORDER)
 def _edge(Q: Floats, R: Floats, rank: int, rest: Floats, t: Floats, u: Floats) -> None:
     """Split ``rest`` into Q't and what is orthogonal to Q, which stays in it, and solve R u = t."""
     for i in range(rank):
@@ -92,7 +93,7 @@ def _edge(Q: Floats, R: Floats, rank: int, rest: Floats, t: Floats, u: Floats) -
         u[i] = (t[i] - known) / R[i, i]
 
 
-@exact
+@compiled(fastmath=REORDER)
 def _worst_violator(
     a: Floats, r: Floats, low: Floats, high: Floats, tolerance: Floats, level: float, basis: Indices
 ) -> int:
@@ -106,7 +107,7 @@ def _worst_violator(
     return row
 
 
-@exact
+@compiled(fastmath=REORDER)
 def _pivot(
     features: Floats,
     extent: Floats,
