@@ -1,5 +1,7 @@
 """Users' arrays, checked and turned into the forms that the library computes with."""
 
+from decimal import Decimal
+from numbers import Integral, Rational
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,8 @@ Matrix = Any
 EPS = float(np.finfo(float).eps)
 # Squares and their sums must stay finite.
 LARGEST_VALUE = 1e100
+#: Up to this size, every whole number is a float64.
+LARGEST_WHOLE = 2**53
 #: The most columns of a sparse matrix, since w and a few other vectors have an entry for each.
 MAX_SPARSE_COLUMNS = 50_000_000
 #: The most entries of a dense matrix that the library derives from something smaller: 2 GB.
@@ -126,10 +130,48 @@ def as_items(X: Any) -> NDArray[Any]:
     return items
 
 
+def unrounded(values: Any, floats: Matrix) -> NDArray[Any] | None:
+    """The values that became ``floats``, as objects, if some are of a kind that float64 rounds."""
+    if sp.issparse(floats):
+        return None
+    given = np.asarray(dense(values))
+    kinds = set(map(type, given.flat)) if given.dtype == object else {given.dtype.type}
+    exact = [kind for kind in kinds if issubclass(kind, Rational | Decimal)]
+    short = not exact or max(floats.max(), -floats.min()) < LARGEST_WHOLE
+    if short and all(issubclass(kind, Integral) for kind in exact):
+        return None
+    # One weight may stand for every row.
+    return frozen(np.resize(given.astype(object), floats.shape))
+
+
 def feature_names(X: Any) -> tuple[str, ...] | None:
     """The column names of a data frame, if they are text."""
     names = tuple(getattr(X, "columns", ()))
     return names if names and all(isinstance(name, str) for name in names) else None
+
+
+def column_labels(X: Any) -> tuple[str, ...] | None:
+    """The column names of a pandas frame, written out, if some are not text: integers, say."""
+    if not hasattr(X, "iloc") or feature_names(X):
+        return None
+    return tuple(map(str, getattr(X, "columns", ()))) or None
+
+
+def require_same_columns(given: tuple[str, ...] | None, known: tuple[str, ...] | None) -> None:
+    """Refuse columns that are named otherwise than in training, if both have names."""
+    if given and known and given != known:
+        raise ValueError(
+            f"The columns of X are {list(given)}, but the training columns were {list(known)}. "
+            "Select the same columns in the same order, or pass X.to_numpy() to go by position."
+        )
+
+
+def track_column_labels(estimator: Any, X: Any, reset: bool) -> None:
+    """Record or check the ``column_labels``, which scikit-learn's validation passes over."""
+    if reset:
+        estimator._column_labels = column_labels(X)
+    else:
+        require_same_columns(column_labels(X), getattr(estimator, "_column_labels", None))
 
 
 def as_vector(name: str, values: Any, length: int, per: str = "row of X") -> Floats:

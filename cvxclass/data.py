@@ -32,15 +32,13 @@ class InputFormat:
     kernel: Kernel
     shape: tuple[int, ...]
     names: tuple[str, ...] | None
+    #: The columns' names if they are not all text. They are checked, but never shown as titles.
+    labels: tuple[str, ...] | None = None
 
     def validate(self, X: Any) -> Any:
         """New inputs, checked and converted."""
-        names = arrays.feature_names(X)
-        if names and self.names and names != self.names:
-            raise ValueError(
-                f"The columns of X are {list(names)}, but the training columns were "
-                f"{list(self.names)}. Select the same columns in the same order."
-            )
+        arrays.require_same_columns(arrays.feature_names(X), self.names)
+        arrays.require_same_columns(arrays.column_labels(X), self.labels)
         inputs = self.kernel.validate_inputs(X)
         if not self.shape and inputs.ndim > 1 and isinstance(X, list | tuple):
             # The training samples were sequences of any length. These only happen to share one.
@@ -63,6 +61,9 @@ class Samples:
     weight: Floats
     format: InputFormat
     centred: bool
+    #: The inputs and weights as they were passed, if float64 may have rounded them.
+    given_inputs: NDArray[Any] | None = None
+    given_weight: NDArray[Any] | None = None
 
     @classmethod
     def read(
@@ -75,8 +76,12 @@ class Samples:
         classes, labels = arrays.as_labels(y, inputs.shape[0])
         weight = arrays.as_weights(sample_weight, len(labels))
         shape = () if inputs.dtype == object else inputs.shape[1:]
-        form = InputFormat(kernel, shape, arrays.feature_names(X))
-        return cls(inputs, frozen(labels), frozen(classes), frozen(weight), form, centred)
+        form = InputFormat(kernel, shape, arrays.feature_names(X), arrays.column_labels(X))
+        given = (
+            arrays.unrounded(X, inputs) if kernel.arithmetic else None,
+            arrays.unrounded(sample_weight, weight),
+        )
+        return cls(inputs, frozen(labels), frozen(classes), frozen(weight), form, centred, *given)
 
     @cached_property
     def kept(self) -> Indices:

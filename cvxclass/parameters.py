@@ -2,8 +2,9 @@
 
 import dataclasses
 import math
+from fractions import Fraction
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -13,9 +14,12 @@ class Parameters:
     """scikit-learn's ``get_params`` and ``set_params``, read from the dataclass fields."""
 
     def __post_init__(self) -> None:
-        for name, value in vars(self).items():
-            vars(self)[name] = unboxed(value)
         self.validate()
+
+    if not TYPE_CHECKING:  # A type checker would take it to allow any attribute.
+
+        def __setattr__(self, name: str, value: Any) -> None:
+            super().__setattr__(name, unboxed(value))
 
     def validate(self) -> None:
         """Raise ``ValueError`` if a parameter is out of range."""
@@ -47,9 +51,31 @@ class Parameters:
         return self
 
 
+class RoundedFraction(float):
+    """The float nearest to a Fraction. Solvers compute with it, and ``exact()`` reads ``exact``."""
+
+    exact: Fraction
+
+    def __repr__(self) -> str:
+        return str(self.exact)
+
+
 def unboxed(value: Any) -> Any:
-    """A NumPy number as Python's. Left as it is, a float32 would round whatever it multiplies."""
+    """A number as one of Python's that NumPy and CVXPY compute with in float64.
+
+    Left as they are, a float32 would round whatever it multiplies, and a Fraction would turn it
+    into an array of objects.
+    """
+    if isinstance(value, Fraction):
+        rounded = RoundedFraction(value)
+        rounded.exact = value
+        return rounded
     return value.item() if isinstance(value, np.number | np.bool_) else value
+
+
+def as_given(value: Any) -> Any:
+    """The Fraction that ``unboxed`` rounded; any other value as it is."""
+    return value.exact if isinstance(value, RoundedFraction) else value
 
 
 def is_number(value: Any) -> bool:

@@ -33,12 +33,12 @@ class RationalSVM:
         y: Floats,
         upper: Sequence[Fraction] | None,
         fit_intercept: bool,
-        polynomial: tuple[int, float, float] | None = None,
+        polynomial: tuple[int, Fraction, Fraction] | None = None,
     ) -> None:
         self.X, self.unit = over_common_denominator(X)
         self.y: list[int] = [int(label) for label in y]
         self.upper, self.fit_intercept, self.linear = upper, fit_intercept, polynomial is None
-        self.degree, gamma, coef0 = polynomial or (1, 1.0, 0.0)
+        self.degree, gamma, coef0 = polynomial or (1, Fraction(1), Fraction(0))
         terms = [Fraction(gamma) / self.unit**2, Fraction(coef0)]
         (self._slope, self._constant), base = over_common_denominator(terms)
         #: Kernel values are integers over this.
@@ -82,12 +82,15 @@ class ExactSolution(Report):
         A multiplier for each row of X, on the C scale.
     objective
         The optimal value of the form that was solved.
+    reading
+        How floats were read: ``"binary"`` or ``"decimal"``. None if both give the same problem.
     """
 
     w: tuple[Fraction, ...] | None = field(repr=False)
     b: Fraction = field(repr=False)
     alpha: tuple[Fraction, ...] = field(repr=False)
     objective: Fraction = field(repr=False)
+    reading: str | None = None
 
     @property
     def verdict(self) -> str:

@@ -12,6 +12,8 @@ from cvxclass.certificates.report import Condition
 from cvxclass.certificates.uniqueness import UniquenessReport
 from cvxclass.data import Data
 from cvxclass.errors import NotCertified, TooLarge
+from cvxclass.formulations.rationals import Reader
+from cvxclass.formulations.scales import Converted
 from cvxclass.formulations.solution import Solution
 from cvxclass.formulations.standard import is_standard_svm
 from cvxclass.formulations.standard_answers import point_of
@@ -64,10 +66,13 @@ def uniqueness(solution: Solution) -> UniquenessReport:
     )
 
 
-def exact(solution: Solution) -> ExactSolution:
-    """The optimum in fractions, proved."""
+def exact(solution: Solution, decimal: bool = False) -> ExactSolution:
+    """The optimum in fractions, proved. ``decimal`` reads floats as decimals."""
     form, data = _standard_form(solution, "exact"), solution.training_data()
-    polynomial = _polynomial(data)
+    reader, samples = Reader(decimal), data.samples
+    weight = reader.array("sample_weight", data.weight, _rows_of(samples.given_weight, data))
+    C, scale = _cost(form, data, weight.sum(), reader)
+    polynomial = _polynomial(data, reader)
     try:
         start = _finished(solution)
     except NotCertified:
@@ -75,13 +80,7 @@ def exact(solution: Solution) -> ExactSolution:
         start = solution
     alpha = np.maximum(start.values["alpha"], 0)
     X = _small_enough(data, int(np.count_nonzero(alpha)) if polynomial else 0)
-    weight, scale = list(map(Fraction, data.weight.tolist())), Fraction(1)
-    C: Fraction | None
-    if hasattr(form, "lam"):
-        scale = 2 * Fraction(float(form.lam))
-        C = 1 / (scale * sum(weight))
-    else:
-        C = None if np.isinf(form.C) else Fraction(float(form.C))
+    X = reader.array("X", X, _rows_of(samples.given_inputs, data))
     upper = None if C is None else [C * share for share in weight]
     problem = RationalSVM(X, data.y, upper, bool(form.fit_intercept), polynomial)
     multipliers, b = solve_rational(problem, alpha, alpha >= form.problem_on(data).upper)
@@ -92,17 +91,36 @@ def exact(solution: Solution) -> ExactSolution:
             "Use kkt() for the certificate in float64."
         )
     by_row = dict(zip(data.rows.tolist(), multipliers, strict=True))
-    every_row = tuple(by_row.get(row, Fraction(0)) for row in range(len(data.samples)))
-    return dataclasses.replace(proof, alpha=every_row)
+    every_row = tuple(by_row.get(row, Fraction(0)) for row in range(len(samples)))
+    return dataclasses.replace(proof, alpha=every_row, reading=reader.reading, notes=reader.notes())
 
 
-def _polynomial(data: Data) -> tuple[int, float, float] | None:
+def _rows_of(given: Any, data: Data) -> Any:
+    return None if given is None else given[data.rows]
+
+
+def _cost(form: Any, data: Data, n: Fraction, reader: Reader) -> tuple[Fraction | None, Fraction]:
+    """C, or None for a hard margin; and the form's objective over that on the C scale."""
+    name = "lam" if hasattr(form, "lam") else "C"
+    value = getattr(form, name)
+    if value == np.inf:
+        return None, Fraction(1)
+    if isinstance(value, Converted) and value.n == float(data.weight.sum()):
+        # The user gave the other scale, and the conversion was rounded.
+        number = 1 / (2 * n * reader.number("C" if name == "lam" else "lam", value.other))
+    else:
+        number = reader.number(name, value)
+    return (1 / (2 * number * n), 2 * number) if name == "lam" else (number, Fraction(1))
+
+
+def _polynomial(data: Data, reader: Reader) -> tuple[int, Fraction, Fraction] | None:
     """The kernel's degree, gamma and coef0; None if it is linear."""
     kernel = data.kernel
     if type(kernel) is Linear:
         return None
     if type(kernel) is Polynomial and kernel.definite:
-        return int(kernel.degree), float(kernel.gamma), float(kernel.coef0)
+        gamma, coef0 = (reader.number(name, getattr(kernel, name)) for name in ("gamma", "coef0"))
+        return int(kernel.degree), gamma, coef0
     raise ValueError(
         f"exact() needs a kernel that is rational and positive semidefinite by construction, and "
         f"{kernel!r} is not. Use Linear() or Polynomial(coef0 >= 0), or kkt() for this kernel."

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from cvxclass.parameters import require_positive, unboxed
+from cvxclass.parameters import as_given, require_positive, unboxed
 
 
 def C_from_lam(lam: float, n: float) -> float:
@@ -14,7 +14,7 @@ def C_from_lam(lam: float, n: float) -> float:
     """
     require_positive("lam", lam)
     require_positive("n", n)
-    return 1 / (2 * unboxed(lam) * unboxed(n))
+    return 1 / (2 * as_given(unboxed(lam)) * as_given(unboxed(n)))
 
 
 def lam_from_C(C: float, n: float) -> float:
@@ -27,6 +27,13 @@ def lam_from_C(C: float, n: float) -> float:
     return C_from_lam(C, n)
 
 
+class Converted(float):
+    """1/(2 * other * n), rounded. It remembers both, so that ``exact()`` can convert exactly."""
+
+    other: float
+    n: float
+
+
 @dataclass(frozen=True)
 class AwaitingN:
     """The C of a given λ, or the λ of a given C, until the data says what N is."""
@@ -34,7 +41,9 @@ class AwaitingN:
     other: float
 
     def given_n(self, n: float) -> float:
-        return C_from_lam(self.other, n)
+        value = Converted(C_from_lam(self.other, n))
+        value.other, value.n = self.other, n
+        return value
 
     def __repr__(self) -> str:
         return f"1/(2 * {self.other:g} * N)"
@@ -44,7 +53,7 @@ def other_scale(value: Any, n: float | None) -> Any:
     """λ for a C, or C for a λ."""
     if isinstance(value, AwaitingN):
         return value.other
-    return AwaitingN(value) if n is None else C_from_lam(value, n)
+    return AwaitingN(value) if n is None else unboxed(C_from_lam(value, n))
 
 
 def same_scale(value: Any, n: float | None) -> Any:

@@ -236,11 +236,16 @@ class Solution:
         with threads.cores():
             return uniqueness(self if X is None else self.attached(X, y, sample_weight))
 
-    def exact(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> "ExactSolution":
+    def exact(
+        self, X: Any = None, y: Any = None, sample_weight: Any = None, *, decimal: bool = False
+    ) -> "ExactSolution":
         """The optimum in fractions, with every KKT condition verified in rational arithmetic.
 
-        For the standard SVM with a linear or polynomial kernel, on small data. Floats count at
-        their exact values. X and y are needed only if the solution was stored without them.
+        For the standard SVM with a linear or polynomial kernel, on small data. X and y are
+        needed only if the solution was stored without them.
+
+        Fractions in the data, weights and parameters count as they are. A float counts at its
+        binary value, or with ``decimal=True`` as the decimal that it prints as: 0.1 is then 1/10.
 
         Examples
         --------
@@ -252,7 +257,7 @@ class Solution:
         from cvxclass.formulations.optimal_set import exact
 
         with threads.cores():
-            return exact(self if X is None else self.attached(X, y, sample_weight))
+            return exact(self if X is None else self.attached(X, y, sample_weight), decimal)
 
     def training_data(self) -> Data:
         """``data``, or an error that says how to supply it."""

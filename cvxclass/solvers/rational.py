@@ -128,7 +128,7 @@ class _ActiveSet:
                     longest, blocker = step, k
         if longest is None:
             raise NotCertified(
-                "At the exact values of the floats, no hard margin exists: the classes are apart "
+                "In exact arithmetic, no hard margin exists: the classes are apart "
                 "only by rounding. Use a finite C."
             )
         for k, rate in direction.items():

@@ -78,6 +78,7 @@ class StatisticsEstimator(BaseEstimator):
     def _shaped(self, X: Any, reset: bool = False, rows: int = 1) -> Matrix:
         if not reset:
             check_is_fitted(self)
+        arrays.track_column_labels(self, X, reset)
         if np.ma.is_masked(X):
             return arrays.as_matrix(X)
         plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiu"
