@@ -34,19 +34,22 @@ def certify_gaussian(
     whitenings: Sequence[Floats],
     *,
     shrinkage: float = 0.0,
+    scales: Floats | float = 1.0,
     places: Sequence[str] = (),
 ) -> GaussianReport:
     """Judge class means and precisions WW', given one for all classes or one for each.
 
-    ``covariances`` are the data's, before shrinkage. ``places`` names the classes.
+    ``covariances`` are the data's, before shrinkage toward ``scales`` times the target.
+    ``places`` names the classes.
     """
     shared, F = len(covariances) == 1, moments.between()
     errors = np.split(_mean_errors(moments, means), len(covariances))
     shares = np.split(moments.shares, len(covariances))
     floor = primal = gap = 0.0
     misfits, distances, losses = [], [], []
-    for S, W, error, share in zip(covariances, whitenings, errors, shares, strict=True):
-        C = moments.shrunk(S, shrinkage)
+    models = zip(whitenings, np.resize(scales, len(covariances)), strict=True)
+    for S, (W, scale), error, share in zip(covariances, models, errors, shares, strict=True):
+        C = moments.shrunk(S, shrinkage, scale)
         floor = max(floor, scatter.rounding_floor(moments, C, W))
         M, rank, squares = W.T @ C @ W, W.shape[1], ((error @ W) ** 2).sum(axis=1)
         log_det = 2 * _log_volume(moments, W)
@@ -103,10 +106,19 @@ def certify_spherical(
 
 
 def quadratic_rule(
-    moments: Moments, whitenings: Sequence[Floats], priors: Floats, offsets: Floats, floor: float
+    moments: Moments,
+    whitenings: Sequence[Floats],
+    scales: Floats,
+    priors: Floats,
+    offsets: Floats,
+    floor: float,
 ) -> Condition:
-    """The condition that the scores offset_k - |W_k'(x - m_k)|²/2 are Bayes' rule."""
+    """The condition that the scores offset_k - (x - m_k)'Θ_k(x - m_k)/2 are Bayes' rule.
+
+    Θ_k is W_k W_k' in the span of the rows, and outside it varies as 1 / the class's scale.
+    """
     levels = offsets - np.log(priors) - [_log_volume(moments, W) for W in whitenings]
+    levels += moments.outside * np.log(scales) / 2
     formula = "g_k(m_k) = ln P_k + ln det(Θ_k)/2"
     return largest("Bayes rule", formula, [np.ptp(levels)], scatter.allowance(floor))
 

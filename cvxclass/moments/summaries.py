@@ -156,35 +156,40 @@ class Moments:
         """Each class's share of the weight."""
         return self.counts / self.total
 
+    @property
+    def outside(self) -> int:
+        """The dimensions of the varying features that lie outside the frame's span."""
+        return 0 if self.frame.basis is None else max(self.varying - self.frame.basis.shape[1], 0)
+
     def between(self, priors: Floats | None = None) -> Floats:
         """F with F'F = B, the covariance of the class means. Priors default to ``shares``."""
         priors = self.shares if priors is None else priors
         return np.sqrt(priors)[:, None] * (self.means - priors @ self.means)
 
-    def shrunk(self, covariance: Floats, shrinkage: float) -> Floats:
-        """The covariance moved by this fraction toward the target."""
+    def shrunk(self, covariance: Floats, shrinkage: float, scale: float = 1.0) -> Floats:
+        """The covariance moved by this fraction toward ``scale`` times the target."""
         if not shrinkage:
             return covariance
         result = (1 - shrinkage) * covariance
-        result.flat[:: len(result) + 1] += shrinkage * self.target
+        result.flat[:: len(result) + 1] += shrinkage * scale * self.target
         return result
 
-    def on_features(self, covariance: Floats, shrinkage: float) -> Floats:
+    def on_features(self, covariance: Floats, shrinkage: float, scale: float = 1.0) -> Floats:
         """The shrunk covariance as a new d x d matrix on the features."""
         frame = self.frame
         if frame.basis is None:
-            return self.shrunk(covariance, shrinkage).copy()
+            return self.shrunk(covariance, shrinkage, scale).copy()
         require_room(len(frame.origin) ** 2, "The covariance", "Use whitening_, which is smaller.")
         result = frame.displacements(frame.displacements((1 - shrinkage) * covariance).T)
-        result.flat[:: len(result) + 1] += shrinkage * frame.scale**2
+        result.flat[:: len(result) + 1] += shrinkage * scale * frame.scale**2
         return result
 
-    def along(self, V: Floats, covariance: Floats, shrinkage: float) -> Floats:
+    def along(self, V: Floats, covariance: Floats, shrinkage: float, scale: float = 1.0) -> Floats:
         """V'ΣV for the shrunk covariance Σ on the features, without forming Σ."""
         if self.frame.basis is None:
-            return V.T @ self.shrunk(covariance, shrinkage) @ V
+            return V.T @ self.shrunk(covariance, shrinkage, scale) @ V
         U, scaled = self.frame.weights(V), V * self.frame.scale[:, None]
-        return (1 - shrinkage) * U.T @ covariance @ U + shrinkage * scaled.T @ scaled
+        return (1 - shrinkage) * U.T @ covariance @ U + shrinkage * scale * scaled.T @ scaled
 
     def principal_frame(self, covariance: Floats, resolution: float) -> Frame:
         """The axes of a covariance of the features, once these are standardised."""

@@ -3,7 +3,7 @@
 Every decision is made on correlations, so none depends on the features' units.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +17,8 @@ from cvxclass.parameters import is_number
 
 #: The least automatic shrinkage, unless it would blur a gap that separates the classes.
 SHRINKAGE_FLOOR = 1e-4
+#: The least scale of a class's target, so that classes without any spread still have densities.
+SCALE_FLOOR = 1e-4
 
 UNBOUNDED = (
     "the class means differ along a direction in which no class varies, so Fisher's ratio is "
@@ -48,13 +50,21 @@ class Estimate:
     """The whitening of one covariance or of each class's, after ``shrinkage``.
 
     ``reason`` says why that shrinkage was chosen, if the user did not ask for it. ``pooled`` is the
-    whitening of the unshrunk pooled covariance, if its rank was consulted.
+    whitening of the unshrunk pooled covariance, if its rank was consulted. ``scales`` multiplies
+    the target of the shrinkage: one factor for all covariances, or one for each.
     """
 
     whitenings: Sequence[Whitening]
     shrinkage: float = 0.0
     reason: str | None = None
     pooled: Whitening | None = None
+    scales: Floats | float = 1.0
+
+    def shrunk(self, moments: Moments) -> Iterator[Floats]:
+        """The covariances that were whitened, one at a time."""
+        covariances = [moments.within] if moments.covariances is None else moments.covariances
+        for C, scale in zip(covariances, np.resize(self.scales, len(covariances)), strict=True):
+            yield moments.shrunk(C, self.shrinkage, scale)
 
     @property
     def W(self) -> Floats:
@@ -106,18 +116,20 @@ def whiten(C: Floats, noise: Floats, means: Floats | None = None) -> Whitening:
     return Whitening(W, float(log_volume - np.log(deviations).sum()), covers, null)
 
 
-def automatic_shrinkage(moments: Moments, covariances: Sequence[Floats], counts: Any) -> float:
-    """The covariances' Gaussian sampling variance over their squared distance from the target.
+def automatic_shrinkage(
+    moments: Moments, covariances: Sequence[Floats], counts: Any, scales: Any = (1.0,)
+) -> float:
+    """The covariances' Gaussian sampling variance over their squared distance from their targets.
 
     That fraction minimises the expected squared error, measured on standardised features.
     """
     unit = reciprocal(np.sqrt(moments.target))
     variance = distance = 0.0
-    for C, count in zip(covariances, counts, strict=True):
+    for C, count, scale in zip(covariances, counts, scales, strict=True):
         R = C * unit * unit[:, None]
         trace, squares = float(np.trace(R)), float(np.vdot(R, R))
         variance += squares + trace**2
-        distance += count * (squares - 2 * trace + moments.varying)
+        distance += count * (squares - 2 * scale * trace + scale**2 * moments.varying)
     return _fraction(variance, distance)
 
 
@@ -138,10 +150,11 @@ def shared_estimate(moments: Moments, shrinkage: Any, automatic: float | None = 
             if pooled and _rows_suffice(moments)
             else automatic_shrinkage(moments, [moments.within], [moments.total])
         )
+    shrinkage = float(shrinkage)
     whitening = whiten(moments.shrunk(moments.within, shrinkage), _noise(moments, shrinkage), means)
     if not whitening.covers:
         raise too_little_shrinkage(shrinkage, UNBOUNDED)
-    return Estimate([whitening], float(shrinkage), reason, pooled if shrinkage else whitening)
+    return Estimate([whitening], shrinkage, reason, pooled if shrinkage else whitening)
 
 
 def spherical_estimate(moments: Variances, shrinkage: Any) -> tuple[float, str | None]:
@@ -173,15 +186,33 @@ def class_estimate(moments: Moments, shrinkage: Any, pooling: float = 0.0) -> Es
             raise too_little_shrinkage(shrinkage, reason)
         if whitenings and pooled and _rows_suffice(moments):
             shrinkage = _least_shrinkage(moments, pooled)
+    scales = np.ones(len(covariances))
     if not is_number(shrinkage):
+        # However little it weighs, a class has a row.
+        counts = np.maximum(moments.counts, 1)
+        scales = _class_scales(moments, counts, pooling)
         # A blend draws on more rows than its class has, so its sampling variance is less.
-        own, shared = (1 - pooling) ** 2 / moments.counts, pooling * (2 - pooling) / moments.total
-        shrinkage = automatic_shrinkage(moments, covariances, 1 / (own + shared))
-    noise = _noise(moments, shrinkage)
-    whitenings = _each(lambda C: whiten(moments.shrunk(C, shrinkage), noise), covariances)
+        own, shared = (1 - pooling) ** 2 / counts, pooling * (2 - pooling) / moments.total
+        shrinkage = automatic_shrinkage(moments, covariances, 1 / (own + shared), scales)
+    noise, amount = _noise(moments, shrinkage), float(shrinkage)
+    whitenings = _each(
+        lambda C, scale: whiten(moments.shrunk(C, amount, scale), noise), covariances, scales
+    )
     if any(whitening.rank < np.count_nonzero(moments.target) for whitening in whitenings):
         raise too_little_shrinkage(shrinkage, SINGULAR_CLASS)
-    return Estimate(whitenings, float(shrinkage), reason, pooled)
+    return Estimate(whitenings, amount, reason, pooled, scales)
+
+
+def _class_scales(moments: Moments, counts: Floats, pooling: float) -> Floats:
+    """Each class's mean standardised variance, τ_k = t_k + t/N_k, where t is the pool's.
+
+    The second term stands in for the variance lost to estimating the class's mean, and gives a
+    class of one row the pool's scale. Pooling moves τ_k toward 1, the scale of LDA's target.
+    """
+    variances = np.diagonal(moments.covariances, axis1=1, axis2=2)
+    own = variances @ reciprocal(moments.target) / max(moments.varying, 1)
+    scales = (1 - pooling) * (own + moments.shares @ own / counts) + pooling
+    return np.maximum(scales, SCALE_FLOOR)
 
 
 def _on_pooled_range(
@@ -220,16 +251,17 @@ def _least_shrinkage(moments: Moments, pooled: Whitening) -> float:
     return min(SHRINKAGE_FLOOR, max(apart / 100, least))
 
 
-def _each(task: Any, covariances: Sequence[Floats]) -> list[Whitening]:
-    return (
-        threads.each(task, covariances) if len(covariances[0]) > 100 else [*map(task, covariances)]
-    )
+def _each(task: Any, covariances: Sequence[Floats], *others: Any) -> list[Whitening]:
+    arguments = list(zip(covariances, *others, strict=True))
+    if len(covariances[0]) > 100:
+        return threads.each(lambda each: task(*each), arguments)
+    return [task(*each) for each in arguments]
 
 
 def _rows_suffice(moments: Moments) -> bool:
     # With this many rows, a direction without variance is a fact about the classes and no accident
     # of the sample. More than the least shrinkage would blur a perfect feature.
-    return moments.total - len(moments.counts) >= moments.varying
+    return round(moments.total) - len(moments.counts) >= moments.varying
 
 
 def _noise(moments: Moments, shrinkage: float) -> Floats:

@@ -56,7 +56,11 @@ def textbook_covariances(model, X, y):
     shares, _, own = class_statistics(X, y)
     pooled, gamma = np.tensordot(shares, own, 1), model.shrinkage_
     pooling = getattr(model, "pooling", 1)
-    blend = (1 - gamma) * ((1 - pooling) * own + pooling * pooled) + gamma * np.diag(X.var(axis=0))
+    own, D, scales = (1 - pooling) * own + pooling * pooled, np.diag(X.var(axis=0)), np.ones(3)
+    if model.shrinkage in (None, "auto"):
+        t = np.array([np.trace(np.linalg.solve(D, S)) / len(D) for S in own])
+        scales = (1 - pooling) * (t + shares @ t / np.bincount(y)) + pooling
+    blend = (1 - gamma) * own + gamma * np.multiply.outer(scales, D)
     if isinstance(model, cc.NearestMean):
         return [np.trace(S) / len(S) * np.eye(len(S)) for S in blend]
     return blend

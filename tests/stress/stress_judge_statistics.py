@@ -44,8 +44,8 @@ class Statistics:
         ]
         self.within = sum(p * S for p, S in zip(self.shares, self.covariances, strict=True))
 
-    def shrunk(self, S, shrinkage):
-        return (1 - shrinkage) * S + shrinkage * np.diag(self.total.diagonal())
+    def shrunk(self, S, shrinkage, scale=1):
+        return (1 - shrinkage) * S + shrinkage * scale * np.diag(self.total.diagonal())
 
 
 def judge_gaussian(case, model, scores):
@@ -60,7 +60,9 @@ def judge_gaussian(case, model, scores):
     else:
         rank = None if shrinkage else len(whitening(stats.total)[1])
         own = stats.covariances if case.model == "QDA" else [stats.within]
-        factors = [whitening(stats.shrunk(S, shrinkage), rank) for S in own] * (k // len(own))
+        pairs = zip(own, getattr(model, "target_scales_", [1]), strict=True)
+        factors = [whitening(stats.shrunk(S, shrinkage, scale), rank) for S, scale in pairs]
+        factors *= k // len(own)
         complete = all(len(pivots) == (rank or len(factors[0][1])) for _, pivots in factors)
         least = min(1 / ((W * W).sum() or 1) for W, _ in factors) * complete
     if least * WORST_CONDITION < 1:

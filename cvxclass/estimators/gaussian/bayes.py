@@ -40,7 +40,10 @@ class GaussianClassifier(ClassifierMixin, StatisticsEstimator):
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Estimate each class's density. A weight counts repeats of its row."""
+        """Estimate each class's density. A weight counts repeats of its row.
+
+        Weights whose mean is below 1, as boosting passes them, are scaled to a mean of 1.
+        """
         return self._refit(self._fit, X, y, sample_weight)
 
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
@@ -127,8 +130,7 @@ def standardised(moments: Moments, estimate: Estimate) -> tuple[Floats, Floats, 
     """Shares, means and shrunk covariances, in the coordinates in which a program is stated."""
     statistics.require_statable(estimate.W.shape[1])
     axes = standard_axes(estimate.W, moments.target)
-    covariances = [moments.within] if moments.covariances is None else moments.covariances
-    shrunk = [axes.T @ moments.shrunk(S, estimate.shrinkage) @ axes for S in covariances]
+    shrunk = [axes.T @ C @ axes for C in estimate.shrunk(moments)]
     return moments.shares, moments.means @ axes, shrunk
 
 

@@ -51,11 +51,7 @@ def tell_classes_apart(X: Matrix, data: Labelled, moments: Moments, pooled: Whit
     if not whitening.covers:
         return True
     W, rank, others = whitening.W, whitening.rank, len(faint.counts) - 1
-    n = (
-        max(faint.total, float(np.count_nonzero(data.weight)))
-        - pooled.rank
-        - (rank + others + 3) / 2
-    )
+    n = faint.total - pooled.rank - (rank + others + 3) / 2
     # Rao's test of what these directions add to the others, by Wilks's lambda.
     seen = moments.between() @ pooled.W
     added = _separation(np.hstack([seen, faint.between() @ W])) - _separation(seen)

@@ -10,7 +10,7 @@ from scipy.special import log_softmax
 from sklearn.utils.validation import check_is_fitted
 
 from cvxclass import threads
-from cvxclass.arrays import Floats, Matrix
+from cvxclass.arrays import Floats, Matrix, dense, squared_norms
 from cvxclass.certificates.gaussian import GaussianReport, certify_gaussian, quadratic_rule
 from cvxclass.certificates.scatter import shrinkage_notes
 from cvxclass.estimators.gaussian import statistics
@@ -39,8 +39,9 @@ class QDA(GaussianClassifier):
     pooling : float
         The fraction by which each covariance moves toward the pooled one. 1 gives LDA.
     shrinkage : float, "auto" or None
-        The fraction by which each then moves toward the diagonal of the total covariance. None
-        shrinks only if no maximum-likelihood estimate exists.
+        The fraction by which each then moves toward the diagonal of the total covariance.
+        "auto" chooses it, and scales that diagonal to each class's own spread. None does so only
+        if no maximum-likelihood estimate exists.
 
     Attributes
     ----------
@@ -48,6 +49,8 @@ class QDA(GaussianClassifier):
         Each class's mean.
     priors_, shrinkage_
         The values that were applied.
+    target_scales_ : array of shape (k,)
+        The factor of the diagonal that each class was moved toward: 1 unless chosen automatically.
 
     Examples
     --------
@@ -84,6 +87,8 @@ class QDA(GaussianClassifier):
         self._moments, self.shrinkage_ = moments, self._estimate.shrinkage
         self.means_ = moments.frame.origin + moments.frame.displacements(moments.means)
         self._offsets = np.log(self.priors_) + [w.log_volume for w in self._estimate.whitenings]
+        self.target_scales_ = np.resize(self._estimate.scales, len(self.classes_))
+        self._offsets -= moments.outside * np.log(self.target_scales_) / 2
         self._panels = [_panels(W) for W in self._whitenings]
 
     def _summarise(self, X: Matrix, data: Labelled, frame: Any) -> Moments:
@@ -99,8 +104,14 @@ class QDA(GaussianClassifier):
         return [whitening.W for whitening in self._estimate.whitenings]
 
     def _scores(self, X: Matrix) -> Floats:
-        Y = self._moments.frame.coordinates(X)
+        frame = self._moments.frame
+        differences = dense(X) - frame.origin
+        Y = frame.along(differences)
         centred, squares = np.empty_like(Y), np.zeros((len(self.classes_), len(Y)))
+        if self._moments.outside and np.ptp(self.target_scales_):
+            # Outside the span of the rows, each class has only its target's variance.
+            beyond = squared_norms(differences * reciprocal(frame.scale)) - squared_norms(Y)
+            squares += np.outer(1 / (self.shrinkage_ * self.target_scales_), beyond)
         for k, W in enumerate(self._whitenings):
             np.subtract(Y, self._moments.means[k], out=centred)
             for height, columns in self._panels[k]:
@@ -114,10 +125,10 @@ class QDA(GaussianClassifier):
             return log_softmax(scores, axis=1)
         return super()._decide(scores)
 
-    def _per_class(self, build: Callable[[Any], Floats], items: Any) -> Floats:
+    def _per_class(self, build: Callable[[Floats, float], Floats], items: Any) -> Floats:
         size = len(self.classes_) * self.n_features_in_**2
         require_room(size, "The matrices", "Use log_likelihood_ratio, which needs none.")
-        return np.array([build(item) for item in items])
+        return np.array(list(map(build, items, self.target_scales_)))
 
     @property
     def covariances_(self) -> Floats:
@@ -125,13 +136,13 @@ class QDA(GaussianClassifier):
         check_is_fitted(self)
         moments = self._moments
         return self._per_class(
-            lambda S: moments.on_features(S, self.shrinkage_), moments.covariances
+            lambda S, scale: moments.on_features(S, self.shrinkage_, scale), moments.covariances
         )
 
     def covariance_along(self, V: Floats) -> Floats:
         """V'Σ_kV for each class, the covariance of X @ V, which needs no d x d matrix."""
-        moments = self._moments
-        return np.array([moments.along(V, S, self.shrinkage_) for S in moments.covariances])
+        pairs = zip(self._moments.covariances, self.target_scales_, strict=True)
+        return np.array([self._moments.along(V, S, self.shrinkage_, scale) for S, scale in pairs])
 
     @property
     def whitening_(self) -> Floats:
@@ -142,15 +153,15 @@ class QDA(GaussianClassifier):
         require_room(size, "The matrices", "Use log_likelihood_ratio, which needs none.")
         return np.array([frame.directions(W) for W in whitenings])
 
-    def _precision_times(self, W: Floats, V: Floats) -> Floats:
-        """Σ⁻¹V, for the covariance that W whitens."""
+    def _precision_times(self, W: Floats, scale: float, V: Floats) -> Floats:
+        """Σ⁻¹V, for the covariance that W whitens and whose target has this scale."""
         frame = self._moments.frame
         inside = frame.along(V.T).T
         result = frame.directions(W @ (W.T @ inside))
         if frame.basis is not None and self.shrinkage_:
-            # Outside the span, each covariance is the shrinkage times the total variances.
+            # Outside the span, each covariance is the shrinkage times its target.
             outside = V * reciprocal(frame.scale**2)[:, None] - frame.directions(inside)
-            result += outside / self.shrinkage_
+            result += outside / (self.shrinkage_ * scale)
         return result
 
     @property
@@ -158,14 +169,17 @@ class QDA(GaussianClassifier):
         """-Σ_k⁻¹/2 for each class, built on demand."""
         check_is_fitted(self)
         d = self.n_features_in_
-        return self._per_class(lambda W: self._precision_times(W, np.eye(d)) / -2, self._whitenings)
+        return self._per_class(
+            lambda W, scale: self._precision_times(W, scale, np.eye(d)) / -2, self._whitenings
+        )
 
     @property
     def w_(self) -> Floats:
         """Σ_k⁻¹m_k for each class."""
         check_is_fitted(self)
-        pairs = zip(self._whitenings, self.means_, strict=True)
-        return np.array([self._precision_times(W, m[:, None])[:, 0] for W, m in pairs])
+        columns = self.means_[:, :, None]
+        images = map(self._precision_times, self._whitenings, self.target_scales_, columns)
+        return np.array([image[:, 0] for image in images])
 
     @property
     def w0_(self) -> Floats:
@@ -173,12 +187,11 @@ class QDA(GaussianClassifier):
         w0 = -np.einsum("kj,kj->k", self.w_, self.means_) / 2 + self._offsets
         if (frame := self._moments.frame).basis is None:
             return w0
-        outside = self._moments.varying - frame.basis.shape[1]
         log_scale = np.log(frame.scale[frame.scale > 0]).sum()
-        return w0 - log_scale - outside * math.log(self.shrinkage_ or 1) / 2
+        return w0 - log_scale - self._moments.outside * math.log(self.shrinkage_ or 1) / 2
 
     def _certify(self, rows: tuple[Matrix, Labelled] | None) -> GaussianReport:
-        stored, whitenings = self._moments, self._whitenings
+        stored, whitenings, scales = self._moments, self._whitenings, self.target_scales_
         data = stored if rows is None else self._summarise(*rows, stored.frame)
         report = certify_gaussian(
             data,
@@ -186,12 +199,14 @@ class QDA(GaussianClassifier):
             stored.means,
             whitenings,
             shrinkage=self.shrinkage_,
+            scales=scales,
             places=self._places,
         )
-        rule = quadratic_rule(data, whitenings, self.priors_, self._offsets, report.floor)
-        notes = shrinkage_notes(
-            self.shrinkage_, self._estimate.reason, statistics.TOTAL_VARIANCES, report.floor
-        )
+        rule = quadratic_rule(data, whitenings, scales, self.priors_, self._offsets, report.floor)
+        target = statistics.TOTAL_VARIANCES
+        if (scales != 1).any():
+            target += f" times the class's own scale, from {scales.min():.3g} to {scales.max():.3g}"
+        notes = shrinkage_notes(self.shrinkage_, self._estimate.reason, target, report.floor)
         if self._pooling:
             notes.insert(
                 0, f"Each S_k was first moved {self._pooling:g} of the way to the pooled S."

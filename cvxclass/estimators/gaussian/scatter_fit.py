@@ -69,7 +69,7 @@ def spoilt_covariance(moments: Moments, estimate: Estimate) -> Floats | None:
     """The covariance whose whitening suffers most from rounding, if that could fail its proof."""
     covariances = [moments.within] if moments.covariances is None else moments.covariances
     floors = [
-        rounding_floor(moments, moments.shrunk(C, estimate.shrinkage), whitening.W)
-        for C, whitening in zip(covariances, estimate.whitenings, strict=True)
+        rounding_floor(moments, C, whitening.W)
+        for C, whitening in zip(estimate.shrunk(moments), estimate.whitenings, strict=True)
     ]
     return covariances[np.argmax(floors)] if max(floors) > LOOSEST else None

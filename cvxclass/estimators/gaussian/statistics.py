@@ -126,7 +126,7 @@ def read_labels(y: Any, sample_weight: Any, rows: int, known: Any = None) -> Lab
     # Any two values can be labels. More than two fractions are a regression target.
     if len(classes) > 2 and classes.dtype.kind == "f":
         check_classification_targets(classes[labels])
-    weight = arrays.as_weights(sample_weight, rows)
+    weight = _as_counts(arrays.as_weights(sample_weight, rows))
     present = np.bincount(labels, weight) > 0
     if not present.all():
         classes, labels = classes[present], np.maximum(np.cumsum(present) - 1, 0)[labels]
@@ -141,6 +141,17 @@ def read_labels(y: Any, sample_weight: Any, rows: int, known: Any = None) -> Lab
             "Pass the training labels."
         )
     return Labelled(classes, labels, weight)
+
+
+def _as_counts(weight: Floats) -> Floats:
+    """The weights, scaled up if they would count fewer rows than there are.
+
+    No estimate depends on their scale, but the shrinkage depends on the size of the sample.
+    """
+    if weight.sum() >= (rows := np.count_nonzero(weight)):
+        return weight
+    relative = weight / weight.max()
+    return relative * (rows / relative.sum())
 
 
 def class_order(index: Any, classes: NDArray[Any]) -> list[int]:
