@@ -11,8 +11,12 @@ def spread(task: Callable[..., Any], arguments: Iterable[tuple[Any, ...]]) -> It
     if not threads.on_cluster():
         return (task(*each) for each in arguments)
     from joblib import Parallel, delayed
+    from joblib.parallel import get_active_backend
 
-    return Parallel(return_as="generator")(delayed(_on_worker)(task, each) for each in arguments)
+    # Some backends, such as multiprocessing, can only return all results at once.
+    streams = get_active_backend()[0].supports_return_generator
+    run = Parallel(return_as="generator" if streams else "list")
+    return iter(run(delayed(_on_worker)(task, each) for each in arguments))
 
 
 def count() -> int:
