@@ -18,6 +18,8 @@ from cvxclass.parameters import require_count
 _ROW = re.compile(r"\s*\S+\s+(qid|-?\d+):[^\s,;:]*(\s|$)")
 _COMMENT = re.compile(r"#.*")
 _ZERO_BASED_NOTE = "# Column indices are zero-based"
+#: How far K(x, z) and K(z, x) can differ once each is printed to six digits.
+_PRINTED_ASYMMETRY = 1e-5
 
 
 class LibsvmData(NamedTuple):
@@ -94,11 +96,20 @@ def parse_libsvm(text: str, n_features: int = 0, zero_based: bool | None = None)
 
 
 def _refuse_precomputed_kernel(X: Any) -> None:
-    n = X.shape[0]
-    if X.shape[1] == n + 1 > 2 and (X[:, 0].toarray().ravel() == np.arange(1, n + 1)).all():
+    """Such a file's row i is ``0:sᵢ 1:K(xᵢ, x₁) 2:K(xᵢ, x₂) ...``, for any distinct samples sᵢ."""
+    n, width = X.shape
+    if not 2 <= n < width:
+        return
+    serial = X[:, 0].toarray().ravel()
+    if len(np.unique(serial)) < n or ((serial < 1) | (serial >= width) | (serial % 1 != 0)).any():
+        return
+    # A file that lists only some of the samples is known by their symmetric block of K.
+    K = X[:, serial.astype(np.intp)]
+    if width == n + 1 or abs(K - K.T).max() < _PRINTED_ASYMMETRY * abs(K).max():
         raise ValueError(
-            "Index 0 numbers the rows, so the file holds a precomputed kernel and no features. "
-            "Load the matrix yourself and solve with the Precomputed kernel."
+            "Index 0 numbers the samples, so the file holds a precomputed kernel and no features. "
+            "Load the matrix yourself, sort its rows by index 0, and solve with the Precomputed "
+            "kernel."
         )
 
 

@@ -44,6 +44,17 @@ def test_a_nu_model():
         cc.audit(model, X, y, C=1)
 
 
+def test_class_weights_do_not_apply_to_a_nu_model():
+    # LIBSVM uses -wi for c_svc only, so it writes this same model with or without it.
+    model, X, y = fixture("three_nu", "three")
+    report = cc.audit(model, X, y, np.where(y == y[0], 3, 1), nu=0.4, tol=1e-4)
+    assert report.ok
+    assert report.optimum == cc.audit(model, X, y, nu=0.4, tol=1e-4).optimum
+    assert "ignores it" in report.notes[0]
+    with pytest.raises(ValueError, match="varies within a class"):
+        cc.audit(model, X, y, 1 + np.arange(len(y)), nu=0.4)
+
+
 def test_a_rough_model_of_zero_based_data():
     # svm-train -t 0 -c 2 -e 0.5
     model, X, y = fixture("two_linear", "two_zero_based")

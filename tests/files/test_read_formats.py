@@ -166,6 +166,21 @@ def test_a_precomputed_kernel_does_not_pass_for_zero_based_features(tmp_path):
     assert "precomputed kernel" in refusal(tmp_path, "1 0:1 1:4 2:6\n-1 0:2 1:6 2:18\n")
 
 
+@pytest.mark.parametrize("listed", [12, 7])
+def test_a_precomputed_kernel_is_known_in_any_order_of_its_rows(tmp_path, listed):
+    rng = np.random.default_rng(0)
+    points, order = rng.normal(size=(12, 3)), rng.permutation(12)[:listed]
+    table = np.column_stack([order + 1, points[order] @ points.T])
+    dump_svmlight_file(table, order % 2, file := io.BytesIO())
+    assert "precomputed kernel" in refusal(tmp_path, file.getvalue())
+
+
+def test_distinct_whole_numbers_at_index_0_can_be_a_feature(tmp_path):
+    table = np.column_stack([[3, 1, 4, 2], np.random.default_rng(0).normal(size=(4, 9))])
+    dump_svmlight_file(table, [0, 1, 0, 1], file := io.BytesIO())
+    assert read(tmp_path, file.getvalue())[0].shape == table.shape
+
+
 def test_options_that_a_format_cannot_honour_are_refused(tmp_path):
     assert "label does not apply to LIBSVM" in refusal(tmp_path, LIBSVM, 2)
     assert "header does not apply" in refusal(tmp_path, npz(X=MATRIX, y=CLASSES), header=1)

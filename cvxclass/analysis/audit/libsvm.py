@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from cvxclass.analysis.audit.report import AuditReport
 from cvxclass.analysis.audit.support import audit_pairs
 from cvxclass.analysis.audit.support_models import LibsvmModel, OtherData, class_positions, locate
-from cvxclass.arrays import Floats, Indices, as_matrix
+from cvxclass.arrays import Floats, Indices, as_matrix, as_weights
 from cvxclass.data import Samples
 from cvxclass.parameters import require_positive
 
@@ -30,9 +30,12 @@ def audit_libsvm(
             f"does not record it. Give the value of svm-train's {flag}, by default {default}."
         )
     require_positive(wanted, value)
-    samples = Samples.read(X, y, weight, model.kernel, centred=True)
+    samples = Samples.read(X, y, weight if wanted == "C" else None, model.kernel, centred=True)
     model, rows = _aligned(model, samples)
     notes: tuple[str, ...] = ()
+    if wanted == "nu" and weight is not None:
+        _require_class_weights(as_weights(weight, len(samples)), samples.labels)
+        notes = ("svm-train accepts -wi for a ν-SVM, but ignores it. So does this audit.",)
     if wanted == "C":
         value, notes = _cost_in_use(model, float(value), samples.weight[rows])
 
@@ -44,6 +47,15 @@ def audit_libsvm(
 
     name = f"LIBSVM {model.svm_type} model"
     return audit_pairs(name, model, samples, rows, value, tol, own_scores, notes=notes)
+
+
+def _require_class_weights(weight: Floats, labels: Indices) -> None:
+    first_of_class = np.unique(labels, return_index=True)[1]
+    if (weight != weight[first_of_class][labels]).any():
+        raise ValueError(
+            "sample_weight varies within a class, but svm-train gives every row of a nu_svc model "
+            "the same weight. Leave sample_weight out."
+        )
 
 
 def _aligned(model: LibsvmModel, samples: Samples) -> tuple[LibsvmModel, Indices]:

@@ -46,7 +46,8 @@ def audit(
     Raises
     ------
     ValueError
-        If the model's problem cannot be named, or the data is not what it was trained on.
+        If the model's problem cannot be named, the data is not what it was trained on, or a step
+        of a ``Pipeline`` cannot repeat the rows that it gave in training.
     IndefiniteKernel, NotCertified, TooLarge
         If the problem has no certified optimum to measure against.
 
@@ -75,13 +76,21 @@ def audit(
 
 
 def _audit_estimator(
-    model: Any, X: Any, y: Any, weight: Any, tol: float | None, transformed: bool = False
+    model: Any,
+    X: Any,
+    y: Any,
+    weight: Any,
+    tol: float | None,
+    transformed: bool = False,
+    inexact: tuple[str, ...] = (),
 ) -> AuditReport:
+    """``inexact`` names the earlier steps whose output is known only to rounding."""
     from sklearn.base import BaseEstimator
     from sklearn.multiclass import OneVsRestClassifier
     from sklearn.pipeline import Pipeline
     from sklearn.utils.validation import check_is_fitted
 
+    from cvxclass.analysis.audit.pipelines import training_rows, unrecoverable
     from cvxclass.analysis.audit.scikit_learn import audit_sklearn, known_kind
     from cvxclass.estimators.classifier import FormulationClassifier
 
@@ -90,13 +99,14 @@ def _audit_estimator(
             model = model.best_estimator_
             continue
         check_is_fitted(model)
-        if len(model) > 1:
-            X, transformed = model[:-1].transform(X), True
-        model = model[-1]
+        X, steps = training_rows(model.steps[:-1], X, y)
+        model, transformed, inexact = model[-1], transformed or len(model) > 1, (*inexact, *steps)
     if type(model) is OneVsRestClassifier:
         check_is_fitted(model)
         return audit_one_vs_rest(
-            model, y, lambda one, labels: _audit_estimator(one, X, labels, weight, tol, transformed)
+            model,
+            y,
+            lambda one, labels: _audit_estimator(one, X, labels, weight, tol, transformed, inexact),
         )
     if not (known_kind(model) or isinstance(model, FormulationClassifier)):
         own = isinstance(model, BaseEstimator) and hasattr(model, "kkt")
@@ -115,4 +125,11 @@ def _audit_estimator(
         ensemble = model._ensemble
         samples = model._samples_as_fitted(*model._validated_pair(X, y, False), weight)
         solutions, scheme = ensemble.solutions, ensemble.scheme
+        if inexact and samples.fingerprint != solutions[0].detached().provenance.fingerprint:
+            raise unrecoverable(
+                " or ".join(inexact),
+                "fitting it again gives other bits, so the fingerprints differ. Pass the training "
+                "rows in their order; if it is random, give it a whole number as random_state and "
+                "fit again",
+            )
         return audit_solutions(repr(model), solutions, samples, tol, scheme, ensemble.classes)

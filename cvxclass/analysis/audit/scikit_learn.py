@@ -13,6 +13,7 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils.class_weight import compute_class_weight
 
 from cvxclass.analysis.audit.linear import audit_linear
+from cvxclass.analysis.audit.pipelines import rounding_share
 from cvxclass.analysis.audit.report import AuditReport, report_on
 from cvxclass.analysis.audit.support import audit_pairs
 from cvxclass.analysis.audit.support_models import LibsvmModel, OtherData, locate
@@ -95,8 +96,7 @@ def _audit_kernel_machine(
     )
     rounding = 0.0
     if stored and transformed:
-        share = 1e-4 if getattr(X, "dtype", None) == np.float32 else 1e-9
-        rounding = share * dense(abs(samples.inputs).max(axis=0)).ravel()
+        rounding = rounding_share(X) * dense(abs(samples.inputs).max(axis=0)).ravel()
     rows = locate(layout, samples, 0.0, rounding)
 
     def own_scores(probes: Indices) -> Floats:
