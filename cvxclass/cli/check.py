@@ -1,6 +1,7 @@
 """solve an SVM as primal, dual and RKHS problem, certify each and show that they agree"""
 
 import argparse
+import os
 
 from cvxclass.cli import dataset, model, output, report
 
@@ -22,9 +23,13 @@ def describe(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from cvxclass.analysis.all_forms import check_all_forms
+    from cvxclass.io.archive import SAVED_SOLUTION
 
-    for path in (arguments.save, arguments.report):
-        output.require_writable(path, arguments.file)
+    output.require_writable(arguments.save, SAVED_SOLUTION, arguments.file)
+    output.require_writable(arguments.report, report.PAGE, arguments.file)
+    paths = [os.path.realpath(path) for path in (arguments.save, arguments.report) if path]
+    if len(set(paths)) < len(paths):
+        raise ValueError("--save and --report name the same file. Give each its own.")
     X, y, source, scaling = dataset.read(arguments)
     dataset.require_two_classes(y)
     kernel = model.kernel(arguments, X.shape[1])

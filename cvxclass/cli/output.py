@@ -6,6 +6,8 @@ import re
 import sys
 from typing import Any
 
+from cvxclass.io.writing import FileKind, require_replaceable
+
 # The library's errors name remedies in Python's words. These are the same remedies as options.
 _AS_OPTIONS = {
     r"\bheader=False": "--header none",
@@ -24,14 +26,15 @@ def add_json_option(parser: Any) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object instead of text")
 
 
-def require_writable(path: str | None, source: str | None) -> None:
-    """Refuse, before any work is done, a path that cannot be written or that holds the data."""
+def require_writable(path: str | None, kind: FileKind, source: str | None) -> None:
+    """Refuse, before any work, a path that cannot be written or whose file would be lost."""
     if path is None:
         return
     if not path or os.path.isdir(path) or not os.path.isdir(os.path.dirname(path) or "."):
         raise ValueError(f"Cannot write {path!r}. Name a file in a folder that exists.")
     if source is not None and os.path.exists(path) and os.path.samefile(path, source):
         raise ValueError(f"{path} is the data file, which would be lost. Name another file.")
+    require_replaceable(path, kind)
 
 
 def show_report(report: Any, as_json: bool) -> int:

@@ -5,6 +5,10 @@ import dataclasses
 import os
 from typing import Any
 
+from cvxclass.io.writing import FileKind, replacing
+
+PAGE = FileKind("a page from cvxclass check", rb"<!doctype html>\s.*<title>cvxclass check: ")
+
 
 def add_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -16,7 +20,6 @@ def add_option(parser: argparse.ArgumentParser) -> None:
 
 
 def _destination(name: str) -> str:
-    # In `cvxclass check --report data.csv`, the data would otherwise be overwritten.
     if not name.lower().endswith((".html", ".htm")):
         raise argparse.ArgumentTypeError(f"the page's name must end in .html, unlike {name!r}")
     return name
@@ -24,7 +27,6 @@ def _destination(name: str) -> str:
 
 def write(result: Any, path: str, source: str | None) -> None:
     """Write the page whole or not at all, so that a failure leaves an earlier one as it was."""
-    from cvxclass.io.archive import replacing
     from cvxclass.plot.page import report_page
 
     if source is not None:
@@ -32,5 +34,5 @@ def write(result: Any, path: str, source: str | None) -> None:
         title = result.title.replace(source, os.path.basename(source), 1)
         result = dataclasses.replace(result, title=title)
     page = report_page(result).encode("utf-8", "backslashreplace")
-    with replacing(path) as file:
+    with replacing(path, PAGE) as file:
         file.write(page)

@@ -3,13 +3,9 @@
 import json
 import math
 import os
-import secrets
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from io import BytesIO
-from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -17,10 +13,15 @@ from numpy.lib import format as npy
 
 from cvxclass.io import descriptions, limits
 from cvxclass.io.npz import array_header
+from cvxclass.io.writing import FileKind, replacing
 
 DOCUMENT = "solution.json"
 DOCUMENT_BYTES = 50 * limits.MB
 MAX_ARRAYS = 10_000
+#: A zip member's header of 30 bytes, then its name and the uncompressed start of the document.
+SAVED_SOLUTION = FileKind(
+    "a saved solution", rb'PK\x03\x04.{26}solution\.json\{\s*"format": "cvxclass solution"'
+)
 
 
 def is_archive(content: bytes) -> bool:
@@ -67,7 +68,7 @@ class Writer:
         """Write the file, which must be one that ``Reader`` accepts."""
         text = json.dumps(document, indent=1, allow_nan=False).encode()
         _require_sizes(len(text), [array.nbytes + 256 for array in self.arrays.values()])
-        with replacing(path) as file:
+        with replacing(path, SAVED_SOLUTION) as file:
             with zipfile.ZipFile(file, "w") as archive:
                 # A member made this way has a fixed date, so equal solutions give equal files.
                 archive.writestr(zipfile.ZipInfo(DOCUMENT), text)
@@ -85,28 +86,6 @@ def _require_sizes(document: int, arrays: list[int]) -> None:
     require_within(DOCUMENT_BYTES, document, "The description has {} bytes")
     require_within(MAX_ARRAYS, len(arrays), "The solution has {} arrays")
     require_within(limits.ARRAY_BYTES, sum(arrays), "The arrays take {} bytes")
-
-
-@contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
-    """A new file that takes the path's place once it is complete, and otherwise vanishes."""
-    target = Path(os.path.realpath(path))
-    if target.exists() and not target.is_file():
-        raise ValueError(f"{os.fspath(path)!r} is not a regular file. Give the path of a file.")
-    if not target.parent.is_dir():
-        raise FileNotFoundError(2, "The folder does not exist", os.fspath(target.parent))
-    temporary = target.with_name(f".cvxclass-{secrets.token_hex(8)}.tmp")
-    try:
-        with open(temporary, "xb") as file:
-            if target.exists():
-                # Support vectors are training rows, so a private file must stay private.
-                temporary.chmod(target.stat().st_mode & 0o777)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(target)
-    finally:
-        temporary.unlink(missing_ok=True)
 
 
 class Reader:

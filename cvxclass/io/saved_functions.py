@@ -13,7 +13,6 @@ from cvxclass.kernels.base import Kernel, Points
 from cvxclass.kernels.functions import Anchors, Expansion, Hyperplane
 from cvxclass.kernels.standard import RBF, Linear, Polynomial
 from cvxclass.kernels.supplied import Clipped, Precomputed, as_kernel
-from cvxclass.parameters import is_number
 
 #: The support vectors whose kernel values are kept, to recognise a user's kernel by.
 PROBES = 4
@@ -112,7 +111,8 @@ def write_standardization(scaling: Standardization | None, writer: Writer) -> di
     if scaling is None:
         return {}
     parts = {name: writer.add(name, getattr(scaling, name)) for name in ("mean", "scale")}
-    return {"standardization": parts | {"rawest": scaling.rawest}}
+    # Format 1 requires this key, though no prediction depends on it.
+    return {"standardization": parts | {"rawest": 0.0}}
 
 
 def read_standardization(
@@ -123,9 +123,9 @@ def read_standardization(
         return None
     mean = _shaped("means", reader.get(parts["mean"]), inputs.shape, optional=True)
     scale = _shaped("scales", reader.get(parts["scale"]), inputs.shape)
-    if len(inputs.shape) != 1 or scale.min() <= 0 or not is_number(rawest := parts["rawest"]):
+    if len(inputs.shape) != 1 or scale.min() <= 0:
         raise ValueError("its scales are not those of a standardisation")
-    return Standardization(mean, scale, float(rawest))
+    return Standardization(mean, scale)
 
 
 def _shaped(name: str, value: Any, shape: tuple[int, ...], optional: bool = False) -> Any:

@@ -48,7 +48,8 @@ def save(solution: Any, path: str | os.PathLike[str]) -> None:
 
     The file holds the formulation's parameters, the decision function, every variable and
     multiplier, the labels and a fingerprint of the training data. With a kernel, the decision
-    function includes the support vectors. An existing file is replaced whole or not at all.
+    function includes the support vectors. Only an empty file or an earlier saved solution is
+    ever replaced, whole or not at all; any other file at the path raises ``ValueError``.
     A fitted ``SVC`` or ``Classifier`` that solved one problem is saved as that problem's solution.
 
     Examples
@@ -124,8 +125,8 @@ def load(
         class, a kernel or an added constraint. Its parameters must be those in the file.
     rows : {"raw", "standardized"}, optional
         For a file from ``cvxclass check --standardize``, what you will predict on: rows as the
-        data file has them, or rows that you have scaled. If you do not say, they count as scaled,
-        with a warning, and plainly raw ones are refused.
+        data file has them, or rows that you have scaled. Without it the solution can be read
+        and audited, but does not predict.
 
     Raises
     ------

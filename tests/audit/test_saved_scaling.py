@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from sklearn.datasets import dump_svmlight_file, load_digits, load_iris
+from sklearn.datasets import dump_svmlight_file, load_iris
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -38,31 +38,24 @@ def test_either_kind_of_row_can_be_declared(pipeline):
         np.testing.assert_allclose(loaded.decision_function(inputs), expected, atol=1e-7)
 
 
-def test_undeclared_rows_count_as_standardised_but_not_silently(pipeline):
-    with pytest.warns(UserWarning, match='rows="raw"'):
-        predicted = cc.load("model").predict(pipeline[0].transform(X))
-    assert (predicted == pipeline.predict(X)).all()
+def test_undeclared_rows_are_refused_however_they_look(pipeline):
+    loaded = cc.load("model")
+    for rows in (X, X[:1], pipeline[0].transform(X)):
+        for call in (loaded.predict, loaded.decision_function, loaded.attached(X, y).predict):
+            with pytest.raises(ValueError, match='rows="raw"'):
+                call(rows)
 
 
-@pytest.mark.parametrize("unit", [1e3, 1, 1e-2, 1e-6])
-def test_plainly_raw_rows_are_refused(tmp_path, unit):
-    np.savez(data := tmp_path / "iris.npz", X=unit * X, y=y)
-    assert main(["check", str(data), "--standardize", "--save", str(tmp_path / "model")]) == 0
-    for rows in (X, X[:1]):
-        with pytest.raises(ValueError, match='rows="raw"'):
-            cc.load(tmp_path / "model").predict(unit * rows)
-
-
-@pytest.mark.parametrize("centre", [True, False])
-def test_no_scaled_row_is_taken_for_raw(centre):
-    random = np.random.default_rng(0)
-    rare, skewed = 1.0 * (random.random((200, 50)) < 0.01), random.lognormal(0, 2, (200, 2))
-    for raw in (load_digits().data[:200], rare, skewed, skewed / 1e4):
-        scaling = Standardization.of(raw, centre)
-        scaled = sp.vstack([sp.csr_array(scaling(raw)), sp.csr_array((1, raw.shape[1]))], "csr")
-        for rows in (scaled, *(scaled[[row]] for row in range(201))):
-            with pytest.warns(UserWarning, match="standardised already"):
-                assert scaling.evaluate(lambda given: given, rows) is rows
+def test_a_released_file_opens_and_predicts_once_rows_are_declared():
+    # These features have a spread near 1, so raw rows look like standardised ones.
+    rows, labels = cc.read_data(FIXTURES / "two_zero_based.data")
+    path, rows = FIXTURES / "version1_scaling.cvxclass", rows.toarray()
+    assert cc.audit(cc.load(path), rows, labels).ok
+    with pytest.raises(ValueError, match='rows="raw"'):
+        cc.load(path).score(rows, labels)
+    expected = make_pipeline(StandardScaler(), cc.SVC(kernel="linear")).fit(rows, labels)
+    found = cc.load(path, rows="raw").decision_function(rows)
+    np.testing.assert_allclose(found, expected.decision_function(rows), atol=1e-7)
 
 
 def test_an_audit_takes_either_kind(pipeline):

@@ -196,7 +196,8 @@ def test_the_documented_formula_needs_only_numpy():
 
 def test_a_failed_save_leaves_the_old_file_and_nothing_else(path, monkeypatch):
     solution = cc.WolfeDual().solve(X, Y)
-    path.write_text("old")
+    cc.save(cc.WolfeDual(C=2).solve(X, Y), path)
+    old = path.read_bytes()
     path.chmod(0o600)
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", lambda _: (_ for _ in ()).throw(OSError("disk full")))
@@ -206,7 +207,7 @@ def test_a_failed_save_leaves_the_old_file_and_nothing_else(path, monkeypatch):
         patch.setattr(archive.limits, "FILE_BYTES", 100)
         with pytest.raises(cc.TooLarge):
             cc.save(solution, path)
-    assert [file.read_text() for file in path.parent.iterdir()] == ["old"]
+    assert [file.read_bytes() for file in path.parent.iterdir()] == [old]
     cc.save(solution, path)
     assert os.name != "posix" or path.stat().st_mode & 0o777 == 0o600
 

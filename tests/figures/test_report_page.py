@@ -72,15 +72,17 @@ def test_a_failed_check_is_on_the_page_of_a_hard_margin_with_a_kernel():
     assert "The RKHS problem" not in text
 
 
-def test_a_write_that_fails_leaves_the_earlier_page(table, tmp_path, monkeypatch):
+def test_a_write_that_fails_leaves_the_earlier_page(table, tmp_path, monkeypatch, capsys):
     def full_disk(descriptor):
         raise OSError(28, "No space left on device")
 
-    (out := tmp_path / "out.html").write_text("earlier")
+    earlier = "<!doctype html>\n<title>cvxclass check: earlier</title>"
+    (out := tmp_path / "out.html").write_text(earlier)
     monkeypatch.setattr(page, "report_page", lambda result: "later")
     monkeypatch.setattr(os, "fsync", full_disk)
     assert main(["check", str(table), "--report", str(out)]) == 2
-    assert out.read_text() == "earlier"
+    assert "No space left" in capsys.readouterr().err
+    assert out.read_text() == earlier
     assert len(os.listdir(tmp_path)) == 2
 
 
