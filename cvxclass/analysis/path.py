@@ -162,9 +162,11 @@ class Path:
         n, none = float(self.data.weight.sum()), np.zeros(0, np.intp)
         end = (len(self._knots) - 1, self._stretches[-1][1], none, none, none)
         centre, lines = getattr(self.data.space, "centre", None), []
+        problem = SVM(self.data, self.C_max, self.fit_intercept)
         for k, counts, rows, before, after in [*self._stretches, end]:
             knot = self._knots[k]
             b = knot.offset - (0.0 if centre is None else float(centre @ self._w(knot)))
+            b -= problem.kernel_shift(knot.alpha(self.data.weight))
             margin = 2 / knot.norm_squared**0.5 if knot.norm_squared else np.inf
             changes = tuple(rows[after == FREE].tolist()), tuple(rows[before == FREE].tolist())
             numbers = knot.C, 1 / (2 * knot.C * n), knot.objective, margin, b, knot.errors

@@ -9,6 +9,7 @@ import numpy as np
 
 from cvxclass.arrays import Floats, row_bytes
 from cvxclass.data import Data
+from cvxclass.kernels.conditional import Centre
 from cvxclass.kernels.functions import Expansion, Hyperplane
 from cvxclass.kernels.spaces import FeatureSpace, KernelSpace, summation_error
 
@@ -144,6 +145,18 @@ class SVM(Rows):
         product[outside] = self.space.times(c, np.flatnonzero(outside))
         product[rows] = K @ c[rows] + self.space.times(c * outside, rows)
         return product
+
+    @property
+    def centred_on(self) -> Centre | None:
+        """The row on which the Gram matrix was centred, if it was."""
+        whole = self.data.samples.space
+        return whole.centred_on if isinstance(whole, KernelSpace) else None
+
+    def kernel_shift(self, alpha: Floats, c: Floats | None = None) -> float:
+        """A point's offset with the centred Gram matrix, less its b with the kernel as given."""
+        if self.centred_on is None:
+            return 0.0
+        return -float(self.function(Point(alpha, 0.0, None, c)).b)
 
     def function(self, point: Point) -> Hyperplane | Expansion:
         """The decision function of a point."""

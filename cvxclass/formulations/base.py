@@ -125,7 +125,7 @@ class Formulation(Parameters):
         Unbounded
             If the objective has no finite optimum.
         IndefiniteKernel
-            If the Gram matrix is not positive semidefinite.
+            If the Gram matrix is not positive semidefinite; with a free intercept, where Σ c = 0.
         TooLarge
             If the problem is past the size limit of its route.
         """
@@ -154,7 +154,17 @@ class Formulation(Parameters):
     def samples(self, X: Any, y: Any, sample_weight: Any = None) -> Samples:
         """The user's arrays, validated and copied."""
         self.validate()
-        return Samples.read(X, y, sample_weight, getattr(self, "kernel", None))
+        kernel = getattr(self, "kernel", None)
+        return Samples.read(X, y, sample_weight, kernel, self.has_free_intercept())
+
+    def has_free_intercept(self) -> bool:
+        """Whether an intercept is known to absorb any move of the feature space's origin.
+
+        The rows may then be centred, and the kernel need only be conditionally positive definite.
+        Nothing is assumed of a statement of your own.
+        """
+        primal = self.dualized()
+        return primal is not None and primal.has_free_intercept()
 
     def read(self, X: Any, y: Any, sample_weight: Any = None) -> Data:
         """The rows that ``state`` receives."""

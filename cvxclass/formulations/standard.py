@@ -10,7 +10,7 @@ import numpy as np
 
 from cvxclass.certificates.report import KKTReport
 from cvxclass.certificates.svm_problem import SVM
-from cvxclass.data import Data, Samples
+from cvxclass.data import Data
 from cvxclass.formulations import standard_answers, standard_routes
 from cvxclass.formulations.base import Formulation
 from cvxclass.formulations.mathematics import Mathematics
@@ -154,10 +154,8 @@ class StandardForm(Formulation):
     def mathematics(self) -> Mathematics | None:
         return self.slide() if is_standard(self) else super().mathematics()
 
-    def samples(self, X: Any, y: Any, sample_weight: Any = None) -> Samples:
-        self.validate()
-        centred = bool(self.fit_intercept) and is_standard(self)
-        return Samples.read(X, y, sample_weight, self.kernel, centred)
+    def has_free_intercept(self) -> bool:
+        return bool(self.fit_intercept) and is_standard(self)
 
     def stated(self, data: Data) -> Program:
         if is_standard(self):
@@ -185,9 +183,14 @@ class StandardForm(Formulation):
         return super().judge_again(solution)
 
     def stated_values(self, solution: Solution, name: str | None = None) -> Mapping[str, Any]:
-        if is_standard(self):
-            return standard_answers.stated_values(self, solution, name)
-        return super().stated_values(solution, name)
+        if not is_standard(self):
+            return super().stated_values(solution, name)
+        values = standard_answers.stated_values(self, solution, name)
+        if name is None:
+            # The statement's b goes with its Gram matrix, which may be the centred one.
+            problem = self.problem_on(solution.training_data())
+            values["b"] = values["b"] + problem.kernel_shift(problem.y * values["c"])
+        return values
 
     def __repr__(self) -> str:
         quiet = {"kernel": self.is_linear, "fit_intercept": self.fit_intercept, "loss": self.hinge}

@@ -123,8 +123,12 @@ class Kernel(Parameters):
 
     def tile(self, A: Points, B: Points) -> Floats:
         """One block of kernel values, as a new array."""
+        # Copies, since compiled code may demand arrays that it could write to. One array stays
+        # one: scikit-learn then makes each row's distance from itself exactly zero.
+        left = A.values.copy()
+        right = left if B.values is A.values else B.values.copy()
         try:
-            block = np.array(dense(values := self.evaluate(A.values, B.values)))
+            block = np.array(dense(values := self.evaluate(left, right)))
         except TypeError as error:
             raise ValueError(
                 f"The kernel failed ({error}). It must take two collections of samples, "

@@ -46,15 +46,17 @@ def rounding_allowance(gram: Floats, eps: float = EPS) -> float:
     return 32 * eps * float(np.linalg.norm(gram))
 
 
-def negative_direction(gram: Floats) -> tuple[float, Floats] | None:
-    """The least eigenvalue and its vector, if it is more negative than float64 can explain."""
-    allowance = rounding_allowance(gram)
+def has_cholesky_factor(gram: Floats, allowance: float) -> bool:
+    """Whether every eigenvalue is above -allowance, at a tenth of the cost of finding the least."""
     shifted = gram.copy()
-    shifted.flat[:: len(gram) + 1] += allowance
-    # A Cholesky factor settles the usual case at a tenth of the cost of an eigenvalue.
-    if lapack.dpotrf(shifted.T, overwrite_a=True, clean=False)[1] == 0:
+    shifted.flat[:: len(gram) + 1] += max(allowance, np.finfo(float).tiny)
+    return bool(lapack.dpotrf(shifted.T, overwrite_a=True, clean=False)[1] == 0)
+
+
+def negative_direction(gram: Floats, allowance: float) -> tuple[float, Floats] | None:
+    """The least eigenvalue and its vector, if it is below -allowance."""
+    if has_cholesky_factor(gram, allowance):
         return None
-    del shifted
     values, vectors = eigh(gram, subset_by_index=(0, 0), check_finite=False)
     return (float(values[0]), vectors[:, 0]) if values[0] < -allowance else None
 

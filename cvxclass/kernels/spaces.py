@@ -14,6 +14,7 @@ from cvxclass.errors import IndefiniteKernel, TooLarge
 from cvxclass.kernels import definiteness
 from cvxclass.kernels.base import Kernel, Points, densify_if_faster
 from cvxclass.kernels.columns import column_ranges, sum_without_rounding
+from cvxclass.kernels.conditional import Centre
 from cvxclass.kernels.factor import factorise
 from cvxclass.kernels.functions import Anchors, Expansion, Hyperplane, shifted
 from cvxclass.kernels.standard import Linear, Polynomial
@@ -25,6 +26,10 @@ MAX_TESTED_ROWS = 8_000
 MAX_GRAM_ROWS = 12_000
 #: A polynomial kernel with at most this many monomials is handled by its explicit map.
 MAX_MONOMIALS = 300
+CENTRED = (
+    "The kernel is positive semidefinite only where Σ c = 0, which the free intercept ensures. "
+    "The problem is stated on its centred Gram matrix; predictions use the kernel as given."
+)
 
 
 def summation_error(terms: Any) -> Any:
@@ -135,6 +140,7 @@ class KernelSpace(Space):
     """Rows known only through a kernel. Row i is ``anchors.points[columns[i]]``.
 
     If the Gram matrix was clipped, ``projector`` carries coefficients over to the original kernel.
+    If it was centred, all inner products here are the centred ones, and ``centred_on`` leads back.
     """
 
     anchors: Anchors
@@ -143,6 +149,7 @@ class KernelSpace(Space):
     projector: Floats | None = None
     #: The absolute rounding of each kernel value, from cancellation or from clipping.
     entry_error: float = 0.0
+    centred_on: Centre | None = None
 
     def take(self, rows: Indices) -> Self:
         return dataclasses.replace(
@@ -170,11 +177,14 @@ class KernelSpace(Space):
         """The decision function K c + b, where c has an entry for each of ``rows``, or for all."""
         columns = self.columns if rows is None else self.columns[rows]
         if self.projector is not None:
-            return Expansion(
-                self.anchors, np.arange(len(self.projector)), self.projector[:, columns] @ c, b
-            )
-        used = np.flatnonzero(c if c.ndim == 1 else c.any(axis=1))
-        return Expansion(self.anchors, columns[used], c[used], b)
+            columns, c = np.arange(len(self.projector)), self.projector[:, columns] @ c
+        else:
+            used = np.flatnonzero(c if c.ndim == 1 else c.any(axis=1))
+            columns, c = columns[used], c[used]
+        if self.centred_on is not None:
+            b = b - self.centred_on.shift(columns, c)
+            columns, c = self.centred_on.balanced(columns, c)
+        return Expansion(self.anchors, columns, c, b)
 
     @cached_property
     def _factor(self) -> tuple[Floats, Indices]:
@@ -262,7 +272,9 @@ def _definite_version(space: KernelSpace, weight: Floats, clip: bool) -> KernelS
     gram, eps = definiteness.symmetric(given), float(np.finfo(given.dtype).eps)
     del given
     space = dataclasses.replace(space, entry_error=kernel.entry_error(space.points))
-    if (negative := definiteness.negative_direction(gram)) is None:
+    if (
+        negative := definiteness.negative_direction(gram, definiteness.rounding_allowance(gram))
+    ) is None:
         return space.tabulated(gram)
     least, direction = negative
     if not clip and least < -definiteness.rounding_allowance(gram, eps):
