@@ -6,34 +6,32 @@ from typing import Any
 import numpy as np
 
 from cvxclass import threads
-from cvxclass.analysis.comparison import Comparison, Side
+from cvxclass.analysis.alternative_optima import functions_are_optimal, multipliers_are_optimal
+from cvxclass.analysis.comparison import Comparison, Side, dependence
+from cvxclass.analysis.differences import TINY, Scores, apart, common_factor, slope_difference
 from cvxclass.arrays import Floats
 from cvxclass.certificates.report import Condition
 from cvxclass.certificates.svm_report import worst_of
 from cvxclass.data import Data
-from cvxclass.errors import CvxclassError
 from cvxclass.formulations.general.classifiers import Undefined
-from cvxclass.formulations.general.proposals import FROM_PRIMAL
 from cvxclass.formulations.solution import Solution, only_solution
 from cvxclass.formulations.standard import is_standard, is_standard_svm
 from cvxclass.formulations.standard_answers import point_of
 from cvxclass.parameters import require_positive
-from cvxclass.solvers.options import Options
 
 #: How closely objectives, and points that were finished exactly, must agree.
 TOLERANCE = 1e-6
 #: The same for other points. Near a smooth optimum a point is off by the root of its gap.
 UNFINISHED_TOLERANCE = 1e-4
-#: How near a solver's own objective must come to the optimum to count as having solved the problem.
-NEAR_ENOUGH = 1e-2
 
 
 def compare(a: Any, b: Any, *, tol: float | None = None) -> Comparison:
     """Compare two solutions of the same data in everything that an optimum determines.
 
-    Objectives and decision values are always compared, b and the multipliers where they are
-    unique. The solutions may be of any formulations, so this also verifies a dual that you derived
-    by hand: a wrong sign or a missing constraint changes its optimum.
+    Objectives and decision functions are always compared, the functions on the scale of their own
+    values; b and the multipliers are compared where they are unique. Functions that differ agree
+    only if both are shown to be optimal. The solutions may be of any formulations, so this also
+    verifies a dual that you derived by hand, and its ``classifier``.
 
     Parameters
     ----------
@@ -85,7 +83,8 @@ def _room_for_b(a: Solution, b: Solution) -> tuple[float, float]:
     """The least and greatest b₁ − b₂ that a certified solution's interval of optimal b allows."""
     for solution, sign in ((a, 1), (b, -1)):
         low, high = getattr(solution.report, "b_interval", None) or (0.0, 0.0)
-        if solution.report.ok and low < high:
+        slack = TOLERANCE * (high - low)
+        if solution.report.ok and low < high and low - slack <= solution.b <= high + slack:
             ends = sign * (solution.b - low), sign * (solution.b - high)
             return min(ends), max(ends)
     return 0.0, 0.0
@@ -99,6 +98,8 @@ class _Pair:
         self.standard = all(is_standard(s.formulation) for s in self.both)
         self.objective_tol = tol or TOLERANCE
         self.tol = tol or (TOLERANCE if self.standard else UNFINISHED_TOLERANCE)
+        # A looser comparison does not loosen the proof that both answers are optimal.
+        self.proof_tol = min(self.objective_tol, TOLERANCE)
         self.floor = sum(getattr(s.report, "margin_floor", 0.0) for s in self.both)
         self.b_room = _room_for_b(a, b)
         self.b_width = self.b_room[1] - self.b_room[0]
@@ -111,14 +112,14 @@ class _Pair:
         objective, decision = self._objectives(), self._decision_values()
         self._intercepts()
         alpha = self._multipliers()
-        if dependence := self._dependence():
-            self.notes.append(f"Not independent: {dependence}")
+        if reason := dependence(a, b):
+            self.notes.append(f"Not independent: {reason}")
         return Comparison(
             title=f"two solutions on {self.data.n:,} rows",
             checks=tuple(self.checks),
             notes=tuple(self.notes),
             sides=(Side.of(a), Side.of(b)),
-            independent=not dependence,
+            independent=not reason,
             objective_ratio=self.scales[0] / self.scales[1],
             objective_difference=objective,
             decision_difference=decision,
@@ -126,45 +127,15 @@ class _Pair:
             before_finish=self._before_finish(),
         )
 
-    def _dependence(self) -> str | None:
-        """Why the two were not each found from a statement of their own, if they were not."""
-        a, b = self.both
-        if "native" in (a.solver, b.solver):
-            return (
-                "the native solver reads no form's statement, so agreement says nothing about the "
-                "statements. A CVXPY solver, such as CLARABEL, solves a problem as it is stated."
-            )
-        for s in self.both:
-            # The stage of a solver that is a function is its bare name; CVXPY's add a status.
-            if s.report.stages[:1] == (s.solver,):
-                return f"the function {s.solver} was given the problem's numbers, not a statement."
-            if FROM_PRIMAL in s.report.stages:
-                return "the solver could not solve the dual alone, and started from the primal."
-        if a.solver == b.solver and repr(a.formulation) == repr(b.formulation):
-            return "one solver solved the same statement twice."
-        for s in self.both:
-            if s.proposal and self._apart(s.proposal.objective, s.objective) > NEAR_ENOUGH:
-                return (
-                    f"{s.solver} reached {s.proposal.objective:.6g} on {s.formulation!r}, far from "
-                    "the optimum, so it was the shared finish that found the answer."
-                )
-        return None
-
     def _objective_scales(self) -> tuple[float, float]:
         """What each objective is divided by: 2λ for RKHS, which puts it on the C scale."""
         a, b = self.both
         first, second = (getattr(s.formulation, "objective_scale", lambda: 1.0)() for s in (a, b))
         # A user's counterpart of an RKHS problem may be written on either scale.
-        as_stated = self._apart(a.objective, b.objective)
-        if not self.standard and as_stated <= self._apart(
-            a.objective / first, b.objective / second
-        ):
+        as_stated = apart(a.objective, b.objective)
+        if not self.standard and as_stated <= apart(a.objective / first, b.objective / second):
             return 1.0, 1.0
         return first, second
-
-    @staticmethod
-    def _apart(first: float, second: float, size: float = 0.0) -> float:
-        return abs(first - second) / max(abs(first), abs(second), size, 1e-300)
 
     def _objectives(self) -> float:
         first, second = (s.objective / k for s, k in zip(self.both, self.scales, strict=True))
@@ -175,52 +146,70 @@ class _Pair:
             else 0.0
             for s, scale in zip(self.both, self.scales, strict=True)
         )
-        found = self._apart(first, second, size)
+        found = apart(first, second, size)
         allowed = self.objective_tol + sum(getattr(s.report, "floor", 0.0) for s in self.both)
         ratio = self.scales[0] / self.scales[1]
         formula = "J₁ = J₂" if ratio == 1 else f"J₁ = {ratio:.6g} J₂"
         self.checks.append(Condition("objective", formula, found, allowed))
-        if found > allowed >= self._apart(first, -second):
+        if found > allowed >= apart(first, -second):
             self.notes.append(
                 "The objectives differ only in sign. A dual that is maximised has the value of its "
                 "primal; one written with cp.Minimize has the negative."
             )
         return found
 
-    def _scores(self, function: Any) -> Floats | None:
-        """A decision function on the training rows, or None if there is no classifier."""
-        if isinstance(function, Undefined):
+    def _scores(self, *functions: Any) -> Scores | None:
+        """The two functions on the training rows, or None if one problem has no classifier."""
+        if any(isinstance(function, Undefined) for function in functions):
             return None
-        inputs, rows = self.data.samples.inputs, self.data.rows
-        scores = function(inputs if len(rows) == inputs.shape[0] else inputs[rows])
-        if scores.ndim == 1:
-            return scores[:, None]
-        # Only differences between the classes' scores mean anything.
-        return scores[:, 1:] - scores[:, :1]
+        return Scores.of(self.data, *functions)
 
-    def _differences(self, functions: list[Any], b_room: tuple[float, float]) -> Floats | None:
-        """Per row, in units of the margin or of f if that is larger, with a free b taken out."""
-        f, g = map(self._scores, functions)
-        if f is None or g is None:
-            return None
-        apart = f - g
-        apart -= np.clip(np.median(apart), *b_room)
-        return (np.abs(apart) / np.maximum(1, np.minimum(np.abs(f), np.abs(g)))).max(axis=1)
+    def _same(self, first: Any, second: Any) -> bool:
+        """Whether two functions are one, but for rounding."""
+        if (scores := self._scores(first, second)) is None:
+            return False
+        slopes = slope_difference(self.data, first, second, scores.unit)
+        return bool(scores.difference().max() <= TOLERANCE and slopes <= TOLERANCE)
 
     def _decision_values(self) -> float | None:
-        found = self._differences([s.function for s in self.both], self.b_room)
-        if found is None:
+        first, second = (s.function for s in self.both)
+        if (scores := self._scores(first, second)) is None:
             self.notes.append("Decision values are not compared: one problem has no classifier.")
             return None
+        found, unit = scores.difference(self.b_room, self.floor), max(scores.unit, self.floor)
         formula = "f₁ − b₁ = f₂ − b₂" if self.b_width else "f₁ = f₂"
-        check = self._worst_row("decision values", formula, found, self.tol + self.floor)
-        self._record(check, not self.standard and [("w", "b"), ("c", "b")])
+        check = self._worst_row("decision values", formula, found, self.tol + self.floor / unit)
+        checks = [check]
+        # Where the rows do not span the features, equal values on them leave w open.
+        if (
+            check.ok
+            and (slopes := slope_difference(self.data, first, second, unit)) > check.tolerance
+        ):
+            checks.append(Condition("coefficients", "w₁ = w₂", slopes, check.tolerance))
+        last, changed = checks[-1], scores.predictions_that_differ()
+        count = f"{changed:,} of {self.data.n:,} predictions differ on the training rows."
+        if last.ok:
+            self.notes += [count] * bool(changed)
+        elif self.checks[0].ok and functions_are_optimal(self.both, self._same, self.proof_tol):
+            checks.pop()
+            self.notes.append(
+                f"The {last.name} differ by {last.residual:.1e}, but both functions are certified "
+                f"as optimal, so the optimum does not determine them that closely. {count}"
+            )
+        elif self.checks[0].ok:
+            self.notes.append(
+                "The objectives agree, but the functions differ and were not both shown to be "
+                f"optimal. {count} {scores.pattern(self.tol)}Check how each classifier is made."
+            )
+        else:
+            self.notes.append(f"{count} {scores.pattern(self.tol)}".strip())
+        self.checks += checks
         return float(found.max())
 
     def _intercepts(self) -> None:
         if self.b_width:
             self.notes.append(f"b is not compared: an interval {self.b_width:.3g} wide is optimal.")
-        elif self.standard and any(getattr(s.report, "b_interval", None) for s in self.both):
+        elif all(getattr(s.report, "b_interval", None) for s in self.both):
             # b is f at the origin, so the doubt about w counts by how far the rows are from there.
             space = self.data.space
             centre = getattr(space, "centre", None)
@@ -238,10 +227,36 @@ class _Pair:
         if self.standard and not self._alpha_is_unique():
             self.notes.append("α is not compared: on these rows it is not unique, or nearly so.")
             return None
-        size = max(np.abs(first).max(), np.abs(second).max(), 1e-300)
-        found = np.abs(first - second).reshape(self.data.n, -1).max(axis=1) / size
-        check = self._worst_row("multipliers", "α₁ = α₂", found, self.tol + self.floor)
-        return float(found.max()) if self._record(check, [("alpha",)]) else None
+        check = self._multiplier_check(first, second, 1.0)
+        factor = common_factor(first, second)
+        if not check.ok and (scaled := self._multiplier_check(first, second, factor)).ok:
+            how = "in sign" if abs(factor + 1) <= self.tol else "by a common factor"
+            self.notes.append(
+                f"The multipliers differ only {how}: {scaled.formula}. Exchanging the sides of an "
+                "equality negates its multiplier, and scaling a constraint or the objective "
+                "scales it."
+            )
+            # Each side's are then right for its own statement of the same problem.
+            if all(s.report.ok for s in self.both) and all(c.ok for c in self.checks):
+                check = scaled
+        elif (
+            not check.ok
+            and self.checks[0].ok
+            and multipliers_are_optimal(self.both, self.proof_tol)
+        ):
+            self.notes.append(
+                f"The multipliers differ by {check.residual:.1e}, but one solution's pass the "
+                "other's certificate, so the optimum does not determine them that closely."
+            )
+            return None
+        self.checks.append(check)
+        return check.residual
+
+    def _multiplier_check(self, first: Floats, second: Floats, factor: float) -> Condition:
+        size = max(np.abs(first).max(), np.abs(factor * second).max(), TINY)
+        found = np.abs(first - factor * second).reshape(self.data.n, -1).max(axis=1) / size
+        times = "−" * (factor < 0) + ("" if (k := f"{abs(factor):.6g} ") == "1 " else k)
+        return self._worst_row("multipliers", f"α₁ = {times}α₂", found, self.tol + self.floor)
 
     def _alpha_is_unique(self) -> bool:
         from cvxclass.solvers.uniqueness import alpha_is_unique
@@ -256,41 +271,13 @@ class _Pair:
         rows = self.data.rows
         return worst_of(name, formula, found, np.full(len(found), allowed), lambda k: int(rows[k]))
 
-    def _record(self, check: Condition, exchanges: Any) -> bool:
-        """Keep a condition, unless the values differ only because the optimum is not unique."""
-        objectives_agree = self.checks[0].ok
-        if not check.ok and objectives_agree and any(map(self._exchangeable, exchanges or ())):
-            self.notes.append(
-                f"The {check.name} differ by {check.residual:.1e}, but one solution's pass the "
-                "other's certificate, so the optimum does not determine them that closely."
-            )
-            return False
-        self.checks.append(check)
-        return True
-
-    def _exchangeable(self, names: tuple[str, ...]) -> bool:
-        """Whether every problem that can judge the other's values for these names accepts them."""
-        verdicts = []
-        for host, guest in (self.both, self.both[::-1]):
-            if host.data is None or names[0] not in guest.values:
-                continue
-            point = {name: guest[name] for name in names if name in guest.values}
-            # Multipliers are judged beside the host's own classifier, where it takes one.
-            own = {k: host[k] for k in ("w", "b") if k in host.values and k not in names}
-            for given in (own | point, point):
-                try:
-                    report = host.formulation.check_data(host.data, given, Options(tol=TOLERANCE))
-                except (ValueError, CvxclassError):
-                    continue
-                verdicts.append(report.ok)
-                break
-        return bool(verdicts) and all(verdicts)
-
     def _before_finish(self) -> dict[str, float] | None:
         if all(s.proposal is None for s in self.both):
             return None
         raw = [s.proposal or s for s in self.both]
         objectives = [side.objective / k for side, k in zip(raw, self.scales, strict=True)]
-        found = self._differences([side.function for side in raw], (-self.b_width, self.b_width))
-        before = {"objective": self._apart(*objectives)}
-        return before if found is None else before | {"decision values": float(found.max())}
+        before = {"objective": apart(*objectives)}
+        if (scores := self._scores(*(side.function for side in raw))) is None:
+            return before
+        found = scores.difference((-self.b_width, self.b_width), self.floor)
+        return before | {"decision values": float(found.max())}

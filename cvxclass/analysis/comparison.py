@@ -4,9 +4,14 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from cvxclass.analysis.differences import apart
 from cvxclass.certificates.render import Page, Table
 from cvxclass.certificates.report import Report, plain
+from cvxclass.formulations.general.proposals import FROM_PRIMAL
 from cvxclass.formulations.solution import Solution
+
+#: How near a solver's own objective must come to the optimum to count as having solved the problem.
+NEAR_ENOUGH = 1e-2
 
 
 class Side(NamedTuple):
@@ -39,9 +44,10 @@ class Comparison(Report):
     objective_difference
         Relative, on a common scale.
     decision_difference
-        The largest over the training rows, in units of the margin, or of f where that is larger.
+        The largest over the training rows, relative to the median |f|, or to the row's own if
+        that is larger.
     alpha_difference
-        The largest, relative to the largest multiplier.
+        The largest, relative to the largest multiplier, after any factor that the report shows.
     before_finish
         The first two differences between the solvers' own answers, since the finish is shared.
     """
@@ -83,3 +89,27 @@ class Comparison(Report):
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"solutions": plain([side._asdict() for side in self.sides])}
+
+
+def dependence(a: Solution, b: Solution) -> str | None:
+    """Why the two were not each found from a statement of their own, if they were not."""
+    if "native" in (a.solver, b.solver):
+        return (
+            "the native solver reads no form's statement, so agreement says nothing about the "
+            "statements. A CVXPY solver, such as CLARABEL, solves a problem as it is stated."
+        )
+    for s in (a, b):
+        # The stage of a solver that is a function is its bare name; CVXPY's add a status.
+        if s.report.stages[:1] == (s.solver,):
+            return f"the function {s.solver} was given the problem's numbers, not a statement."
+        if FROM_PRIMAL in s.report.stages:
+            return "the solver could not solve the dual alone, and started from the primal."
+    if a.solver == b.solver and repr(a.formulation) == repr(b.formulation):
+        return "one solver solved the same statement twice."
+    for s in (a, b):
+        if s.proposal and apart(s.proposal.objective, s.objective) > NEAR_ENOUGH:
+            return (
+                f"{s.solver} reached {s.proposal.objective:.6g} on {s.formulation!r}, far from "
+                "the optimum, so it was the shared finish that found the answer."
+            )
+    return None

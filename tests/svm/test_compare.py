@@ -1,5 +1,6 @@
 """compare and check_equivalence: what agrees, what must not, and when it is evidence."""
 
+import dataclasses
 import json
 import pickle
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from bank import CASES, OVERLAPPING, SEPARABLE, SQUARE, X, column, forms
+from sklearn.datasets import load_breast_cancer, load_iris
 
 import cvxclass as cc
 
@@ -168,6 +170,153 @@ def test_a_users_problem_with_many_optima():
     assert report.ok
     assert "does not determine" in " ".join(report.notes)
     assert not cc.compare(ends[0], ends[2]).ok
+
+
+def cancer(features):
+    rows, y = load_breast_cancer(return_X_y=True)
+    return rows[:, :features], y
+
+
+@dataclass
+class DualWithClassifier(DualByHand):
+    """A right dual, whose classifier multiplies w and b by these."""
+
+    w_times: float = 1
+    b_times: float = 1
+
+    def classifier(self, data, values):
+        c = self.w_times * data.y * values["alpha"]
+        return cc.expansion(data, c, self.b_times * values["b"])
+
+
+@dataclass
+class Restated(cc.Formulation):
+    """The soft margin, with its margin constraint multiplied by a number."""
+
+    times: float = 1
+    kernel: object = None
+
+    def state(self, data):
+        w, b = cp.Variable(data.d, name="w"), cp.Variable(name="b")
+        xi = cp.Variable(data.n, name="xi")
+        room = cp.multiply(data.y, data.X @ w + b) - 1 + xi
+        objective = cp.Minimize(cp.sum_squares(w) / 2 + data.weight @ xi)
+        return cc.Program(objective, alpha=self.times * room >= 0, mu=xi >= 0)
+
+
+@pytest.mark.parametrize("primal", [cc.SoftMarginPrimal(), Restated()], ids=repr)
+@pytest.mark.parametrize(("w_times", "b_times"), [(1, 1), (1, -1), (1, 0), (-1, -1), (2, 2)])
+def test_a_right_dual_with_a_wrong_classifier_disagrees(primal, w_times, b_times):
+    rows, y = cancer(10)
+    first = primal.solve(rows, y)
+    second = DualWithClassifier(False, "", w_times, b_times).solve(rows, y)
+    changed = np.count_nonzero(first.predict(rows) != second.predict(rows))
+    for report in (cc.compare(first, second), cc.compare(second, first)):
+        if w_times == b_times == 1:
+            assert report.ok
+            continue
+        assert report.failed == ["decision values"]
+        notes = " ".join(report.notes)
+        assert f"{changed} of 569 predictions differ" in notes
+        assert ("only in the intercept" if w_times == 1 else "only by a factor") in notes
+
+
+@dataclass
+class NegatedNu(cc.NuSVM):
+    def classifier(self, data, values):
+        return cc.hyperplane(data, -values["w"], -values["b"])
+
+
+def test_small_decision_values_are_compared_on_their_own_scale():
+    rows, y = (part[50:] for part in load_iris(return_X_y=True))
+    form = cc.NuSVM(0.1, cc.RBF(0.001))
+    solution = form.solve(rows, y)
+    assert np.abs(solution.decision_function(rows)).max() < 1e-4
+    assert cc.compare(solution, form.dual().solve(rows, y)).ok
+    negated = NegatedNu(0.1, cc.RBF(0.001)).solve(rows, y)
+    for report in (cc.compare(solution, negated), cc.compare(negated, solution)):
+        assert report.failed == ["decision values"]
+        assert report.decision_difference == pytest.approx(2)
+
+
+def test_an_outlier_does_not_hide_the_other_rows():
+    rows, y = np.r_[ROWS, [[1e6, 1e6, 1e6]]], [*Y, 1]
+    wrong = DualWithClassifier(False, b_times=0).solve(ROWS, Y).function
+    right = cc.SoftMarginPrimal().solve(rows, y)
+    assert not cc.compare(right, dataclasses.replace(right, function=wrong)).ok
+
+
+def test_a_zero_optimum_agrees_with_its_dual():
+    rows, y = cancer(2)
+    primal, dual = cc.NuSVM(0.1).solve(rows, y), cc.NuSVM(0.1).dual().solve(rows, y)
+    assert primal.objective == pytest.approx(0, abs=1e-12)
+    assert cc.compare(primal, dual).ok
+    assert cc.compare(dual, primal).ok
+
+
+def test_planes_that_coincide_only_on_the_training_rows_disagree():
+    rows, y = np.tile(column(-2, -1, 1, 2), 2), [0, 0, 1, 1]
+    right = Restated().solve(rows, y)
+    tilted = dataclasses.replace(right, function=cc.hyperplane(right.data, [3, -2]))
+    assert cc.compare(right, tilted).failed == ["coefficients"]
+
+
+@pytest.mark.parametrize("kernel", [None, cc.Polynomial(2), cc.RBF(0.5)], ids=repr)
+def test_another_intercept_is_excused_just_where_it_is_optimal(kernel):
+    # Every row is inside the margin and the classes balance, so b is free until one leaves it.
+    rows, y, weight = column(-0.2, -0.1, 0.1, 0.3, 9), [0, 0, 1, 1, 0], [0.1, 0.1, 0.1, 0.1, 0]
+    solution = Restated(kernel=kernel).solve(rows, y, weight)
+    low, high = cc.SoftMarginPrimal(kernel=kernel).solve(rows, y, weight).b_interval
+    field = "b" if isinstance(kernel, cc.RBF) else "offset"
+    for b, optimal in [(low + 0.01, True), (high - 0.01, True), (high + 0.01, False)]:
+        function = dataclasses.replace(solution.function, **{field: b})
+        assert cc.compare(solution, dataclasses.replace(solution, function=function)).ok == optimal
+
+
+@dataclass
+class Renamed(cc.Formulation):
+    def state(self, data):
+        theta = cp.Variable(data.d, name="theta")
+        return cc.Program(cp.Minimize(cp.norm1(theta)), m=cp.multiply(data.y, data.X @ theta) >= 1)
+
+    def classifier(self, data, values):
+        return cc.hyperplane(data, values["theta"])
+
+
+def test_many_optima_are_excused_under_any_names():
+    rows, y = [[-1, -1], [1, 1], [5, 9]], [0, 1, 1]
+    ends = [given(Renamed(), rows, y, theta=theta) for theta in ([1, 0], [0, 1], [1.5, -0.5])]
+    assert cc.compare(ends[0], ends[1]).ok
+    wrong = dataclasses.replace(ends[1], function=ends[2].function)
+    assert cc.compare(ends[0], wrong).failed == ["decision values"]
+
+
+@dataclass
+class LeastSquares(cc.Formulation):
+    exchanged: bool
+
+    def state(self, data):
+        w, b, e = (
+            cp.Variable(data.d, name="w"),
+            cp.Variable(name="b"),
+            cp.Variable(data.n, name="e"),
+        )
+        residual = cp.multiply(data.y, data.X @ w + b) - 1 + e
+        objective = cp.Minimize(cp.sum_squares(w) + cp.sum_squares(e))
+        return cc.Program(objective, alpha=(-residual if self.exchanged else residual) == 0)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "words"),
+    [
+        (LeastSquares(False), LeastSquares(True), "only in sign: α₁ = −α₂"),
+        (cc.SoftMarginPrimal(), Restated(4), "only by a common factor: α₁ = 4 α₂"),
+    ],
+)
+def test_multipliers_that_differ_by_sign_or_a_factor_are_named(first, second, words):
+    report = cc.compare(first.solve(ROWS, Y), second.solve(ROWS, Y))
+    assert report.ok
+    assert words in " ".join(report.notes)
 
 
 def test_a_users_problem_against_rkhs_on_either_scale():
