@@ -5,6 +5,7 @@ A file can name only the package's own types. Nothing is ever imported on its wo
 
 import math
 from collections.abc import Mapping
+from fractions import Fraction
 from numbers import Real
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 
 from cvxclass.io.built_ins import built_in, is_built_in
 from cvxclass.kernels.standard import MAX_DEGREE
-from cvxclass.parameters import Parameters
+from cvxclass.parameters import Parameters, as_given
 
 _COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset}
 _SPECIAL_FLOATS = {"inf": math.inf, "-inf": -math.inf, "nan": math.nan}
@@ -26,6 +27,8 @@ def describe(value: Any) -> Any:
     """A value in the types of strict JSON. Of the user's own code, only the name is kept."""
     if isinstance(value, np.generic):
         value = value.item()
+    if isinstance(exact := as_given(value), Fraction):
+        return {"fraction": [exact.numerator, exact.denominator]}
     if isinstance(value, float) and not math.isfinite(value):
         return {"float": repr(value)}
     if value is None or isinstance(value, int | float | str):
@@ -69,6 +72,8 @@ def build(description: Any) -> Any:
             raise NeedsCode(str(name))
         case {"float": name}:
             return _SPECIAL_FLOATS[name]
+        case {"fraction": [int(numerator), int(denominator)]}:
+            return Fraction(numerator, denominator)
         case {"ndarray": items}:
             return np.array(build(items))
         case {"dict": items}:
@@ -81,6 +86,9 @@ def build(description: Any) -> Any:
 
 def difference(saved: Any, given: Any, place: str = "the formulation") -> str | None:
     """Where two descriptions disagree, if they do. A function may have another name by now."""
+    if isinstance(saved, int | float) and isinstance(given, dict) and "fraction" in given:
+        # A file may hold a fraction as its nearest float.
+        given = float(build(given))
     if isinstance(saved, dict) and isinstance(given, dict):
         if saved.keys() == given.keys() == {"code"}:
             return None

@@ -84,6 +84,7 @@ def save(solution: Any, path: str | os.PathLike[str]) -> None:
         "formulation": describe(solution.formulation),
         "classes": writer.add("classes", source.classes),
         "inputs": {"shape": list(source.format.shape), "names": source.format.names}
+        | {"labels": source.format.labels}
         | write_standardization(source.standardization, writer),
         "function": write_function(solution.function, writer),
         "objective": describe(solution.objective),
@@ -268,8 +269,11 @@ def _provenance(reader: archive.Reader, formulation: Formulation) -> Provenance:
         raise ValueError("its rows or labels are out of range")
     if not re.fullmatch("[0-9a-f]{64}", fingerprint := training["fingerprint"]):
         raise ValueError("its fingerprint is not a SHA-256 digest")
-    names = None if inputs["names"] is None else tuple(map(str, inputs["names"]))
-    form = InputFormat(_kernel_of(formulation), shape, names)
+    names, column_labels = (
+        None if given is None else tuple(map(str, given))
+        for given in (inputs["names"], inputs.get("labels"))
+    )
+    form = InputFormat(_kernel_of(formulation), shape, names, column_labels)
     rows, labels = (frozen(part.astype(np.intp, copy=False)) for part in (rows, labels))
     scaling = read_standardization(inputs, reader, form)
     return Provenance(

@@ -1,6 +1,7 @@
 import json
 import os
 from dataclasses import dataclass
+from fractions import Fraction
 from pathlib import Path
 
 import cvxpy as cp
@@ -230,3 +231,11 @@ def test_an_estimator_of_one_problem_is_saved_as_its_solution(model, path):
     cc.save(model.fit(X, Y), path)
     np.testing.assert_allclose(cc.load(path).decision_function(NEW), model.decision_function(NEW))
     assert cc.audit(cc.load(path), X, Y).ok
+
+
+def test_a_fraction_is_saved_exactly_and_matches_a_file_that_holds_its_float(path):
+    form = cc.WolfeDual(C=Fraction(1, 3))
+    cc.save(form.solve([[0], [1]], [0, 1]), path)
+    assert cc.load(path).exact([[0], [1]], [0, 1]).w == (Fraction(1, 3),)
+    cc.save(cc.WolfeDual(C=1 / 3).solve(X, Y), path)
+    assert cc.audit(cc.load(path, formulation=form), X, Y).ok

@@ -10,7 +10,7 @@ import numpy as np
 
 from cvxclass import threads
 from cvxclass.arrays import Floats, Indices
-from cvxclass.certificates.render import Table
+from cvxclass.certificates.render import Table, printable
 from cvxclass.certificates.report import Condition, Report
 from cvxclass.certificates.svm import PRECISION_LIMIT
 from cvxclass.data import Samples
@@ -168,7 +168,7 @@ def report_on(
         title=f"{' '.join(name.split())} on {concerned.sum():,} rows",
         checks=worst_checks(findings),
         notes=tuple(dict.fromkeys([*notes, *(note for f in findings for note in f.notes)])),
-        problem=problem,
+        problem=printable(problem),
         formulation=worst.formulation,
         objective=worst.objective,
         optimum=worst.optimum,
