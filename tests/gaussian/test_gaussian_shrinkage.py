@@ -34,7 +34,7 @@ def test_qda_tells_classes_apart_by_their_spread_alone(rows):
 
 def test_the_certificate_sees_a_wrong_scale():
     model = cc.QDA().fit(*unequal_spreads(0, 50))
-    model.target_scales_ = model.target_scales_ * [1.01, 1]
+    model._estimate.scales[0] *= 1.01
     assert {"covariance", "Bayes rule"} <= set(model.kkt().failed)
 
 

@@ -49,8 +49,6 @@ class QDA(GaussianClassifier):
         Each class's mean.
     priors_, shrinkage_
         The values that were applied.
-    target_scales_ : array of shape (k,)
-        The factor of the diagonal that each class was moved toward: 1 unless chosen automatically.
 
     Examples
     --------
@@ -87,7 +85,6 @@ class QDA(GaussianClassifier):
         self._moments, self.shrinkage_ = moments, self._estimate.shrinkage
         self.means_ = moments.frame.origin + moments.frame.displacements(moments.means)
         self._offsets = np.log(self.priors_) + [w.log_volume for w in self._estimate.whitenings]
-        self.target_scales_ = np.resize(self._estimate.scales, len(self.classes_))
         self._offsets -= moments.outside * np.log(self.target_scales_) / 2
         self._panels = [_panels(W) for W in self._whitenings]
 
@@ -98,6 +95,11 @@ class QDA(GaussianClassifier):
                 S *= 1 - self._pooling
                 S += self._pooling * moments.within
         return moments
+
+    @property
+    def target_scales_(self) -> Floats:
+        """The scale of each class's shrinkage target: 1 unless it was chosen automatically."""
+        return np.resize(self._estimate.scales, len(self.classes_))
 
     @property
     def _whitenings(self) -> list[Floats]:
