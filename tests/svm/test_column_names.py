@@ -19,10 +19,11 @@ def assert_goes_by_name(method, frame):
 
 
 @pytest.mark.parametrize("names", [*NAMES, ["a", 1, 2]], ids=str)
-def test_a_solution_refuses_other_columns(names):
+def test_a_solution_refuses_other_columns(names, tmp_path):
     frame = pd.DataFrame(X, columns=names)
     solution = cc.SoftMarginPrimal().solve(frame, Y)
-    for same in (solution, pickle.loads(pickle.dumps(solution.detached()))):
+    cc.save(solution, path := tmp_path / "model.cvxclass")
+    for same in (solution, pickle.loads(pickle.dumps(solution.detached())), cc.load(path)):
         assert_goes_by_name(same.decision_function, frame)
 
 
