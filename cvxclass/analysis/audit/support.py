@@ -86,7 +86,7 @@ def audit_pairs(
 def _as_solution(data: Data, C: float, alpha: Floats, b: float, tol: float) -> Solution:
     form = HardMarginPrimal(data.kernel) if math.inf == C else SoftMarginPrimal(C, data.kernel)
     problem = form.problem_on(data)
-    point = point_from_values(form, problem, {"alpha": alpha, "b": b})
+    point = point_from_values(form, problem, {"alpha": alpha, "b": b + problem.kernel_shift(alpha)})
     return solution_from(form, problem, Answer(point, "given", ()), tol)
 
 
