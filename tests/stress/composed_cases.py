@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 import cvxpy as cp
 import numpy as np
 from composed_parts import (
+    BEYOND_SOC,
     CONTINUOUS,
     DISCRETE,
     DOMAINS,
@@ -137,8 +138,16 @@ def random_names(rng):
 
 
 def make_case(seed):
+    """Most cases that no installed mixed-integer solver takes are drawn again."""
     rng = np.random.default_rng([seed, 0])
+    while True:
+        case = random_case(rng)
+        whole = case.selects or DISCRETE.keys() & {case.w, case.b, case.spare}
+        if not (whole and BEYOND_SOC & {case.loss, case.spare, *case.rules}) or rng.random() < 0.1:
+            return case
 
+
+def random_case(rng):
     def pick(options, chance=1.0, otherwise=None):
         return list(options)[rng.integers(len(options))] if rng.random() < chance else otherwise
 
@@ -148,7 +157,7 @@ def make_case(seed):
     X = (rng.normal(size=(n, 2)) + pick([0, 0.7, 2]) * y[:, None]).round(pick([0, 2]))
     loss = pick([*LOSSES, "slack", "slack", "nonneg slack", "hard", "hard"])
     penalties = [p for p in PENALTIES if loss not in UNATTAINED or p not in NOT_COERCIVE]
-    whole = pick(["w", "b", "z"], 0.35)
+    whole = pick(["w", "b", "z"], 0.4)
     return Case(
         X,
         y,

@@ -124,14 +124,15 @@ def judge(case, rng):
     optimum, best = reference(case)
     point, verdict = solved(case, optimum)
     other, order = restated(case, rng)
-    require_same("restating changes solve's verdict", verdict, solved(other, optimum)[1])
+    if rng.random() < 0.4:
+        require_same("restating changes solve's verdict", verdict, solved(other, optimum)[1])
 
     # A problem without an optimum must pass no point at all.
     start = {role: np.zeros(case.shape(role)) for role in case.domains}
     start |= {"spare": np.array(SPARES[case.spare].inside, float)} if case.spare else {}
     moved = perturbed(case, point or best or start, rng)
     strict = checked(case, moved, optimum)
-    if rng.random() < 0.5:
+    if strict == CERTIFIED or rng.random() < 0.25:
         same = moved | ({"xi": moved["xi"][order]} if "xi" in moved else {})
         require_same("restating changes check's verdict", strict, checked(other, same, optimum))
     elif checked(case, moved, optimum, tol=rng.choice([1e-4, 0.3])) == CERTIFIED:

@@ -189,3 +189,5 @@ SPARES = {name: _vector(domain) for name, domain in DOMAINS.items() if name != "
         [1, 5],
     ),
 }
+#: The parts that need more than second-order cones.
+BEYOND_SOC = {"logistic", "exp", "log_sum_exp", "log", "ExpCone", "PowCone3D", "PSD", "NSD"}
