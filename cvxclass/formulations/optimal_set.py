@@ -27,6 +27,11 @@ MAX_EXACT_ENTRIES = 2_000_000
 #: The most multiplications for those columns.
 MAX_EXACT_PRODUCTS = 100_000_000
 
+B_FOLLOWS_ALPHA = (
+    "What is said of b is for these multipliers. With a conditionally positive definite kernel, "
+    "other optimal multipliers may give the same function with another b."
+)
+
 
 def _standard_form(solution: Solution, method: str) -> Any:
     if not is_standard_svm(solution.formulation):
@@ -57,6 +62,7 @@ def uniqueness(solution: Solution) -> UniquenessReport:
             Condition("b", "its interval has width 0", high - low, 0.0),
             Condition("alpha", "every range has width 0", float(width.max()), 0.0, widest),
         ),
+        notes=(B_FOLLOWS_ALPHA,) * bool(problem.centred_on is not None and width.any()),
         b_unique=low == high,
         alpha_unique=not width.any(),
         b_interval=(low, high),
