@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 class Program:
     """An objective and its constraints, each constraint named after its multiplier.
 
+    Constraints given without a name, singly or in a list, are ``constraint1``, ``constraint2`` and
+    so on.
+
     Attributes
     ----------
     problem
@@ -32,9 +35,17 @@ class Program:
     {'x': 3.0, 'price': 6.0}
     """
 
-    def __init__(self, objective: "cp.Minimize | cp.Maximize", /, **constraints: Any) -> None:
+    def __init__(
+        self, objective: "cp.Minimize | cp.Maximize", /, *unnamed: Any, **constraints: Any
+    ) -> None:
         import cvxpy as cp
 
+        from cvxclass.cvxpy_internals import Problem
+        from cvxclass.rewriting import rewritten
+
+        listed = [c for part in unnamed for c in (part if type(part) in (list, tuple) else [part])]
+        free = (name for k in count(1) if (name := f"constraint{k}") not in constraints)
+        constraints = dict(zip(free, listed, strict=False)) | constraints
         if not isinstance(objective, cp.Minimize | cp.Maximize):
             raise ValueError("Wrap the objective in cp.Minimize(...) or cp.Maximize(...).")
         for name, constraint in constraints.items():
@@ -43,9 +54,10 @@ class Program:
                     f"{name} is a {type(constraint).__name__}, not a CVXPY constraint. Give each "
                     "name one constraint that involves a variable, such as xi >= 0."
                 )
-        self.objective = objective
-        self.constraints: dict[str, Any] = constraints
-        self.problem = cp.Problem(objective, list(constraints.values()))
+        done: dict[int, Any] = {}
+        self.objective = rewritten(objective, done)
+        self.constraints: dict[str, Any] = {k: rewritten(c, done) for k, c in constraints.items()}
+        self.problem = Problem(self.objective, list(self.constraints.values()))
         # CVXPY's own name for a variable differs each time that the problem is stated.
         found, spare = self.problem.variables(), (f"unnamed{k}" for k in count(1))
         names = [next(spare) if v.name() == f"var{v.id}" else v.name() for v in found]
@@ -66,7 +78,7 @@ class Program:
 
     def fill(self, values: Mapping[str, Any]) -> None:
         """Write a point into ``problem``, as if a solver had found it."""
-        from cvxpy.reductions.solution import Solution
+        from cvxclass import cvxpy_internals
 
         primal = {v.id: np.reshape(values[name], v.shape) for name, v in self.variables.items()}
         dual = {}
@@ -78,7 +90,7 @@ class Program:
             else:
                 flat = kind in ("SOC", "ExpCone")
                 dual[constraint.id] = value if flat else np.reshape(value, constraint.shape, "F")
-        self.problem.unpack(Solution("optimal", None, primal, dual, {}))
+        cvxpy_internals.fill(self.problem, primal, dual)
 
     def solution(self) -> Any:
         """The values in ``problem``, after you have solved it, as a Solution with its report.

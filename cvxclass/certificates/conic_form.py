@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from cvxclass.arrays import Floats, Indices, dense
+from cvxclass.arrays import Floats, Indices
 from cvxclass.certificates.cones import Cones, unpacking
 from cvxclass.program import Program
 
@@ -142,37 +142,24 @@ class Compiled:
 
     @classmethod
     def of(cls, program: Program) -> "Compiled":
-        """The form compiled for Clarabel. Those for other solvers may carry inferred bounds."""
+        """The conic form, in which every stated constraint must have rows of its own."""
         import cvxpy as cp
-        from cvxpy.reductions.cvx_attr2constr import recover_value_for_leaf
 
-        data, chain, inverse = program.problem.get_problem_data("CLARABEL", solver_opts={})
-        stuffed, dims, width = data["param_prob"], data["dims"], len(data["c"])
-        curved = (tuple(dims.soc), tuple(dims.psd), dims.exp, tuple(dims.p3d), tuple(dims.pnd))
-        P = sp.csc_array(data.get("P", (width, width)), dtype=float)
-        A, offset = sp.csc_array(data["A"]), float(np.sum(inverse[-1]["offset"]))
-        cones = Cones(dims.zero, dims.nonneg, *curved)
-        conic = Conic(P, data["c"], offset, A, np.ravel(data["b"]), cones)
-        if not all(np.isfinite(part).all() for part in (P.data, conic.q, A.data, conic.b)):
+        from cvxclass import cvxpy_internals
+
+        P, q, r, A, b, cones, places, spans = cvxpy_internals.matrices(program.problem)
+        if not all(np.isfinite(part).all() for part in (P.data, q, A.data, b)):
             raise ValueError("The stated problem holds NaN or infinity. Use finite constants.")
-        columns, renamed = {}, chain.compose_var_id_map()
-        for name, variable in program.variables.items():
-            key = renamed.get(variable.id, [variable.id])[0]
-            places = np.zeros(variable.shape)
-            if key in stuffed.var_id_to_col:
-                inner = stuffed.id_to_var[key]
-                count = stuffed.var_id_to_col[key] + 1.0 + np.arange(inner.size)
-                places = recover_value_for_leaf(
-                    variable, count.reshape(inner.shape, order="F"), False
+        conic, rows = Conic(P, q, r, A, b, Cones(*cones)), {}
+        columns = {name: places[variable.id] for name, variable in program.variables.items()}
+        for name, constraint in program.constraints.items():
+            if constraint.id in spans:
+                rows[name] = spans[constraint.id]
+            elif constraint.size:
+                raise ValueError(
+                    f"The constraint {name!r} has no rows of its own in CVXPY's conic form, so it "
+                    "cannot be checked. Write it with real expressions and <=, == or >>."
                 )
-            columns[name] = np.asarray(dense(places)).astype(np.intp) - 1
-        spans, start = {}, 0
-        for constraint in (*inverse[-1]["eq_constr"], *inverse[-1]["other_constr"]):
-            spans[constraint.id] = slice(start, start + constraint.size)
-            start += constraint.size
-        renamed = chain.compose_constr_id_map()
-        keys = {name: renamed.get(c.id, c.id) for name, c in program.constraints.items()}
-        rows = {name: spans[key] for name, key in keys.items() if key in spans}
         sign = 1 if isinstance(program.objective, cp.Minimize) else -1
         return cls(program, conic, columns, rows, sign)
 

@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from cvxclass.arrays import Floats
 from cvxclass.certificates.conic_tolerances import TINY
 from cvxclass.certificates.report import Condition, KKTReport
 from cvxclass.certificates.stated import (
     Places,
     declared,
+    implied_constraints,
     outside_domain,
     stated_objective,
     stated_sides,
@@ -41,6 +43,14 @@ class IntegerReport(KKTReport):
         ]
 
 
+def _violation(constraint: Any) -> tuple[Floats, Floats]:
+    """How far each entry of a constraint is from holding, and the size to measure that by."""
+    with np.errstate(all="ignore"):
+        found = np.abs(np.asarray(constraint.residual, dtype=float))
+    sides = stated_sides(constraint)
+    return found, np.maximum(np.ones(found.size) if sides is None else sides[1], 1)
+
+
 def integer_report(
     program: Program,
     values: Mapping[str, Any],
@@ -57,11 +67,17 @@ def integer_report(
             allowed, where = np.full(found.size, 1e-9), places.of(name, variable.shape)
             checks.append(worst_of(f"{name} domain", "as declared", found, allowed, where))
     for name, constraint in program.constraints.items():
-        found = np.ravel(np.abs(constraint.residual), order="F")
-        sides = stated_sides(constraint)
-        allowed = tol * np.maximum(np.ones(found.size) if sides is None else sides[1], 1)
-        where = places.of(name, np.shape(constraint.residual))
+        found, size = _violation(constraint)
+        where = places.of(name, found.shape)
+        found, allowed = np.ravel(found, order="F"), tol * size
         checks.append(worst_of(f"{name} feasibility", "holds", found, allowed, where))
+    parts = (program.objective, *program.constraints.values())
+    if implied := [pair for part in parts for pair in implied_constraints(part)]:
+        found = np.array([_violation(rule)[0].max() for rule, _ in implied])
+        # Just past a pole an atom has the wrong sign and any size, so nothing is allowed there.
+        allowed = np.where([divides for _, divides in implied], TINY, tol)
+        formula = "each atom is defined"
+        checks.append(worst_of("atoms' domains", formula, found, allowed, lambda _: None))
     gap = abs(primal - bound) / max(abs(primal), TINY)
     checks.append(Condition("gap", "objective = solver's bound", gap, tol))
     labels["notes"] = (*labels["notes"], NOTE)

@@ -43,8 +43,10 @@ class Places:
 
 def stated_objective(program: Program, values: Mapping[str, Any]) -> float:
     """Put the variables' values in the program, and evaluate its objective."""
+    from cvxclass.cvxpy_internals import assign
+
     for name, variable in program.variables.items():
-        variable.save_value(np.asarray(values[name], dtype=float))
+        assign(variable, values[name])
     with np.errstate(all="ignore"):
         return float(np.asarray(program.objective.value).item())
 
@@ -63,13 +65,13 @@ def addends(expression: Any) -> list[Any]:
 
 def stated_sides(constraint: Any) -> tuple[Floats, Floats] | None:
     """The room left in an equality or inequality, and the size of its sides. None for a cone."""
-    from cvxpy import constraints as kinds
-
-    if not isinstance(constraint, kinds.Inequality | kinds.Equality | kinds.NonNeg | kinds.Zero):
+    kind = type(constraint).__name__
+    if kind not in ("Inequality", "Equality", "NonNeg", "NonPos", "Zero"):
         return None
     with np.errstate(all="ignore"):
         sides = [np.asarray(dense(side.value), dtype=float) for side in constraint.args]
-        low, high = np.broadcast_arrays(sides[0] if len(sides) > 1 else 0.0, sides[-1])
+        pair = sides if len(sides) > 1 else [*sides, 0.0] if kind == "NonPos" else [0.0, *sides]
+        low, high = np.broadcast_arrays(*pair)
         size = np.nan_to_num(np.maximum(np.abs(low), np.abs(high)), posinf=0.0)
         return np.ravel(high - low, order="F"), np.ravel(size, order="F")
 
@@ -79,9 +81,11 @@ def implied_constraints(expression: Any) -> Iterator[tuple[Any, bool]]:
 
     CVXPY evaluates an atom outside its domain too: ``inv_pos(-3)`` is -1/3, not infinity.
     """
+    from cvxclass.cvxpy_internals import own_domain
+
     kind = type(expression).__name__
     if not (kind == "quad_over_lin" and expression.args[1].is_constant()):
-        own = expression.args if kind == "indicator" else getattr(expression, "_domain", list)()
+        own = expression.args if kind == "indicator" else own_domain(expression)
         for constraint in (c for c in own if c.variables()):
             exponent = getattr(expression, "p", 1)
             negative = bool(np.any(np.less(getattr(exponent, "value", exponent), 0)))
@@ -92,10 +96,52 @@ def implied_constraints(expression: Any) -> Iterator[tuple[Any, bool]]:
 
 def declared(variable: Any) -> list[str]:
     """What a variable was declared to be, such as nonneg or boolean."""
-    return [k for k, flag in variable.attributes.items() if flag is not None and flag is not False]
+    from cvxclass.cvxpy_internals import attributes
+
+    return list(attributes(variable))
 
 
 def outside_domain(variable: Any, value: Any) -> Floats:
-    """How far each entry is from what the variable was declared to be."""
-    value = np.asarray(value)
-    return np.ravel(np.abs(value - dense(variable.project(value))), order="F")
+    """For each entry, the largest violation of anything that the variable was declared to be."""
+    value = np.reshape(np.asarray(dense(value), dtype=float), variable.shape)
+    found = np.zeros(variable.shape)
+    for attribute in declared(variable):
+        found = np.maximum(found, ATTRIBUTES[attribute](value, variable))
+    return np.ravel(found, order="F")
+
+
+def _marked(variable: Any, attribute: str) -> Any:
+    from cvxclass.cvxpy_internals import marked
+
+    return marked(variable, attribute)
+
+
+def _asymmetry(v: Floats) -> Floats:
+    return np.abs(v - v.mT) / 2
+
+
+def _outside_psd(v: Floats) -> Floats:
+    least = np.linalg.eigvalsh((v + v.mT) / 2)[..., :1, None]
+    return np.maximum(_asymmetry(v), -least)
+
+
+def _outside_bounds(v: Floats, variable: Any) -> Floats:
+    low, high = (dense(getattr(bound, "value", bound)) for bound in variable.bounds)
+    return np.maximum(low - v, v - high)
+
+
+#: The violation of each attribute at a value v. As in CVXPY, pos and neg allow zero.
+ATTRIBUTES: dict[str, Callable[[Floats, Any], Floats]] = {
+    "nonneg": lambda v, _: -v,
+    "pos": lambda v, _: -v,
+    "nonpos": lambda v, _: v,
+    "neg": lambda v, _: v,
+    "bounds": _outside_bounds,
+    "symmetric": lambda v, _: _asymmetry(v),
+    "PSD": lambda v, _: _outside_psd(v),
+    "NSD": lambda v, _: _outside_psd(-v),
+    "diag": lambda v, _: np.abs(v) * (1 - np.eye(v.shape[-1])),
+    "sparsity": lambda v, x: np.abs(v) * ~_marked(x, "sparsity"),
+    "integer": lambda v, x: np.abs(v - np.round(v)) * _marked(x, "integer"),
+    "boolean": lambda v, x: np.minimum(np.abs(v), np.abs(v - 1)) * _marked(x, "boolean"),
+}

@@ -1,10 +1,7 @@
 """Handing a stated program to one of CVXPY's solvers."""
 
 import functools
-import math
-import threading
 import time
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +22,8 @@ MAX_ENTRIES = 20_000_000
 MAX_COUPLED = 25_000
 #: What CVXPY and Clarabel hold for each entry of the Gram matrix in the dual; RKHS takes double.
 BYTES_PER_ENTRY = 220
+#: A longer time limit is none. SCIP refuses one past 1e20 seconds.
+LONGEST = 1e15
 
 # Each solver's own words for an iteration limit and a time limit.
 LIMIT_NAMES = {
@@ -32,6 +31,7 @@ LIMIT_NAMES = {
     "OSQP": ("max_iter", "time_limit"),
     "SCS": ("max_iters", "time_limit_secs"),
     "HIGHS": ("qp_iteration_limit", "time_limit"),
+    "SCIP": ("limits/totalnodes", "limits/time"),
     "PIQP": ("max_iter", None),
 }
 # Settings that keep a solver from giving up on a problem that is known to have a solution.
@@ -48,8 +48,6 @@ ASSUME_FEASIBLE = {
 STURDIER = {"CLARABEL": {"static_regularization_constant": 1e-6}}
 # The finish does the work of OSQP's polishing, which can print a line that nothing silences.
 BEFORE_FINISH = {"OSQP": {"polishing": False}}
-# Threads that overlap in catch_warnings restore each other's filters, and leave one on for good.
-_FILTERING = threading.Lock()
 
 
 class Run(NamedTuple):
@@ -127,7 +125,7 @@ def limit_settings(solver: str, budget: Budget) -> dict[str, Any]:
     seconds = max(budget.deadline - time.monotonic(), 1e-6)
     # To some solvers a limit of zero is no limit, so a spent budget is one step and a microsecond.
     steps = budget.max_iter and max(budget.allow(budget.max_iter), 1)
-    left = [steps, math.isfinite(seconds) and seconds]
+    left = [steps, seconds < LONGEST and seconds]
     settings = {}
     for name, value in zip(LIMIT_NAMES.get(solver, (None, None)), left, strict=True):
         if value and name is None:
@@ -141,13 +139,16 @@ def _require_accepted(solver: str, settings: dict[str, Any]) -> None:
     """Refuse settings with which the solver fails even on the simplest problem."""
     import cvxpy as cp
 
+    from cvxclass import cvxpy_internals
+
     x = cp.Variable()
     problem = cp.Problem(cp.Minimize(x), [x >= 0])
-    problem_data, chain, _ = problem.get_problem_data(solver)
     settings = {name: value for name, value in settings.items() if name != "verbose"}
     try:
-        chain.solve_via_data(problem, problem_data, False, False, dict(settings))
-    except (cp.SolverError, TypeError, ValueError) as error:
+        cvxpy_internals.solve(problem, solver, settings)
+    except (cp.SolverError, KeyError, TypeError, ValueError) as error:
+        if problem.solver_stats is not None:  # It ran, and a tight limit may have stopped it.
+            return
         ours = (ASSUME_FEASIBLE.get(solver, {}) | STURDIER.get(solver, {})).items()
         shown = {name: value for name, value in settings.items() if (name, value) not in ours}
         raise ValueError(
@@ -159,6 +160,8 @@ def run(program: Program, solver: str, settings: dict[str, Any], budget: Budget)
     """Solve the program. ``values`` is empty if the solver gave no finite point."""
     import cvxpy as cp
 
+    from cvxclass import cvxpy_internals
+
     require_installed(solver)
     problem, asked = program.problem, settings
     settings = limit_settings(solver, budget) | asked
@@ -167,24 +170,14 @@ def run(program: Program, solver: str, settings: dict[str, Any], budget: Budget)
         size = sum(part.size for part in (*problem.variables(), *problem.constraints))
         settings.setdefault("qp_iteration_limit", 1000 + 20 * size)
     try:
-        problem_data, chain, inverse = problem.get_problem_data(solver, solver_opts=settings)
-    except cp.SolverError as error:
+        cvxpy_internals.solve(problem, solver, settings)
+    except cvxpy_internals.CannotSolve as error:
         raise ValueError(
             f'{solver} cannot solve this kind of problem. Use solver="CLARABEL", or leave it out.'
         ) from error
-    verbose = settings.pop("verbose", False)
-    with np.errstate(all="ignore"):
-        try:
-            answer = chain.solve_via_data(problem, problem_data, False, verbose, settings)
-            if getattr(getattr(answer, "info", None), "status", None) == "interrupted":
-                raise KeyboardInterrupt  # OSQP takes the signal itself and only reports it.
-            # The certificate judges the answer, so CVXPY's warnings about its accuracy add nothing.
-            with _FILTERING, warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                problem.unpack_results(answer, chain, inverse)
-        except (cp.SolverError, TypeError, ValueError):
-            _require_accepted(solver, asked)
-            return Run({}, f"{solver} failed")
+    except (cp.SolverError, KeyError, TypeError, ValueError):
+        _require_accepted(solver, asked)
+        return Run({}, f"{solver} failed")
     iterations = int(problem.solver_stats.num_iters or 0)
     budget.spend(iterations)
     values = program.values()

@@ -8,6 +8,9 @@ from typing import Any
 from cvxclass import threads
 from cvxclass.parameters import require_count, require_positive
 
+#: The largest count that every solver's integers hold.
+MOST_ITERATIONS = 2**31 - 1
+
 
 @dataclass(frozen=True)
 class Options:
@@ -36,6 +39,7 @@ class Options:
             require_positive("tol", self.tol)
         if self.max_iter is not None:
             require_count("max_iter", self.max_iter)
+            object.__setattr__(self, "max_iter", int(min(self.max_iter, MOST_ITERATIONS)))
         if self.time_limit is not None:
             require_positive("time_limit", self.time_limit, infinite=True)
         require_positive("cache_size", self.cache_size)

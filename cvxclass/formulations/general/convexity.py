@@ -3,18 +3,21 @@
 from collections.abc import Iterator
 from typing import Any
 
+from cvxclass.certificates.scope import require_checkable
 from cvxclass.formulations.general.notation import Notation
 from cvxclass.program import Program
 
 
 def require_convex(program: Program, notation: Notation) -> None:
-    """Raise ``ValueError`` unless CVXPY's rules prove the program convex, integers aside."""
+    """Raise ``ValueError`` unless CVXPY's rules prove the program convex, integers aside.
+
+    It must also hold nothing that the certificates cannot check.
+    """
     if not program.variables:
         raise ValueError("The stated problem has no variables. Use cp.Variable in state.")
-    if any(variable.is_complex() for variable in program.variables.values()):
-        raise ValueError("A variable is complex. State its real and imaginary parts separately.")
     for parameter in (p for p in program.problem.parameters() if p.value is None):
         raise ValueError(f"The cp.Parameter {parameter.name()} has no value. Set it in state.")
+    require_checkable(program)
     if program.problem.is_dcp():
         return
     for place, expression, wanted in _requirements(program):
@@ -24,6 +27,8 @@ def require_convex(program: Program, notation: Notation) -> None:
             reason = f"is {found} where a {wanted} term is needed".replace("a affine", "an affine")
             if not term.is_dcp():
                 reason = "is neither convex nor concave by CVXPY's rules of composition"
+            if type(term).__name__ in ("MulExpression", "multiply") and not term.is_dcp():
+                reason += " (a square is cp.square(x), cp.sum_squares(x) or cp.quad_form(x, P))"
             raise ValueError(
                 f"The problem is not convex: in {place}, {notation.spelled(notation.of(term))} "
                 f"{reason}. Rewrite that term with CVXPY's convex atoms, or replace it with a "

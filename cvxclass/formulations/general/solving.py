@@ -74,8 +74,7 @@ def _raw_answer(statement: Statement, options: Options, budget: Budget) -> Answe
     """The named solver's answer to the problem exactly as it was stated."""
     program, solver = statement.program, str(options.solver)
     settings = limits(solver, budget) | (options.solver_options or {})
-    with np.errstate(invalid="ignore"):  # CVXPY multiplies zeros by infinite bounds.
-        result = cvxpy_route.run(program, solver, settings, budget)
+    result = cvxpy_route.run(program, solver, settings, budget)
     if not result.values:
         refuse_if_hopeless(statement)
         return None

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from cvxclass.certificates.conic_form import Compiled
+from cvxclass.certificates.stated import stated_objective
 from cvxclass.program import Program
 from cvxclass.solvers import cvxpy_route
 from cvxclass.solvers.conic import search as conic_search
@@ -48,59 +49,88 @@ def choose(program: Program, solver: str | None) -> str:
 
 def search(program: Program, solver: str, options: Options, budget: Budget) -> tuple[Any, str]:
     """The best values found, if any, and a line for the report. ``max_iter`` counts nodes."""
+    from cvxclass.cvxpy_internals import branch_and_bound_result
+
     nodes, seconds, settings = SOLVERS[solver]
     limits = {nodes: options.max_iter, seconds: max(budget.deadline - time.monotonic(), 1e-3)}
-    settings = settings | {k: v for k, v in limits.items() if v and math.isfinite(v)}
+    settings = settings | {k: v for k, v in limits.items() if v and v < cvxpy_route.LONGEST}
     settings |= options.solver_options or {}
-    with np.errstate(invalid="ignore"):  # CVXPY multiplies zeros by infinite bounds.
-        result = cvxpy_route.run(program, solver, settings, Budget(Options()))
+    result = cvxpy_route.run(program, solver, settings, Budget(Options()))
     if not result.values:
         return {}, result.stage
-    stats = program.problem.solver_stats.extra_stats
-    count = stats["model"].getNTotalNodes() if solver == "SCIP" else stats.mip_node_count
+    count = branch_and_bound_result(program.problem)[0]
     budget.spend(count)
     return result.values, f"{solver}: {count} nodes of branch and bound, {program.problem.status}"
 
 
 def solver_bound(program: Program) -> float:
     """The bound on the optimum that the last solver reached; NaN if it is not known."""
+    from cvxclass.cvxpy_internals import branch_and_bound_result
+
     stats = program.problem.solver_stats
     if stats is None or stats.solver_name not in SOLVERS:
         return math.nan
-    solver, details = stats.solver_name, stats.extra_stats
-    bound = details["model"].getDualbound() if solver == "SCIP" else details.mip_dual_bound
-    # The solver minimises, and does not see a constant in the objective.
-    with np.errstate(invalid="ignore"):
-        constant = program.problem.get_problem_data(solver)[2][-1]["offset"]
-    sign = 1 if type(program.objective).__name__ == "Minimize" else -1
-    return float(sign * (bound + np.sum(constant)))
-
-
-def integer_names(program: Program) -> list[str]:
-    """The variables that take whole values."""
-    flags = {name: variable.attributes for name, variable in program.variables.items()}
-    return [name for name, flag in flags.items() if flag["boolean"] or flag["integer"]]
+    return branch_and_bound_result(program.problem)[1]
 
 
 def with_fixed(program: Program, fixed: Mapping[str, Any]) -> Program:
     """The program with constants in place of some variables."""
     import cvxpy as cp
 
-    constants = {id(program.variables[name]): cp.Constant(value) for name, value in fixed.items()}
-    parts = {name: c.tree_copy(constants) for name, c in program.constraints.items()}
+    constants = {name: cp.Constant(value) for name, value in fixed.items()}
+    return _replaced(program, constants, program.constraints)
+
+
+def _replaced(program: Program, new: Mapping[str, Any], constraints: Mapping[str, Any]) -> Program:
+    """The objective and these constraints, with ``new`` in place of the variables it names."""
+    from cvxclass.cvxpy_internals import substituted
+
+    by_id = {id(program.variables[name]): part for name, part in new.items()}
+    parts = {name: substituted(constraint, by_id) for name, constraint in constraints.items()}
     kept = {name: constraint for name, constraint in parts.items() if constraint.variables()}
-    return Program(program.objective.tree_copy(constants), **kept)
+    result = Program(substituted(program.objective, by_id), **kept)
+    # Unnamed variables would otherwise be numbered afresh.
+    left = {id(variable) for variable in result.variables.values()}
+    result.variables = {k: v for k, v in {**program.variables, **new}.items() if id(v) in left}
+    return result
+
+
+def _discrete_part_fixed(
+    program: Program, values: Mapping[str, Any]
+) -> tuple[Program, dict[str, Any]]:
+    """The convex program left by the nearest discrete choices, and the variables they settle."""
+    import cvxpy as cp
+
+    from cvxclass.cvxpy_internals import attributes, marked
+
+    stated_objective(program, values)
+    constraints, settled, relaxed = dict(program.constraints), {}, {}
+    for name, constraint in program.constraints.items():
+        if isinstance(constraint, cp.FiniteSet):
+            expression, allowed = constraint.args[0], constraint.args[1].value
+            nearest = allowed[np.abs(np.subtract.outer(expression.value, allowed)).argmin(axis=-1)]
+            constraints[name] = expression == nearest
+            settled |= {k: nearest + 0.0 for k, v in program.variables.items() if v is expression}
+    for name, variable in program.variables.items():
+        whole, rounded = marked(variable, "boolean") | marked(variable, "integer"), values[name]
+        if whole.all():
+            settled[name] = np.round(rounded) + 0.0
+        elif whole.any() and name not in settled:
+            kept = attributes(variable) | {"boolean": False, "integer": False}
+            relaxed[name] = cp.Variable(variable.shape, **kept)
+            constraints[f"{name} is whole"] = variable[whole] == np.round(rounded)[whole]
+    constants = {name: cp.Constant(value) for name, value in settled.items()}
+    return _replaced(program, relaxed | constants, constraints), settled
 
 
 def refined(program: Program, values: Mapping[str, Any]) -> dict[str, Any] | None:
-    """The best point with the same whole values, free of what their tolerance lets through."""
-    whole = {name: np.round(values[name]) + 0.0 for name in integer_names(program)}
-    convex = with_fixed(program, whole)
+    """The best point with the same discrete choices, free of what their tolerance lets through."""
+    convex, settled = _discrete_part_fixed(program, values)
     if not convex.variables:
-        return whole
+        return settled
     compiled = Compiled.of(convex)
     for outcome in conic_search.attempts(compiled.conic, "CLARABEL", {}, Budget(Options())):
         if outcome.claim == "point":
             found = compiled.values(finish(compiled.conic, outcome.pair))
-            return {name: (whole | found)[name] for name in program.variables}
+            return {name: (settled | found)[name] for name in program.variables}
     return None

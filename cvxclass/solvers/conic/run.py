@@ -97,19 +97,17 @@ def run(
 
 
 def _by_clarabel(conic: Conic, solver: str, settings: dict[str, Any], budget: Budget) -> Outcome:
-    from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import CLARABEL
+    from cvxclass import cvxpy_internals
 
-    data = {"P": conic.P, "c": conic.q, "A": conic.A, "b": conic.b, "dims": conic.cones}
     settings = {"max_threads": threads.available()} | settings
     try:
-        found = CLARABEL().solve_via_data(data, False, settings.pop("verbose", False), settings)
+        found, word = cvxpy_internals.clarabel(conic, settings)
     except TypeError as error:
         raise ValueError(f"{error} Correct solver_options.") from error
     budget.spend(found.iterations)
-    status = str(found.status)
     claims = {"PrimalInfeasible": "infeasible", "DualInfeasible": "unbounded"}
-    claim = claims.get(status.removeprefix("Almost"), "point")
-    stage = f"{solver}: {found.iterations} iterations, {CLARABEL.STATUS_MAP.get(status, status)}"
+    claim = claims.get(str(found.status).removeprefix("Almost"), "point")
+    stage = f"{solver}: {found.iterations} iterations, {word}"
     return Outcome(Pair(np.array(found.x), np.array(found.z)), claim, stage)
 
 
@@ -124,6 +122,8 @@ def _by_osqp(conic: Conic, solver: str, settings: dict[str, Any], budget: Budget
     except (TypeError, ValueError, osqp.OSQPException) as error:
         raise ValueError(f"OSQP refused its settings ({error}). Correct solver_options.") from error
     found = problem.solve(raise_error=False)
+    if found.info.status == "interrupted":
+        raise KeyboardInterrupt  # OSQP takes the signal itself and only reports it.
     budget.spend(found.info.iter)
     claim = "nothing" if "infeasible" in found.info.status else "point"
     stage = f"{solver}: {found.info.iter} iterations, {found.info.status}"
@@ -132,6 +132,8 @@ def _by_osqp(conic: Conic, solver: str, settings: dict[str, Any], budget: Budget
 
 def _through_cvxpy(conic: Conic, solver: str, settings: dict[str, Any], budget: Budget) -> Outcome:
     import cvxpy as cp
+
+    from cvxclass.cvxpy_internals import multiplier_parts
 
     x, cones, A = cp.Variable(len(conic.q), name="x"), conic.cones, sp.csr_array(conic.A)
     objective = conic.q @ x
@@ -148,14 +150,14 @@ def _through_cvxpy(conic: Conic, solver: str, settings: dict[str, Any], budget: 
     result, z = cvxpy_route.run(program, solver, settings, budget), np.zeros(len(conic.b))
     if x.value is None:
         return Outcome(Pair(np.zeros(x.size), z), "nothing", result.stage)
-    if any(v.value is None for constraint, _ in parts for v in constraint.dual_variables):
+    if any(v is None for constraint, _ in parts for v in multiplier_parts(constraint)):
         z = run(conic, "CLARABEL", {}, Budget(Options())).pair.z
         return Outcome(Pair(x.value, z), "point", f"{result.stage}, with CLARABEL's multipliers")
     for constraint, places in parts:
         if isinstance(constraint, cp.PSD):
             z[places] = np.ravel(constraint.dual_value) @ unpacking(constraint.shape[0])
         else:
-            duals = [np.reshape(v.value, (len(places), -1)) for v in constraint.dual_variables]
+            duals = [np.reshape(v, (len(places), -1)) for v in multiplier_parts(constraint)]
             z[places] = np.hstack(duals).reshape(np.shape(places))
     return Outcome(Pair(x.value, z), "point", result.stage)
 
