@@ -5,6 +5,7 @@ and tests/workbench/test_cvxpy_internals.py has a test for each name here. Impor
 imports CVXPY, which is slow, so callers import it where they need it.
 """
 
+import inspect
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -20,6 +21,10 @@ from cvxpy.reductions.solution import Solution
 from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import CLARABEL
 
 from cvxclass.arrays import EPS, Floats, Indices, dense
+
+#: CVXPY's default compiler is the quickest on small problems, but its memory can grow with the
+#: square of an expression's size, and it crashes when that runs out. Past this size, SciPy's runs.
+MAX_DEFAULT_COMPILER = 5_000
 
 
 class Problem(cp.Problem):
@@ -40,9 +45,20 @@ class Problem(cp.Problem):
             context.solver_supports_bounds = False
         self._context = context
 
+    def get_problem_data(self, solver: Any, *args: Any, **options: Any) -> Any:
+        bound = inspect.signature(super().get_problem_data).bind(solver, *args, **options)
+        large = max(map(_largest, (self.objective, *self.constraints))) > MAX_DEFAULT_COMPILER
+        if large and bound.arguments.get("canon_backend") is None:
+            bound.arguments["canon_backend"] = cp.SCIPY_CANON_BACKEND
+        return super().get_problem_data(**bound.arguments)
+
     def is_mixed_integer(self) -> bool:
         finite = any(isinstance(constraint, cp.FiniteSet) for constraint in self.constraints)
         return finite or bool(super().is_mixed_integer())
+
+
+def _largest(part: Any) -> int:
+    return max([getattr(part, "size", 1), *map(_largest, part.args)])
 
 
 def attributes(variable: Any) -> dict[str, Any]:

@@ -73,7 +73,7 @@ def _objection(part: Any, whole: Any) -> str | None:
             return "is inside an indicator. State it as a constraint."
     if kind == "von_neumann_entr" and part.quad_approx:
         return "is compiled to an approximation. Leave quad_approx out."
-    if kind == "perspective" and any(implied_constraints(part.f)):
+    if kind == "PerspectiveAtom" and any(implied_constraints(part.f)):
         return "hides the domain of its function. Write it with cp.quad_over_lin or cp.rel_entr."
     if kind == "QuadForm" and not _as_declared(part.args[1]):
         return (

@@ -22,6 +22,10 @@ from cvxclass.certificates import scope
 from cvxclass.certificates.stated import ATTRIBUTES
 
 IRIS = tuple(part[50:] for part in load_iris(return_X_y=True))
+# CVXPY warns about its own handling of these, and the library lets its warnings through.
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:Reading from a sparse CVXPY", r"ignore:\s+You didn't specify", r"ignore:\s+Explicitly"
+)
 
 
 @dataclass
@@ -97,7 +101,7 @@ def test_finite_set_gives_the_best_of_all_choices():
 def test_finite_set_of_an_expression(allowed, optimum):
     def build():
         x = cp.Variable(2, name="x")
-        return cc.Program(cp.Minimize(cp.norm1(x - [0, 1.4])), t=cp.FiniteSet(x + [1, 1], allowed))
+        return cc.Program(cp.Minimize(cp.norm1(x - [0, 1.4])), t=cp.FiniteSet(x + 1, allowed))
 
     assert solved(build).objective == pytest.approx(optimum)
 
@@ -182,11 +186,6 @@ def test_an_attribute_that_is_not_known_is_refused():
         solved(lambda: cc.Program(cp.Minimize(cp.abs(x))))
 
 
-def non_positive(x):
-    with pytest.warns(Warning, match="NonPos"):
-        return kinds.NonPos(x - 3)
-
-
 # Each holds at x = (2, 2, 1), and not at the point beside it.
 CONSTRAINT_CASES = {
     "Equality": (lambda x: x[0] == x[1], [2, 3, 1]),
@@ -196,7 +195,7 @@ CONSTRAINT_CASES = {
     "Inequality, infinite": (lambda x: x >= [1, -np.inf, 0], [0, 2, 1]),
     "Zero": (lambda x: kinds.Zero(x[0] - 2), [1, 2, 1]),
     "NonNeg": (kinds.NonNeg, [2, -2, 1]),
-    "NonPos": (non_positive, [2, 4, 1]),
+    "NonPos": (lambda x: kinds.NonPos(x - 3), [2, 4, 1]),
     "SOC": (lambda x: cp.SOC(x[0] + 1, x[1:]), [2, 3, 1]),
     "RSOC": (lambda x: kinds.RSOC(x[0], x[1], x[2:]), [2, 2, 3]),
     "PSD": (lambda x: cp.bmat([[x[0], x[2]], [x[2], x[1]]]) >> 0, [2, 2, 3]),
