@@ -37,6 +37,7 @@ class Options:
             raise ValueError('solver_options go to a CVXPY solver. Name it, as in solver="OSQP".')
         if self.tol is not None:
             require_positive("tol", self.tol)
+            object.__setattr__(self, "tol", float(self.tol))
         if self.max_iter is not None:
             require_count("max_iter", self.max_iter)
             object.__setattr__(self, "max_iter", int(min(self.max_iter, MOST_ITERATIONS)))
