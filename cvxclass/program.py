@@ -87,7 +87,7 @@ class Program:
             kind = type(constraint).__name__
             if kind == "PowCone3D":
                 dual[constraint.id] = np.reshape(value, (-1, 3)).T
-            else:
+            elif kind != "RSOC":  # Its multiplier here is that of the equivalent SOC.
                 flat = kind in ("SOC", "ExpCone")
                 dual[constraint.id] = value if flat else np.reshape(value, constraint.shape, "F")
         cvxpy_internals.fill(self.problem, primal, dual)

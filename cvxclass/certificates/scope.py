@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from cvxclass.certificates.stated import ATTRIBUTES, declared, implied_constraints
 from cvxclass.program import Program
 
@@ -75,6 +77,8 @@ def _objection(part: Any, whole: Any) -> str | None:
         return "is compiled to an approximation. Leave quad_approx out."
     if kind == "PerspectiveAtom" and any(implied_constraints(part.f)):
         return "hides the domain of its function. Write it with cp.quad_over_lin or cp.rel_entr."
+    if kind == "quad_over_lin" and part.args[1].is_constant() and np.min(part.args[1].value) <= 0:
+        return "divides by a constant that is not positive. Correct its sign."
     if kind == "QuadForm" and not _as_declared(part.args[1]):
         return (
             "has a matrix that is not symmetric and semidefinite, so the problem is not convex. "
@@ -87,7 +91,7 @@ def _as_declared(matrix: Any) -> bool:
     """Whether a matrix is as definite as CVXPY takes it to be, by declaration or by its test."""
     from cvxclass.rewriting import semidefinite
 
+    sign, value = 1 if matrix.is_psd() else -1 if matrix.is_nsd() else 0, matrix.value
     if matrix.is_complex():
-        return False
-    sign = 1 if matrix.is_psd() else -1 if matrix.is_nsd() else 0
-    return not sign or semidefinite(sign * matrix.value, DECLARED_DEFINITE)
+        value = np.block([[value.real, -value.imag], [value.imag, value.real]])
+    return not sign or semidefinite(sign * value, DECLARED_DEFINITE)

@@ -172,9 +172,10 @@ def run(program: Program, solver: str, settings: dict[str, Any], budget: Budget)
     try:
         cvxpy_internals.solve(problem, solver, settings)
     except cvxpy_internals.CannotSolve as error:
-        raise ValueError(
-            f'{solver} cannot solve this kind of problem. Use solver="CLARABEL", or leave it out.'
-        ) from error
+        remedy = 'Use solver="CLARABEL", or leave it out.'
+        if problem.is_mixed_integer():
+            remedy = "With whole values, HIGHS takes linear terms, and SCIP also squares and norms."
+        raise ValueError(f"{solver} cannot solve this kind of problem. {remedy}") from error
     except (cp.SolverError, KeyError, TypeError, ValueError):
         _require_accepted(solver, asked)
         return Run({}, f"{solver} failed")

@@ -93,6 +93,7 @@ def test_finite_set_gives_the_best_of_all_choices():
     assert solution.objective == pytest.approx(cost(best), rel=1e-8)
     relaxed = cc.SoftMarginPrimal().solve(features, y)
     assert "t feasibility" in form.check(features, y, w=relaxed.w, b=relaxed.b).failed
+    assert "w ∈ {−1, 0, 1}" in str(form)
     with pytest.raises(ValueError, match="mixed-integer"):
         form.dual().solve(features, y)
 
@@ -215,6 +216,19 @@ def test_each_constraint_is_checked(case):
     assert "rule feasibility" in verdict_on(lambda: stated, outside).failed
 
 
+@pytest.mark.parametrize("case", CONSTRAINT_CASES)
+def test_each_constraint_is_solved_as_cvxpy_solves_it(case):
+    rule, outside = CONSTRAINT_CASES[case]
+
+    def parts():
+        x = cp.Variable(3, name="x")
+        return cp.Minimize(cp.sum_squares(x - outside)), [rule(x)]
+
+    optimum = cp.Problem(*parts()).solve(solver="SCIP" if case == "FiniteSet" else "CLARABEL")
+    solution = solved(lambda: cc.Program(*parts()))
+    assert solution.problem.value == pytest.approx(optimum, rel=1e-5)
+
+
 def subclasses(kind):
     return {found for child in kind.__subclasses__() for found in (child, *subclasses(child))}
 
@@ -264,6 +278,7 @@ REFUSED = [
     ("from a solver", lambda x: support(x) <= 1),
     ("hides the domain", lambda x: over_pole(x) <= 1),
     ("not convex", lambda x: cp.quad_form(x, cp.psd_wrap(INDEFINITE)) <= 1),
+    ("not positive", lambda x: cp.quad_over_lin(x, -1) <= 1),
     ("not convex", lambda x: cp.quad_form(x, 1e-12 * INDEFINITE) <= 1),
     ("not convex", lambda x: cp.quad_form(x, cp.psd_wrap(np.tri(3))) <= 1),
     ("not convex", lambda x: cp.quad_form(cp.Variable(99), cp.psd_wrap(-sp.eye_array(99))) <= 1),

@@ -19,6 +19,8 @@ SUM, PRODUCT, ATOM = range(3)
 FIRST_WORD = 0xF0000
 #: Arrays with more entries than this are not compared with the data.
 MAX_COMPARED = 1_000_000
+#: A longer finite set is shown by a name.
+MAX_LISTED = 8
 
 Text = tuple[str, int]
 
@@ -59,6 +61,8 @@ class Notation:
             if len(high.variables()) > len(low.variables()):
                 return f"{self.of(high)} ≥ {self.of(low)}"
             return f"{self.of(low)} ≤ {self.of(high)}"
+        if kind == "FiniteSet" and sides[1].size <= MAX_LISTED:
+            return f"{self.of(sides[0])} ∈ {{{', '.join(map(self.scalar, sides[1].value))}}}"
         texts = [self.of(side) for side in sides]
         endings = {"NonNeg": " ≥ 0", "NonPos": " ≤ 0", "Zero": " = 0", "PSD": " ⪰ 0"}
         if kind in endings or kind == "Equality":
@@ -77,10 +81,12 @@ class Notation:
         if kind in ("Variable", "Parameter"):
             return self.word(e.name()), ATOM
         if e.is_constant() and not e.parameters():
+            if e.is_complex():
+                return self.unnamed(np.asarray(dense(e.value)).tobytes()), ATOM
             return self._constant(np.asarray(dense(e.value), dtype=float))
         first, last = e.args[0], e.args[-1]
         match kind:
-            case "Promote" | "broadcast_to" | "reshape" | "psd_wrap":
+            case "Promote" | "broadcast_to" | "reshape" | "psd_wrap" | "nsd_wrap":
                 return self._text(first)
             case "AddExpression":
                 terms = [term for term in map(of, e.args) if term != "0"]
