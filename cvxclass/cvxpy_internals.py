@@ -144,8 +144,7 @@ def matrices(problem: Any) -> Matrices:
         if key in stuffed.var_id_to_col:
             inner = stuffed.id_to_var[key]
             count = stuffed.var_id_to_col[key] + 1.0 + np.arange(inner.size)
-            shape = inner.shape
-            places = recover_value_for_leaf(variable, count.reshape(shape, order="F"), False)
+            places = recover_value_for_leaf(variable, count.reshape(inner.shape, order="F"), False)
         columns[variable.id] = np.asarray(dense(places)).astype(np.intp) - 1
     spans, start = {}, 0
     for constraint in (*inverse[-1]["eq_constr"], *inverse[-1]["other_constr"]):

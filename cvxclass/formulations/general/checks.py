@@ -15,6 +15,7 @@ from cvxclass.formulations.general import integer as general_integer
 from cvxclass.formulations.general import solving as general
 from cvxclass.formulations.general.answers import Statement
 from cvxclass.formulations.solution import Solution
+from cvxclass.kernels.spaces import KernelSpace
 from cvxclass.program import Program
 from cvxclass.solvers.conic import search as conic_search
 from cvxclass.solvers.conic.branch_and_bound import solver_bound
@@ -72,7 +73,13 @@ def _read(statement: Statement, given: Mapping[str, Any]) -> dict[str, Floats]:
         del given["b"]
     found = {}
     if "c" in given and "c" not in shapes and "w" in shapes and "w" not in given:
-        found["w"] = data.X.T @ _per_row(data, "c", given.pop("c"), (data.n, *shapes["w"][1:]))
+        c = _per_row(data, "c", given.pop("c"), (data.n, *shapes["w"][1:]))
+        found["w"] = data.X.T @ c
+        if isinstance(space := data.space, KernelSpace) and space.centred_on is not None:
+            # c and b go with the kernel as given, and the statement with its centred matrix.
+            space.centred_on.require_balance(c, DEFAULT_TOL)
+            if "b" in given and "b" in shapes:
+                given["b"] = _shaped("b", given["b"], shapes["b"]) - space.expansion(c, 0.0).b
     if not (given or found):
         raise ValueError(f"There is no point to check. Pass some of {', '.join(shapes)}.")
     for name, value in given.items():

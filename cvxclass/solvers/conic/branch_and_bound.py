@@ -104,7 +104,8 @@ def _discrete_part_fixed(
     from cvxclass.cvxpy_internals import attributes, marked
 
     stated_objective(program, values)
-    constraints, settled, relaxed = dict(program.constraints), {}, {}
+    constraints, relaxed = dict(program.constraints), {}
+    settled: dict[str, Any] = {}
     for name, constraint in program.constraints.items():
         if isinstance(constraint, cp.FiniteSet):
             expression, allowed = constraint.args[0], constraint.args[1].value
@@ -112,13 +113,14 @@ def _discrete_part_fixed(
             constraints[name] = expression == nearest
             settled |= {k: nearest + 0.0 for k, v in program.variables.items() if v is expression}
     for name, variable in program.variables.items():
-        whole, rounded = marked(variable, "boolean") | marked(variable, "integer"), values[name]
+        whole = marked(variable, "boolean") | marked(variable, "integer")
+        rounded = np.round(values[name]) + 0.0
         if whole.all():
-            settled[name] = np.round(rounded) + 0.0
+            settled[name] = rounded
         elif whole.any() and name not in settled:
             kept = attributes(variable) | {"boolean": False, "integer": False}
             relaxed[name] = cp.Variable(variable.shape, **kept)
-            constraints[f"{name} is whole"] = variable[whole] == np.round(rounded)[whole]
+            constraints[f"{name} is whole"] = variable[whole] == rounded[whole]
     constants = {name: cp.Constant(value) for name, value in settled.items()}
     return _replaced(program, relaxed | constants, constraints), settled
 
