@@ -1,6 +1,7 @@
 """Whether two answers that differ are both optimal. The evidence is a formulation's ``check``."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,10 @@ def functions_are_optimal(both: tuple[Solution, Solution], same: Same, tol: floa
 
 def multipliers_are_optimal(both: tuple[Solution, Solution], tol: float) -> bool:
     """Whether every problem that can judge the other's multipliers accepts them."""
+    # Of one problem, each side's own certificate has shown that already.
+    with suppress(ValueError):  # Parameters that are arrays may not compare.
+        if _primal(both[0]) == _primal(both[1]) and all(s.report.ok and s.tol <= tol for s in both):
+            return True
     verdicts = []
     for host, guest in (both, both[::-1]):
         if host.data is None:

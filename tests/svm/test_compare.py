@@ -254,6 +254,13 @@ def test_a_zero_optimum_agrees_with_its_dual():
     assert cc.compare(dual, primal).ok
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_multipliers_of_a_zero_optimum_may_differ(seed):
+    rows, y = np.random.default_rng(seed).normal(size=(14, 1)), np.arange(14) % 2
+    form = cc.NuSVM(0.3, cc.RBF(0.001) if seed % 2 else cc.Linear())
+    assert cc.compare(form.solve(rows, y), form.dual().solve(rows, y)).ok
+
+
 def test_planes_that_coincide_only_on_the_training_rows_disagree():
     rows, y = np.tile(column(-2, -1, 1, 2), 2), [0, 0, 1, 1]
     right = Restated().solve(rows, y)
