@@ -7,10 +7,11 @@ A false verdict is any of these:
 - CERTIFIED OPTIMAL at a looser tolerance only;
 - Infeasible or Unbounded for a problem that is not.
 
-A crash fails too. A refusal does not, but is counted.
+A crash or a hang fails too. A refusal does not, but is counted.
 """
 
 import argparse
+import multiprocessing
 import sys
 import time
 import traceback
@@ -26,7 +27,7 @@ from scipy.sparse import issparse
 import cvxclass as cc
 
 CERTIFIED = "CERTIFIED OPTIMAL"
-FAILURES = ("FALSE VERDICT", "CRASH")
+FAILURES = ("FALSE VERDICT", "CRASH", "HANG")
 #: A hundred times the default tolerance, which leaves room for the reference's own error.
 ALLOWED = 1e-5
 
@@ -157,18 +158,33 @@ def trial(case, seed=0):
         return Outcome("CRASH", type(error).__name__, traceback.format_exc(limit=-3))
 
 
+def outcomes(seeds, seconds):
+    """Each seed's outcome, from a worker process, which can be stopped inside a solver."""
+    seeds = iter(seeds)
+    while True:
+        with multiprocessing.Pool(1) as worker:
+            for seed in seeds:
+                try:
+                    yield seed, worker.apply_async(trial, (make_case(seed), seed)).get(seconds)
+                except multiprocessing.TimeoutError:
+                    yield seed, Outcome("HANG", f"no answer in {seconds:g} seconds")
+                    break
+            else:
+                return
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("first", type=int, help="the first seed")
     parser.add_argument("stop", type=int, help="the seed after the last")
     parser.add_argument("--refusals", action="store_true", help="describe refused cases too")
-    arguments, counts = parser.parse_args(), Counter()
-    for seed in range(arguments.first, arguments.stop):
-        outcome = trial(case := make_case(seed), seed)
+    parser.add_argument("--seconds", type=float, default=15, help="the time that counts as a hang")
+    arguments, counts, started = parser.parse_args(), Counter(), time.monotonic()
+    for seed, outcome in outcomes(range(arguments.first, arguments.stop), arguments.seconds):
         counts[outcome.name, outcome.kind] += 1
         if outcome.name in FAILURES or (arguments.refusals and outcome.name == "refused"):
-            print(f"seed {seed}: {' | '.join(outcome)}\n    {case}", flush=True)
-    print(f"\n{counts.total():,} cases in {time.process_time():.0f} CPU seconds")
+            print(f"seed {seed}: {' | '.join(outcome)}\n    {make_case(seed)}", flush=True)
+    print(f"\n{counts.total():,} cases in {time.monotonic() - started:.0f} seconds")
     for (name, kind), count in sorted(counts.items()):
         print(f"{count:7,}  {name}: {kind}")
     return any(name in FAILURES for name, _ in counts)
