@@ -94,6 +94,11 @@ class Samples:
         return build_space(self.format.kernel, self.inputs, self.weight, self.centred)
 
     @cached_property
+    def counterpart(self) -> "Samples":
+        """The same samples for a problem without a free intercept, or else with one."""
+        return dataclasses.replace(self, centred=not self.centred)
+
+    @cached_property
     def fingerprint(self) -> str:
         """A SHA-256 digest of inputs, labels and weights, the same for dense and sparse inputs."""
         digest = hashlib.sha256(repr(self.inputs.shape).encode())
@@ -114,7 +119,8 @@ class Samples:
 
     def __getstate__(self) -> dict[str, Any]:
         # The space may hold a Gram matrix, and can be built again.
-        return {name: value for name, value in vars(self).items() if name not in ("space", "kept")}
+        derived = ("space", "kept", "counterpart")
+        return {name: value for name, value in vars(self).items() if name not in derived}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -155,6 +161,8 @@ class Data:
     unit: float | None = None
     #: The point that has been subtracted from the rows of X, if any.
     origin: Floats | None = None
+    #: What stands in for X: the rows in another basis, or a symbol.
+    substitute: Any = None
 
     def __post_init__(self) -> None:
         for array in (self.rows, self.labels, self.classes):
@@ -240,6 +248,22 @@ class Data:
         return int(self.X.shape[1])
 
     @property
+    def symbolic(self) -> bool:
+        """Whether X is only a symbol."""
+        return not isinstance(self.substitute, np.ndarray | None)
+
+    def with_free_intercept(self, free: bool) -> "Data":
+        """A copy whose space may be centred, or may not."""
+        samples = self.samples if free == self.samples.centred else self.samples.counterpart
+        return dataclasses.replace(self, samples=samples)
+
+    def about_origin(self) -> "Data":
+        """These rows for a problem with no free intercept, whose space must not be centred."""
+        space = self.space
+        centre = space.centre if isinstance(space, FeatureSpace) else space.centred_on
+        return self if centre is None else self.with_free_intercept(False)
+
+    @property
     def kernel(self) -> Kernel:
         return self.samples.format.kernel
 
@@ -284,6 +308,8 @@ class Data:
 
     @cached_property
     def X(self) -> Matrix:
+        if self.substitute is not None:
+            return self.substitute
         space = self.space
         if self.origin is not None:
             return frozen(shifted(dataclasses.replace(self, origin=None).X, self.origin))

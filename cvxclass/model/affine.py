@@ -1,0 +1,239 @@
+"""Affine expressions as the reader holds them: flat, and with large products left unmultiplied."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxclass.arrays import Floats, Indices
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """A vector that expressions are built from. A plain one is a variable, flattened by rows."""
+
+    size: int
+    name: str
+
+    def at(self, point: "Point") -> Floats:
+        """The value of a source that follows from others."""
+        raise KeyError(self.name)
+
+
+@dataclass(frozen=True, eq=False)
+class Product(Source):
+    """``matrix`` times ``inner``, which is a matrix of that many ``columns``."""
+
+    inner: "Affine"
+    columns: int
+    matrix: Any = None
+
+    def factor(self, X: Any) -> Any:
+        return self.matrix
+
+    def at(self, point: "Point") -> Floats:
+        return (self.factor(point.X) @ self.inner.at(point).reshape(-1, self.columns)).ravel()
+
+
+class Scores(Product):
+    """X times ``inner``."""
+
+    def factor(self, X: Any) -> Any:
+        return X
+
+
+class Combination(Product):
+    """X′ times ``inner``."""
+
+    def factor(self, X: Any) -> Any:
+        return X.T
+
+
+#: For each of m entries, the places in a source that it reads and their factors. Both are m x J.
+Part = tuple[Indices, Floats]
+
+
+@dataclass(frozen=True, eq=False)
+class Affine:
+    """Entry i is constant[i] + Σ over the sources of Σⱼ factor[i, j] source[place[i, j]]."""
+
+    parts: dict[Source, Part]
+    constant: Floats
+
+    @classmethod
+    def of(cls, source: Source) -> "Affine":
+        part = np.arange(source.size)[:, None], np.ones((source.size, 1))
+        return cls({source: part}, np.zeros(source.size))
+
+    def __len__(self) -> int:
+        return len(self.constant)
+
+    def __getitem__(self, entries: Any) -> "Affine":
+        parts = {k: (places[entries], by[entries]) for k, (places, by) in self.parts.items()}
+        return Affine(parts, self.constant[entries])
+
+    def __mul__(self, factor: Any) -> "Affine":
+        column = factor[:, None] if np.ndim(factor) else factor
+        parts = {k: (places, by * column) for k, (places, by) in self.parts.items()}
+        return Affine(parts, self.constant * factor)
+
+    def __add__(self, other: Any) -> "Affine":
+        if not isinstance(other, Affine):
+            return Affine(self.parts, self.constant + other)
+        parts = dict(self.parts)
+        for source, (places, by) in other.parts.items():
+            if source not in parts:
+                parts[source] = places, by
+            elif np.array_equal(parts[source][0], places):
+                parts[source] = places, parts[source][1] + by
+            else:
+                parts[source] = np.c_[parts[source][0], places], np.c_[parts[source][1], by]
+        return Affine(parts, self.constant + other.constant)
+
+    def __neg__(self) -> "Affine":
+        return self * -1.0
+
+    def __sub__(self, other: Any) -> "Affine":
+        return self + -other
+
+    def summed(self, groups: int) -> "Affine":
+        """The sums of that many equal stretches."""
+        parts = {
+            source: _without_zeros(places.reshape(groups, -1), by.reshape(groups, -1))
+            for source, (places, by) in self.parts.items()
+        }
+        return Affine(parts, self.constant.reshape(groups, -1).sum(axis=1))
+
+    def without(self, source: Source) -> "Affine":
+        return Affine({k: part for k, part in self.parts.items() if k is not source}, self.constant)
+
+    def trimmed(self) -> "Affine":
+        """The same, without the sources whose factors are all zero."""
+        return Affine({k: part for k, part in self.parts.items() if part[1].any()}, self.constant)
+
+    def single(self, source: Source) -> tuple[Indices, Floats] | None:
+        """Each entry's one place in the source and its factor, if it has just one."""
+        places, by = self.parts[source]
+        if places.shape[1] > 1:
+            places, by = _without_zeros(places, by)
+        return (places[:, 0], by[:, 0]) if places.shape[1] == 1 and by.all() else None
+
+    def selection(self) -> tuple[Source, Indices, Floats] | None:
+        """The source, places and factors, if these are multiples of distinct entries of one."""
+        if len(self.parts) != 1 or self.constant.any():
+            return None
+        if (found := self.single(source := next(iter(self.parts)))) is None:
+            return None
+        return (source, *found) if np.bincount(found[0]).max() == 1 else None
+
+    def multiple_of(self, other: "Affine") -> Floats | None:
+        """The k for which this is k times the other plus a constant, entry by entry."""
+        if not self.parts or self.parts.keys() != other.parts.keys():
+            return None
+        if not all(np.array_equal(self.parts[k][0], other.parts[k][0]) for k in self.parts):
+            return None
+        ours, theirs = (np.hstack([e.parts[k][1] for k in self.parts]) for e in (self, other))
+        largest = np.arange(len(self)), np.abs(theirs).argmax(axis=1)
+        with np.errstate(all="ignore"):
+            ratio = ours[largest] / theirs[largest]
+            return ratio if same(ours, ratio[:, None] * theirs) else None
+
+    def matrix(self, source: Source) -> Any:
+        """The factors of one source, as a CSR array."""
+        places, by = self.parts[source]
+        starts = np.arange(len(self) + 1) * places.shape[1]
+        matrix = sp.csr_array(
+            (by.ravel(), places.ravel(), starts), (len(self), source.size), None, 1
+        )
+        if places.shape[1] > 1:
+            matrix.sum_duplicates()
+        if not matrix.data.all():
+            matrix.eliminate_zeros()
+        return matrix
+
+    def total(self, source: Source) -> Floats:
+        """The factors of one source, summed over the entries."""
+        if source not in self.parts:
+            return np.zeros(source.size)
+        places, by = self.parts[source]
+        return np.bincount(places.ravel(), by.ravel(), source.size)
+
+    def effect(self, source: Source, change: Floats) -> Floats:
+        """How each entry follows a change of one source."""
+        if source not in self.parts:
+            return np.zeros(len(self))
+        places, by = self.parts[source]
+        return (by * change[places]).sum(axis=1)
+
+    def sources(self) -> Iterator[Source]:
+        """Every source, those inside products too."""
+        for source in self.parts:
+            yield source
+            if isinstance(source, Product):
+                yield from source.inner.sources()
+
+    def at(self, point: Any) -> Floats:
+        """The value, where ``point[source]`` is that of each source."""
+        value = self.constant
+        for source, (places, by) in self.parts.items():
+            terms = by * point[source][places]
+            value = value + (terms[:, 0] if terms.shape[1] == 1 else terms.sum(axis=1))
+        return value
+
+    def size_at(self, point: Any) -> Floats:
+        """The summed size of each entry's terms, which its rounding error is in proportion to."""
+        sizes = (
+            np.abs(by * point[k][places]).sum(axis=1) for k, (places, by) in self.parts.items()
+        )
+        return sum(sizes, np.abs(self.constant))
+
+
+class Point(dict[Source, Floats]):
+    """Values of sources. That of a product is computed when it is first asked for."""
+
+    def __init__(self, values: Any, X: Any) -> None:
+        super().__init__(values)
+        self.X = X
+
+    def __missing__(self, source: Source) -> Floats:
+        self[source] = source.at(self)
+        return self[source]
+
+
+def constant(value: Any) -> Affine:
+    return Affine({}, np.ravel(value).astype(float, copy=False))
+
+
+def stacked(pieces: Sequence[Affine]) -> Affine:
+    """The entries of each in turn."""
+    if len(pieces) == 1:
+        return pieces[0]
+    ends, parts = np.cumsum([len(piece) for piece in pieces]), {}
+    for source in dict.fromkeys(source for piece in pieces for source in piece.parts):
+        width = max(piece.parts[source][0].shape[1] for piece in pieces if source in piece.parts)
+        places, by = parts[source] = (
+            np.zeros((ends[-1], width), np.intp),
+            np.zeros((ends[-1], width)),
+        )
+        for piece, end in zip(pieces, ends, strict=True):
+            if (part := piece.parts.get(source)) is not None:
+                block = slice(end - len(piece), end), slice(part[0].shape[1])
+                places[block], by[block] = part
+    return Affine(parts, np.concatenate([piece.constant for piece in pieces]))
+
+
+def same(first: Any, second: Any) -> bool:
+    """Whether two arrays are equal, entry by entry, up to the rounding of a few operations."""
+    with np.errstate(invalid="ignore"):
+        close = np.abs(first - second) <= 1e-14 * np.minimum(np.abs(first), np.abs(second))
+    return bool(np.all(close | (first == second)))
+
+
+def _without_zeros(places: Indices, by: Floats) -> Part:
+    """The part, in as few columns as its fullest entry needs."""
+    if by.all():
+        return places, by
+    order = np.argsort(by == 0, axis=1, kind="stable")[:, : max(np.count_nonzero(by, 1).max(), 1)]
+    return np.take_along_axis(places, order, 1), np.take_along_axis(by, order, 1)

@@ -1,0 +1,244 @@
+"""The convex functions g of a composite problem, each given with its conjugate.
+
+    g(t) = max u·t − g*(u),  over the multipliers u in the domain of g*.
+
+A constraint is a function that is ∞ outside a set. ``value`` gives the finite part of g, and
+``violation`` the distance from that set.
+"""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import entr, logsumexp
+
+from cvxclass.arrays import Floats, Indices
+from cvxclass.model.losses import Loss
+
+
+class Function:
+    """A sum of convex pieces. Each method but ``violation`` gives a number per piece."""
+
+    @property
+    def name(self) -> str:
+        raise NotImplementedError
+
+    def value(self, t: Floats) -> Floats:
+        raise NotImplementedError
+
+    def violation(self, t: Floats) -> Floats:
+        return np.zeros(1)
+
+    def conjugate(self, u: Floats) -> Floats:
+        """g*(u), for u in its domain."""
+        raise NotImplementedError
+
+    def feasible(self, u: Floats) -> Floats:
+        """Multipliers near u that lie in the domain of g*; u itself if it does."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, eq=False)
+class Separable(Function):
+    """A piece for each entry of t, whose multiplier lies in [low, high]."""
+
+    low: Floats
+    high: Floats
+
+    def feasible(self, u: Floats) -> Floats:
+        return np.minimum(np.maximum(u, self.low), self.high)
+
+    def slope(self, t: Floats) -> Floats:
+        """A subgradient; infinite outside the domain."""
+        raise NotImplementedError
+
+    def excess(self, t: Floats) -> Floats:
+        """How far t lies beyond the point at which the slope reaches ``low`` or ``high``."""
+        raise NotImplementedError
+
+    def take(self, entries: Any) -> Self:
+        arrays = {k: v[entries] for k, v in vars(self).items() if isinstance(v, np.ndarray)}
+        return dataclasses.replace(self, **arrays)
+
+
+@dataclass(frozen=True, eq=False)
+class PLQ(Separable):
+    """Piecewise linear-quadratic: g(t) = max u t − ½ rho u², over low ≤ u ≤ high.
+
+    ==============  =====  ======  =======
+    g(t)            low    high    rho
+    ==============  =====  ======  =======
+    C max(t, 0)     0      C       0
+    C max(t, 0)²    0      ∞       1/(2C)
+    C t²            −∞     ∞       1/(2C)
+    C huber(t, M)   −2CM   2CM     1/(2C)
+    C max(t, −τt)   −τC    C       0
+    t ≤ 0           0      ∞       0
+    t = 0           −∞     ∞       0
+    c t             c      c       0
+    ==============  =====  ======  =======
+
+    Any other convex piecewise linear-quadratic function is a sum of these.
+    """
+
+    rho: Floats
+
+    @classmethod
+    def uniform(cls, size: int, low: float, high: float, rho: float = 0.0) -> "PLQ":
+        return cls(np.full(size, low), np.full(size, high), np.full(size, rho))
+
+    @property
+    def name(self) -> str:
+        low, high, curved = float(self.low[0]), float(self.high[0]), bool(self.rho[0])
+        one_sided, bounded = low == 0 or high == 0, np.isfinite(high - low)
+        if low == high:
+            return "linear"
+        if curved:
+            names = ("Huber", "Huber hinge") if bounded else ("square", "squared hinge")
+        elif bounded:
+            names = ("absolute value" if low == -high else "pinball", "hinge")
+        else:
+            names = ("equality", "inequality")
+        return names[one_sided]
+
+    @property
+    def is_constraint(self) -> bool:
+        """Whether each piece is t ≤ 0 or t = 0."""
+        unbounded = np.isinf(self.high).all() and (np.isinf(self.low) | (self.low == 0)).all()
+        return bool(unbounded and not self.rho.any())
+
+    @property
+    def is_square(self) -> bool:
+        return bool(self.rho.all() and np.isinf(self.low).all() and np.isinf(self.high).all())
+
+    def slope(self, t: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            return self.feasible(np.where(t == 0, 0, t / self.rho))
+
+    def value(self, t: Floats) -> Floats:
+        u = self.slope(t)
+        u = np.where(np.isinf(u), self.feasible(np.zeros(len(u))), u)
+        return u * (t - self.rho * u / 2)
+
+    def violation(self, t: Floats) -> Floats:
+        return np.where(np.isinf(self.slope(t)), np.abs(t), 0)
+
+    def conjugate(self, u: Floats) -> Floats:
+        return self.rho * u * u / 2
+
+    def excess(self, t: Floats) -> Floats:
+        u = np.where(self.rho > 0, self.slope(t), 0)
+        return np.where((self.rho > 0) & (self.low < u) & (u < self.high), 0, t - self.rho * u)
+
+    def of_multiple(self, factor: Floats) -> "PLQ":
+        """The function t ↦ g(factor t), whose multipliers are ``factor`` times these."""
+        ends = self.low * factor, self.high * factor
+        return PLQ(np.minimum(*ends) + 0.0, np.maximum(*ends) + 0.0, self.rho / factor**2)
+
+
+@dataclass(frozen=True, eq=False)
+class Smooth(Separable):
+    """weight ℓ(t), continued by its tangent wherever its slope would leave [low, high]."""
+
+    weight: Floats
+    loss: Loss
+
+    @property
+    def name(self) -> str:
+        return self.loss.name
+
+    def derivatives(self, t: Floats) -> tuple[Floats, Floats]:
+        """g′ and g″."""
+        with np.errstate(all="ignore"):
+            slope, curvature = self.loss.derivatives(t)
+        u = self.feasible(slope := self.weight * slope)
+        return u, np.where(u == slope, self.weight * curvature, 0)
+
+    def slope(self, t: Floats) -> Floats:
+        return self.derivatives(t)[0]
+
+    def excess(self, t: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            u = self.feasible(slope := self.weight * self.loss.derivatives(t)[0])
+            return np.where(u == slope, 0, t - self.loss.argument(u / self.weight))
+
+    def value(self, t: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            u = self.feasible(slope := self.weight * self.loss.derivatives(t)[0])
+            value = self.weight * self.loss.value(t)
+            return value if (u == slope).all() else np.where(u == slope, value, self._tangent(u, t))
+
+    def _tangent(self, u: Floats, t: Floats) -> Floats:
+        return u * t - self.conjugate(u)
+
+    def conjugate(self, u: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            return self.weight * self.loss.conjugate(u / self.weight)
+
+
+@dataclass(frozen=True, eq=False)
+class Maximum(Function):
+    """Σᵢ weightᵢ maxⱼ tᵢⱼ, for t laid out row by row. A row's multipliers sum to its weight."""
+
+    weight: Floats
+    name = "maximum"
+
+    def rows(self, entries: Floats) -> Floats:
+        return entries.reshape(len(self.weight), -1)
+
+    def value(self, t: Floats) -> Floats:
+        return self.weight * self.rows(t).max(axis=1)
+
+    def conjugate(self, u: Floats) -> Floats:
+        return np.zeros(len(self.weight))
+
+    def feasible(self, u: Floats) -> Floats:
+        u = np.maximum(self.rows(u), 0)
+        u[~u.any(axis=1)] = 1
+        return (u * (self.weight / u.sum(axis=1))[:, None]).ravel()
+
+
+class LogSumExp(Maximum):
+    """Σᵢ weightᵢ log Σⱼ exp tᵢⱼ. Its conjugate is minus the entropy of each row's shares."""
+
+    name = "log-sum-exp"
+
+    def value(self, t: Floats) -> Floats:
+        return self.weight * logsumexp(self.rows(t), axis=1)
+
+    def conjugate(self, u: Floats) -> Floats:
+        return -self.weight * entr(self.rows(u) / self.weight[:, None]).sum(axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Cones(Function):
+    """The constraints ‖v‖ ≤ s on consecutive stretches (s, v) of t, which begin at ``starts``.
+
+    The multipliers lie in the polar cones, ‖u_v‖ ≤ −u_s.
+    """
+
+    starts: Indices
+    name = "2-norm"
+
+    def norms(self, entries: Floats) -> Floats:
+        """‖v‖ for each stretch."""
+        squares = entries * entries
+        squares[self.starts] = 0
+        return np.sqrt(np.add.reduceat(squares, self.starts))
+
+    def value(self, t: Floats) -> Floats:
+        return np.zeros(len(self.starts))
+
+    def conjugate(self, u: Floats) -> Floats:
+        return np.zeros(len(self.starts))
+
+    def violation(self, t: Floats) -> Floats:
+        return np.maximum(self.norms(t) - t[self.starts], 0)
+
+    def feasible(self, u: Floats) -> Floats:
+        norms, radii = self.norms(u), np.maximum(-u[self.starts], 0)
+        shrink = np.divide(radii, norms, out=np.ones(len(norms)), where=norms > radii)
+        u = u * np.repeat(shrink, np.diff(self.starts, append=len(u)))
+        u[self.starts] = -radii
+        return u

@@ -1,0 +1,42 @@
+"""The intercept: a variable that moves each expression just as a shift of the score does."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from cvxclass.arrays import Floats
+from cvxclass.model.affine import Affine, Product, Source
+
+#: A variable with more entries than this, besides the weights, is not searched for intercepts.
+MOST_INTERCEPTS = 1_000
+
+
+def shifts(expressions: Sequence[Affine], scores: Product) -> list[Floats]:
+    """For each score, how the expressions' entries follow when it rises by 1 on every row."""
+    column = np.arange(scores.size) % scores.columns
+    return [_effect(expressions, scores, 1.0 * (column == c)) for c in range(scores.columns)]
+
+
+def scalars(
+    expressions: Sequence[Affine], variables: Sequence[Source], weights: Affine, columns: int
+) -> Iterator[tuple[Source, int, Floats]]:
+    """Each entry that could be an intercept, with how the expressions' entries follow it."""
+    for source in variables:
+        spare = np.ones(source.size, bool)
+        if source in weights.parts:
+            spare[weights.parts[source][0]] = False
+        if spare.sum() <= min(columns + 1, MOST_INTERCEPTS):
+            for entry in np.flatnonzero(spare).tolist():
+                yield source, entry, _effect(expressions, source, np.arange(source.size) == entry)
+
+
+def ratio(effect: Floats, shift: Floats) -> float:
+    """The k for which effect = k shift, or 0 if there is none. Sums may cancel to rounding."""
+    if not len(shift) or not shift[largest := np.abs(shift).argmax()]:
+        return 0.0
+    k = float(effect[largest] / shift[largest])
+    return k if np.abs(effect - k * shift).max() <= 1e-13 * abs(effect[largest]) else 0.0
+
+
+def _effect(expressions: Sequence[Affine], source: Source, change: Floats) -> Floats:
+    return np.concatenate([expression.effect(source, change) for expression in expressions])

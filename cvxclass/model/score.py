@@ -1,0 +1,171 @@
+"""The score f(x) = x·w + b that a statement applies to its rows, under any names."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cvxclass.arrays import Floats, Indices
+from cvxclass.data import Data
+from cvxclass.model import intercepts
+from cvxclass.model.affine import Affine, Point, Product, Scores, Source, constant, same, stacked
+from cvxclass.model.functions import Separable
+from cvxclass.model.matching import generic
+from cvxclass.model.reading import Reading
+
+
+class Score(NamedTuple):
+    """f = X weights + intercept, with that many columns."""
+
+    weights: Affine
+    intercept: Affine
+    columns: int
+
+
+class Unclear(NamedTuple):
+    """The statement does something to each row, but not one thing that could predict."""
+
+    reason: str
+
+
+def find_score(reading: Reading, data: Data) -> Score | Unclear | None:
+    """The score, or None if the statement has no expression per row."""
+    found = [s for s in reading.sources() if isinstance(s, Scores)]
+    signed = [e for e in reading.signed if any(s in found for s in e.parts)]
+    labelled = list(dict.fromkeys(s for e in signed for s in e.parts if isinstance(s, Product)))
+    expressions = [e for e in reading.expressions() if len(e) > 1 or _reads_one_row(e)]
+    if len(labelled or found) == 1 and isinstance(scores := (labelled or found)[0], Scores):
+        shifts, rows = intercepts.shifts(expressions or [constant(0)], scores), None
+        if scores.columns == 1 and expressions:
+            rows = np.concatenate([_rows(e, scores) for e in expressions])
+        weights, columns = scores.inner, scores.columns
+    elif (spelled_out := _spelled_out(reading, expressions, data)) is not None:
+        (weights, shift, rows), columns, signed = spelled_out, 1, []
+        shifts = [shift]
+    elif found or _has_rows(expressions, data):
+        return Unclear("what it computes for each row is not x·w + b on data.X")
+    else:
+        return None
+    if columns != len(data.classes) and (columns, len(data.classes)) != (1, 2):
+        return Unclear(f"it has {columns} score for each row, and {len(data.classes)} classes")
+    intercept = _intercept(reading, expressions, weights, shifts, rows, data)
+    if isinstance(intercept, Unclear):
+        return intercept
+    factor, fixed = _as_written(reading, signed, data)
+    return Score(weights * factor, (intercept + fixed) * factor, columns)
+
+
+def _reads_one_row(expression: Affine) -> bool:
+    """Whether a single number is about one row, and is no sum over rows."""
+    return all(expression.single(s) for s in expression.parts if isinstance(s, Scores))
+
+
+def _rows(expression: Affine, scores: Scores) -> Indices:
+    """The row that each entry reads, or −1."""
+    if scores not in expression.parts:
+        return np.full(len(expression), -1)
+    places, by = expression.parts[scores]
+    rows = np.take_along_axis(places, np.abs(by).argmax(axis=1)[:, None], 1)[:, 0]
+    return np.where(np.count_nonzero(by, axis=1) == 1, rows, -1)
+
+
+def _intercept(
+    reading: Reading,
+    expressions: list[Affine],
+    weights: Affine,
+    shifts: list[Floats],
+    rows: Indices | None,
+    data: Data,
+) -> Affine | Unclear:
+    """The variables that are added to the score wherever they meet it, in both classes."""
+    parts, lopsided = [constant(0) for _ in shifts], None
+    variables = [s for s in reading.variables.values() if s.size != data.n or len(shifts) > 1]
+    found = intercepts.scalars(expressions, variables, weights, len(shifts)) if expressions else ()
+    for source, entry, effect in found:
+        met = effect != 0 if rows is None else (effect != 0) & (rows >= 0)
+        ratios = [intercepts.ratio(effect[met], shift[met]) for shift in shifts]
+        if rows is not None and np.unique(data.labels[rows[met]]).size == 1:
+            lopsided = source.name
+        elif any(ratios):
+            column = int(np.argmax(np.where(ratios, ratios, -np.inf)))
+            parts[column] += Affine.of(source)[[entry]] * ratios[column]
+    if lopsided and not parts[0].parts:
+        return Unclear(f"{lopsided} is added to the score of one class only")
+    return stacked(parts)
+
+
+def _as_written(reading: Reading, signed: list[Affine], data: Data) -> tuple[float, float]:
+    """The k and c in a margin written y∘k(X w + b + c); otherwise 1 and 0."""
+    for expression in signed:
+        scores = next(source for source in expression.parts if isinstance(source, Scores))
+        found, c = expression.single(scores), expression.constant
+        if (
+            found is None
+            or scores.columns > 1
+            or not (same(found[1], found[1][0]) and same(c, c[0]))
+        ):
+            continue
+        k = float(found[1][0])
+        # y∘(−f) may be a margin of −f, or minus a margin of f. The losses say which.
+        return k if k > 0 or _favours_later_class(reading, scores, data) < 0 else -k, c[0] / k
+    return 1.0, 0.0
+
+
+def _favours_later_class(reading: Reading, scores: Scores, data: Data) -> float:
+    """Positive if the one-sided summands fall as y∘(X w) rises."""
+    total = 0.0
+    for term in reading.summands:
+        if isinstance(g := term.function, Separable) and scores in term.argument.parts:
+            rising = 1.0 * (g.low >= 0) - (g.high <= 0)
+            total -= float(rising @ np.sign(term.argument.effect(scores, data.y)))
+    return total
+
+
+def _has_rows(expressions: list[Affine], data: Data) -> bool:
+    """Whether some expression mixes a variable's entries anew for each row."""
+    lengths = [
+        len(e)
+        for e in expressions
+        if any(isinstance(s, Product) and s.matrix is not None for s in e.parts)
+    ]
+    return data.n in lengths or set(np.bincount(data.labels)) <= set(lengths)
+
+
+def _spelled_out(
+    reading: Reading, expressions: list[Affine], data: Data
+) -> tuple[Affine, Floats, Indices] | None:
+    """A variable w such that, for every row, some entry follows w as a multiple of x·w does.
+
+    Returns w, and each entry's multiple and row. This finds a score that was written row by row,
+    or in blocks of columns.
+    """
+    if data.symbolic or not expressions:
+        return None
+    directions = generic(data.d), generic(data.d, data.d)
+    known = np.array([data.X @ r for r in directions])
+    for w in (source for source in reading.variables.values() if source.size == data.d):
+        found = np.array([_following(expressions, w, r, data) for r in directions])
+        with np.errstate(all="ignore"):
+            # With one feature every multiple would fit, so it must be ±1.
+            keys, wanted = (np.abs(v[0]) if data.d == 1 else v[1] / v[0] for v in (found, known))
+        rows = _matches(keys, wanted)
+        if (_matches(wanted, keys)[known[0] != 0] >= 0).all() and (rows >= 0).any():
+            shift = np.divide(found[0], known[0][rows], where=rows >= 0, out=np.zeros(len(rows)))
+            return Affine.of(w), np.where(np.isfinite(shift), shift, 0), rows
+    return None
+
+
+def _following(expressions: list[Affine], w: Source, direction: Floats, data: Data) -> Floats:
+    """How the entries change when w goes from 0 to this direction."""
+    zeros = {s: np.zeros(s.size) for e in expressions for s in e.sources()}
+    zeros = {s: value for s, value in zeros.items() if not isinstance(s, Product)}
+    moved, start = Point(zeros | {w: direction}, data.X), Point(zeros, data.X)
+    linear = [e - e.constant for e in expressions]
+    return np.concatenate([e.at(moved) - e.at(start) for e in linear])
+
+
+def _matches(keys: Floats, known: Floats) -> Indices:
+    """For each key, the place of a known number that equals it to nine digits, or −1."""
+    order = np.argsort(known)
+    with np.errstate(invalid="ignore"):
+        nearest = order[np.searchsorted(known[order], keys - 1e-9 * np.abs(keys)) % len(known)]
+        return np.where(np.abs(known[nearest] - keys) <= 1e-9 * np.abs(keys), nearest, -1)
