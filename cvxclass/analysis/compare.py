@@ -209,6 +209,8 @@ class _Pair:
     def _intercepts(self) -> None:
         if self.b_width:
             self.notes.append(f"b is not compared: an interval {self.b_width:.3g} wide is optimal.")
+        elif getattr(self.data.space, "centred_on", None) is not None:
+            self.notes.append("b is compared only as part of f: with this kernel it moves with c.")
         elif all(getattr(s.report, "b_interval", None) for s in self.both):
             # b is f at the origin, so the doubt about w counts by how far the rows are from there.
             space = self.data.space
