@@ -7,6 +7,7 @@ imports CVXPY, which is slow, so callers import it where they need it.
 
 import inspect
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import cvxpy as cp
@@ -94,6 +95,14 @@ def with_exact_exponents(atom: Any) -> Any:
         return atom
     exact = next(kind for kind in (Power, Pnorm, GeoMean) if isinstance(atom, kind))
     return exact(*atom.args, *atom.get_data())
+
+
+def with_explicit_order(finite_set: Any) -> Any:
+    """A copy that CVXPY compiles without warning that its own call of flatten names no order."""
+    copy = finite_set.copy()
+    copy.expre = cp.reshape(copy.expre, copy.shape, order="F")
+    copy.expre.flatten = partial(copy.expre.flatten, order="F")
+    return copy
 
 
 def declared_definite(matrix: Any, sign: int) -> Any:

@@ -157,7 +157,9 @@ def _equality(constraint: Any) -> Any:
 def _finite_set(constraint: Any) -> Any:
     """With one value there is nothing to search, and a solver would give no bound."""
     expression, allowed = constraint.args
-    return expression == allowed[0] if allowed.size == 1 else constraint
+    if allowed.size == 1:
+        return expression == allowed[0]
+    return cvxpy_internals.with_explicit_order(constraint)
 
 
 RULES = {

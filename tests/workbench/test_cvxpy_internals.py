@@ -144,6 +144,15 @@ def test_an_exponent_that_is_a_simple_fraction_keeps_its_second_order_cones():
     assert internals.with_exact_exponents(atom) is atom
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_finite_set_compiles_without_a_warning():
+    x = cp.Variable((2, 2))
+    rule = internals.with_explicit_order(cp.FiniteSet(x, [0, 3]))
+    objective = cp.Minimize(cp.sum(cp.abs(x - np.array([[1, 2], [1, 1]]))))
+    internals.Problem(objective, [rule]).solve(solver="HIGHS")
+    assert x.value == pytest.approx(np.array([[0, 3], [0, 0]]))
+
+
 def test_declared_definite():
     matrix = cp.Constant(np.diag([1.0, -1.0]))
     assert internals.declared_definite(matrix, 1).is_psd()

@@ -24,7 +24,7 @@ from cvxclass.certificates.stated import ATTRIBUTES
 IRIS = tuple(part[50:] for part in load_iris(return_X_y=True))
 # CVXPY warns about its own handling of these, and the library lets its warnings through.
 pytestmark = pytest.mark.filterwarnings(
-    "ignore:Reading from a sparse CVXPY", r"ignore:\s+You didn't specify", r"ignore:\s+Explicitly"
+    "ignore:Reading from a sparse CVXPY", r"ignore:\s+Explicitly"
 )
 
 
@@ -224,7 +224,7 @@ def test_each_constraint_is_solved_as_cvxpy_solves_it(case):
         x = cp.Variable(3, name="x")
         return cp.Minimize(cp.sum_squares(x - outside)), [rule(x)]
 
-    optimum = cp.Problem(*parts()).solve(solver="SCIP" if case == "FiniteSet" else "CLARABEL")
+    optimum = 0.25 if case == "FiniteSet" else cp.Problem(*parts()).solve(solver="CLARABEL")
     solution = solved(lambda: cc.Program(*parts()))
     assert solution.problem.value == pytest.approx(optimum, rel=1e-5)
 

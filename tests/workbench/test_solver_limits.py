@@ -34,6 +34,19 @@ def test_huge_limits_for_the_native_solvers_and_branch_and_bound(max_iter):
     assert cc.ZeroOneSVM().solve(X, OVERLAPPING, solver="SCIP", **limits).report.ok
 
 
+def test_scip_stops_once_its_gap_is_within_the_certificates(monkeypatch):
+    gaps = []
+
+    class Model(pyscipopt.Model):
+        def optimize(self):
+            gaps.append(self.getParam("limits/gap"))
+            super().optimize()
+
+    monkeypatch.setattr(pyscipopt.scip, "Model", Model)
+    assert cc.ZeroOneSVM().solve(X, OVERLAPPING, solver="SCIP", tol=1e-8).report.ok
+    assert 0 < gaps[0] < 1e-8
+
+
 @pytest.mark.parametrize("form", FORMS, ids=repr)
 def test_ctrl_c_inside_scs_is_an_interrupt(form, monkeypatch):
     real, calls = scs.solve, []

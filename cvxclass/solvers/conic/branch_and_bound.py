@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from cvxclass.certificates.conic import DEFAULT_TOL
 from cvxclass.certificates.conic_form import Compiled
 from cvxclass.certificates.stated import stated_objective
 from cvxclass.program import Program
@@ -54,6 +55,9 @@ def search(program: Program, solver: str, options: Options, budget: Budget) -> t
     nodes, seconds, settings = SOLVERS[solver]
     limits = {nodes: options.max_iter, seconds: max(budget.deadline - time.monotonic(), 1e-3)}
     settings = settings | {k: v for k, v in limits.items() if v and v < cvxpy_route.LONGEST}
+    if solver == "SCIP":
+        # It would otherwise branch on continuous variables without end, to close the last digits.
+        settings["limits/gap"] = min(options.tol or DEFAULT_TOL, DEFAULT_TOL) / 4
     settings |= options.solver_options or {}
     result = cvxpy_route.run(program, solver, settings, Budget(Options()))
     if not result.values:
