@@ -5,7 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from cvxclass.arrays import Floats
-from cvxclass.model.affine import Affine, Product, Source
+from cvxclass.model.affine import Affine, Combination, Product, Scores, Source
+from cvxclass.model.functions import PLQ
+from cvxclass.model.reading import Reading
 
 #: A variable with more entries than this, besides the weights, is not searched for intercepts.
 MOST_INTERCEPTS = 1_000
@@ -36,6 +38,38 @@ def ratio(effect: Floats, shift: Floats) -> float:
         return 0.0
     k = float(effect[largest] / shift[largest])
     return k if np.abs(effect - k * shift).max() <= 1e-13 * abs(effect[largest]) else 0.0
+
+
+def absorbs_origin(reading: Reading) -> bool:
+    """Whether the problem is the same wherever the origin of the rows lies."""
+    products = [s for s in reading.sources() if isinstance(s, Scores | Combination)]
+    return bool(products) and all(_absorbed(reading, product) for product in products)
+
+
+def _absorbed(reading: Reading, product: Product) -> bool:
+    if isinstance(product, Scores):
+        # Other variables can undo each shift of a score.
+        expressions, variables = reading.expressions(), [*reading.variables.values()]
+        found = scalars(expressions, variables, product.inner, product.columns + 1)
+        return _spanned(shifts(expressions, product), [effect for _, _, effect in found])
+    # The equalities imply that the coefficients of the rows sum to zero.
+    if product.columns > 1 or len(product.inner.parts) != 1:
+        return False
+    (a,) = product.inner.parts
+    equalities = [
+        np.append(term.argument.total(a), term.argument.constant)
+        for term in reading.summands
+        if term.size == 1 and term.argument.parts.keys() == {a}
+        if isinstance(g := term.function, PLQ) and g.is_constraint and g.low.any()
+    ]
+    return _spanned([np.append(product.inner.total(a), product.inner.constant.sum())], equalities)
+
+
+def _spanned(targets: list[Floats], basis: list[Floats]) -> bool:
+    if not basis:
+        return False
+    A, B = np.transpose(basis), np.transpose(targets)
+    return bool(np.abs(A @ np.linalg.lstsq(A, B)[0] - B).max() <= 1e-12 * np.abs(B).max())
 
 
 def _effect(expressions: Sequence[Affine], source: Source, change: Floats) -> Floats:

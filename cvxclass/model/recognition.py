@@ -4,11 +4,14 @@ import dataclasses
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
 
 from cvxclass.data import Data
-from cvxclass.model.meaning import require_rows_aligned
 from cvxclass.model.reader import read
 from cvxclass.model.reading import Reading, Unreadable
+from cvxclass.model.score import Score, Unclear, find_score
 from cvxclass.model.translation import Translation, translate
 from cvxclass.model.transposition import Transposition, is_transposed, transpose
 from cvxclass.program import Program
@@ -16,24 +19,38 @@ from cvxclass.program import Program
 
 @dataclass(frozen=True, eq=False)
 class Recognised:
-    """A program and its reading, with its composite ``form`` or else the ``obstacle`` to one."""
+    """A convex program and the rows that it was stated on, whose space may be centred."""
 
     program: Program
     data: Data
-    reading: Reading
-    form: Translation | Transposition | None
-    obstacle: str | None
 
+    @cached_property
+    def reading(self) -> Reading:
+        with np.errstate(all="ignore"):
+            return read(self.program, self.data)
 
-def recognise(program: Program, data: Data) -> Recognised:
-    """Read a convex program that was stated on ``data``, whose space may be centred."""
-    require_rows_aligned(program, data.n)
-    reading = read(program, data)
-    try:
-        form = (transpose if is_transposed(reading) else translate)(reading, data)
-    except Unreadable as obstacle:
-        return Recognised(program, data, reading, None, str(obstacle))
-    return Recognised(program, data, reading, form, None)
+    @cached_property
+    def _translated(self) -> Translation | Transposition | str:
+        try:
+            with np.errstate(all="ignore"):
+                rewrite = transpose if is_transposed(self.reading) else translate
+                return rewrite(self.reading, self.data)
+        except Unreadable as obstacle:
+            return str(obstacle)
+
+    @property
+    def form(self) -> Translation | Transposition | None:
+        """The composite form, with the way back from it."""
+        return None if isinstance(self._translated, str) else self._translated
+
+    @property
+    def obstacle(self) -> str | None:
+        """Why there is no composite form."""
+        return self._translated if isinstance(self._translated, str) else None
+
+    @cached_property
+    def score(self) -> Score | Unclear | None:
+        return find_score(self.reading, self.data)
 
 
 def with_symbol(data: Data, spare: int = 1) -> Data:
@@ -48,6 +65,7 @@ def recognise_on_symbol(state: Callable[[Data], Program], data: Data) -> Recogni
     try:
         with warnings.catch_warnings(action="error"):
             program = state(symbolic := with_symbol(data))
-        return recognise(program, symbolic)
+        found = Recognised(program, symbolic)
+        return found if found.reading else None
     except Exception:  # Whatever the fault, the statement on real coordinates will meet it again.
         return None

@@ -1,5 +1,6 @@
 """From a reading to a composite problem, and from its answer back to the user's variables."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -71,6 +72,21 @@ class Translation:
             _assign(point, span.inner, W if composite.implicit else c)
             point.pop(span, None)
         return point
+
+    def located(self, values: Mapping[Source, Floats], z: Floats) -> Floats:
+        """z, with these values of variables in their places. With a kernel, W is left as it is."""
+        composite, layout, z = self.composite, self.layout, z.copy()
+        given = np.zeros(len(z), bool)
+        for source in layout.places.keys() & values.keys():
+            places = layout.places[source]
+            own = places >= (layout.width if layout.implicit else 0)
+            z[places[own]], given[places[own]] = (
+                values[source][own] / layout.units[places[own]],
+                True,
+            )
+        if (centre := getattr(composite.space, "centre", None)) is not None and layout.width:
+            z[composite.intercept] += given[composite.intercept] * (centre @ composite.weights(z))
+        return z
 
 
 def _assign(point: Point, selection: Affine, value: Floats) -> None:

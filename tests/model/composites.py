@@ -8,7 +8,7 @@ from cvxclass.data import Data, Samples
 from cvxclass.kernels.spaces import KernelSpace
 from cvxclass.model.composite import Candidate
 from cvxclass.model.functions import PLQ, Cones, LogSumExp, Maximum
-from cvxclass.model.recognition import recognise, recognise_on_symbol
+from cvxclass.model.recognition import Recognised, recognise_on_symbol
 
 
 def sample(name, n=40, d=4, seed=0):
@@ -23,7 +23,7 @@ def recognised(name, X, y, weight=None, spelling=0, kernel=None):
     state = MODELS[name][spelling]
     if isinstance(data.space, KernelSpace):
         return recognise_on_symbol(state, data)
-    return recognise(state(data), data)
+    return Recognised(state(data), data)
 
 
 def composite(name, X, y, weight=None, spelling=0, kernel=None):
