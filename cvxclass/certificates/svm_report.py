@@ -199,6 +199,8 @@ def _b_interval(problem: SVM, assessment: Assessment, index: int) -> tuple[float
     if isinstance(space, FeatureSpace) and space.centre is not None:
         w = assessment.values.w
         low, high = low - space.centre @ w, high - space.centre @ w
+    shift = problem.kernel_shift(point.alpha[part], point.c)
+    low, high = low - shift, high - shift
     return float(low), float(high)
 
 

@@ -10,7 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from cvxclass import threads
-from cvxclass.arrays import Floats, as_labels, require_unmasked
+from cvxclass.arrays import Floats, as_labels, require_unmasked, track_column_labels, unrounded
 from cvxclass.certificates.report import KKTReport
 from cvxclass.data import Data, Samples
 from cvxclass.estimators.ensemble import Ensemble, solve_ensemble
@@ -66,6 +66,7 @@ class FormulationClassifier(ClassifierMixin, BaseEstimator):
         return isinstance(_unclipped(self._kernel()), KernelFunction)
 
     def _validated(self, X: Any, reset: bool = False) -> Any:
+        track_column_labels(self, X, reset)
         if self._takes_objects():
             for stale in ("n_features_in_", "feature_names_in_") if reset else ():
                 self.__dict__.pop(stale, None)
@@ -78,7 +79,7 @@ class FormulationClassifier(ClassifierMixin, BaseEstimator):
             if X.shape[1] == self.n_features_in_:
                 return X
         require_unmasked("X", X)
-        return validate_data(
+        checked = validate_data(
             self,
             X,
             reset=reset,
@@ -86,6 +87,9 @@ class FormulationClassifier(ClassifierMixin, BaseEstimator):
             dtype=[float, np.float32],
             ensure_all_finite=False,
         )
+        # Fractions go on as they are, for exact().
+        given = unrounded(X, checked) if reset else None
+        return checked if given is None else given
 
     def _validated_pair(self, X: Any, y: Any, reset: bool) -> tuple[Any, Any]:
         if y is None:

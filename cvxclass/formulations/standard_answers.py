@@ -13,6 +13,7 @@ from cvxclass.certificates.svm_problem import SVM, Point
 from cvxclass.certificates.svm_report import BoundedReport, svm_report
 from cvxclass.data import Data
 from cvxclass.errors import NotCertified, NotSeparable
+from cvxclass.formulations.general.classifiers import parts_of
 from cvxclass.formulations.solution import Proposal, Provenance, Solution
 from cvxclass.kernels.functions import Hyperplane
 from cvxclass.kernels.spaces import FeatureSpace, KernelSpace
@@ -75,12 +76,16 @@ def solution_from(form: "StandardForm", problem: SVM, answer: Answer, tol: float
             values["mu"] = scale * (problem.upper - point.alpha)
         if hasattr(form, "lam"):
             values["beta"] = scale * point.alpha
+    values |= {k: np.array(v) for k, v in (answer.raw or {}).items()}
+    if problem.centred_on is not None:
+        # The statement's b and c go with the centred Gram matrix; these go with the kernel.
+        values |= {"b": float(function.b)} if point.c is None else parts_of(function, data)
     return Solution(
         formulation=form,
         objective=report.dual if form.maximises else report.primal,
         solver=answer.solver,
         function=function,
-        values=values | {k: np.array(v) for k, v in (answer.raw or {}).items()},
+        values=values,
         per_row=PER_ROW,
         report=report,
         provenance=Provenance.of(data),
@@ -142,7 +147,8 @@ def point_of(solution: Solution, problem: SVM) -> Point:
     values, function = solution.values, solution.function
     alpha = solution.witness.get("alpha", values.get("alpha", problem.y * values["c"]))
     if not isinstance(function, Hyperplane):
-        return Point(alpha, values["b"], None, values["c"] if solution.witness else None)
+        c = values["c"] if solution.witness else None
+        return Point(alpha, values["b"] + problem.kernel_shift(alpha, c), None, c)
     return Point(alpha, function.offset, function.w)
 
 
@@ -176,11 +182,15 @@ def check(
         alpha, source = _best_alpha(form, data)
         notes.append(f"No multipliers were given, so the point is checked against {source}.")
     point, tol, assessment = Point(alpha, 0.0, w, c), options.tol or DEFAULT_TOL, None
+    if c is not None and problem.centred_on is not None:
+        problem.centred_on.require_balance(c, 10 * tol)
     if "b" in given:
         b = float(as_vector("b", given["b"], 1, "problem")[0])
         if b and not form.fit_intercept:
             raise ValueError(f"b = {b:g} was given, but fit_intercept=False fixes it at 0.")
-        point = _centred(problem, dataclasses.replace(point, offset=b))
+        point = _centred(
+            problem, dataclasses.replace(point, offset=b + problem.kernel_shift(alpha, c))
+        )
     elif form.fit_intercept:
         notes.append("No b was given, so the best one for this w is used.")
         values = evaluate(problem, point)
