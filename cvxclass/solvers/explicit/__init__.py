@@ -1,0 +1,1 @@
+"""The native solver of composite problems whose features are explicit."""

@@ -1,0 +1,169 @@
+"""The matrix A of a term g(A z + c), held as references to rows of the data, and its products.
+
+Row k of A is (scaleₖ Z[indexₖ], restₖ, 0, ..., 0). Large products are shared among threads.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.linalg.blas import dsyrk, ssyrk
+
+from cvxclass import threads
+from cvxclass.arrays import Floats, Indices, Matrix
+from cvxclass.kernels.base import filled_share
+from cvxclass.kernels.skipping_zeros import compress, read_only
+from cvxclass.solvers.explicit import row_products as products
+
+#: The least work, in multiplications of a dense product, that is shared among threads.
+WORTH_SHARING = 1_000_000
+#: Dense rows are compressed if at most this share of their entries is filled.
+MOSTLY_ZERO = 0.22
+#: The sizes of dense columns are estimated from about this many rows.
+SAMPLED_ROWS = 500
+
+
+class Storage:
+    """A dense or CSR matrix Z, in the form that its products are quickest in."""
+
+    def __init__(self, Z: Matrix) -> None:
+        self.sparse, self.width = sp.issparse(Z), Z.shape[1]
+        self.Z = self.arrays = Z if self.sparse else read_only(Z)
+        #: What one row's inner product costs, in multiplications of a dense one.
+        self.cost = self.width + 10.0
+        self.times, self.combine = products.dense_times, products.dense_combine
+        self.scatters_by_entry = False
+        if (compressed := _compressed(self.Z)) is not None:
+            filled = int(compressed[0][-1]) / Z.shape[0]
+            self.arrays, self.cost = compressed, 3 * filled + 10
+            self.times, self.combine = products.compressed_times, products.compressed_combine
+            self.scatters_by_entry = self.sparse or filled < 0.16 * self.width
+
+    @cached_property
+    def squares(self) -> Floats:
+        """Each row's squared length."""
+        if self.sparse:
+            return self.Z.power(2) @ np.ones(self.width)
+        return np.einsum("ij,ij->i", self.Z, self.Z)
+
+
+class DesignMatrix:
+    """A, which acts on the first ``width`` variables. ``rest`` has a row for each after Z's."""
+
+    def __init__(self, storage: Storage, index: Any, scale: Floats, rest: Floats) -> None:
+        self.storage, self.index, self.scale, self.rest = storage, index, scale, rest
+        self.width = storage.width + len(rest)
+        self.others = slice(storage.width, self.width)
+
+    @classmethod
+    def of(cls, matrix: Matrix) -> "DesignMatrix":
+        m = matrix.shape[0]
+        return cls(Storage(matrix), np.arange(m, dtype=np.uintp), np.ones(m), np.empty((0, m)))
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def take(self, rows: Indices) -> "DesignMatrix":
+        rest = self.rest.take(rows, axis=1)
+        return DesignMatrix(self.storage, self.index[rows], self.scale[rows], rest)
+
+    def explicit(self, width: int) -> Matrix:
+        """A as a dense or CSR array with this many columns."""
+        Z = self.storage.Z[self.index.view(np.intp)]
+        if not self.storage.sparse:
+            padding = np.zeros((len(self), width - self.width))
+            return np.hstack([Z * self.scale[:, None], self.rest.T, padding])
+        Z.data *= np.repeat(self.scale, np.diff(Z.indptr))
+        Z = sp.hstack([Z, sp.csr_array(self.rest.T)], format="csr") if len(self.rest) else Z
+        Z.resize(len(self), width)
+        return Z
+
+    def column_squares(self, weight: Floats) -> Floats:
+        """An estimate of Σₖ weightₖ Aₖⱼ², for each column j."""
+        Z, weights = self.storage.Z, weight * self.scale**2
+        if self.storage.sparse:
+            total = np.bincount(self.index.view(np.intp), weights, Z.shape[0]) @ Z.power(2)
+        else:
+            stride = len(self) // SAMPLED_ROWS | 1
+            total = stride * weights[::stride] @ Z[self.index[::stride]] ** 2
+            if stride > 1 and len(unseen := np.flatnonzero(total == 0)):
+                total[unseen] = weights @ (Z.take(unseen, axis=1) ** 2)[self.index]
+        return np.concatenate([total, self.rest**2 @ weight])
+
+    def times(self, z: Floats) -> Floats:
+        """A z."""
+        storage, index, scale = self.storage, self.index, self.scale
+        out = z[self.others].dot(self.rest)
+        if len(index) * storage.cost < WORTH_SHARING:
+            storage.times(storage.arrays, index, scale, z, out)
+        else:
+            threads.each(
+                lambda part: storage.times(storage.arrays, index[part], scale[part], z, out[part]),
+                threads.shares(len(index)),
+            )
+        return out
+
+    def add_combination(self, total: Floats, u: Floats) -> None:
+        """total += A′u. Rows where u is zero cost next to nothing."""
+        storage, used = self.storage, (u != 0).nonzero()[0]
+        rows = storage.arrays, self.index, self.scale
+        if len(self.rest):
+            total[self.others] += self.rest.dot(u)
+        if len(used) * storage.cost < WORTH_SHARING:
+            storage.combine(*rows, used, u, total)
+        else:
+            _add_shares(total, used, lambda some, out: storage.combine(*rows, some, u, out))
+
+    def add_scatter(self, total: Floats, used: Indices, weight: Floats) -> None:
+        """The upper triangle of total += Σ weight a a′ over some rows, with weights of one sign."""
+        large = len(used) > 400 and len(used) * self.storage.cost**2 > 40 * WORTH_SHARING
+        if large and threads.available() > 1:
+            _add_shares(total, used, lambda some, out: self._scatter(out, some, weight, True))
+        else:
+            self._scatter(total, used, weight, False)
+
+    def _scatter(self, total: Floats, used: Indices, weight: Floats, shared: bool) -> None:
+        storage, rows = self.storage, (self.index, self.scale, self.rest)
+        height = max(50_000 // self.width, 2048 if shared else 512)
+        for start in range(0, len(used), height):
+            threads.stop_if_abandoned()
+            some = used[start : start + height]
+            if storage.scatters_by_entry:
+                products.compressed_scatter(
+                    storage.arrays, *rows, storage.width, some, weight, total
+                )
+                continue
+            block, adding = np.empty((len(some), self.width), total.dtype), weight[some[0]] > 0
+            products.dense_gather(storage.Z, *rows, some, weight, block)
+            if shared:
+                # SciPy adds in place, which is quicker, but only NumPy lets other threads run.
+                (np.add if adding else np.subtract)(total, block.T @ block, out=total)
+            else:
+                update = dsyrk if total.itemsize == 8 else ssyrk
+                update(1.0 if adding else -1.0, block.T, 1.0, total.T, lower=1, overwrite_c=1)
+
+
+def _add_shares(total: Floats, used: Indices, add: Callable[[Indices, Floats], None]) -> None:
+    """Have each thread add its share of the rows, the first straight into the total."""
+    shares = threads.shares(len(used))
+    sums = [total, *(np.zeros_like(total) for _ in shares[1:])]
+    threads.each(lambda k: add(used[shares[k]], sums[k]), range(len(shares)))
+    for part in sums[1:]:
+        total += part
+
+
+def _compressed(Z: Matrix) -> Any:
+    """Z as ``row_products`` reads a compressed matrix, unless too few of its entries are zero."""
+    column = np.uint16 if Z.shape[1] <= 2**16 else np.uint32
+    if sp.issparse(Z):
+        if not Z.has_canonical_format:
+            (Z := Z.copy()).sum_duplicates()
+        return Z.indptr.astype(np.uintp), Z.indices.astype(column), Z.data.astype(float)
+    if Z.shape[1] < 32 or Z.size < 50_000 or filled_share(Z) > MOSTLY_ZERO:
+        return None
+    # The operating system provides these pages only as they are written.
+    room = int(1.3 * MOSTLY_ZERO * Z.size) + Z.shape[1]
+    arrays = np.empty(len(Z) + 1, np.uintp), np.empty(room, column), np.empty(room)
+    return arrays if compress(Z, Z.shape[1], *arrays) else None

@@ -1,0 +1,277 @@
+"""What each kind of function g adds to the augmented Lagrangian: its Moreau envelope.
+
+    G(t) = max u·t − g*(u) − ‖u − anchor‖² / 2κ
+
+The slope of G is the maximising u, which is the next multiplier. Its curvature is a diagonal, plus
+outer products within each piece of g. A function that is smooth already is left as it is.
+
+A step adds to v = anchor + κ t and never recomputes it, so that κ does not magnify rounding in t.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from cvxclass.arrays import Floats, Indices
+from cvxclass.kernels.compiling import REORDER, compiled
+from cvxclass.model.functions import PLQ, Cones, LogSumExp, Maximum, Smooth
+
+
+class Outer(NamedTuple):
+    """Σᵢ weightᵢ vᵢ vᵢ′, where vᵢ is ``vector`` on piece i and zero elsewhere."""
+
+    weight: Floats
+    vector: Floats
+
+
+class Envelope:
+    """G along the path of one minimisation, which starts at t.
+
+    Attributes
+    ----------
+    slope, curvature, outers
+        G′, and G″ = diag(curvature) + Σ outers, at the current point.
+    starts
+        Where each piece of g begins, if it is not separable.
+    """
+
+    outers: tuple[Outer, ...] = ()
+    starts: Indices
+    slope: Floats
+    curvature: Floats
+
+    def __init__(self, g: Any, t: Floats, anchor: Floats, kappa: Floats) -> None:
+        self.g, self.anchor, self.kappa = g, anchor, kappa
+        self.slope = anchor
+        self.start(t)
+
+    def start(self, t: Floats) -> None:
+        raise NotImplementedError
+
+    def probe(self, change: Floats, length: float) -> tuple[float, float]:
+        """At t + length change: how far change·G′ has risen, and change·G″ change."""
+        raise NotImplementedError
+
+    def advance(self, change: Floats, length: float) -> Floats:
+        """Move to the point last probed. Returns the change in slope."""
+        raise NotImplementedError
+
+    def progress(self) -> float:
+        """‖u − anchor‖² / κ, which is how far this round moves the multipliers."""
+        shift = self.slope - self.anchor
+        return float(shift.dot(shift / self.kappa))
+
+    def violation(self) -> Floats:
+        """How far t is from where the slope is a subgradient of g."""
+        return np.abs(self.slope - self.anchor) / self.kappa
+
+
+class PLQEnvelope(Envelope):
+    """u = clip(anchor + κ (t − ρ anchor)). With κ = 1/ρ, that is the slope of g itself."""
+
+    def start(self, t: Floats) -> None:
+        self.kappa = np.minimum(self.kappa, 1 / self.g.rho)
+        self.v = self.anchor + self.kappa * (t - self.g.rho * self.anchor)
+        self.slope, self.curvature, self.shift = self.anchor.copy(), *np.empty((2, len(t)))
+        self.state = self.v, self.kappa, self.g.low, self.g.high, self.slope
+        self.advance(t, 0.0)
+
+    def probe(self, change: Floats, length: float) -> tuple[float, float]:
+        return _probe_clipped(*self.state, change, length)
+
+    def advance(self, change: Floats, length: float) -> Floats:
+        _advance_clipped(*self.state, change, length, self.curvature, self.shift)
+        return self.shift
+
+
+@compiled(fastmath=REORDER)
+def _probe_clipped(
+    v: Floats, kappa: Floats, low: Floats, high: Floats, u: Floats, change: Floats, length: float
+) -> tuple[float, float]:
+    rise = second = 0.0
+    for k in range(len(v)):
+        rate = kappa[k] * change[k]
+        value = v[k] + length * rate
+        clipped = value if value > low[k] else low[k]
+        clipped = clipped if clipped < high[k] else high[k]
+        rise += (clipped - u[k]) * change[k]
+        second += rate * change[k] if clipped == value else 0.0
+    return rise, second
+
+
+@compiled(fastmath=REORDER)
+def _advance_clipped(
+    v: Floats, kappa: Floats, low: Floats, high: Floats, u: Floats, change: Floats, length: float,
+    curvature: Floats, shift: Floats,
+) -> None:  # fmt: skip
+    # Short loops, because LLVM vectorises only where it has few arrays to tell apart.
+    for k in range(len(v)):
+        v[k] += length * kappa[k] * change[k]
+    for k in range(len(v)):
+        clipped = v[k] if v[k] > low[k] else low[k]
+        clipped = clipped if clipped < high[k] else high[k]
+        shift[k], u[k] = clipped - u[k], clipped
+    for k in range(len(v)):
+        curvature[k] = kappa[k] * (u[k] == v[k])
+
+
+class _ByDerivatives(Envelope):
+    """An envelope given by ``derivatives``, at a point v that moves by ``rate`` times t."""
+
+    rate: Any = 1.0
+
+    def derivatives(self, v: Floats) -> tuple[Floats, Floats, tuple[Outer, ...]]:
+        raise NotImplementedError
+
+    def start(self, t: Floats) -> None:
+        self.v = t
+        self.slope, self.curvature, self.outers = self.derivatives(t)
+
+    def probe(self, change: Floats, length: float) -> tuple[float, float]:
+        v = self.v + length * self.rate * change
+        self.trial = v, *self.derivatives(v)
+        _, slope, curvature, outers = self.trial
+        second = (curvature * change).dot(change)
+        for weight, vector in outers:
+            second += weight.dot(np.add.reduceat(vector * change, self.starts) ** 2)
+        return float((slope - self.slope).dot(change)), float(second)
+
+    def advance(self, change: Floats, length: float) -> Floats:
+        before = self.slope
+        self.v, self.slope, self.curvature, self.outers = self.trial
+        return self.slope - before
+
+
+class SmoothEnvelope(_ByDerivatives):
+    """g itself. An unbounded slope is cut off far beyond the anchor, so that G is finite."""
+
+    def start(self, t: Floats) -> None:
+        g = self.stated = self.g
+        if np.isinf(g.low).any() or np.isinf(g.high).any():
+            limit = 100 * np.maximum(g.weight, np.abs(self.anchor))
+            self.g = Smooth(np.maximum(g.low, -limit), np.minimum(g.high, limit), g.weight, g.loss)
+        super().start(t)
+
+    def derivatives(self, v: Floats) -> tuple[Floats, Floats, tuple[Outer, ...]]:
+        return *self.g.derivatives(v), ()
+
+    def progress(self) -> float:
+        shift = self.slope - self.anchor
+        return 1e-2 * float(shift.dot(shift / self.kappa))
+
+    def violation(self) -> Floats:
+        cut = self.g is not self.stated and (self.stated.slope(self.v) != self.slope).any()
+        return np.array([1.0 * cut])
+
+
+class MaximumEnvelope(_ByDerivatives):
+    """Each row's u is the projection of v on a simplex."""
+
+    def start(self, t: Floats) -> None:
+        rows = self.g.rows(t)
+        self.rate, self.starts = self.kappa, np.arange(0, len(t), rows.shape[1])
+        super().start(self.anchor + self.kappa * (rows - rows.max(axis=1)[:, None]).ravel())
+
+    def derivatives(self, v: Floats) -> tuple[Floats, Floats, tuple[Outer, ...]]:
+        rows, weight = self.g.rows(v), self.g.weight[:, None]
+        rows = rows - rows.max(axis=1)[:, None]
+        sums = np.sort(rows, axis=1)[:, ::-1].cumsum(axis=1)
+        level = ((sums - weight) / np.arange(1, rows.shape[1] + 1)).max(axis=1)
+        u = np.maximum(rows - level[:, None], 0)
+        count = np.count_nonzero(u, axis=1)
+        shared = ((u > 0) & (count > 1)[:, None]).ravel().astype(float)
+        outer = Outer(-self.kappa[self.starts] * (count > 1) / count, shared)
+        return u.ravel(), self.kappa * shared, (outer,)
+
+
+class LogSumExpEnvelope(_ByDerivatives):
+    """g itself, whose slope is the softmax p and whose curvature is diag(p) − p p′."""
+
+    def start(self, t: Floats) -> None:
+        self.starts = np.arange(0, len(t), len(t) // len(self.g.weight))
+        super().start(t)
+
+    def derivatives(self, v: Floats) -> tuple[Floats, Floats, tuple[Outer, ...]]:
+        u = (self.g.weight[:, None] * softmax(self.g.rows(v), axis=1)).ravel()
+        return u, u, (Outer(-1 / self.g.weight, u),)
+
+    def progress(self) -> float:
+        return 0.0
+
+    def violation(self) -> Floats:
+        return np.zeros(1)
+
+
+class ConesEnvelope(Envelope):
+    """u is the projection of v = (s, x) on the polar cone: 0, v, or ½ (‖x‖ − s) (−1, x/‖x‖).
+
+    ‖x‖ − s is a small difference of large numbers, so it too is updated and not recomputed.
+    """
+
+    def start(self, t: Floats) -> None:
+        self.starts, self.ends = self.g.starts, np.append(self.g.starts[1:], len(t))
+        self.v = self.anchor + self.kappa * t
+        self.excess = self.g.norms(self.v) - self.v[self.starts]
+        self.probe(t, 0.0)
+        self.advance(t, 0.0)
+
+    def probe(self, change: Floats, length: float) -> tuple[float, float]:
+        self.trial = np.empty((5, len(change))), np.empty((3, len(self.starts)))
+        state = self.v, self.excess, self.kappa, self.slope, self.ends
+        return _probe_cones(*state, change, length, *self.trial)
+
+    def advance(self, change: Floats, length: float) -> Floats:
+        before, (entries, cones) = self.slope, self.trial
+        self.v, self.slope, self.curvature, self.excess = *entries[:3], cones[0]
+        self.outers = Outer(cones[1], entries[3]), Outer(cones[2], entries[4])
+        return self.slope - before
+
+
+@compiled()
+def _probe_cones(
+    v: Floats, excess: Floats, kappa: Floats, u: Floats, ends: Indices, change: Floats,
+    length: float, entries: Floats, cones: Floats,
+) -> tuple[float, float]:  # fmt: skip
+    """Writes v, u, the diagonal, p and q to ``entries``; ‖x‖ − s and their weights to ``cones``.
+
+    On the boundary G″ = κ (β I + ½ (1 − β) p p′ − ½ β q q′), with p, q = (∓1, x/‖x‖).
+    """
+    rise = second = 0.0
+    first = 0
+    for i in range(len(ends)):
+        rate, before, after, growth = length * kappa[first], 0.0, 0.0, 0.0
+        for k in range(first + 1, ends[i]):
+            moved = v[k] + rate * change[k]
+            before, after = before + v[k] * v[k], after + moved * moved
+            growth += rate * change[k] * (v[k] + moved)
+        norm = np.sqrt(after)
+        gap = excess[i] - rate * change[first]
+        gap += growth / (norm + np.sqrt(before)) if growth else 0.0
+        inside, boundary = gap >= 2 * norm, 0 < gap < 2 * norm
+        beta = gap / (2 * norm) if boundary else 1.0 * inside
+        along = 0.0
+        for k in range(first, ends[i]):
+            moved = v[k] + rate * change[k]
+            p = -1.0 if k == first else moved / norm if boundary else 0.0
+            slope = moved if inside else gap / 2 * p if boundary else 0.0
+            entries[0, k], entries[1, k], entries[2, k] = moved, slope, kappa[k] * beta
+            entries[3, k], entries[4, k] = p, 1.0 if k == first else p
+            rise += (slope - u[k]) * change[k]
+            second += kappa[k] * beta * change[k] * change[k]
+            along += p * change[k]
+        half = kappa[first] / 2 * boundary
+        cones[0, i], cones[1, i], cones[2, i] = gap, half * (1 - beta), -half * beta
+        across = along + 2 * change[first]
+        second += cones[1, i] * along * along + cones[2, i] * across * across
+        first = ends[i]
+    return rise, second
+
+
+ENVELOPES: dict[type, type[Envelope]] = {
+    PLQ: PLQEnvelope,
+    Smooth: SmoothEnvelope,
+    Maximum: MaximumEnvelope,
+    LogSumExp: LogSumExpEnvelope,
+    Cones: ConesEnvelope,
+}

@@ -1,0 +1,114 @@
+"""A block's multipliers from round to round, and which of its rows a round looks at.
+
+A row of a piecewise linear-quadratic term is left out while its multiplier is on a bound and its
+argument is far from the kink. Every row is checked at the end of each round.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from cvxclass.arrays import Floats
+from cvxclass.kernels.compiling import REORDER, compiled
+from cvxclass.model.functions import PLQ
+from cvxclass.solvers.explicit.envelopes import ENVELOPES, Envelope
+from cvxclass.solvers.explicit.stacking import Block
+
+#: A block with fewer rows than this is not worth screening.
+FEW_ROWS = 400
+#: Rows are kept within this share of the last round's mean change in t.
+REACH = 0.6
+EVERY_ROW: Any = slice(None)
+
+
+class Screened:
+    """A block at the current point. ``rows`` and ``envelope`` cover only its rows ``near``.
+
+    Attributes
+    ----------
+    anchor, u
+        The multipliers at the start of the round, and at its end.
+    worst, missed
+        The largest violation of t ∈ ∂g*(u) in units, and whether a row that was left out has one.
+    """
+
+    envelope: Envelope
+
+    def __init__(self, block: Block, z: Floats, u: Floats) -> None:
+        self.block, self.near, self.rows = block, EVERY_ROW, block.matrix
+        self.anchor, self.u = u, u.copy()
+        self.t = self.earlier = (
+            block.offset + block.matrix.times(z) if z.any() else block.offset.copy()
+        )
+        self.screens = isinstance(block.g, PLQ) and block.is_loss and len(u) >= FEW_ROWS
+        self.violation, self.g, self.spread = np.empty(len(u)), block.g, None
+        self.worst, self.drift, self.switched, self.missed, self.scale = np.inf, 0.0, 0, False, 1.0
+
+    def begin(self, sigma: float, total: Floats) -> None:
+        """Start a round, and keep ``total``, which is Σ A′u, in step."""
+        block, near = self.block, self.near
+        state = self.t[near], self.anchor[near], sigma * block.penalty[near]
+        self.envelope = ENVELOPES[type(block.g)](self.g, *state)
+        self.rows.add_combination(total, self.envelope.slope - self.u[near])
+        if isinstance(block.g, PLQ):
+            # The common factor of the curvatures, so that a larger σ alone changes no row's share.
+            self.scale = min(sigma * block.penalty[0], 1 / block.g.rho[0])
+
+    def end(self, z: Floats) -> None:
+        """Take the round's multipliers, and check them on every row."""
+        block, g = self.block, self.block.g
+        self.u[self.near] = self.envelope.slope
+        self.t = block.matrix.times(z)
+        self.t += block.offset
+        if not isinstance(g, PLQ):
+            self.worst = float((self.envelope.violation() / block.unit).max())
+            return
+        state = self.u, self.t, self.anchor, self.earlier, self.violation
+        self.drift, self.switched = _survey(g.low, g.high, g.rho, *state)
+        self.worst = float((self.violation if block.is_loss else self.violation / block.unit).max())
+
+    def widen(self) -> bool:
+        """Take in the rows that were left out and are violated. Returns whether there were any."""
+        if self.near is EVERY_ROW:
+            return False
+        wider = self.violation > 0
+        wider[self.near] = True
+        if np.count_nonzero(wider) == len(self.near):
+            return False
+        self._look_at(wider)
+        return True
+
+    def accept(self) -> None:
+        """Anchor the next round at these multipliers, and choose its rows."""
+        self.anchor, self.earlier = self.u.copy(), self.t
+        if self.screens:
+            if self.spread is None:
+                matrix = self.block.matrix
+                length = np.sqrt(matrix.storage.squares)[matrix.index] * np.abs(matrix.scale)
+                self.spread = -REACH * (1 + length / (length.mean() or 1.0)) / 2
+            self._look_at(self.violation >= self.drift * self.spread - 1e-9 * self.drift)
+
+    def _look_at(self, chosen: Any) -> None:
+        near, block = chosen.nonzero()[0], self.block
+        if 0 < len(near) < 0.8 * len(chosen):
+            g = block.g
+            self.near, self.rows = near, block.matrix.take(near)
+            self.g = PLQ(g.low[near], g.high[near], g.rho[near])
+        else:
+            self.near, self.rows, self.g = EVERY_ROW, block.matrix, block.g
+
+
+@compiled(fastmath=REORDER)
+def _survey(
+    low: Floats, high: Floats, rho: Floats, u: Floats, t: Floats, earlier_u: Floats,
+    earlier_t: Floats, violation: Floats,
+) -> tuple[float, int]:  # fmt: skip
+    """Fill in the violations. Returns the mean change in t, and how many rows switched bounds."""
+    drift, switched = 0.0, 0
+    for k in range(len(u)):
+        rises, falls, excess = u[k] < high[k], u[k] > low[k], t[k] - rho[k] * u[k]
+        up, down = excess if rises else -np.inf, -excess if falls else -np.inf
+        violation[k] = up if up > down else down
+        drift += abs(t[k] - earlier_t[k])
+        switched += (rises != (earlier_u[k] < high[k])) | (falls != (earlier_u[k] > low[k]))
+    return drift / len(u), switched
