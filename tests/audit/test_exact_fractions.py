@@ -97,3 +97,16 @@ def test_fractions_have_the_fingerprint_of_their_floats():
     X, form = np.array([[F(1, 3)], [F(2, 3)]]), cc.HardMarginPrimal()
     stored = form.solve(X.astype(float), [0, 1]).detached()
     assert stored.exact(X, [0, 1]).w == (6,)
+
+
+@pytest.mark.parametrize(
+    "model", [cc.SVC(C=F(1, 3), kernel="linear"), cc.Classifier(cc.WolfeDual(F(1, 3)))], ids=repr
+)
+def test_an_estimator_keeps_fractions_too(model):
+    # Both multipliers are C, so that w = (2/3 - 1/3) C.
+    assert model.fit([[F(1, 3)], [F(2, 3)]], [0, 1]).solutions_[0].exact().w == (F(1, 9),)
+
+
+def test_class_weights_replace_the_weights_that_were_given():
+    model = cc.SVC(kernel="linear", class_weight={0: 0.5, 1: 0.5})
+    assert model.fit([[0], [1]], [0, 1], [F(1, 4)] * 2).solutions_[0].exact().w == (F(1, 8),)

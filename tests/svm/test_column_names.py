@@ -28,6 +28,9 @@ def test_a_solution_refuses_other_columns(names, tmp_path):
 
 
 ESTIMATORS = [
+    cc.SVC(),
+    cc.SVCCV(Cs=[1], cv=2),
+    cc.Classifier(cc.SoftMarginPrimal()),
     cc.LDA(),
     cc.QDA(),
     cc.NearestMean(),
