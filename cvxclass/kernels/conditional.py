@@ -30,11 +30,11 @@ class Centre:
 
     def require_balance(self, c: Floats, tol: float) -> None:
         """Refuse a c whose function of K differs by more than tol from any function of K̃."""
-        total = float(c.sum())
-        if (abs(total) - sum_rounding(c)) * np.abs(self.values).max() > tol:
+        total = np.abs(c.sum(axis=0))
+        if np.max(total - sum_rounding(c)) * np.abs(self.values).max() > tol:
             raise ValueError(
-                f"Σ c = {total:.3g}, but this kernel is positive semidefinite only where Σ c = 0, "
-                "so Σ c K(x, ·) has no norm. Pass coefficients that sum to 0, or pass alpha."
+                f"|Σ c| = {total.max():.3g}, but this kernel is positive semidefinite only where "
+                "Σ c = 0, so Σ c K(x, ·) has no norm. Pass coefficients that sum to 0."
             )
 
     def balanced(self, columns: Indices, c: Floats) -> tuple[Indices, Floats]:
