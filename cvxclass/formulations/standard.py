@@ -186,10 +186,9 @@ class StandardForm(Formulation):
         if not is_standard(self):
             return super().stated_values(solution, name)
         values = standard_answers.stated_values(self, solution, name)
-        if name is None:
-            # The statement's b goes with its Gram matrix, which may be the centred one.
-            problem = self.problem_on(solution.training_data())
-            values["b"] = values["b"] + problem.kernel_shift(problem.y * values["c"])
+        if name is None and (problem := self.problem_on(solution.training_data())).centred_on:
+            # The statement's b goes with the centred Gram matrix.
+            values["b"] = standard_answers.point_of(solution, problem).offset
         return values
 
     def __repr__(self) -> str:

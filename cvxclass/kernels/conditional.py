@@ -16,6 +16,12 @@ import numpy as np
 
 from cvxclass.arrays import EPS, Floats, Indices
 
+#: What a report says of a centred Gram matrix.
+CENTRED = (
+    "The kernel is positive semidefinite only where Σ c = 0, which the free intercept ensures. "
+    "The problem is stated on its centred Gram matrix; predictions use the kernel as given."
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Centre:

@@ -5,6 +5,8 @@ from scipy.linalg import eigh, lapack
 
 from cvxclass import threads
 from cvxclass.arrays import EPS, Floats
+from cvxclass.errors import IndefiniteKernel
+from cvxclass.kernels.conditional import Centre
 
 #: A square of this side is transposed within the processor's cache.
 TILE = 200
@@ -72,3 +74,27 @@ def clip(gram: Floats, weight: Floats) -> tuple[Floats, Floats]:
     negative = vectors[:, values < -EPS * len(gram) * np.abs(values).max()]
     factor = vectors[:, values > 0] * np.sqrt(values[values > 0]) / root
     return factor @ factor.T, np.eye(len(gram)) - (root * negative) @ (negative / root).T
+
+
+def refusal(
+    kernel: str, centre: Centre | None, weight: Floats, least: float, v: Floats
+) -> IndefiniteKernel:
+    """The error for a Gram matrix, centred or not, whose least eigenvalue has the vector v."""
+    if centre is None:
+        where = ""
+        remedy = (
+            " A kernel that is definite where the multipliers balance, such as a negative "
+            "distance, needs a built-in formulation with a free intercept."
+        )
+    else:
+        where, remedy = ", whose entries sum to 0", ""
+        v[centre.row] -= v.sum()
+        least, v = least / (v @ v), v / np.linalg.norm(v)
+    witness = np.zeros(len(weight))
+    witness[weight > 0] = v
+    return IndefiniteKernel(
+        f"{kernel} is not positive semidefinite on these rows: v'Kv = {least:.3g} for the "
+        f"unit vector v in .witness{where}, so the problem is not convex. Use kernel.clipped(), "
+        f"the nearest positive semidefinite version, or another kernel.{remedy}",
+        witness,
+    )

@@ -10,11 +10,11 @@ from scipy.linalg import solve_triangular
 
 from cvxclass import threads
 from cvxclass.arrays import EPS, Floats, Indices, Matrix, frozen
-from cvxclass.errors import IndefiniteKernel, TooLarge
+from cvxclass.errors import TooLarge
 from cvxclass.kernels import definiteness
 from cvxclass.kernels.base import Kernel, Points, densify_if_faster
 from cvxclass.kernels.columns import column_ranges, sum_without_rounding
-from cvxclass.kernels.conditional import Centre
+from cvxclass.kernels.conditional import CENTRED, Centre, centre_in_place
 from cvxclass.kernels.factor import factorise
 from cvxclass.kernels.functions import Anchors, Expansion, Hyperplane, shifted
 from cvxclass.kernels.standard import Linear, Polynomial
@@ -26,10 +26,6 @@ MAX_TESTED_ROWS = 8_000
 MAX_GRAM_ROWS = 12_000
 #: A polynomial kernel with at most this many monomials is handled by its explicit map.
 MAX_MONOMIALS = 300
-CENTRED = (
-    "The kernel is positive semidefinite only where Σ c = 0, which the free intercept ensures. "
-    "The problem is stated on its centred Gram matrix; predictions use the kernel as given."
-)
 
 
 def summation_error(terms: Any) -> Any:
@@ -215,7 +211,8 @@ def build_space(
 ) -> FeatureSpace | KernelSpace:
     """The space of the rows of validated X whose weight is positive.
 
-    ``centred`` allows a shift of the origin, which changes no problem that has an intercept.
+    ``centred`` allows a shift of the origin, which changes no problem that has a free intercept.
+    The kernel then need only be conditionally positive definite.
     """
     rows = np.flatnonzero(weight)
     clipped = isinstance(kernel, Clipped)
@@ -240,7 +237,7 @@ def build_space(
     growth = np.broadcast_to(kernel.error_growth(points), len(rows))
     anchors = Anchors(kernel, origin, points)
     space = KernelSpace(kernel, points, (), anchors, np.arange(len(rows)), growth)
-    return space if kernel.definite else _definite_version(space, weight, clipped)
+    return space if kernel.definite else _definite_version(space, weight, clipped, centred)
 
 
 def _feature_space(Z: Matrix, centred: bool, lift: Polynomial | None) -> FeatureSpace:
@@ -256,7 +253,7 @@ def _feature_space(Z: Matrix, centred: bool, lift: Polynomial | None) -> Feature
     return FeatureSpace(Linear(), Points(Z), (), centre, np.maximum(-low, high), lift)
 
 
-def _definite_version(space: KernelSpace, weight: Floats, clip: bool) -> KernelSpace:
+def _definite_version(space: KernelSpace, weight: Floats, clip: bool, centred: bool) -> KernelSpace:
     kernel, rows = space.kernel, np.flatnonzero(weight)
     if len(rows) > MAX_TESTED_ROWS:
         if kernel.assume_psd and not clip:
@@ -272,20 +269,21 @@ def _definite_version(space: KernelSpace, weight: Floats, clip: bool) -> KernelS
     gram, eps = definiteness.symmetric(given), float(np.finfo(given.dtype).eps)
     del given
     space = dataclasses.replace(space, entry_error=kernel.entry_error(space.points))
-    if (
-        negative := definiteness.negative_direction(gram, definiteness.rounding_allowance(gram))
-    ) is None:
+    allowance, dtype_allowance = (definiteness.rounding_allowance(gram, e) for e in (EPS, eps))
+    if definiteness.has_cholesky_factor(gram, allowance):
+        return space.tabulated(gram)
+    only_rounded = eps > EPS and definiteness.has_cholesky_factor(gram, dtype_allowance)
+    if centred and not clip and not only_rounded:
+        # Each centred entry is made of four, and keeps their rounding however small it is itself.
+        error = 4 * (space.entry_error + EPS * float(max(gram.max(), -gram.min())))
+        space = dataclasses.replace(
+            space, notes=(CENTRED,), entry_error=error, centred_on=centre_in_place(gram)
+        )
+    if (negative := definiteness.negative_direction(gram, allowance)) is None:
         return space.tabulated(gram)
     least, direction = negative
-    if not clip and least < -definiteness.rounding_allowance(gram, eps):
-        witness = np.zeros(len(weight))
-        witness[rows] = direction
-        raise IndefiniteKernel(
-            f"{kernel!r} is not positive semidefinite on these rows: v'Kv = {least:.3g} for the "
-            "unit vector v in .witness, so the problem is not convex. Use kernel.clipped(), the "
-            "nearest positive semidefinite version, or another kernel.",
-            witness,
-        )
+    if not clip and least < -dtype_allowance:
+        raise definiteness.refusal(repr(kernel), space.centred_on, weight, least, direction)
     skew = weight.max() / weight[rows].min()
     entry_error = 4 * EPS * float(np.linalg.norm(gram, ord=1)) * float(np.sqrt(skew / len(gram)))
     entry_error += space.entry_error
@@ -293,5 +291,8 @@ def _definite_version(space: KernelSpace, weight: Floats, clip: bool) -> KernelS
     reason = "as asked" if clip else "since only its dtype's rounding made it indefinite"
     note = f"The Gram matrix was clipped, {reason}. Its least eigenvalue was {least:.3g}."
     return dataclasses.replace(
-        space.tabulated(gram), notes=(note,), projector=projector, entry_error=entry_error
+        space.tabulated(gram),
+        notes=(*space.notes, note),
+        projector=projector,
+        entry_error=entry_error,
     )

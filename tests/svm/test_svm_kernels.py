@@ -127,7 +127,7 @@ def test_a_float32_gram_matrix_is_clipped_once_for_all_forms(solver):
     ("kernel", "rows", "y", "least"),
     [
         (cc.Tanh(0.1, 0), X, OVERLAPPING, None),
-        (cc.Polynomial(2, 1, -1), [[0], [1]], [0, 1], -0.618),
+        (cc.Polynomial(2, 1, -1), [[0], [1]], [0, 1], -0.5),
         (cc.Tanh(2, 1), [[1], [2]], [0, 1], -0.00238),
     ],
 )
