@@ -175,6 +175,12 @@ class Assessment:
         self.gap = np.where(finite, (self.primal - self.dual) / self.primal, np.inf)
         self.floor = np.where(finite, rounding / self.primal, 0) + 4 * EPS
         self.given_primal = given
+        # At w = 0, the best b makes each row of the lighter class pay twice its C.
+        constant = blocks.sum(problem.upper)
+        if problem.fit_intercept:
+            constant -= np.abs(blocks.sum(problem.y * problem.upper))
+        #: Whether w = 0 costs no more than this point, as it must if it is the optimum.
+        self.constant_is_as_good = finite & (constant <= self.primal * (1 + self.floor + 1e-12))
 
     def _verdicts(self) -> Any:
         holds = np.logical_and.reduce([found <= most for found, most in self.conditions.values()])

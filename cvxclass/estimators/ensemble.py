@@ -129,7 +129,8 @@ class NativeEnsemble(Ensemble):
         space: Any = self.space
         point, offset = outcome.point, float(outcome.point.offset)
         if isinstance(space, KernelSpace):
-            return space.expansion(outcome.y * point.alpha, offset, outcome.positions)
+            c = outcome.y * point.alpha if point.c is None else point.c
+            return space.expansion(c, offset, outcome.positions)
         return space.hyperplane(point.w, offset)
 
     def _refusal(self, p: int, outcome: "Outcome") -> Exception:

@@ -10,6 +10,7 @@ import scipy.sparse as sp
 
 from cvxclass import threads
 from cvxclass.arrays import Floats, Indices
+from cvxclass.certificates.constant import constant_like, is_constant, with_exact_ties
 from cvxclass.estimators.schemes import Scheme, Tournament
 from cvxclass.kernels.base import PARALLEL_WORK, Points
 from cvxclass.kernels.functions import CHUNK_VALUES, Expansion, Hyperplane
@@ -189,8 +190,20 @@ class KernelPredictor(Predictor):
         return mass + plain[0] / 8, weighted
 
 
+def _with_tied_constants(functions: Sequence[Any]) -> Sequence[Any]:
+    """The functions, such that rounding in b cannot choose between constant ones."""
+    constant = [k for k, f in enumerate(functions) if is_constant(f) and not np.ndim(f.b)]
+    if len(constant) < 2:
+        return functions
+    tied = dict(
+        zip(constant, with_exact_ties(np.array([functions[k].b for k in constant])), strict=True)
+    )
+    return [constant_like(f, tied[k]) if k in tied else f for k, f in enumerate(functions)]
+
+
 def build_predictor(functions: Sequence[Any], scheme: Scheme, groups: Indices | None) -> Predictor:
     """The quickest predictor that these functions allow."""
+    functions = _with_tied_constants(functions)
     first = functions[0]
     if all(
         isinstance(f, Hyperplane) and f.w.ndim == 1 and f.centre is first.centre for f in functions

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from cvxclass.arrays import EPS, Floats, as_vector
+from cvxclass.certificates.constant import is_constant, noting_constant
 from cvxclass.certificates.squared_loss import squared_loss_report
 from cvxclass.certificates.svm import DEFAULT_TOL, Assessment, evaluate, with_best_offset
 from cvxclass.certificates.svm_problem import SVM, Point
@@ -65,7 +66,9 @@ def solution_from(form: "StandardForm", problem: SVM, answer: Answer, tol: float
     function = problem.function(point)
     values: dict[str, Any] = {"w": function.w} if isinstance(function, Hyperplane) else {}
     values["b"] = float(function.b) + 0.0
-    values["c"] = problem.y * point.alpha + 0.0 if point.c is None else point.c
+    # With w = 0, y α still serves as c: its terms cancel, and the function leaves them out.
+    own_c = point.c is not None and point.c.any()
+    values["c"] = point.c if own_c else problem.y * point.alpha + 0.0
     if assessment is not None:
         part = assessment.blocks[answer.index]
         beyond = assessment.margin[part] - 1
@@ -87,12 +90,12 @@ def solution_from(form: "StandardForm", problem: SVM, answer: Answer, tol: float
         function=function,
         values=values,
         per_row=PER_ROW,
-        report=report,
+        report=noting_constant(report, function),
         provenance=Provenance.of(data),
         data=data,
         tol=tol,
         proposal=answer.proposal,
-        witness={} if point.c is None else {"alpha": point.alpha},
+        witness={"alpha": point.alpha} if own_c else {},
     )
 
 
@@ -146,10 +149,12 @@ def point_of(solution: Solution, problem: SVM) -> Point:
     """A solution's point, for a problem on the same rows."""
     values, function = solution.values, solution.function
     alpha = solution.witness.get("alpha", values.get("alpha", problem.y * values["c"]))
-    if not isinstance(function, Hyperplane):
-        c = values["c"] if solution.witness else None
-        return Point(alpha, values["b"] + problem.kernel_shift(alpha, c), None, c)
-    return Point(alpha, function.offset, function.w)
+    if isinstance(function, Hyperplane):
+        return Point(alpha, function.offset, function.w)
+    if is_constant(function):
+        return Point(alpha, values["b"], None, np.zeros(len(alpha)))
+    c = values["c"] if solution.witness else None
+    return Point(alpha, values["b"] + problem.kernel_shift(alpha, c), None, c)
 
 
 def judge_again(form: "StandardForm", solution: Solution) -> BoundedReport:
@@ -166,7 +171,8 @@ def stated_values(form: "StandardForm", solution: Solution, name: str | None) ->
         values.setdefault("link", np.zeros(len(values["w"])))
     has_w = not form.maximises and not hasattr(form, "lam")
     if has_w and "w" not in values and name in (None, "w"):
-        values["w"] = solution.training_data().X.T @ values["c"]
+        w = solution.training_data().X.T @ values["c"]
+        values["w"] = np.zeros_like(w) if is_constant(solution.function) else w
     return values
 
 

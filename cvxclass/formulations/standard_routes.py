@@ -8,7 +8,13 @@ import numpy as np
 
 from cvxclass.arrays import Floats, as_vector
 from cvxclass.certificates.overlap import refuse_conflicting_twins
-from cvxclass.certificates.svm import DEFAULT_TOL, beyond_float64, least_floor, with_best_offset
+from cvxclass.certificates.svm import (
+    DEFAULT_TOL,
+    Assessment,
+    beyond_float64,
+    least_floor,
+    with_best_offset,
+)
 from cvxclass.certificates.svm_problem import SVM, Point
 from cvxclass.data import Data
 from cvxclass.errors import NotCertified
@@ -17,6 +23,7 @@ from cvxclass.formulations.standard_answers import Answer, point_from_values, so
 from cvxclass.kernels.spaces import FeatureSpace
 from cvxclass.program import Program
 from cvxclass.solvers import cvxpy_route, multipliers
+from cvxclass.solvers.constant import constant_if_optimal, constant_least_squares
 from cvxclass.solvers.finish import Iterate, finish
 from cvxclass.solvers.least_squares import solve_least_squares
 from cvxclass.solvers.options import Budget, Options
@@ -107,7 +114,7 @@ def _answers(
         elif solver != "native":
             yield from _by_cvxpy(form, problem, solver, options, budget)
         elif not form.hinge:
-            yield Answer(solve_least_squares(problem), "native", ("closed form",))
+            yield Answer(_least_squares(problem), "native", ("closed form",))
         else:
             from cvxclass.solvers.native.route import solve_native
 
@@ -166,10 +173,10 @@ def _by_cvxpy(
             yield Answer(raw, solver, stages)
         elif not form.hinge:
             stages += ("exact finish: the linear system of the optimality conditions",)
-            yield Answer(solve_least_squares(problem), solver, stages, proposal)
+            yield Answer(_least_squares(problem), solver, stages, proposal)
         else:
-            point, stage = _finished(problem, raw.alpha, tol, budget)
-            yield Answer(point, solver, (*stages, stage), proposal)
+            found, stage = _finished(problem, raw.alpha, tol, budget)
+            yield Answer(found.point, solver, (*stages, stage), proposal, found)
 
 
 def _by_function(form: "StandardForm", problem: SVM, options: Options, budget: Budget) -> Answer:
@@ -182,15 +189,21 @@ def _by_function(form: "StandardForm", problem: SVM, options: Options, budget: B
     alpha = as_vector(f"The result of {name}", proposed, len(problem.y), "row")
     if not options.finish:
         return Answer(with_best_offset(problem, Point(alpha, 0.0)), name, (name,))
-    point, stage = _finished(problem, alpha, options.tol or DEFAULT_TOL, budget)
-    return Answer(point, name, (name, stage))
+    found, stage = _finished(problem, alpha, options.tol or DEFAULT_TOL, budget)
+    return Answer(found.point, name, (name, stage), assessment=found)
 
 
-def _finished(problem: SVM, alpha: Floats, tol: float, budget: Budget) -> tuple[Point, str]:
+def _least_squares(problem: SVM) -> Point:
+    point = solve_least_squares(problem)
+    return constant_least_squares(problem) or point
+
+
+def _finished(problem: SVM, alpha: Floats, tol: float, budget: Budget) -> tuple[Assessment, str]:
     """The exact finish of approximate multipliers, and a line about it."""
     a = multipliers.snapped(problem, problem.y * np.clip(alpha, 0, problem.upper), 1e-6)
     point = finish(Iterate(problem, a), tol, budget)
-    return point, multipliers.describe_finish(problem, a, point.alpha)
+    found = constant_if_optimal(problem, Assessment(problem, point, tol), budget)
+    return found, multipliers.describe_finish(problem, a, found.point.alpha)
 
 
 def _on_C_scale(form: "StandardForm", data: Data) -> Program:

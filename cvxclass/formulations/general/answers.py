@@ -9,12 +9,14 @@ import numpy as np
 
 from cvxclass.certificates.conic import ConicReport, conic_report
 from cvxclass.certificates.conic_form import Compiled, Pair
+from cvxclass.certificates.constant import noting_constant
 from cvxclass.certificates.report import KKTReport
 from cvxclass.certificates.stated import Places
 from cvxclass.data import Data
 from cvxclass.errors import NotCertified
 from cvxclass.formulations.general.centring import Centring, origin_slopes
 from cvxclass.formulations.general.classifiers import Values, parts_of
+from cvxclass.formulations.general.constant import without_cancellation
 from cvxclass.formulations.general.convexity import require_convex
 from cvxclass.formulations.general.notation import Notation
 from cvxclass.formulations.solution import Provenance, Solution
@@ -109,15 +111,26 @@ class Statement:
         labels = self.labels(stages, notes)
         return conic_report(self.compiled, values, witness, tol, self.places, **labels)
 
+    @property
+    def given_data(self) -> Data:
+        """The rows as the user gave them."""
+        return self.data if self.centring is None else self.centring.far
+
+    def function(self, values: Mapping[str, Any]) -> Any:
+        """The classifier that values of this statement define."""
+
+        def classifier(centred: Mapping[str, Any]) -> Any:
+            named = Values(self.outward(centred), self.program.variables)
+            function = self.formulation.classifier(self.given_data, named)
+            return function if self.centring is None else self.centring.sharpened(function, centred)
+
+        return without_cancellation(classifier, values, self.given_data)
+
     def solution(
         self, values: Mapping[str, Any], report: KKTReport, solver: str, tol: float, **witness: Any
     ) -> Solution:
         """The values with their classifier and report."""
-        data, centred = self.data if self.centring is None else self.centring.far, values
-        values = self.outward(centred)
-        function = self.formulation.classifier(data, Values(values, self.program.variables))
-        if self.centring is not None:
-            function = self.centring.sharpened(function, centred)
+        data, function, values = self.given_data, self.function(values), self.outward(values)
         added = {k: v for k, v in parts_of(function, data).items() if k not in values}
         return Solution(
             formulation=self.formulation,
@@ -126,7 +139,7 @@ class Statement:
             function=function,
             values={**values, **added},
             per_row=self.places.per_row | (added.keys() & {"c"}),
-            report=report,
+            report=noting_constant(report, function),
             provenance=Provenance.of(data),
             data=data,
             tol=tol,

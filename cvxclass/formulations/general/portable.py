@@ -10,6 +10,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from cvxclass.certificates.constant import noting_constant
 from cvxclass.certificates.report import KKTReport
 from cvxclass.formulations.solution import Solution
 from cvxclass.kernels.spaces import KernelSpace
@@ -22,6 +23,10 @@ CARRIED = (
 
 def judged_here(judge: Callable[[Solution], KKTReport], solution: Solution) -> KKTReport:
     """The report on the values as they are, or else on the same point in our own coordinates."""
+    return noting_constant(_judged(judge, solution), solution.function)
+
+
+def _judged(judge: Callable[[Solution], KKTReport], solution: Solution) -> KKTReport:
     data, form, values = solution.training_data(), solution.formulation, solution.values
     space, primal = data.space, form.dualized() or form
     in_coordinates = "w" in values or primal is not form

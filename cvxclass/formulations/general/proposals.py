@@ -4,11 +4,14 @@ import dataclasses
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from cvxclass.certificates.conic import DEFAULT_TOL, ConicReport
 from cvxclass.certificates.conic_form import Pair
 from cvxclass.certificates.smooth_form import SmoothForm
 from cvxclass.errors import Infeasible, Unbounded
 from cvxclass.formulations.general.answers import Statement
+from cvxclass.formulations.general.constant import gives_constant, with_exact_zeros
 from cvxclass.formulations.general.refusals import refuse_if_hopeless, refuse_with_proof
 from cvxclass.formulations.solution import Solution
 from cvxclass.solvers import cvxpy_route
@@ -25,6 +28,8 @@ NOT_INDEPENDENT = (
     "The solver could not solve this dual alone, so the answer comes from the primal's. It is "
     "certified on the dual's own statement, but its agreement with the primal is no second opinion."
 )
+#: A tolerance close to rounding, at which a small w and w = 0 can be told apart.
+FINEST_TOL = 1e-11
 
 
 class Answer(NamedTuple):
@@ -55,10 +60,32 @@ def best_answer(
         if not answer.report.ok:
             best = min(best or answer, answer, key=_remoteness)
         elif (firm := _firm(answer, options.tol or DEFAULT_TOL)) is not None:
-            return firm
+            return _constant_if_optimal(firm, options.tol or DEFAULT_TOL)
         else:
             loose = loose or answer
-    return best if loose is None or (best and _refutes(best, loose)) else loose
+    if loose is None or (best and _refutes(best, loose)):
+        return best
+    return _constant_if_optimal(loose, options.tol or DEFAULT_TOL)
+
+
+def _constant_if_optimal(answer: Answer, tol: float) -> Answer:
+    """The answer with w exactly zero, if that passes and is as accurate in every condition."""
+    statement, given, pair, report = answer
+    compiled, tried = statement.compiled, [pair]
+    zero_objective = abs(report.primal) <= 2 * report.suboptimality
+    for zeroed in with_exact_zeros(compiled.conic, pair, zero_objective):
+        if any(all(map(np.array_equal, zeroed, earlier)) for earlier in tried):
+            continue
+        tried.append(zeroed)
+        if not gives_constant(statement.function, values := compiled.values(zeroed)):
+            continue
+        if not statement.judge(values, zeroed, min(tol, DEFAULT_TOL)).ok:
+            continue
+        failed = statement.judge(values, zeroed, FINEST_TOL).failed
+        if not failed or set(failed) <= set(statement.judge(given, pair, FINEST_TOL).failed):
+            report = statement.judge(values, zeroed, tol, report.stages, _notes(report.stages))
+            return Answer(statement, values, zeroed, report)
+    return answer
 
 
 def _refutes(answer: Answer, other: Answer) -> bool:

@@ -13,6 +13,7 @@ from cvxclass.certificates.svm_problem import SVM, Point, Rows
 from cvxclass.kernels.spaces import FeatureSpace, KernelSpace
 from cvxclass.solvers import multipliers
 from cvxclass.solvers.active_set import Block
+from cvxclass.solvers.constant import constant_if_optimal
 from cvxclass.solvers.finish import (
     MAX_BLOCK_ROWS,
     SUSPICIOUS,
@@ -192,8 +193,9 @@ def settle(problem: SVM, candidate: Candidate, options: Options, budget: Budget)
             return Found(point, assessment, candidate.stages)
         residual = problem.y - assessment.values.f
     candidate = finished(problem, candidate, options, budget, residual)
-    point = _as_point(problem, candidate)
-    return Found(point, Assessment(problem, point, tol), candidate.stages)
+    assessment = Assessment(problem, _as_point(problem, candidate), tol)
+    assessment = constant_if_optimal(problem, assessment, budget)
+    return Found(assessment.point, assessment, candidate.stages)
 
 
 def finished(
@@ -233,9 +235,10 @@ def _shortcut(problem: SVM, candidate: Candidate, budget: Budget) -> Shortcut | 
 
 
 def is_final(problem: Rows, assessment: Assessment) -> Any:
-    """For each problem, whether it is certified with no multiplier suspiciously near a bound."""
+    """For each problem, whether it is certified, with no multiplier near a bound nor w near 0."""
     a = problem.y * assessment.point.alpha
-    return assessment.ok & problem.blocks.min(multipliers.snapped(problem, a, SUSPICIOUS) == a)
+    clear = problem.blocks.min(multipliers.snapped(problem, a, SUSPICIOUS) == a)
+    return assessment.ok & clear & ~assessment.constant_is_as_good
 
 
 def _as_point(problem: SVM, candidate: Candidate) -> Point:
