@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from cvxclass import threads
 from cvxclass.analysis.compare import compare
 from cvxclass.analysis.comparison import Comparison
 from cvxclass.analysis.equivalence import Equivalence, equivalence_of, solve_each
-from cvxclass.certificates.render import Table, as_html, as_text, escape, heading
-from cvxclass.certificates.report import Report, plain
-from cvxclass.data import Data
-from cvxclass.errors import TooLarge
-from cvxclass.estimators.gaussian.fisher import Fisher
+from cvxclass.core import threads
+from cvxclass.core.data import Data
+from cvxclass.core.errors import TooLarge
+from cvxclass.engine.solution import Solution
 from cvxclass.formulations.dual import WolfeDual
-from cvxclass.formulations.solution import Solution
+from cvxclass.gaussian.fisher import Fisher
+from cvxclass.verify.render import Table, as_html, as_text, escape, heading
+from cvxclass.verify.report import Report, plain
 
 #: The largest eigenproblem that is solved beside the SVM; it takes a few seconds.
 MAX_FISHER_ORDER = 1_500

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from cvxclass.arrays import dense
-from cvxclass.data import Data
-from cvxclass.errors import CvxclassError
+from cvxclass.core.arrays import dense
+from cvxclass.core.data import Data
+from cvxclass.core.errors import CvxclassError
+from cvxclass.engine.classifiers import Values, parts_of
+from cvxclass.engine.solution import Solution
 from cvxclass.formulations.base import Formulation
-from cvxclass.formulations.general.classifiers import Values, parts_of
-from cvxclass.formulations.solution import Solution
 from cvxclass.formulations.standard import is_standard_svm
 from cvxclass.kernels.functions import Hyperplane
 from cvxclass.solvers.options import Options

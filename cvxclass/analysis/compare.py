@@ -5,19 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from cvxclass import threads
 from cvxclass.analysis.alternative_optima import functions_are_optimal, multipliers_are_optimal
 from cvxclass.analysis.comparison import Comparison, Side, dependence
 from cvxclass.analysis.differences import TINY, Scores, apart, common_factor, slope_difference
-from cvxclass.arrays import Floats
-from cvxclass.certificates.report import Condition
-from cvxclass.certificates.svm_report import worst_of
-from cvxclass.data import Data
-from cvxclass.formulations.general.classifiers import Undefined
-from cvxclass.formulations.solution import Solution, only_solution
+from cvxclass.core import threads
+from cvxclass.core.arrays import Floats
+from cvxclass.core.data import Data
+from cvxclass.core.parameters import require_positive
+from cvxclass.engine.classifiers import Undefined
+from cvxclass.engine.solution import Solution, only_solution
+from cvxclass.engine.svm_answers import point_of
 from cvxclass.formulations.standard import is_standard, is_standard_svm
-from cvxclass.formulations.standard_answers import point_of
-from cvxclass.parameters import require_positive
+from cvxclass.verify.report import Condition
+from cvxclass.verify.svm_report import worst_of
 
 #: How closely objectives, and points that were finished exactly, must agree.
 TOLERANCE = 1e-6

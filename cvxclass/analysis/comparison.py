@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from cvxclass.analysis.differences import apart
-from cvxclass.certificates.render import Page, Table
-from cvxclass.certificates.report import Report, plain
-from cvxclass.formulations.general.proposals import FROM_PRIMAL
-from cvxclass.formulations.solution import Solution
+from cvxclass.engine.conic.proposals import FROM_PRIMAL
+from cvxclass.engine.solution import Solution
+from cvxclass.verify.render import Page, Table
+from cvxclass.verify.report import Report, plain
 
 #: How near a solver's own objective must come to the optimum to count as having solved the problem.
 NEAR_ENOUGH = 1e-2

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from cvxclass.arrays import EPS, Floats
-from cvxclass.data import Data
+from cvxclass.core.arrays import EPS, Floats
+from cvxclass.core.data import Data
 from cvxclass.kernels.columns import column_ranges
 from cvxclass.kernels.functions import Hyperplane
 

@@ -7,23 +7,23 @@ from typing import Any
 
 from tqdm import tqdm
 
-from cvxclass import threads
 from cvxclass.analysis.compare import TOLERANCE, compare
 from cvxclass.analysis.comparison import Comparison
-from cvxclass.certificates.report import Condition
-from cvxclass.data import Data
-from cvxclass.errors import NotCertified
+from cvxclass.core import threads
+from cvxclass.core.data import Data
+from cvxclass.core.errors import NotCertified
+from cvxclass.core.parameters import require_positive
+from cvxclass.engine.scales import C_from_lam
+from cvxclass.engine.solution import Solution
+from cvxclass.engine.svm_routes import practical_for_cvxpy, work_for_cvxpy
 from cvxclass.formulations.base import Formulation
 from cvxclass.formulations.dual import WolfeDual
 from cvxclass.formulations.rkhs import RKHS
-from cvxclass.formulations.scales import C_from_lam
-from cvxclass.formulations.solution import Solution
-from cvxclass.formulations.standard_routes import practical_for_cvxpy, work_for_cvxpy
 from cvxclass.kernels.spaces import FeatureSpace
-from cvxclass.parameters import require_positive
 from cvxclass.solvers.cvxpy_route import DEFAULT_SOLVER
 from cvxclass.solvers.options import Options
 from cvxclass.solvers.progress import someone_is_watching
+from cvxclass.verify.report import Condition
 
 #: The most work, as ``work_for_cvxpy`` counts it, at which forms on explicit features are each
 #: solved as stated. They then take a few seconds each, as those with a kernel do at their limit.

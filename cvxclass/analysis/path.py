@@ -6,24 +6,24 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cvxclass import threads
-from cvxclass.arrays import Floats, frozen
-from cvxclass.certificates.svm import DEFAULT_TOL
-from cvxclass.certificates.svm_problem import SVM
-from cvxclass.data import Data
-from cvxclass.errors import NotCertified, TooLarge
+from cvxclass.core import threads
+from cvxclass.core.arrays import Floats, frozen
+from cvxclass.core.data import Data
+from cvxclass.core.errors import NotCertified, TooLarge
+from cvxclass.core.parameters import require_positive
+from cvxclass.engine.solution import Solution
+from cvxclass.engine.svm_answers import Answer, solution_from
+from cvxclass.engine.svm_routes import not_certified
 from cvxclass.formulations.primal import SoftMarginPrimal
 from cvxclass.formulations.rkhs import RKHS
-from cvxclass.formulations.solution import Solution
 from cvxclass.formulations.standard import StandardForm
-from cvxclass.formulations.standard_answers import Answer, solution_from
-from cvxclass.formulations.standard_routes import not_certified
 from cvxclass.kernels.spaces import MAX_GRAM_ROWS
-from cvxclass.parameters import require_positive
+from cvxclass.model.svm import SVM
 from cvxclass.solvers.finish import Iterate
 from cvxclass.solvers.native import route
 from cvxclass.solvers.options import Budget, Options
 from cvxclass.solvers.sweeps import homotopy, tracing
+from cvxclass.verify.svm import DEFAULT_TOL
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -11,7 +11,7 @@ from typing import NoReturn
 
 import cvxclass
 from cvxclass.cli import audit, check, explore, output
-from cvxclass.errors import CvxclassError, NotCertified, NotSeparable
+from cvxclass.core.errors import CvxclassError, NotCertified, NotSeparable
 
 COMMANDS = {"check": check, "audit": audit, "explore": explore}
 EXIT_STATUS = "exit status: 0 certified, 1 a check failed, 2 bad input"

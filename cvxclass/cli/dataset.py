@@ -118,8 +118,8 @@ def _class_named(word: str, classes: list[Any]) -> Any:
 def _standardised(X: Any, y: Any, source: str) -> Dataset:
     import scipy.sparse as sp
 
-    from cvxclass.arrays import as_matrix
-    from cvxclass.formulations.standardization import Standardization
+    from cvxclass.core.arrays import as_matrix
+    from cvxclass.engine.standardization import Standardization
 
     matrix = as_matrix(X)  # Scaling would turn a value that is too large into NaN or 0.
     centre = not sp.issparse(X) or X.shape[0] * X.shape[1] <= MAX_CENTRED_ENTRIES

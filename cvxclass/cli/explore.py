@@ -4,7 +4,7 @@ import argparse
 from importlib.util import find_spec
 
 from cvxclass.cli import output
-from cvxclass.errors import CvxclassError
+from cvxclass.core.errors import CvxclassError
 
 
 def describe(parser: argparse.ArgumentParser) -> None:

@@ -9,16 +9,16 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from cvxclass import threads
-from cvxclass.arrays import Floats, as_labels, require_unmasked, track_column_labels, unrounded
-from cvxclass.certificates.report import KKTReport
-from cvxclass.data import Data, Samples
+from cvxclass.core import threads
+from cvxclass.core.arrays import Floats, as_labels, require_unmasked, track_column_labels, unrounded
+from cvxclass.core.data import Data, Samples
+from cvxclass.engine.solution import Solution
 from cvxclass.estimators.ensemble import Ensemble, solve_ensemble
 from cvxclass.estimators.schemes import Jointly, choose_scheme
 from cvxclass.formulations.base import Formulation
-from cvxclass.formulations.solution import Solution
 from cvxclass.kernels.supplied import Clipped, KernelFunction, Precomputed, as_kernel
 from cvxclass.solvers.options import Options
+from cvxclass.verify.report import KKTReport
 
 
 class FormulationClassifier(ClassifierMixin, BaseEstimator):

@@ -8,24 +8,24 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cvxclass import threads
-from cvxclass.arrays import Indices
-from cvxclass.certificates.combined import combine
-from cvxclass.certificates.report import KKTReport
-from cvxclass.certificates.svm import DEFAULT_TOL
-from cvxclass.data import Data, Samples
+from cvxclass.core import threads
+from cvxclass.core.arrays import Indices
+from cvxclass.core.data import Data, Samples
+from cvxclass.engine import svm_routes as standard_routes
+from cvxclass.engine.solution import Solution
+from cvxclass.engine.svm_answers import Answer, solution_from
 from cvxclass.estimators.prediction import Predictor, build_predictor
 from cvxclass.estimators.schemes import Scheme
-from cvxclass.formulations import standard_routes
 from cvxclass.formulations.base import Formulation
-from cvxclass.formulations.solution import Solution
 from cvxclass.formulations.standard import is_standard_svm
-from cvxclass.formulations.standard_answers import Answer, solution_from
 from cvxclass.kernels.functions import Expansion, compact
 from cvxclass.kernels.spaces import KernelSpace
 from cvxclass.solvers import workers
 from cvxclass.solvers.options import Options
 from cvxclass.solvers.progress import progress_bar
+from cvxclass.verify.combined import combine
+from cvxclass.verify.report import KKTReport
+from cvxclass.verify.svm import DEFAULT_TOL
 
 if TYPE_CHECKING:
     from cvxclass.solvers.native.together import Outcome

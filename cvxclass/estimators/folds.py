@@ -10,9 +10,9 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import _safe_indexing, get_tags
 
-from cvxclass import threads
-from cvxclass.arrays import Floats, Indices
-from cvxclass.data import Data
+from cvxclass.core import threads
+from cvxclass.core.arrays import Floats, Indices
+from cvxclass.core.data import Data
 from cvxclass.estimators.prediction import build_predictor
 from cvxclass.estimators.schemes import Scheme, Tournament, choose_scheme
 from cvxclass.estimators.svc import SVC

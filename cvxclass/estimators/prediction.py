@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from cvxclass import threads
-from cvxclass.arrays import Floats, Indices
-from cvxclass.certificates.constant import constant_like, is_constant, with_exact_ties
+from cvxclass.core import threads
+from cvxclass.core.arrays import Floats, Indices
 from cvxclass.estimators.schemes import Scheme, Tournament
 from cvxclass.kernels.base import PARALLEL_WORK, Points
 from cvxclass.kernels.functions import CHUNK_VALUES, Expansion, Hyperplane
 from cvxclass.kernels.quadratic import quadratic_is_cheaper
 from cvxclass.kernels.standard import RBF
+from cvxclass.verify.constant import constant_like, is_constant, with_exact_ties
 
 
 class Predictor:

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from cvxclass.arrays import MAX_DENSE_ENTRIES, Floats, Indices
-from cvxclass.data import Data
-from cvxclass.errors import TooLarge
+from cvxclass.core.arrays import MAX_DENSE_ENTRIES, Floats, Indices
+from cvxclass.core.data import Data
+from cvxclass.core.errors import TooLarge
+from cvxclass.core.parameters import require_choice
 from cvxclass.kernels.standard import Linear
-from cvxclass.parameters import require_choice
 
 
 class OneAgainstOne:

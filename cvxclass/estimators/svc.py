@@ -7,8 +7,9 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.validation import check_is_fitted
 
-from cvxclass.arrays import Floats, Indices, frozen
-from cvxclass.data import Data, Samples
+from cvxclass.core.arrays import Floats, Indices, frozen
+from cvxclass.core.data import Data, Samples
+from cvxclass.core.parameters import require_choice, require_count, require_positive
 from cvxclass.estimators.classifier import FormulationClassifier
 from cvxclass.estimators.ensemble import Ensemble
 from cvxclass.estimators.libsvm_layout import Layout, libsvm_layout
@@ -17,7 +18,6 @@ from cvxclass.formulations.base import Formulation
 from cvxclass.formulations.dual import WolfeDual
 from cvxclass.kernels.standard import Linear
 from cvxclass.kernels.supplied import Precomputed
-from cvxclass.parameters import require_choice, require_count, require_positive
 from cvxclass.solvers.options import Options
 
 

@@ -6,12 +6,12 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.class_weight import compute_class_weight
 
-from cvxclass import threads
-from cvxclass.arrays import Floats, Indices, Matrix, squared_norms
+from cvxclass.core import threads
+from cvxclass.core.arrays import Floats, Indices, Matrix, squared_norms
+from cvxclass.core.parameters import require_choice
 from cvxclass.kernels.base import Kernel
 from cvxclass.kernels.standard import RBF, Linear, Polynomial, Tanh
 from cvxclass.kernels.supplied import Precomputed, as_kernel
-from cvxclass.parameters import require_choice
 
 
 def class_weights(class_weight: Any, classes: Any, labels: Indices, weight: Floats) -> Floats:

@@ -13,17 +13,17 @@ from sklearn.model_selection import check_cv
 from sklearn.utils import get_tags, indexable
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from cvxclass import threads
-from cvxclass.arrays import Floats, Indices
-from cvxclass.certificates.report import KKTReport
-from cvxclass.data import Data, Samples
+from cvxclass.core import threads
+from cvxclass.core.arrays import Floats, Indices
+from cvxclass.core.data import Data, Samples
+from cvxclass.core.parameters import require_choice, require_count, require_positive
 from cvxclass.estimators.folds import Dataset, Fold, Scored, score_folds
 from cvxclass.estimators.scoring import Scorer, tabulate
 from cvxclass.estimators.svc import SVC
 from cvxclass.kernels.standard import Linear
-from cvxclass.parameters import require_choice, require_count, require_positive
 from cvxclass.solvers import workers
 from cvxclass.solvers.progress import Progress, progress_bar
+from cvxclass.verify.report import KKTReport
 
 KERNELS_WITH_GAMMA = ("rbf", "poly", "sigmoid")
 

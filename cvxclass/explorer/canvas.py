@@ -7,7 +7,7 @@ import anywidget
 import numpy as np
 import traitlets
 
-from cvxclass.arrays import Floats
+from cvxclass.core.arrays import Floats
 from cvxclass.explorer.samples import VIEW
 
 _SCRIPT = """

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.datasets import load_iris, make_circles, make_moons
 
-from cvxclass.arrays import Floats
+from cvxclass.core.arrays import Floats
 
 #: The corners of the picture. They stay put, so that only the classifier moves.
 VIEW = np.array([[-4.2, -2.8], [4.2, 2.8]])

@@ -9,11 +9,11 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from cvxclass import plot
-from cvxclass.errors import CvxclassError, NotSeparable
+from cvxclass.core.errors import CvxclassError, NotSeparable
+from cvxclass.engine.scales import lam_from_C
+from cvxclass.engine.solution import Solution
 from cvxclass.explorer.samples import VIEW, Points
 from cvxclass.formulations.dual import WolfeDual
-from cvxclass.formulations.scales import lam_from_C
-from cvxclass.formulations.solution import Solution
 from cvxclass.plot import style
 from cvxclass.plot.embedding import DRAWING, figure_address, statement
 

@@ -10,23 +10,23 @@ from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
-from cvxclass import threads
-from cvxclass.arrays import Floats
-from cvxclass.certificates.report import KKTReport
-from cvxclass.data import Data, Samples
-from cvxclass.errors import TooLarge
-from cvxclass.formulations.general import checks, solving
-from cvxclass.formulations.general.answers import accepted
-from cvxclass.formulations.general.centring import Slopes
-from cvxclass.formulations.general.classifiers import Undefined, expansion, hyperplane
-from cvxclass.formulations.general.printing import describe
+from cvxclass.core import threads
+from cvxclass.core.arrays import Floats
+from cvxclass.core.data import Data, Samples
+from cvxclass.core.errors import TooLarge
+from cvxclass.core.parameters import Parameters
+from cvxclass.core.program import Program
+from cvxclass.engine.classifiers import Undefined, expansion, hyperplane
+from cvxclass.engine.conic import checks, solving
+from cvxclass.engine.conic.answers import accepted
+from cvxclass.engine.conic.centring import Slopes
+from cvxclass.engine.solution import Solution
 from cvxclass.formulations.mathematics import Mathematics
-from cvxclass.formulations.solution import Solution
+from cvxclass.formulations.printing import describe
 from cvxclass.kernels.standard import Linear
-from cvxclass.parameters import Parameters
-from cvxclass.program import Program
 from cvxclass.solvers.cvxpy_route import MAX_ENTRIES, require_statable, stated_entries
 from cvxclass.solvers.options import Budget, Options
+from cvxclass.verify.report import KKTReport
 
 
 @dataclass(repr=False)
@@ -250,7 +250,7 @@ class Formulation(Parameters):
 
     def dual(self, n: float | None = None) -> "Formulation":
         """The Lagrange dual, whose variables are named after this problem's constraints."""
-        from cvxclass.formulations.general.derived import AutomaticDual
+        from cvxclass.formulations.derived import AutomaticDual
 
         if n is not None:
             raise ValueError("The automatic dual takes N from the data. Call dual() without n.")
@@ -269,7 +269,7 @@ class Formulation(Parameters):
         >>> solution.w.tolist(), solution["cap"].round(9).tolist()
         ([0.5], [19.5])
         """
-        from cvxclass.formulations.general.derived import Constrained
+        from cvxclass.formulations.derived import Constrained
 
         return Constrained(self, constraints)
 

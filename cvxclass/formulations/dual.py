@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from cvxclass.data import Data
-from cvxclass.formulations.general.classifiers import expansion
+from cvxclass.core.data import Data
+from cvxclass.core.program import Program
+from cvxclass.engine.classifiers import expansion
 from cvxclass.formulations.mathematics import Mathematics
 from cvxclass.formulations.standard import StandardForm, as_stated
 from cvxclass.kernels.spaces import FeatureSpace
 from cvxclass.kernels.standard import Linear
-from cvxclass.program import Program
 
 
 @dataclass(repr=False)

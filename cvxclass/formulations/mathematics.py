@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cvxclass.certificates.render import printable
+from cvxclass.verify.render import printable
 
 _SYMBOLS = {
     "½": r"\tfrac12 ", "‖": r"\|", "²": "^2", "·": r"\cdot ", "−": "-", "≥": r"\ge ", "≤": r"\le ",

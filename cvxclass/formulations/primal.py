@@ -4,11 +4,11 @@ import math
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from cvxclass.data import Data
+from cvxclass.core.data import Data
+from cvxclass.core.program import Program
 from cvxclass.formulations.mathematics import Mathematics
 from cvxclass.formulations.standard import StandardForm, as_stated
 from cvxclass.kernels.standard import Linear
-from cvxclass.program import Program
 
 
 @dataclass(repr=False)

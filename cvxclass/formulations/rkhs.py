@@ -3,14 +3,14 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from cvxclass.data import Data
+from cvxclass.core.data import Data
+from cvxclass.core.parameters import require_choice, require_positive
+from cvxclass.core.program import Program
+from cvxclass.engine.scales import AwaitingN, lam_from_C, other_scale
 from cvxclass.formulations.mathematics import Mathematics
-from cvxclass.formulations.scales import AwaitingN, lam_from_C, other_scale
 from cvxclass.formulations.standard import StandardForm, as_stated
 from cvxclass.kernels.spaces import FeatureSpace
 from cvxclass.kernels.standard import Linear
-from cvxclass.parameters import require_choice, require_positive
-from cvxclass.program import Program
 
 
 @dataclass(repr=False)

@@ -8,20 +8,21 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
-from cvxclass.certificates.report import KKTReport
-from cvxclass.certificates.svm_problem import SVM
-from cvxclass.data import Data
-from cvxclass.formulations import standard_answers, standard_routes
+from cvxclass.core.data import Data
+from cvxclass.core.parameters import require_positive
+from cvxclass.core.program import Program
+from cvxclass.engine import svm_answers as standard_answers
+from cvxclass.engine import svm_routes as standard_routes
+from cvxclass.engine.scales import AwaitingN, other_scale, same_scale
+from cvxclass.engine.solution import Solution
 from cvxclass.formulations.base import Formulation
 from cvxclass.formulations.mathematics import Mathematics
-from cvxclass.formulations.scales import AwaitingN, other_scale, same_scale
-from cvxclass.formulations.solution import Solution
 from cvxclass.kernels.standard import Linear
 from cvxclass.kernels.supplied import as_kernel
-from cvxclass.parameters import require_positive
-from cvxclass.program import Program
+from cvxclass.model.svm import SVM
 from cvxclass.solvers.cvxpy_route import require_statable
 from cvxclass.solvers.options import Options
+from cvxclass.verify.report import KKTReport
 
 Method = TypeVar("Method", bound=Callable[..., Program])
 _BUILT_IN_STATEMENTS: set[Callable[..., Program]] = set()

@@ -9,12 +9,12 @@ import pkgutil
 from collections.abc import Iterator
 
 from cvxclass import formulations, kernels
+from cvxclass.core.parameters import Parameters
 from cvxclass.formulations import dual, primal, rkhs, variants  # noqa: F401
 from cvxclass.formulations.base import Formulation
-from cvxclass.formulations.general.derived import Constrained
+from cvxclass.formulations.derived import Constrained
 from cvxclass.kernels.base import Kernel
 from cvxclass.kernels.supplied import KernelFunction
-from cvxclass.parameters import Parameters
 
 #: Where to look, in turn. The later packages are slow to import whole, and seldom need to be.
 _PACKAGES = (variants, kernels, formulations)

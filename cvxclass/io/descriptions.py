@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from cvxclass.core.parameters import Parameters, as_given
 from cvxclass.io.built_ins import built_in, is_built_in
 from cvxclass.kernels.standard import MAX_DEGREE
-from cvxclass.parameters import Parameters, as_given
 
 _COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset}
 _SPECIAL_FLOATS = {"inf": math.inf, "-inf": -math.inf, "nan": math.nan}

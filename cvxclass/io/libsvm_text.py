@@ -10,10 +10,10 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
+from cvxclass.core.parameters import require_count
 from cvxclass.io import limits
 from cvxclass.io.labels import EXACT_WHOLE
 from cvxclass.io.text import decode, lines, shown
-from cvxclass.parameters import require_count
 
 _ROW = re.compile(r"\s*\S+\s+(qid|-?\d+):[^\s,;:]*(\s|$)")
 _COMMENT = re.compile(r"#.*")

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BytesIO
 
-from cvxclass.arrays import MAX_SPARSE_COLUMNS
-from cvxclass.errors import TooLarge
+from cvxclass.core.arrays import MAX_SPARSE_COLUMNS
+from cvxclass.core.errors import TooLarge
 
 MB = 1_000_000
 FILE_BYTES = 500 * MB

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from cvxclass import arrays
+from cvxclass.core import arrays
 from cvxclass.io import limits
 from cvxclass.io.text import listed, shown
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from cvxclass.arrays import Floats
+from cvxclass.core.arrays import Floats
 from cvxclass.io.text import shown
 
 _OTHER_MARK = {".": ",", ",": "."}

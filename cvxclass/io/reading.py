@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
+from cvxclass.core.parameters import require_choice, require_count
 from cvxclass.io import limits
 from cvxclass.io.libsvm_text import is_libsvm, parse_libsvm
 from cvxclass.io.text import decode
-from cvxclass.parameters import require_choice, require_count
 
 _TABLE_OPTIONS = {"label", "ignore", "header", "decimal", "text_labels"}
 _IS_MODEL = "is a model, not data. Pass the file that it was trained on"

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvxclass.arrays import Floats
+from cvxclass.core.arrays import Floats
 from cvxclass.io import limits
 from cvxclass.io.layout import Layout, Row
 from cvxclass.io.text import lines

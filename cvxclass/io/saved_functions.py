@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from cvxclass.arrays import squared_norms
-from cvxclass.data import InputFormat
-from cvxclass.formulations.standardization import Standardization
+from cvxclass.core.arrays import squared_norms
+from cvxclass.core.data import InputFormat
+from cvxclass.engine.standardization import Standardization
 from cvxclass.io.archive import Reader, Writer
 from cvxclass.kernels.base import Kernel, Points
 from cvxclass.kernels.functions import Anchors, Expansion, Hyperplane

@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 
 from cvxclass.analysis.audit.support_models import LibsvmModel
-from cvxclass.arrays import frozen
-from cvxclass.certificates.svm import PRECISION_LIMIT
-from cvxclass.data import InputFormat
-from cvxclass.errors import TooLarge
+from cvxclass.core.arrays import frozen
+from cvxclass.core.data import InputFormat
+from cvxclass.core.errors import TooLarge
+from cvxclass.core.parameters import require_choice
+from cvxclass.engine.provenance import Provenance
+from cvxclass.engine.solution import Solution, only_solution
+from cvxclass.engine.standardization import ROWS
+from cvxclass.engine.stored import SavedReport
 from cvxclass.formulations.base import Formulation
-from cvxclass.formulations.provenance import Provenance
-from cvxclass.formulations.solution import Solution, only_solution
 from cvxclass.formulations.standard import is_standard
-from cvxclass.formulations.standardization import ROWS
-from cvxclass.formulations.stored import SavedReport
 from cvxclass.io import archive, limits
 from cvxclass.io.descriptions import NeedsCode, build, describe, difference
 from cvxclass.io.libsvm_model import is_libsvm_model, parse_libsvm_model
@@ -33,7 +33,7 @@ from cvxclass.io.saved_functions import (
 from cvxclass.io.text import shown
 from cvxclass.kernels.base import Kernel
 from cvxclass.kernels.supplied import as_kernel
-from cvxclass.parameters import require_choice
+from cvxclass.verify.svm import PRECISION_LIMIT
 
 FORMAT = "cvxclass solution"
 VERSION = 1

@@ -9,7 +9,7 @@ from itertools import count, dropwhile, islice
 import numpy as np
 import pandas as pd
 
-from cvxclass.arrays import Floats
+from cvxclass.core.arrays import Floats
 from cvxclass.io.labels import clean, label_values
 from cvxclass.io.layout import Column, Layout, Row, extent, find_layout
 from cvxclass.io.numerals import SPLIT_NUMBER, Numerals, is_missing, is_numeral, is_truth

@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 import numpy as np
 import scipy.sparse as sp
 
-from cvxclass import threads
-from cvxclass.arrays import Floats, Matrix, as_matrix, dense, squared_norms
-from cvxclass.parameters import Parameters
+from cvxclass.core import threads
+from cvxclass.core.arrays import Floats, Matrix, as_matrix, dense, squared_norms
+from cvxclass.core.parameters import Parameters
 
 
 @dataclass(frozen=True, eq=False)

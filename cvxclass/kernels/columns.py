@@ -3,8 +3,8 @@
 import numpy as np
 import scipy.sparse as sp
 
-from cvxclass import threads
-from cvxclass.arrays import Floats, Indices, Matrix, dense
+from cvxclass.core import threads
+from cvxclass.core.arrays import Floats, Indices, Matrix, dense
 
 
 def sum_without_rounding(Z: Matrix, c: Floats, pieces: list[Indices], size: Floats) -> Floats:

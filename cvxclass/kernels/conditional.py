@@ -14,7 +14,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cvxclass.arrays import EPS, Floats, Indices
+from cvxclass.core.arrays import EPS, Floats, Indices
 
 #: What a report says of a centred Gram matrix.
 CENTRED = (

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.linalg import eigh, lapack
 
-from cvxclass import threads
-from cvxclass.arrays import EPS, Floats
-from cvxclass.errors import IndefiniteKernel
+from cvxclass.core import threads
+from cvxclass.core.arrays import EPS, Floats
+from cvxclass.core.errors import IndefiniteKernel
 from cvxclass.kernels.conditional import Centre
 
 #: A square of this side is transposed within the processor's cache.

@@ -11,7 +11,7 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
-from cvxclass.arrays import Floats
+from cvxclass.core.arrays import Floats
 from cvxclass.kernels.compiling import FUSE, compiled
 
 LOG2_E = 1 / math.log(2)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import lapack
 
-from cvxclass.arrays import EPS, Floats, Indices
+from cvxclass.core.arrays import EPS, Floats, Indices
 
 
 def factorise(gram: Floats, *, rounds_by_row: bool, noise: float = 0.0) -> tuple[Floats, Indices]:

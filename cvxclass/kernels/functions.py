@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from cvxclass import threads
-from cvxclass.arrays import Floats, Indices, Matrix
+from cvxclass.core import threads
+from cvxclass.core.arrays import Floats, Indices, Matrix
 from cvxclass.kernels.base import Kernel, Points
 from cvxclass.kernels.quadratic import QuadraticForm, quadratic_is_cheaper
 from cvxclass.kernels.standard import Polynomial

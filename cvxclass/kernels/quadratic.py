@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from cvxclass import threads
-from cvxclass.arrays import Floats, Matrix
+from cvxclass.core import threads
+from cvxclass.core.arrays import Floats, Matrix
 from cvxclass.kernels.base import Kernel, Points
 from cvxclass.kernels.standard import Polynomial
 

@@ -12,7 +12,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from cvxclass.arrays import Floats, frozen
+from cvxclass.core.arrays import Floats, frozen
 from cvxclass.kernels.compiling import compiled
 
 #: The bytes of one feature in a panel: eight AVX2 registers.

@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from cvxclass import threads
-from cvxclass.arrays import EPS, Floats, Indices, Matrix, frozen
-from cvxclass.errors import TooLarge
+from cvxclass.core import threads
+from cvxclass.core.arrays import EPS, Floats, Indices, Matrix, frozen
+from cvxclass.core.errors import TooLarge
 from cvxclass.kernels import definiteness
 from cvxclass.kernels.base import Kernel, Points, densify_if_faster
 from cvxclass.kernels.columns import column_ranges, sum_without_rounding

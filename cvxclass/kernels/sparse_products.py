@@ -5,7 +5,7 @@ SciPy would count the entries of a sparse result, build it and only then spread 
 
 import numpy as np
 
-from cvxclass.arrays import Floats, Indices, Matrix
+from cvxclass.core.arrays import Floats, Indices, Matrix
 from cvxclass.kernels.compiling import compiled
 
 Compressed = tuple[Indices, Indices, Floats]

@@ -7,11 +7,11 @@ from itertools import combinations_with_replacement
 import numpy as np
 import scipy.sparse as sp
 
-from cvxclass import threads
-from cvxclass.arrays import EPS, Floats, Matrix, dense, squared_norms
-from cvxclass.errors import TooLarge
+from cvxclass.core import threads
+from cvxclass.core.arrays import EPS, Floats, Matrix, dense, squared_norms
+from cvxclass.core.errors import TooLarge
+from cvxclass.core.parameters import require_count, require_finite, require_positive
 from cvxclass.kernels.base import DotProductKernel, Points, densify_if_faster, inner_products
-from cvxclass.parameters import require_count, require_finite, require_positive
 
 MAX_DEGREE = 1_000
 

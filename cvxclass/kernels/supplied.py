@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from cvxclass.arrays import MAX_DENSE_ENTRIES, Floats, as_matrix, as_objects, dense
-from cvxclass.errors import TooLarge
+from cvxclass.core.arrays import MAX_DENSE_ENTRIES, Floats, as_matrix, as_objects, dense
+from cvxclass.core.errors import TooLarge
 from cvxclass.kernels.base import Kernel, Points
 from cvxclass.kernels.standard import Linear
 

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvxclass.arrays import Floats, Indices
+from cvxclass.core.arrays import Floats, Indices
 from cvxclass.kernels.spaces import FeatureSpace, KernelSpace
 from cvxclass.model.functions import Function
 

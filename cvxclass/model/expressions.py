@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from cvxclass.arrays import EPS, Floats, dense
-from cvxclass.data import Data
+from cvxclass.core.arrays import EPS, Floats, dense
+from cvxclass.core.data import Data
+from cvxclass.core.program import Program
 from cvxclass.model.affine import Affine, Scores, Source, constant, stacked
 from cvxclass.model.functions import PLQ, Cones, Function, LogSumExp, Smooth
 from cvxclass.model.losses import LOSSES, Loss
 from cvxclass.model.products import Products
 from cvxclass.model.reading import Reading, Unreadable, summand
-from cvxclass.program import Program
 
 #: Atoms that only select, repeat or rearrange the entries of their arguments.
 REARRANGING = {

@@ -14,14 +14,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvxclass.arrays import Floats, dense
+from cvxclass.core.arrays import Floats, dense
+from cvxclass.core.program import Program
 from cvxclass.model.affine import Point
 from cvxclass.model.composite import Candidate
 from cvxclass.model.matching import generic, stand_in
 from cvxclass.model.reading import Reading
 from cvxclass.model.translation import Translation
 from cvxclass.model.transposition import Transposition
-from cvxclass.program import Program
 
 #: The other point lies this far from the answer: near enough to stay in each atom's domain.
 STEP = 1e-3
@@ -105,7 +105,7 @@ def _moved_dual(form: Transposition, answer: Point) -> Point:
 
 def _fill(reading: Reading, program: Program, point: Point) -> float:
     """Put the point in the program, and return the value of what that minimises."""
-    from cvxclass.cvxpy_internals import assign
+    from cvxclass.core.cvxpy_internals import assign
     from cvxclass.model.coordinates import Coordinates
 
     for name, variable in program.variables.items():

@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import entr, logsumexp
 
-from cvxclass.arrays import Floats, Indices
+from cvxclass.core.arrays import Floats, Indices
 from cvxclass.model.losses import Loss
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from cvxclass.arrays import Floats
+from cvxclass.core.arrays import Floats
 from cvxclass.model.affine import Affine, Combination, Product, Scores, Source
 from cvxclass.model.functions import PLQ
 from cvxclass.model.reading import Reading

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from cvxclass.arrays import MAX_DENSE_ENTRIES, Floats, Indices, frozen
+from cvxclass.core.arrays import MAX_DENSE_ENTRIES, Floats, Indices, frozen
 from cvxclass.model.affine import Affine, Product, Scores, Source
 from cvxclass.model.composite import Term
 from cvxclass.model.functions import Function

@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import entr, expit, logit, xlog1py
 
-from cvxclass.arrays import Floats
+from cvxclass.core.arrays import Floats
 
 #: Every subclass of ``Loss``, by the names of its atom's classes.
 LOSSES: dict[str, type["Loss"]] = {}

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvxclass.arrays import EPS, Floats, Indices
-from cvxclass.data import Data
+from cvxclass.core.arrays import EPS, Floats, Indices
+from cvxclass.core.data import Data
 from cvxclass.kernels.spaces import FeatureSpace
 
 

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from cvxclass.arrays import dense
-from cvxclass.data import Data
+from cvxclass.core.arrays import dense
+from cvxclass.core.data import Data
+from cvxclass.core.program import Program
 from cvxclass.model.affine import Product, Scores
 from cvxclass.model.composite import Composite
 from cvxclass.model.functions import PLQ
 from cvxclass.model.matching import generic
 from cvxclass.model.reading import Reading
-from cvxclass.program import Program
 
 
 def require_rows_aligned(program: Program, n: int) -> None:
@@ -85,7 +85,7 @@ def basis_dependence(program: Program, data: Data, state: Callable[[Any], Progra
     The problem is stated again on X Q, where the rows of Q are orthonormal and Q has a column more
     than X. An axis that grows by one is about coordinates, and turns with them.
     """
-    from cvxclass.cvxpy_internals import assign
+    from cvxclass.core.cvxpy_internals import assign
 
     d, normal = data.d, generic(data.d + 1) - 0.7
     normal /= np.linalg.norm(normal)
@@ -126,7 +126,7 @@ def basis_dependence(program: Program, data: Data, state: Callable[[Any], Progra
 
 
 def _entrywise(variable: Any) -> bool:
-    from cvxclass.cvxpy_internals import attributes
+    from cvxclass.core.cvxpy_internals import attributes
 
     return bool(attributes(variable).keys() - {"symmetric", "PSD", "NSD"})
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from cvxclass.arrays import Indices, dense
-from cvxclass.data import Data
+from cvxclass.core.arrays import Indices, dense
+from cvxclass.core.data import Data
 from cvxclass.model.affine import Affine, Combination, Product, Scores, Source, same
 from cvxclass.model.matching import Matcher
 from cvxclass.model.reading import Unreadable

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from cvxclass.arrays import Floats, dense
-from cvxclass.data import Data
+from cvxclass.core.arrays import Floats, dense
+from cvxclass.core.data import Data
+from cvxclass.core.program import Program
 from cvxclass.model.affine import Affine, Product, Source, constant
 from cvxclass.model.expressions import Applied, ExpressionReader
 from cvxclass.model.functions import PLQ
 from cvxclass.model.reading import Reading
-from cvxclass.program import Program
 
 #: For each kind of linear constraint, the sign of its first side and the least multiplier.
 LINEAR_CONSTRAINTS = {
@@ -43,7 +43,7 @@ def read(program: Program, data: Data) -> Reading:
 
 
 def _declare(reader: ExpressionReader, source: Source, variable: Any) -> None:
-    from cvxclass.cvxpy_internals import attributes
+    from cvxclass.core.cvxpy_internals import attributes
 
     place, entries = f"the domain of {source.name}", Affine.of(source)
     for attribute, setting in attributes(variable).items():

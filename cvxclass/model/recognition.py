@@ -8,13 +8,13 @@ from functools import cached_property
 
 import numpy as np
 
-from cvxclass.data import Data
+from cvxclass.core.data import Data
+from cvxclass.core.program import Program
 from cvxclass.model.reader import read
 from cvxclass.model.reading import Reading, Unreadable
 from cvxclass.model.score import Score, Unclear, find_score
 from cvxclass.model.translation import Translation, translate
 from cvxclass.model.transposition import Transposition, is_transposed, transpose
-from cvxclass.program import Program
 
 
 @dataclass(frozen=True, eq=False)

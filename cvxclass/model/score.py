@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvxclass.arrays import Floats, Indices
-from cvxclass.data import Data
+from cvxclass.core.arrays import Floats, Indices
+from cvxclass.core.data import Data
 from cvxclass.model import intercepts
 from cvxclass.model.affine import Affine, Point, Product, Scores, Source, constant, same, stacked
 from cvxclass.model.functions import Separable

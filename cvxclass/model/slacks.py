@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvxclass.arrays import Floats
+from cvxclass.core.arrays import Floats
 from cvxclass.model.affine import Affine, Product, Source, constant, stacked
 from cvxclass.model.functions import PLQ, Maximum, Separable
 from cvxclass.model.reading import Reading, Summand, summand

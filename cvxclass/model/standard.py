@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvxclass.arrays import Indices
-from cvxclass.data import Data
+from cvxclass.core.arrays import Indices
+from cvxclass.core.data import Data
 from cvxclass.model.affine import same
 from cvxclass.model.composite import Composite
 from cvxclass.model.functions import PLQ

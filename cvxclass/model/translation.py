@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from cvxclass.arrays import Floats, frozen
-from cvxclass.data import Data
+from cvxclass.core.arrays import Floats, frozen
+from cvxclass.core.data import Data
 from cvxclass.kernels.spaces import KernelSpace
 from cvxclass.model import intercepts
 from cvxclass.model.affine import Affine, Combination, Point, Product, Scores, Source, same

@@ -14,8 +14,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from cvxclass.arrays import Floats, Indices, frozen
-from cvxclass.data import Data
+from cvxclass.core.arrays import Floats, Indices, frozen
+from cvxclass.core.data import Data
 from cvxclass.kernels.spaces import KernelSpace
 from cvxclass.model import intercepts
 from cvxclass.model.affine import Affine, Combination, Point, Source, same

@@ -8,10 +8,10 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from scipy import ndimage
 
-from cvxclass import threads
-from cvxclass.arrays import Floats, Indices, dense
-from cvxclass.estimators.gaussian.bayes import GaussianClassifier
-from cvxclass.formulations.solution import Solution
+from cvxclass.core import threads
+from cvxclass.core.arrays import Floats, Indices, dense
+from cvxclass.engine.solution import Solution
+from cvxclass.gaussian.bayes import GaussianClassifier
 from cvxclass.plot import style
 from cvxclass.plot.plane import Labelled, Plane
 

@@ -7,7 +7,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from cvxclass.arrays import Floats
+from cvxclass.core.arrays import Floats
 from cvxclass.formulations.variants.geometry import NearestPoints
 from cvxclass.plot import style
 from cvxclass.plot.solved import ACROSS_W, Solved

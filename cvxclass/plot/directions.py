@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from cvxclass.arrays import Floats, Indices, dense
-from cvxclass.estimators.gaussian.fisher import Fisher
-from cvxclass.estimators.gaussian.pca import PCA
+from cvxclass.core.arrays import Floats, Indices, dense
+from cvxclass.gaussian.fisher import Fisher
+from cvxclass.gaussian.pca import PCA
 from cvxclass.plot import style
 from cvxclass.plot.plane import Labelled
 

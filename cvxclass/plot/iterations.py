@@ -8,13 +8,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from cvxclass.arrays import EPS, Floats
-from cvxclass.certificates.report import KKTReport
-from cvxclass.certificates.svm_report import BoundedReport
-from cvxclass.errors import NotCertified
+from cvxclass.core.arrays import EPS, Floats
+from cvxclass.core.errors import NotCertified
+from cvxclass.core.parameters import require_count
 from cvxclass.formulations.base import Formulation
-from cvxclass.parameters import require_count
 from cvxclass.plot import style
+from cvxclass.verify.report import KKTReport
+from cvxclass.verify.svm_report import BoundedReport
 
 
 def convergence(

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from cvxclass.arrays import Floats
-from cvxclass.certificates.render import in_margins
+from cvxclass.core.arrays import Floats
 from cvxclass.plot import style
 from cvxclass.plot.solved import Solved
+from cvxclass.verify.render import in_margins
 
 
 def multipliers(solution: Any, *, ax: Axes | None = None) -> Axes:

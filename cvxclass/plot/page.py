@@ -7,15 +7,15 @@ from typing import Any
 
 import cvxclass
 from cvxclass.analysis.all_forms import AllForms
-from cvxclass.certificates.render import as_html
-from cvxclass.formulations.solution import Solution
-from cvxclass.formulations.standard_routes import work_for_cvxpy
+from cvxclass.engine.solution import Solution
+from cvxclass.engine.svm_routes import work_for_cvxpy
 from cvxclass.plot import style
 from cvxclass.plot.convex_hulls import hulls
 from cvxclass.plot.embedding import figure_address, statement
 from cvxclass.plot.iterations import convergence
 from cvxclass.plot.margins import boundary
 from cvxclass.plot.optimality import intercept, multipliers
+from cvxclass.verify.render import as_html
 
 #: Iterates take some twenty more solves, so they are drawn only for problems this small, as a
 #: share of the largest that goes to CVXPY by default.

@@ -9,10 +9,10 @@ import scipy.sparse as sp
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from cvxclass import arrays
-from cvxclass.arrays import Floats, Indices, Matrix
-from cvxclass.errors import TooLarge
-from cvxclass.estimators.gaussian.fisher import Fisher
+from cvxclass.core import arrays
+from cvxclass.core.arrays import Floats, Indices, Matrix
+from cvxclass.core.errors import TooLarge
+from cvxclass.gaussian.fisher import Fisher
 from cvxclass.plot import style
 
 #: Past this many features, the plane is that of the principal components, not Fisher's.

@@ -9,16 +9,16 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from scipy.linalg import eigh
 
-from cvxclass import threads
-from cvxclass.arrays import Floats, dense
-from cvxclass.certificates.svm_report import SVMReport
-from cvxclass.data import Data
-from cvxclass.formulations.solution import Solution
+from cvxclass.core import threads
+from cvxclass.core.arrays import Floats, dense
+from cvxclass.core.data import Data
+from cvxclass.engine.solution import Solution
 from cvxclass.formulations.variants.geometry import MaxMargin, NearestPoints
 from cvxclass.formulations.variants.nu import NuSVM
 from cvxclass.kernels.functions import Expansion
 from cvxclass.kernels.supplied import Precomputed
 from cvxclass.plot import style
+from cvxclass.verify.svm_report import SVMReport
 
 #: The second axis of a projection is estimated from at most this many rows.
 LANDMARKS = 400

@@ -8,11 +8,11 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from cvxclass.analysis.theory.inputs import validated
 from cvxclass.analysis.theory.spectra import gram_spectrum
-from cvxclass.arrays import EPS, Floats
-from cvxclass.estimators.gaussian.pca import PCA
+from cvxclass.core.arrays import EPS, Floats
+from cvxclass.core.parameters import require_count
+from cvxclass.gaussian.pca import PCA
 from cvxclass.kernels.base import Kernel
 from cvxclass.kernels.supplied import as_kernel
-from cvxclass.parameters import require_count
 from cvxclass.plot import style
 from cvxclass.plot.solved import is_tabled
 

@@ -7,8 +7,8 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from cvxclass.analysis.path import Path
-from cvxclass.arrays import Floats
-from cvxclass.parameters import is_number, require_choice
+from cvxclass.core.arrays import Floats
+from cvxclass.core.parameters import is_number, require_choice
 from cvxclass.plot import style
 
 #: By default a path of up to this many rows shows their multipliers, and a longer one counts.

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from cvxclass.arrays import Floats, Indices
+from cvxclass.core.arrays import Floats, Indices
 from cvxclass.solvers.basis import Basis, Direction
 from cvxclass.solvers.options import Budget
 

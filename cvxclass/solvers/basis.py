@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import lapack, qr, qr_delete
 from scipy.linalg.blas import dtrsv
 
-from cvxclass.arrays import EPS, Floats, Indices
+from cvxclass.core.arrays import EPS, Floats, Indices
 
 
 class Direction(NamedTuple):

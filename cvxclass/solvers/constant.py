@@ -7,13 +7,13 @@ returned only if that sum vanishes to its rounding error and the certificate pas
 import numpy as np
 from scipy.linalg import lstsq
 
-from cvxclass.arrays import EPS, Floats, dense
-from cvxclass.certificates.svm import DEFAULT_TOL, Assessment, Values, evaluate, offset_interval
-from cvxclass.certificates.svm_problem import SVM, Point
+from cvxclass.core.arrays import EPS, Floats, dense
 from cvxclass.kernels.spaces import FeatureSpace
+from cvxclass.model.svm import SVM, Point
 from cvxclass.solvers import multipliers
 from cvxclass.solvers.finish import SUSPICIOUS, Iterate, finish
 from cvxclass.solvers.options import Budget
+from cvxclass.verify.svm import DEFAULT_TOL, Assessment, Values, evaluate, offset_interval
 
 #: The most free multipliers that are corrected, which bounds the least-squares problem.
 MAX_CORRECTED = 1_500

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from cvxclass.data import Data
-from cvxclass.errors import TooLarge
+from cvxclass.core.data import Data
+from cvxclass.core.errors import TooLarge
+from cvxclass.core.program import Program
 from cvxclass.kernels.spaces import FeatureSpace
-from cvxclass.program import Program
 from cvxclass.solvers.options import Budget
 
 DEFAULT_SOLVER = "CLARABEL"
@@ -139,7 +139,7 @@ def _require_accepted(solver: str, settings: dict[str, Any]) -> None:
     """Refuse settings with which the solver fails even on the simplest problem."""
     import cvxpy as cp
 
-    from cvxclass import cvxpy_internals
+    from cvxclass.core import cvxpy_internals
 
     x = cp.Variable()
     problem = cp.Problem(cp.Minimize(x), [x >= 0])
@@ -160,7 +160,7 @@ def run(program: Program, solver: str, settings: dict[str, Any], budget: Budget)
     """Solve the program. ``values`` is empty if the solver gave no finite point."""
     import cvxpy as cp
 
-    from cvxclass import cvxpy_internals
+    from cvxclass.core import cvxpy_internals
 
     require_installed(solver)
     problem, asked = program.problem, settings

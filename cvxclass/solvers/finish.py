@@ -12,16 +12,16 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from cvxclass.arrays import Floats, Indices, dense
-from cvxclass.certificates.overlap import refuse_if_overlapping
-from cvxclass.certificates.svm import least_floor
-from cvxclass.certificates.svm_problem import SVM, Point
+from cvxclass.core.arrays import Floats, Indices, dense
 from cvxclass.kernels.base import Points
 from cvxclass.kernels.spaces import FeatureSpace
+from cvxclass.model.svm import SVM, Point
 from cvxclass.solvers import multipliers
 from cvxclass.solvers.active_set import Block, ascend
 from cvxclass.solvers.basis import Basis, FeatureBasis, GramBasis
 from cvxclass.solvers.options import Budget
+from cvxclass.verify.overlap import refuse_if_overlapping
+from cvxclass.verify.svm import least_floor
 
 #: A multiplier relatively this close to a bound is tried on the bound before it is believed.
 SUSPICIOUS = 1e-8

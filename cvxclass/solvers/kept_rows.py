@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvxclass.arrays import EPS, Floats
+from cvxclass.core.arrays import EPS, Floats
 from cvxclass.solvers.active_set import Block, ascend
 from cvxclass.solvers.basis import FeatureBasis
 from cvxclass.solvers.options import Budget, Options

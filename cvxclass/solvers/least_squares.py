@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, qr, solve_triangular
 
-from cvxclass.arrays import EPS, Floats, dense
-from cvxclass.certificates.svm_problem import SVM, Point
-from cvxclass.errors import TooLarge
+from cvxclass.core.arrays import EPS, Floats, dense
+from cvxclass.core.errors import TooLarge
 from cvxclass.kernels.spaces import MAX_GRAM_ROWS, FeatureSpace
+from cvxclass.model.svm import SVM, Point
 
 #: The most entries of the stacked matrix that is factorised when the rows have coordinates.
 MAX_ENTRIES = 200_000_000

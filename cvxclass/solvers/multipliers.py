@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from cvxclass.arrays import EPS, Floats, Indices
-from cvxclass.certificates.svm_problem import Rows
+from cvxclass.core.arrays import EPS, Floats, Indices
+from cvxclass.model.svm import Rows
 
 
 def offsets(problem: Rows, a: Floats, residual: Floats, error: Any = 0.0) -> Floats:

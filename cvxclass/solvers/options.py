@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from cvxclass import threads
-from cvxclass.parameters import require_count, require_positive
+from cvxclass.core import threads
+from cvxclass.core.parameters import require_count, require_positive
 
 #: The largest count that every solver's integers hold.
 MOST_ITERATIONS = 2**31 - 1

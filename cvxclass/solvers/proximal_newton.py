@@ -11,9 +11,9 @@ import scipy.sparse as sp
 from scipy.linalg import lapack
 from scipy.sparse.linalg import LinearOperator, cg
 
-from cvxclass import threads
-from cvxclass.arrays import Floats, Indices, dense
-from cvxclass.certificates.penalised import PenalisedProblem
+from cvxclass.core import threads
+from cvxclass.core.arrays import Floats, Indices, dense
+from cvxclass.verify.penalised import PenalisedProblem
 
 #: The most unknowns whose Hessian is formed. Beyond, conjugate gradients solve with its products.
 MAX_FACTORED = 1_500

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from cvxclass.arrays import Floats
-from cvxclass.certificates.exact import RationalSVM, over_common_denominator
-from cvxclass.errors import NotCertified, TooLarge
+from cvxclass.core.arrays import Floats
+from cvxclass.core.errors import NotCertified, TooLarge
 from cvxclass.solvers.lifting import independent_columns, solve_integers
+from cvxclass.verify.exact import RationalSVM, over_common_denominator
 
 #: The most free multipliers whose rows may be independent.
 MAX_FREE_ROWS = 1_000

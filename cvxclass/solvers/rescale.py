@@ -6,7 +6,7 @@ s and alpha by s². Solvers have absolute tolerances, so the choice of s decides
 
 import math
 
-from cvxclass.certificates.svm_problem import SVM
+from cvxclass.model.svm import SVM
 
 
 def units_to_try(problem: SVM) -> list[float]:

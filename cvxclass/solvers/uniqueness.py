@@ -11,11 +11,11 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import lapack, qr, solve_triangular
 
-from cvxclass.arrays import EPS, Floats, Indices, dense
-from cvxclass.certificates.svm import Assessment
-from cvxclass.certificates.svm_problem import SVM, Point
-from cvxclass.errors import NotCertified, TooLarge
+from cvxclass.core.arrays import EPS, Floats, Indices, dense
+from cvxclass.core.errors import NotCertified, TooLarge
 from cvxclass.kernels.spaces import FeatureSpace
+from cvxclass.model.svm import SVM, Point
+from cvxclass.verify.svm import Assessment
 
 #: The most distinct rows on the margin whose dependences are sought through their Gram matrix.
 MAX_MARGIN_ROWS = 6_000

@@ -10,9 +10,9 @@ from gaussian_problems import blobs, scatters
 from scipy.linalg import eigh
 
 import cvxclass as cc
-from cvxclass.certificates.gaussian import certify_gaussian, certify_spherical
-from cvxclass.certificates.projections import certify_fisher, certify_pca
-from cvxclass.moments import Moments, Variances
+from cvxclass.gaussian.density_certificate import certify_gaussian, certify_spherical
+from cvxclass.gaussian.projection_certificate import certify_fisher, certify_pca
+from cvxclass.gaussian.summaries import Moments, Variances
 
 X, y = blobs(0)
 ONES = np.ones(len(y))
@@ -186,7 +186,7 @@ def test_reports_recompute_from_the_rows_and_can_be_shown(model):
 
 def test_certificates_import_no_solver():
     code = (
-        "import sys, cvxclass.certificates.gaussian, cvxclass.certificates.projections;"
+        "import sys; from cvxclass.gaussian import density_certificate, projection_certificate;"
         "sys.exit(any(m.startswith(('cvxpy', 'cvxclass.solvers')) for m in sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -7,8 +7,8 @@ from gaussian_problems import assert_close, blobs, class_statistics
 from sklearn.base import clone
 
 import cvxclass as cc
-from cvxclass import threads
-from cvxclass.moments import Moments, Variances
+from cvxclass.core import threads
+from cvxclass.gaussian.summaries import Moments, Variances
 
 
 def many_blocks(sort):

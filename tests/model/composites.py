@@ -4,7 +4,7 @@ import cvxpy as cp
 import numpy as np
 from model.spellings import MANY_CLASSES, MODELS
 
-from cvxclass.data import Data, Samples
+from cvxclass.core.data import Data, Samples
 from cvxclass.kernels.spaces import KernelSpace
 from cvxclass.model.composite import Candidate
 from cvxclass.model.functions import PLQ, Cones, LogSumExp, Maximum

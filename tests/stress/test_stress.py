@@ -14,7 +14,7 @@ import stress_trials as trials
 from stress_cases import Case, make_case
 
 import cvxclass as cc
-from cvxclass.certificates.svm import beyond_float64
+from cvxclass.verify.svm import beyond_float64
 
 X = np.array([[0, 0], [1, 3], [2, 1], [4, 2], [5, 4], [5, 0.0]])
 Y = np.array([-1, -1, 1, -1, 1, 1.0])

@@ -10,9 +10,9 @@ import scipy.sparse as sp
 from cvxclass.analysis.audit.report import AuditReport
 from cvxclass.analysis.audit.support import audit_pairs
 from cvxclass.analysis.audit.support_models import LibsvmModel, OtherData, class_positions, locate
-from cvxclass.arrays import Floats, Indices, as_matrix, as_weights
-from cvxclass.data import Samples
-from cvxclass.parameters import require_positive
+from cvxclass.core.arrays import Floats, Indices, as_matrix, as_weights
+from cvxclass.core.data import Samples
+from cvxclass.core.parameters import require_positive
 
 #: The relative error of a number printed to eight digits, as a file's support vectors are.
 PRINTED_ERROR = 5.1e-8

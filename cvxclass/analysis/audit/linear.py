@@ -7,16 +7,16 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxclass.analysis.audit.report import Finding
-from cvxclass.arrays import Floats, Matrix
-from cvxclass.certificates.penalised import LOSSES, PenalisedProblem
-from cvxclass.certificates.report import Condition
-from cvxclass.data import Data
-from cvxclass.errors import NotCertified
+from cvxclass.core.arrays import Floats, Matrix
+from cvxclass.core.data import Data
+from cvxclass.core.errors import NotCertified
 from cvxclass.formulations.base import Formulation
 from cvxclass.formulations.variants.penalised import PenalisedLinear
 from cvxclass.kernels.functions import Hyperplane
 from cvxclass.kernels.spaces import FeatureSpace
 from cvxclass.solvers.proximal_newton import minimise
+from cvxclass.verify.penalised import LOSSES, PenalisedProblem
+from cvxclass.verify.report import Condition
 
 #: The gap at which a point counts as optimal, as for every problem but the standard SVM.
 LINEAR_TOL = 1e-7

@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from cvxclass import threads
 from cvxclass.analysis.audit.libsvm import audit_libsvm
 from cvxclass.analysis.audit.one_vs_rest import audit_one_vs_rest
 from cvxclass.analysis.audit.report import AuditReport
 from cvxclass.analysis.audit.solutions import audit_solutions
 from cvxclass.analysis.audit.support_models import LibsvmModel
-from cvxclass.formulations.solution import Solution
-from cvxclass.parameters import require_positive
+from cvxclass.core import threads
+from cvxclass.core.parameters import require_positive
+from cvxclass.engine.solution import Solution
 
 
 def audit(

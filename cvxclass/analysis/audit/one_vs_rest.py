@@ -8,7 +8,7 @@ import numpy as np
 
 from cvxclass.analysis.audit.report import AuditReport, furthest_rows, worst_checks
 from cvxclass.analysis.audit.support_models import OtherData
-from cvxclass.arrays import Indices, as_labels
+from cvxclass.core.arrays import Indices, as_labels
 from cvxclass.estimators.schemes import OneAgainstRest
 
 

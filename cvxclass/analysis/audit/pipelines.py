@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from sklearn.base import TransformerMixin, clone
 from sklearn.pipeline import Pipeline
 
-from cvxclass.arrays import dense
+from cvxclass.core.arrays import dense
 
 
 def rounding_share(rows: Any) -> float:

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cvxclass import threads
-from cvxclass.arrays import Floats, Indices
-from cvxclass.certificates.render import Table, printable
-from cvxclass.certificates.report import Condition, Report
-from cvxclass.certificates.svm import PRECISION_LIMIT
-from cvxclass.data import Samples
+from cvxclass.core import threads
+from cvxclass.core.arrays import Floats, Indices
+from cvxclass.core.data import Samples
 from cvxclass.estimators.prediction import Predictor, build_predictor
 from cvxclass.estimators.schemes import Scheme, Tournament
 from cvxclass.kernels.functions import CHUNK_VALUES, Expansion
+from cvxclass.verify.render import Table, printable
+from cvxclass.verify.report import Condition, Report
+from cvxclass.verify.svm import PRECISION_LIMIT
 
 if TYPE_CHECKING:
     import pandas as pd

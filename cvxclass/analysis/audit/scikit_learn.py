@@ -17,8 +17,8 @@ from cvxclass.analysis.audit.pipelines import rounding_share
 from cvxclass.analysis.audit.report import AuditReport, report_on
 from cvxclass.analysis.audit.support import audit_pairs
 from cvxclass.analysis.audit.support_models import LibsvmModel, OtherData, locate
-from cvxclass.arrays import Floats, Indices, as_labels, as_matrix, as_weights, dense
-from cvxclass.data import Data, Samples
+from cvxclass.core.arrays import Floats, Indices, as_labels, as_matrix, as_weights, dense
+from cvxclass.core.data import Data, Samples
 from cvxclass.estimators.schemes import Jointly, OneAgainstRest
 from cvxclass.formulations.variants.penalised import PenalisedLinear, PenalisedMulticlass
 from cvxclass.kernels.standard import RBF, Linear, Polynomial, Tanh

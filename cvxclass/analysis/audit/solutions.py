@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from cvxclass.analysis.audit.report import AuditReport, Finding, report_on
-from cvxclass.certificates import conic, svm
-from cvxclass.data import Samples
+from cvxclass.core.data import Samples
+from cvxclass.engine.solution import Solution
 from cvxclass.estimators.schemes import Jointly, Scheme
-from cvxclass.formulations.solution import Solution
 from cvxclass.formulations.standard import is_standard, is_standard_svm
 from cvxclass.kernels.functions import Hyperplane
 from cvxclass.solvers.options import Options
+from cvxclass.verify import conic, svm
 
 
 def audit_solutions(

@@ -11,16 +11,16 @@ import numpy as np
 from cvxclass.analysis.audit.report import AuditReport, Finding, report_on
 from cvxclass.analysis.audit.solutions import beside_optimum, optimum_from
 from cvxclass.analysis.audit.support_models import LibsvmModel, class_positions
-from cvxclass.arrays import Floats, Indices
-from cvxclass.certificates.report import Condition
-from cvxclass.certificates.svm import DEFAULT_TOL
-from cvxclass.data import Data, Samples
-from cvxclass.errors import IndefiniteKernel, NotCertified
+from cvxclass.core.arrays import Floats, Indices
+from cvxclass.core.data import Data, Samples
+from cvxclass.core.errors import IndefiniteKernel, NotCertified
+from cvxclass.engine.solution import Solution
+from cvxclass.engine.svm_answers import Answer, point_from_values, solution_from
 from cvxclass.estimators.schemes import OneAgainstOne
 from cvxclass.formulations.primal import HardMarginPrimal, SoftMarginPrimal
-from cvxclass.formulations.solution import Solution
-from cvxclass.formulations.standard_answers import Answer, point_from_values, solution_from
 from cvxclass.formulations.variants.nu import NuSVM
+from cvxclass.verify.report import Condition
+from cvxclass.verify.svm import DEFAULT_TOL
 
 #: The rows on which a model's own scores are compared with those of the audited point.
 PROBES = 100

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from cvxclass.arrays import Floats, Indices, Matrix, dense
-from cvxclass.data import Samples
+from cvxclass.core.arrays import Floats, Indices, Matrix, dense
+from cvxclass.core.data import Samples
 from cvxclass.kernels.base import Kernel
 
 

@@ -9,10 +9,10 @@ import numpy as np
 from scipy.linalg import lapack, qr
 from scipy.special import softmax
 
-from cvxclass import threads
-from cvxclass.arrays import Floats, Indices, Matrix, dense, squared_norms
-from cvxclass.certificates.svm_problem import SVM
+from cvxclass.core import threads
+from cvxclass.core.arrays import Floats, Indices, Matrix, dense, squared_norms
 from cvxclass.kernels.spaces import FeatureSpace
+from cvxclass.model.svm import SVM
 
 #: A row whose leverage is this close to 1 holds up a direction all by itself.
 LONELY = 1e-6

@@ -7,22 +7,22 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils import indexable
 
-from cvxclass import arrays, threads
 from cvxclass.analysis.left_out import formulas as left_out_formulas
 from cvxclass.analysis.left_out.refits import Refit, fit_without, solve_without
 from cvxclass.analysis.left_out.report import LeaveOneOutReport
 from cvxclass.analysis.left_out.svm import TIE, repair_doubt, svm_outcomes
-from cvxclass.arrays import EPS, Floats, Indices
-from cvxclass.certificates.svm_problem import SVM
-from cvxclass.data import Data
-from cvxclass.errors import NotCertified
+from cvxclass.core import arrays, threads
+from cvxclass.core.arrays import EPS, Floats, Indices
+from cvxclass.core.data import Data
+from cvxclass.core.errors import NotCertified
 from cvxclass.estimators.folds import Dataset
-from cvxclass.estimators.gaussian.lda import LDA
 from cvxclass.estimators.svc import SVC
 from cvxclass.formulations.base import Formulation
 from cvxclass.formulations.dual import WolfeDual
 from cvxclass.formulations.standard import is_standard, is_standard_svm
+from cvxclass.gaussian.lda import LDA
 from cvxclass.kernels.supplied import Clipped
+from cvxclass.model.svm import SVM
 from cvxclass.solvers import workers
 from cvxclass.solvers.options import Options
 

@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import BaseEstimator, clone, is_classifier
 
-from cvxclass.arrays import Indices
-from cvxclass.data import Data
+from cvxclass.core.arrays import Indices
+from cvxclass.core.data import Data
+from cvxclass.engine.solution import Solution
 from cvxclass.estimators.folds import Dataset
-from cvxclass.estimators.gaussian.statistics import class_order, read_cost
 from cvxclass.estimators.svc import SVC
 from cvxclass.formulations.base import Formulation
-from cvxclass.formulations.solution import Solution
 from cvxclass.formulations.standard import is_standard, is_standard_svm
+from cvxclass.gaussian.statistics import class_order, read_cost
 from cvxclass.solvers.options import Options
 
 #: A stated problem's objective is as good as the optimum within this share of it.

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cvxclass import threads
-from cvxclass.arrays import Floats, Indices
-from cvxclass.certificates.svm import optimal_offsets
-from cvxclass.data import Data
+from cvxclass.core import threads
+from cvxclass.core.arrays import Floats, Indices
+from cvxclass.core.data import Data
 from cvxclass.solvers import workers
 from cvxclass.solvers.options import Options
 from cvxclass.solvers.sweeps.sweep import Chain, Fit, Sweep
+from cvxclass.verify.svm import optimal_offsets
 
 #: A decision value this close to zero is a tie, which no solver's rounding is allowed to decide.
 TIE = 1e-8

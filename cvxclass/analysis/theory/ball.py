@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from cvxclass import threads
 from cvxclass.analysis.theory.ball_certificate import ball_report
 from cvxclass.analysis.theory.ball_solver import solve_ball
 from cvxclass.analysis.theory.inputs import space_of, validated
-from cvxclass.arrays import Floats, Indices, frozen
-from cvxclass.certificates.report import KKTReport
-from cvxclass.errors import NotCertified, TooLarge
+from cvxclass.core import threads
+from cvxclass.core.arrays import Floats, Indices, frozen
+from cvxclass.core.errors import NotCertified, TooLarge
+from cvxclass.core.program import Program
 from cvxclass.kernels.base import Kernel, Points
 from cvxclass.kernels.spaces import FeatureSpace, Space
-from cvxclass.program import Program
 from cvxclass.solvers.cvxpy_route import MAX_ENTRIES, MAX_KERNEL_ROWS
+from cvxclass.verify.report import KKTReport
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from cvxclass.arrays import EPS, Floats
-from cvxclass.certificates.report import Condition, KKTReport
-from cvxclass.certificates.svm import DEFAULT_TOL
-from cvxclass.certificates.svm_report import gap_conditions, worst_of
+from cvxclass.core.arrays import EPS, Floats
 from cvxclass.kernels.spaces import Space, summation_error
+from cvxclass.verify.report import Condition, KKTReport
+from cvxclass.verify.svm import DEFAULT_TOL
+from cvxclass.verify.svm_report import gap_conditions, worst_of
 
 
 def ball_report(space: Space, beta: Floats, title: str, stage: str) -> KKTReport:

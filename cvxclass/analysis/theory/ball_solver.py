@@ -6,8 +6,8 @@ the labels, and in that the weights sum to 1.
 
 import numpy as np
 
-from cvxclass.arrays import EPS, Floats
-from cvxclass.errors import TooLarge
+from cvxclass.core.arrays import EPS, Floats
+from cvxclass.core.errors import TooLarge
 from cvxclass.kernels.spaces import Space
 from cvxclass.solvers.active_set import Block, ascend
 from cvxclass.solvers.basis import GramBasis

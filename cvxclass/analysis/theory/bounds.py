@@ -4,15 +4,15 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from cvxclass import threads
 from cvxclass.analysis.theory.ball import ball_of
 from cvxclass.analysis.theory.risk import LOSSES
-from cvxclass.certificates.report import Report
-from cvxclass.formulations.solution import Solution
+from cvxclass.core import threads
+from cvxclass.core.parameters import is_number, require_choice, require_count, require_positive
+from cvxclass.engine.solution import Solution
 from cvxclass.formulations.standard import is_standard_svm
 from cvxclass.kernels.standard import RBF, Linear, Polynomial
 from cvxclass.kernels.supplied import as_kernel
-from cvxclass.parameters import is_number, require_choice, require_count, require_positive
+from cvxclass.verify.report import Report
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)

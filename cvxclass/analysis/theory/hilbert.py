@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cvxclass import threads
 from cvxclass.analysis.theory.inputs import space_of, validated
-from cvxclass.arrays import as_vector, feature_names
-from cvxclass.errors import TooLarge
-from cvxclass.formulations.solution import Solution
+from cvxclass.core import threads
+from cvxclass.core.arrays import as_vector, feature_names
+from cvxclass.core.errors import TooLarge
+from cvxclass.engine.solution import Solution
 from cvxclass.formulations.standard import is_standard
 from cvxclass.kernels.spaces import FeatureSpace
 from cvxclass.kernels.standard import Polynomial

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from cvxclass.arrays import Floats
-from cvxclass.errors import TooLarge
+from cvxclass.core.arrays import Floats
+from cvxclass.core.errors import TooLarge
 from cvxclass.kernels.base import Kernel
 from cvxclass.kernels.definiteness import symmetric
 from cvxclass.kernels.spaces import MAX_TESTED_ROWS, FeatureSpace, KernelSpace, build_space

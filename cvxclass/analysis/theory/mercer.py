@@ -5,11 +5,11 @@ from typing import Any
 
 from scipy.linalg import eigh
 
-from cvxclass import threads
 from cvxclass.analysis.theory.inputs import gram_of, validated
-from cvxclass.arrays import Floats
-from cvxclass.certificates.report import Condition, Report
+from cvxclass.core import threads
+from cvxclass.core.arrays import Floats
 from cvxclass.kernels.definiteness import rounding_allowance
+from cvxclass.verify.report import Condition, Report
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from cvxclass.arrays import as_labels, as_weights
-from cvxclass.parameters import require_choice
+from cvxclass.core.arrays import as_labels, as_weights
+from cvxclass.core.parameters import require_choice
 
 LOSSES = ("zero_one", "hinge", "squared")
 

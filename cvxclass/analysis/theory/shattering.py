@@ -9,16 +9,16 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 from scipy.linalg import pinv, svd
 
-from cvxclass import threads
 from cvxclass.analysis.theory.inputs import space_of, validated
-from cvxclass.arrays import Floats, dense
-from cvxclass.certificates.report import Report
-from cvxclass.errors import NotCertified, NotSeparable, TooLarge
+from cvxclass.core import threads
+from cvxclass.core.arrays import Floats, dense
+from cvxclass.core.errors import NotCertified, NotSeparable, TooLarge
 from cvxclass.formulations.primal import HardMarginPrimal
 from cvxclass.kernels.base import Kernel
 from cvxclass.kernels.spaces import FeatureSpace
 from cvxclass.kernels.standard import Linear
 from cvxclass.kernels.supplied import Precomputed
+from cvxclass.verify.report import Report
 
 #: The most points whose separable labellings are counted.
 MAX_COUNTED = 12

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from scipy.linalg import eigvalsh
 
-from cvxclass import threads
 from cvxclass.analysis.theory.inputs import gram_of, require_decomposable, validated
-from cvxclass.arrays import Floats, as_vector, dense
-from cvxclass.errors import NotCertified, TooLarge
+from cvxclass.core import threads
+from cvxclass.core.arrays import Floats, as_vector, dense
+from cvxclass.core.errors import NotCertified, TooLarge
+from cvxclass.core.parameters import require_count, require_positive
 from cvxclass.kernels.base import Kernel
 from cvxclass.kernels.standard import RBF, Linear
 from cvxclass.kernels.supplied import Clipped, Precomputed, as_kernel
-from cvxclass.parameters import require_count, require_positive
 
 #: The most eigenvalues or coefficients of a kernel on an interval or a circle.
 MAX_COUNT = 500

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from cvxclass.core.parameters import require_positive
 from cvxclass.formulations.base import Formulation
 from cvxclass.kernels.supplied import as_kernel
-from cvxclass.parameters import require_positive
 
 
 @dataclass(repr=False)

@@ -6,12 +6,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from cvxclass.arrays import Floats
-from cvxclass.data import Data
-from cvxclass.formulations.general.centring import Slopes
+from cvxclass.core.arrays import Floats
+from cvxclass.core.data import Data
+from cvxclass.core.program import Program
+from cvxclass.engine.conic.centring import Slopes
 from cvxclass.formulations.variants.base import Variant
 from cvxclass.kernels.standard import Linear
-from cvxclass.program import Program
 
 
 @dataclass(repr=False)

@@ -7,10 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from cvxclass.arrays import Floats
-from cvxclass.data import Data
-from cvxclass.formulations.general.centring import Slopes
-from cvxclass.formulations.solution import Solution
+from cvxclass.core.arrays import Floats
+from cvxclass.core.data import Data
+from cvxclass.core.parameters import require_positive
+from cvxclass.core.program import Program
+from cvxclass.engine.conic.centring import Slopes
+from cvxclass.engine.solution import Solution
 from cvxclass.formulations.variants.base import Variant
 from cvxclass.formulations.variants.hulls import hull_levels, level_slopes, plane_between
 from cvxclass.formulations.variants.svm_maps import (
@@ -20,8 +22,6 @@ from cvxclass.formulations.variants.svm_maps import (
     svm_parts,
 )
 from cvxclass.kernels.standard import Linear
-from cvxclass.parameters import require_positive
-from cvxclass.program import Program
 
 
 @dataclass(repr=False)

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from scipy.linalg import lstsq
 
-from cvxclass.arrays import Floats, dense
-from cvxclass.certificates.svm import PRECISION_LIMIT
-from cvxclass.data import Data
+from cvxclass.core.arrays import Floats, dense
+from cvxclass.core.data import Data
 from cvxclass.kernels.functions import Expansion, Hyperplane
 from cvxclass.kernels.spaces import KernelSpace
+from cvxclass.verify.svm import PRECISION_LIMIT
 
 
 def plane_between(data: Data, values: Mapping[str, Any], cap: float) -> Hyperplane | Expansion:

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from cvxclass.data import Data
+from cvxclass.core.data import Data
+from cvxclass.core.program import Program
 from cvxclass.formulations.variants.base import Variant
 from cvxclass.kernels.standard import Linear
-from cvxclass.program import Program
 
 
 @dataclass(repr=False)

@@ -5,13 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from cvxclass.data import Data
-from cvxclass.formulations.solution import Solution
+from cvxclass.core.data import Data
+from cvxclass.core.parameters import require_positive
+from cvxclass.core.program import Program
+from cvxclass.engine.solution import Solution
 from cvxclass.formulations.variants.base import Variant
 from cvxclass.formulations.variants.svm_maps import SVMPoint, divided, require_margin, svm_parts
 from cvxclass.kernels.standard import Linear
-from cvxclass.parameters import require_positive
-from cvxclass.program import Program
 
 
 @dataclass(repr=False)

@@ -6,14 +6,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from cvxclass.data import Data
+from cvxclass.core.data import Data
+from cvxclass.core.parameters import is_number, require_choice, require_positive
+from cvxclass.core.program import Program
 from cvxclass.formulations.base import Formulation
 from cvxclass.formulations.mathematics import Mathematics
 from cvxclass.formulations.primal import SoftMarginPrimal
 from cvxclass.formulations.variants.crammer_singer import CrammerSinger
 from cvxclass.formulations.variants.losses import Logistic, SquaredHinge
-from cvxclass.parameters import is_number, require_choice, require_positive
-from cvxclass.program import Program
 
 
 @dataclass(repr=False)

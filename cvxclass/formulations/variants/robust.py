@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from cvxclass.data import Data
+from cvxclass.core.data import Data
+from cvxclass.core.parameters import require_finite
+from cvxclass.core.program import Program
 from cvxclass.formulations.variants.base import Variant
 from cvxclass.kernels.standard import Linear
-from cvxclass.parameters import require_finite
-from cvxclass.program import Program
 
 
 @dataclass(repr=False)

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from cvxclass.data import Data
+from cvxclass.core.data import Data
+from cvxclass.core.program import Program
 from cvxclass.formulations.variants.base import Variant
-from cvxclass.program import Program
 
 
 @dataclass(repr=False)

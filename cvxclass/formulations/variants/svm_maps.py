@@ -2,9 +2,9 @@
 
 from typing import Any, NamedTuple
 
-from cvxclass.arrays import Floats
-from cvxclass.formulations.general.derived import AutomaticDual
-from cvxclass.formulations.solution import Solution
+from cvxclass.core.arrays import Floats
+from cvxclass.engine.solution import Solution
+from cvxclass.formulations.derived import AutomaticDual
 from cvxclass.formulations.standard import is_standard_svm
 
 

@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from cvxclass.arrays import Floats, dense
-from cvxclass.certificates.conic import DEFAULT_TOL
-from cvxclass.data import Data
-from cvxclass.errors import TooLarge
+from cvxclass.core.arrays import Floats, dense
+from cvxclass.core.data import Data
+from cvxclass.core.errors import TooLarge
+from cvxclass.core.program import Program
+from cvxclass.engine.conic.integer import Searched
 from cvxclass.formulations.base import Formulation
-from cvxclass.formulations.general.integer import Searched
 from cvxclass.formulations.variants.base import Variant
 from cvxclass.kernels.standard import Linear
-from cvxclass.program import Program
 from cvxclass.solvers.cvxpy_route import MAX_ENTRIES
 from cvxclass.solvers.kept_rows import Search
 from cvxclass.solvers.options import Budget, Options
+from cvxclass.verify.conic import DEFAULT_TOL
 
 #: The search may double with each row, and has no prospect of closing its gap beyond this many.
 MAX_ROWS = 2_000

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from cvxclass.certificates.conic import DEFAULT_TOL
-from cvxclass.certificates.conic_form import Compiled
-from cvxclass.certificates.stated import stated_objective
-from cvxclass.program import Program
+from cvxclass.core.program import Program
 from cvxclass.solvers import cvxpy_route
 from cvxclass.solvers.conic import search as conic_search
 from cvxclass.solvers.conic.finish import finish
 from cvxclass.solvers.options import Budget, Options
+from cvxclass.verify.conic import DEFAULT_TOL
+from cvxclass.verify.conic_form import Compiled
+from cvxclass.verify.stated import stated_objective
 
 #: Each solver's words for a node limit and a time limit, and the settings that close its gap.
 SOLVERS: dict[str, tuple[str, str, dict[str, Any]]] = {
@@ -50,7 +50,7 @@ def choose(program: Program, solver: str | None) -> str:
 
 def search(program: Program, solver: str, options: Options, budget: Budget) -> tuple[Any, str]:
     """The best values found, if any, and a line for the report. ``max_iter`` counts nodes."""
-    from cvxclass.cvxpy_internals import branch_and_bound_result
+    from cvxclass.core.cvxpy_internals import branch_and_bound_result
 
     nodes, seconds, settings = SOLVERS[solver]
     limits = {nodes: options.max_iter, seconds: max(budget.deadline - time.monotonic(), 1e-3)}
@@ -69,7 +69,7 @@ def search(program: Program, solver: str, options: Options, budget: Budget) -> t
 
 def solver_bound(program: Program) -> float:
     """The bound on the optimum that the last solver reached; NaN if it is not known."""
-    from cvxclass.cvxpy_internals import branch_and_bound_result
+    from cvxclass.core.cvxpy_internals import branch_and_bound_result
 
     stats = program.problem.solver_stats
     if stats is None or stats.solver_name not in SOLVERS:
@@ -87,7 +87,7 @@ def with_fixed(program: Program, fixed: Mapping[str, Any]) -> Program:
 
 def _replaced(program: Program, new: Mapping[str, Any], constraints: Mapping[str, Any]) -> Program:
     """The objective and these constraints, with ``new`` in place of the variables it names."""
-    from cvxclass.cvxpy_internals import substituted
+    from cvxclass.core.cvxpy_internals import substituted
 
     by_id = {id(program.variables[name]): part for name, part in new.items()}
     parts = {name: substituted(constraint, by_id) for name, constraint in constraints.items()}
@@ -105,7 +105,7 @@ def _discrete_part_fixed(
     """The convex program left by the nearest discrete choices, and the variables they settle."""
     import cvxpy as cp
 
-    from cvxclass.cvxpy_internals import attributes, marked
+    from cvxclass.core.cvxpy_internals import attributes, marked
 
     stated_objective(program, values)
     constraints, relaxed = dict(program.constraints), {}

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from cvxclass.certificates.conic_form import Compiled, Conic, Pair
+from cvxclass.verify.conic_form import Compiled, Conic, Pair
 
 
 class Frame(NamedTuple):

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from cvxclass import threads
-from cvxclass.arrays import Indices
+from cvxclass.core import threads
+from cvxclass.core.arrays import Indices
 
 #: The conversion is exact.
 as_decimal: Any = np.frompyfunc(Decimal, 1, 1)

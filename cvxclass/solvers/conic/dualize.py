@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from cvxclass.certificates.conic_form import Compiled, Pair
-from cvxclass.program import Program
+from cvxclass.core.program import Program
 from cvxclass.solvers.conic.run import curved_constraints
 from cvxclass.solvers.conic.saddle import solve_saddle
+from cvxclass.verify.conic_form import Compiled, Pair
 
 
 def dual_program(compiled: Compiled) -> Program:

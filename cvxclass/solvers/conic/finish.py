@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from cvxclass.arrays import Floats
-from cvxclass.certificates.conic_form import Conic, Pair
+from cvxclass.core.arrays import Floats
 from cvxclass.solvers.conic.run import Units
 from cvxclass.solvers.conic.saddle import block, scaled, solve_saddle
+from cvxclass.verify.conic_form import Conic, Pair
 
 #: A value this far below its natural size is what rounding left of a zero.
 DUST = 1e-13

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from cvxclass.arrays import Floats, Indices
-from cvxclass.certificates.cones import Cones
-from cvxclass.certificates.conic_form import Conic, Pair
+from cvxclass.core.arrays import Floats, Indices
 from cvxclass.solvers.conic.finish import finish
 from cvxclass.solvers.conic.saddle import scaled
+from cvxclass.verify.cones import Cones
+from cvxclass.verify.conic_form import Conic, Pair
 
 STEPS = 3
 

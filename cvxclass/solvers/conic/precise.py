@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from cvxclass.arrays import Floats
-from cvxclass.certificates.conic_form import Conic, Pair
+from cvxclass.core.arrays import Floats
 from cvxclass.solvers.conic.decimal_ldl import Elimination, Factor, Sparse, as_decimal, zeros
 from cvxclass.solvers.conic.run import Units
 from cvxclass.solvers.options import Budget
+from cvxclass.verify.conic_form import Conic, Pair
 
 NAME, DIGITS = "decimal", 150
 STAGE = f"solved again by an interior-point method in {DIGITS} digits"

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from cvxclass import threads
-from cvxclass.arrays import Floats
-from cvxclass.certificates.cones import Cones, unpacking
-from cvxclass.certificates.conic_form import Conic, Pair
-from cvxclass.program import Program
+from cvxclass.core import threads
+from cvxclass.core.arrays import Floats
+from cvxclass.core.program import Program
 from cvxclass.solvers import cvxpy_route
 from cvxclass.solvers.options import Budget, Options
+from cvxclass.verify.cones import Cones, unpacking
+from cvxclass.verify.conic_form import Conic, Pair
 
 #: What each solver is asked for, so that its answer can meet a certificate at 1e-7.
 ACCURATE: dict[str, dict[str, Any]] = {
@@ -97,7 +97,7 @@ def run(
 
 
 def _by_clarabel(conic: Conic, solver: str, settings: dict[str, Any], budget: Budget) -> Outcome:
-    from cvxclass import cvxpy_internals
+    from cvxclass.core import cvxpy_internals
 
     settings = {"max_threads": threads.available()} | settings
     try:
@@ -133,7 +133,7 @@ def _by_osqp(conic: Conic, solver: str, settings: dict[str, Any], budget: Budget
 def _through_cvxpy(conic: Conic, solver: str, settings: dict[str, Any], budget: Budget) -> Outcome:
     import cvxpy as cp
 
-    from cvxclass.cvxpy_internals import multiplier_parts
+    from cvxclass.core.cvxpy_internals import multiplier_parts
 
     x, cones, A = cp.Variable(len(conic.q), name="x"), conic.cones, sp.csr_array(conic.A)
     objective = conic.q @ x

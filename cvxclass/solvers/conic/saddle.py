@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from cvxclass.arrays import Floats, Indices
+from cvxclass.core.arrays import Floats, Indices
 
 #: Added to the diagonal so that any order of elimination works. Refinement then removes its effect.
 REGULARISATION = 1e-7

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from cvxclass.arrays import Floats
-from cvxclass.certificates.conic_form import Compiled, Conic, Pair
-from cvxclass.certificates.rays import proves_infeasible, proves_unbounded
+from cvxclass.core.arrays import Floats
 from cvxclass.solvers import cvxpy_route
 from cvxclass.solvers.conic import precise
 from cvxclass.solvers.conic.finish import balanced, finish, homogeneous
 from cvxclass.solvers.conic.run import Outcome, Units, run
 from cvxclass.solvers.conic.saddle import scaled, solve_saddle
 from cvxclass.solvers.options import Budget, Options
+from cvxclass.verify.conic_form import Compiled, Conic, Pair
+from cvxclass.verify.rays import proves_infeasible, proves_unbounded
 
 #: Entries of a ray below these shares of the largest are tried as zeros.
 NEGLIGIBLE = (0.0, 1e-10, 1e-7, 1e-4)

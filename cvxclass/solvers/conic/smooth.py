@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from cvxclass.arrays import Floats
-from cvxclass.certificates.conic_form import Conic, Pair
-from cvxclass.certificates.smooth_form import SmoothForm
+from cvxclass.core.arrays import Floats
 from cvxclass.solvers.conic import precise
 from cvxclass.solvers.conic.finish import finish
 from cvxclass.solvers.conic.run import Units, run
 from cvxclass.solvers.options import Budget
+from cvxclass.verify.conic_form import Conic, Pair
+from cvxclass.verify.smooth_form import SmoothForm
 
 MAX_STEPS = 100
 STAGE = "solved again by Newton's method on the logistic terms"

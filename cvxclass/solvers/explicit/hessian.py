@@ -12,7 +12,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import lapack
 
-from cvxclass.arrays import Floats
+from cvxclass.core.arrays import Floats
 from cvxclass.kernels.compiling import REORDER, compiled
 from cvxclass.solvers.explicit.screening import EVERY_ROW, Screened
 

@@ -15,7 +15,7 @@ from typing import Protocol
 
 import numpy as np
 
-from cvxclass.arrays import Floats
+from cvxclass.core.arrays import Floats
 from cvxclass.solvers.explicit.screening import Screened
 from cvxclass.solvers.explicit.stacking import Stacked
 from cvxclass.solvers.options import Budget

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import scipy.sparse as sp
 
-from cvxclass.arrays import Floats
+from cvxclass.core.arrays import Floats
 from cvxclass.model.composite import Candidate, Composite
 from cvxclass.model.functions import Separable
 from cvxclass.solvers.explicit.envelopes import ENVELOPES

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cvxclass.arrays import Floats, Indices
+from cvxclass.core.arrays import Floats, Indices
 from cvxclass.kernels.compiling import REORDER, compiled
 
 Compressed = tuple[Any, Any, Floats]

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cvxclass.arrays import Floats
+from cvxclass.core.arrays import Floats
 from cvxclass.kernels.compiling import REORDER, compiled
 from cvxclass.model.functions import PLQ
 from cvxclass.solvers.explicit.envelopes import ENVELOPES, Envelope

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from cvxclass.arrays import Floats, Indices, Matrix
+from cvxclass.core.arrays import Floats, Indices, Matrix
 from cvxclass.model.composite import Composite, Term
 from cvxclass.model.functions import PLQ, Cones, Function, Maximum, Separable, Smooth
 from cvxclass.solvers.explicit.design_matrix import DesignMatrix, Storage

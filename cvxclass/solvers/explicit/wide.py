@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import lapack
 
-from cvxclass.arrays import Floats, Matrix
+from cvxclass.core.arrays import Floats, Matrix
 from cvxclass.solvers.explicit.hessian import outer_rows
 from cvxclass.solvers.explicit.screening import Screened
 from cvxclass.solvers.options import Budget

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from scipy.linalg import lapack
 
-from cvxclass.arrays import Floats, Indices
-from cvxclass.certificates.svm_problem import SVM
+from cvxclass.core.arrays import Floats, Indices
 from cvxclass.kernels.compiling import REORDER, compiled
+from cvxclass.model.svm import SVM
 from cvxclass.solvers.native.design_matrix import DesignMatrix
 
 #: From this many features on, the Hessian is most of the work.

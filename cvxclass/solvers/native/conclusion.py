@@ -4,8 +4,8 @@ import dataclasses
 
 import numpy as np
 
-from cvxclass.arrays import Floats
-from cvxclass.certificates.svm_problem import SVM
+from cvxclass.core.arrays import Floats
+from cvxclass.model.svm import SVM
 from cvxclass.solvers import multipliers
 from cvxclass.solvers.active_set import Block
 from cvxclass.solvers.native import smo

@@ -7,8 +7,8 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.linalg.blas import dsyrk, ssyrk
 
-from cvxclass import threads
-from cvxclass.arrays import Floats, Indices, Matrix
+from cvxclass.core import threads
+from cvxclass.core.arrays import Floats, Indices, Matrix
 from cvxclass.kernels.base import filled_share
 from cvxclass.kernels.skipping_zeros import compress, read_only
 from cvxclass.solvers.native import row_products as products

@@ -8,7 +8,7 @@ step that keeps Σ a fixed. What this cannot solve is left to ``active_set``, wh
 import numpy as np
 from scipy.linalg import lapack
 
-from cvxclass.arrays import Floats, Indices
+from cvxclass.core.arrays import Floats, Indices
 from cvxclass.kernels.compiling import REORDER, compiled
 from cvxclass.solvers.active_set import Block
 from cvxclass.solvers.native.smo import subtract_rows

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from cvxclass.arrays import Floats, Indices
-from cvxclass.certificates.svm_problem import SVM
+from cvxclass.core.arrays import Floats, Indices
 from cvxclass.kernels.compiling import REORDER, compiled
+from cvxclass.model.svm import SVM
 from cvxclass.solvers import multipliers
 from cvxclass.solvers.native.band import Band
 from cvxclass.solvers.native.conclusion import Reached, conclude

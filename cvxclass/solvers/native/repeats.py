@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvxclass.arrays import Floats, Indices
-from cvxclass.certificates.svm_problem import SVM, Blocks
+from cvxclass.core.arrays import Floats, Indices
+from cvxclass.model.svm import SVM, Blocks
 
 
 class Merged(NamedTuple):

@@ -6,11 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvxclass.arrays import Floats
-from cvxclass.certificates.overlap import refuse_conflicting_twins
-from cvxclass.certificates.svm import DEFAULT_TOL, Assessment
-from cvxclass.certificates.svm_problem import SVM, Point, Rows
+from cvxclass.core.arrays import Floats
 from cvxclass.kernels.spaces import FeatureSpace, KernelSpace
+from cvxclass.model.svm import SVM, Point, Rows
 from cvxclass.solvers import multipliers
 from cvxclass.solvers.active_set import Block
 from cvxclass.solvers.constant import constant_if_optimal
@@ -29,6 +27,8 @@ from cvxclass.solvers.native.exchange import solve_by_exchanges
 from cvxclass.solvers.native.repeats import merge_repeats
 from cvxclass.solvers.native.row_cache import RowCache
 from cvxclass.solvers.options import Budget, Options
+from cvxclass.verify.overlap import refuse_conflicting_twins
+from cvxclass.verify.svm import DEFAULT_TOL, Assessment
 
 #: Up to this many rows, the whole Gram matrix costs less than choosing which parts to compute.
 SMALL = 600

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from cvxclass import threads
-from cvxclass.arrays import Floats, Indices
+from cvxclass.core import threads
+from cvxclass.core.arrays import Floats, Indices
 from cvxclass.kernels.base import PARALLEL_WORK
 from cvxclass.kernels.spaces import FeatureSpace, Space
 from cvxclass.solvers.native import smo

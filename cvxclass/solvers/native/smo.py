@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from cvxclass.arrays import Floats, Indices
+from cvxclass.core.arrays import Floats, Indices
 from cvxclass.kernels.compiling import ASSUME_FINITE, REORDER, compiled
 from cvxclass.kernels.exponential import gaussian_row
 

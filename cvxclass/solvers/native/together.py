@@ -12,19 +12,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvxclass import threads
-from cvxclass.arrays import Floats, Indices, dense
-from cvxclass.certificates.svm import DEFAULT_TOL, Assessment, beyond_float64
-from cvxclass.certificates.svm_batch import SVMBatch
-from cvxclass.certificates.svm_problem import SVM, Point
-from cvxclass.data import Data
+from cvxclass.core import threads
+from cvxclass.core.arrays import Floats, Indices, dense
+from cvxclass.core.data import Data
 from cvxclass.kernels.spaces import FeatureSpace, KernelSpace
+from cvxclass.model.svm import SVM, Point
 from cvxclass.solvers import multipliers
 from cvxclass.solvers.native import route as native
 from cvxclass.solvers.native import smo
 from cvxclass.solvers.native.row_cache import RowCache
 from cvxclass.solvers.options import Budget, Options
 from cvxclass.solvers.progress import Progress
+from cvxclass.verify.svm import DEFAULT_TOL, Assessment, beyond_float64
+from cvxclass.verify.svm_batch import SVMBatch
 
 #: Problems are judged together in batches of at most this many problems times rows.
 BATCH_CELLS = 10_000_000

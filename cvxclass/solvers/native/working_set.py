@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from cvxclass import threads
-from cvxclass.arrays import Floats, Indices
-from cvxclass.certificates.svm_problem import SVM
+from cvxclass.core import threads
+from cvxclass.core.arrays import Floats, Indices
 from cvxclass.kernels.spaces import KernelSpace
 from cvxclass.kernels.standard import FAR, RBF
+from cvxclass.model.svm import SVM
 from cvxclass.solvers import multipliers
 from cvxclass.solvers.active_set import Block, ascend
 from cvxclass.solvers.basis import GramBasis

@@ -5,7 +5,7 @@ A row whose box is a single point takes no part, but its residual is kept up to 
 
 import numpy as np
 
-from cvxclass.arrays import Floats, Indices
+from cvxclass.core.arrays import Floats, Indices
 from cvxclass.kernels.compiling import REORDER, compiled
 from cvxclass.solvers.active_set import Block, ascend
 from cvxclass.solvers.basis import GramBasis

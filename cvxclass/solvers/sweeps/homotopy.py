@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvxclass.arrays import EPS, Floats, Indices, dense
-from cvxclass.certificates.svm_problem import SVM, Point
-from cvxclass.data import Data
+from cvxclass.core.arrays import EPS, Floats, Indices, dense
+from cvxclass.core.data import Data
 from cvxclass.kernels.spaces import MAX_MONOMIALS, FeatureSpace
+from cvxclass.model.svm import SVM, Point
 from cvxclass.solvers.active_set import Block
 from cvxclass.solvers.basis import Basis, Direction, FeatureBasis, GramBasis
 from cvxclass.solvers.finish import Iterate

@@ -8,9 +8,9 @@ import math
 
 import numpy as np
 
-from cvxclass.arrays import EPS, Floats, Indices
-from cvxclass.certificates.svm_problem import SVM, Point
+from cvxclass.core.arrays import EPS, Floats, Indices
 from cvxclass.kernels.compiling import REORDER, compiled
+from cvxclass.model.svm import SVM, Point
 from cvxclass.solvers import multipliers
 from cvxclass.solvers.active_set import Block, ascend
 from cvxclass.solvers.basis import FeatureBasis

@@ -12,14 +12,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvxclass import threads
-from cvxclass.arrays import EPS, Floats, Indices, dense
-from cvxclass.certificates.svm import DEFAULT_TOL, Assessment
-from cvxclass.certificates.svm_family import SVMFamily
-from cvxclass.certificates.svm_problem import SVM, Point
-from cvxclass.data import Data
-from cvxclass.errors import NotCertified
+from cvxclass.core import threads
+from cvxclass.core.arrays import EPS, Floats, Indices, dense
+from cvxclass.core.data import Data
+from cvxclass.core.errors import NotCertified
 from cvxclass.kernels.spaces import FeatureSpace, KernelSpace
+from cvxclass.model.svm import SVM, Point
 from cvxclass.solvers import multipliers
 from cvxclass.solvers.finish import MAX_BLOCK_ROWS, SUSPICIOUS
 from cvxclass.solvers.native import route as native
@@ -29,6 +27,8 @@ from cvxclass.solvers.options import Budget, Options
 from cvxclass.solvers.sweeps import descent
 from cvxclass.solvers.sweeps.homotopy import Geometry
 from cvxclass.solvers.sweeps.removal import Removal
+from cvxclass.verify.svm import DEFAULT_TOL, Assessment
+from cvxclass.verify.svm_family import SVMFamily
 
 #: Problems are certified in batches of about this many problems times rows.
 BATCH_CELLS = 100_000

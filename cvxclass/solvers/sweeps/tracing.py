@@ -4,15 +4,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cvxclass import threads
-from cvxclass.arrays import Floats
-from cvxclass.certificates.svm import DEFAULT_TOL, Assessment
-from cvxclass.certificates.svm_problem import SVM, Point
-from cvxclass.data import Data
-from cvxclass.errors import TooLarge
+from cvxclass.core import threads
+from cvxclass.core.arrays import Floats
+from cvxclass.core.data import Data
+from cvxclass.core.errors import TooLarge
+from cvxclass.model.svm import SVM, Point
 from cvxclass.solvers.native import route as native
 from cvxclass.solvers.options import Budget, Options
 from cvxclass.solvers.sweeps.homotopy import GROWTH, TIE, Geometry, Knot, Tracker
+from cvxclass.verify.svm import DEFAULT_TOL, Assessment
 
 #: The most updates between two certificates.
 STRIDE = 32

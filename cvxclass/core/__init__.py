@@ -1,0 +1,1 @@
+"""Errors, validation, threads, the training rows and the stated program."""

@@ -1,0 +1,1 @@
+"""From a formulation and its rows to a certified Solution."""

@@ -1,0 +1,98 @@
+"""A stated problem whose optimum is w = 0, which a solver leaves as rounding error.
+
+No name says which values make up w, so the formulation's own ``classifier`` is asked. Either w is
+among the values, and a pair with exact zeros is proposed to the certificate; or it is a sum of
+them, such as Σ α y x, and is zero when it cancels to their rounding error.
+"""
+
+import dataclasses
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from cvxclass.core.arrays import EPS, Floats
+from cvxclass.core.data import Data
+from cvxclass.kernels.functions import Expansion, Hyperplane
+from cvxclass.verify.conic_form import Conic, Pair
+from cvxclass.verify.constant import constant_like, is_constant, with_exact_ties
+
+#: Entries below these shares of their natural size are tried as zeros.
+ZERO_THRESHOLDS = (1e-6, 1e-9, 1e-12)
+#: The relative step of the finite differences that measure the terms of a sum.
+STEP = 1e-9
+
+Classifier = Callable[[Mapping[str, Any]], Any]
+
+
+def with_exact_zeros(conic: Conic, pair: Pair, zero_objective: bool) -> Iterator[Pair]:
+    """The pair with its smallest entries set to zero, the boldest choice first."""
+    x, z = pair
+    natural = conic.reach(x), conic.dual_reach(pair)
+    for threshold in ZERO_THRESHOLDS:
+        small_x, small_z = (
+            np.where(np.abs(v) > threshold * size, v, 0)
+            for v, size in zip(pair, natural, strict=True)
+        )
+        if zero_objective:
+            # One side may then be all rounding error, and so may its natural sizes.
+            few_x, few_z = (
+                np.where(np.abs(v) > threshold * np.abs(v).max(initial=0), v, 0) for v in pair
+            )
+            yield from (Pair(0 * x, small_z), Pair(small_x, 0 * z), Pair(few_x, few_z))
+        yield Pair(small_x, small_z)
+
+
+def without_cancellation(classifier: Classifier, values: Mapping[str, Any], data: Data) -> Any:
+    """The classifier of these values. If its w cancels to rounding, w = 0, and likewise b."""
+    function = classifier(values)
+    if not isinstance(function, Hyperplane | Expansion):
+        return function
+    w, b = _parts(function, data)
+    w_terms, b_terms = np.zeros_like(w), np.zeros_like(b)
+    for frequency in np.sqrt([2, 3, 5]):
+        # Each entry moves by another share of itself, so the terms' changes do not cancel.
+        moved = {
+            name: value * (1 - STEP * _equidistributed(np.shape(value), frequency))
+            for name, value in values.items()
+        }
+        try:
+            with np.errstate(all="ignore"):
+                other_w, other_b = _parts(classifier(moved), data)
+                w_terms = np.maximum(w_terms, np.abs(other_w - w) / STEP)
+                b_terms = np.maximum(b_terms, np.abs(other_b - b) / STEP)
+        except Exception:  # A user's classifier need not exist away from the solution.
+            return function
+        if not np.abs(w).max() <= 1e-6 * w_terms.max():
+            return function
+    # A finite difference gives the terms' root sum of squares, up to √n less than their sum.
+    rounding = 64 * EPS * np.sqrt(data.n)
+    if isinstance(function, Expansion):
+        w_terms = w_terms.max(axis=0)
+    if not np.all(np.abs(w) <= rounding * w_terms):
+        return function
+    b = np.where(np.abs(b) <= rounding * b_terms, 0.0, b)
+    return constant_like(function, with_exact_ties(b) if b.ndim else float(b))
+
+
+def gives_constant(function_of: Classifier, values: Mapping[str, Any]) -> bool:
+    """Whether values that are only proposed have a constant classifier."""
+    try:
+        with np.errstate(all="ignore"):
+            return is_constant(function_of(values))
+    except Exception:  # As above: it may divide by a value that is now zero.
+        return False
+
+
+def _parts(function: Hyperplane | Expansion, data: Data) -> tuple[Floats, Floats]:
+    """w and b. With a kernel, w is given by its inner products with the rows."""
+    if isinstance(function, Hyperplane):
+        return function.w, np.asarray(function.offset, dtype=float)
+    scores = dataclasses.replace(function, b=0.0)(data.samples.inputs[data.rows])
+    return scores, np.asarray(function.b, dtype=float)
+
+
+def _equidistributed(shape: tuple[int, ...], frequency: float) -> Floats:
+    """The fractional parts of k² times an irrational number, which Weyl showed fill [0, 1)."""
+    k = np.arange(1.0, np.prod(shape) + 1)
+    return (k * (k * frequency % 1) % 1).reshape(shape)

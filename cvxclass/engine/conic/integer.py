@@ -1,0 +1,118 @@
+"""Solving and judging a formulation that has whole-valued variables."""
+
+import dataclasses
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cvxclass.core.errors import NotCertified
+from cvxclass.engine.conic.answers import Statement
+from cvxclass.engine.solution import Solution
+from cvxclass.kernels.spaces import KernelSpace
+from cvxclass.model.svm import SVM
+from cvxclass.solvers.conic.branch_and_bound import (
+    choose,
+    refined,
+    search,
+    solver_bound,
+    with_fixed,
+)
+from cvxclass.solvers.options import Budget, Options
+from cvxclass.verify.conic import DEFAULT_TOL
+from cvxclass.verify.integer import IntegerReport, integer_report
+from cvxclass.verify.report import Condition
+from cvxclass.verify.svm import PRECISION_LIMIT
+
+
+class Searched(NamedTuple):
+    """The best values that a search found, if any, its bound, and its line for the report."""
+
+    values: dict[str, Any]
+    bound: float
+    solver: str
+    stage: str
+
+
+def _search(statement: Statement, options: Options, budget: Budget) -> Searched:
+    """The formulation's own search, unless it has none or a solver is named."""
+    program, own = statement.program, getattr(statement.formulation, "_native_search", None)
+    if own and options.solver is None and (found := own(statement.data, options, budget)):
+        return found
+    solver = choose(program, options.solver)
+    values, stage = search(program, solver, options, budget)
+    return Searched(values, solver_bound(program) if values else math.nan, solver, stage)
+
+
+def solve(statement: Statement, options: Options, budget: Budget) -> Solution:
+    """Branch and bound, then the convex problem that the whole values leave."""
+    if options.progress:
+        raise ValueError("Branch and bound has no progress bar. Leave progress out.")
+    program, tol = statement.program, options.tol or DEFAULT_TOL
+    values, bound, solver, stage = _search(statement, options, budget)
+    if not values:
+        raise NotCertified(
+            f"No point was found ({stage}), and a mixed-integer solver's word cannot be checked. "
+            "Relax the constraints, or allow it more time."
+        )
+    solution = solution_from(statement, values, bound, solver, tol, (stage,))
+    if options.finish and solver != "native" and (better := refined(program, values)) is not None:
+        stages = (stage, "CLARABEL, with the whole values fixed")
+        finished = solution_from(statement, better, bound, solver, tol, stages)
+        if set(finished.report.failed) <= {"gap"} or not solution.report.ok:
+            solution = finished
+    return solution
+
+
+def solution_from(
+    statement: Statement,
+    values: Mapping[str, Any],
+    bound: float,
+    solver: str,
+    tol: float,
+    stages: tuple[str, ...],
+) -> Solution:
+    """Judge the variables, and name them."""
+    values = {name: np.array(values[name], dtype=float) for name in statement.program.variables}
+    report = _judge(statement, values, bound, tol, stages)
+    return statement.solution(values, report, solver, tol, bound=np.array(bound))
+
+
+def _judge(
+    statement: Statement, values: Mapping[str, Any], bound: float, tol: float, stages: Any
+) -> IntegerReport:
+    labels, space = statement.labels(stages, ()), statement.data.space
+    report = integer_report(statement.program, values, bound, tol, statement.places, **labels)
+    if not (
+        isinstance(space, KernelSpace) and np.shape(values.get("w", ())) == (statement.data.d,)
+    ):
+        return report
+    # The constraints hold on coordinates, but the classifier adds up kernel values.
+    c, f = space.coefficients(values["w"]), statement.data.X @ values["w"]
+    rounding = SVM(statement.data, 1.0, False).product_error(c)
+    error = float(((np.abs(space.times(c) - f) + rounding) / np.maximum(np.abs(f), 1)).max())
+    expansion = Condition("expansion", "Σ c K(x, ·) = w·φ(x)", error, max(tol, PRECISION_LIMIT / 2))
+    return dataclasses.replace(report, checks=(*report.checks, expansion))
+
+
+def _new_bound(statement: Statement) -> tuple[dict[str, Any], float]:
+    return _search(statement, Options(), Budget(Options()))[:2]
+
+
+def check(statement: Statement, given: Mapping[str, Any], tol: float) -> IntegerReport:
+    """Judge a point with its best completion, against the bound of a fresh search."""
+    program, options = statement.program, Options()
+    values, bound = _new_bound(statement)
+    rest = with_fixed(program, given)
+    if rest.variables:
+        values |= search(rest, choose(program, None), options, Budget(options))[0]
+    values = {k: np.zeros(v.shape) for k, v in program.variables.items()} | values | dict(given)
+    return _judge(statement, {k: values[k] for k in program.variables}, bound, tol, ())
+
+
+def judge_again(statement: Statement, solution: Solution) -> IntegerReport:
+    """A new report. Without the stored bound, the search is run again."""
+    stored = solution.witness.get("bound")
+    bound = _new_bound(statement)[1] if stored is None else float(stored)
+    return _judge(statement, solution.values, bound, solution.tol, solution.report.stages)

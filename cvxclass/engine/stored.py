@@ -1,0 +1,162 @@
+"""A solution that came from a file: nothing in it is believed until it is checked on the data."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cvxclass.core.arrays import dense
+from cvxclass.core.data import Data
+from cvxclass.engine.conic.answers import Statement
+from cvxclass.engine.solution import Solution
+from cvxclass.engine.svm_answers import Answer, point_of, solution_from
+from cvxclass.formulations.standard import is_standard
+from cvxclass.kernels.functions import Expansion, Hyperplane
+from cvxclass.kernels.spaces import FeatureSpace
+from cvxclass.kernels.supplied import Precomputed
+from cvxclass.verify.report import Condition, KKTReport
+
+#: How far a stored number may be from the one computed again, relative to its size.
+AGREEMENT = 1e-7
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class SavedReport(KKTReport):
+    """What a file says of its solution. It is a claim and no certificate, so ``ok`` is False."""
+
+    claimed_ok: bool
+    norm: float | None = None
+    b_interval: tuple[float, float] | None = None
+
+    @property
+    def ok(self) -> bool:
+        return False
+
+    @property
+    def verdict(self) -> str:
+        return f"NOT CHECKED, SAVED AS {'CERTIFIED' if self.claimed_ok else 'NOT CERTIFIED'}"
+
+
+def verified(solution: Solution) -> KKTReport:
+    """A new certificate, with conditions that tie it to the rows, values and function stored."""
+    form: Any = solution.formulation
+    data = solution.training_data()
+    rows = Condition("rows", "no row of its classes is left out", float(not _is_complete(data)), 0)
+    if is_standard(form):
+        problem = form.problem_on(data)
+        point = point_of(_recentred(solution), problem)
+        answer = Answer(point, solution.solver, solution.report.stages)
+        rebuilt = solution_from(form, problem, answer, solution.tol)
+    else:
+        rebuilt = _restated(solution)
+    report, function, objective = rebuilt.report, rebuilt.function, rebuilt.objective
+    # Beside w, the c of the RKHS form is any one of many.
+    loose = "c" if hasattr(form, "lam") and isinstance(function, Hyperplane) else None
+    values = {name: value for name, value in rebuilt.values.items() if name != loose}
+    apart = {
+        name: _apart(solution.values.get(name, np.nan), value, name in ("b", "xi", "surplus"))
+        for name, value in values.items()
+    } | {"objective": _apart(solution.objective, objective)}
+    worst = max(apart, key=apart.__getitem__)
+    place = worst if apart[worst] else None
+    # A solver's raw slacks need agree with the function only as well as the conditions hold.
+    allowed = max(AGREEMENT, 10 * solution.tol)
+    same_values = Condition("values", "stored as certified", apart[worst], allowed, place)
+    differ = _differ(solution, function)
+    same_function = Condition("function", "predicts as certified", differ, AGREEMENT)
+    checks, notes = (*report.checks, rows, same_values, same_function), report.notes
+    if solution.provenance.standardization is not None:
+        notes += (
+            "The problem is on features scaled as the file records. Only an audit that is given "
+            "the raw rows checks that record.",
+        )
+    return dataclasses.replace(report, checks=checks, notes=notes)
+
+
+def _restated(solution: Solution) -> Solution:
+    """The Solution that a stated problem makes of the stored variables and multipliers."""
+    form, stored = solution.formulation, solution.values
+    statement = Statement.of(form, solution.training_data()).centred()
+    program = statement.program
+    for name, variable in program.variables.items():
+        if name not in stored or np.shape(stored[name]) != variable.shape:
+            raise ValueError(
+                f"The solution holds no {name} of shape {variable.shape}, which {form!r} has on "
+                "this data. It belongs to another statement of the problem; solve it again."
+            )
+    values = {k: stored[k] for k in (*program.variables, *program.constraints) if k in stored}
+    values = statement.inward(values, statement.unrounded(solution))
+    return statement.solution(values, form.judge_again(solution), solution.solver, solution.tol)
+
+
+def _is_complete(data: Data) -> bool:
+    """Whether these are all the rows, or all those of a pair, or one class against the rest."""
+    whole = Data.of(data.samples, multiclass=True)
+    names, own = whole.classes.tolist(), data.classes.tolist()
+    if own == names:
+        expected = whole
+    elif data.classes.dtype == bool:
+        chosen = data.samples.classes[data.samples.labels[data.rows[data.labels.argmax()]]]
+        expected = whole.against_rest(names.index(chosen) if chosen in names else 0)
+    elif len(own) == 2 and all(label in names for label in own):
+        expected = whole.pair(*sorted(map(names.index, own)))
+    else:
+        raise ValueError(
+            f"This is not the data that the solution was trained on: its classes are {own[:10]}, "
+            f"but y has {names[:10]}. Pass the same labels."
+        )
+    same = np.array_equal(expected.rows, data.rows) and np.array_equal(expected.labels, data.labels)
+    return same and expected.classes.tolist() == own
+
+
+def _recentred(solution: Solution) -> Solution:
+    """The same function, measured from the centre that the certificate uses."""
+    function, space = solution.function, solution.training_data().samples.space
+    if not (isinstance(function, Hyperplane) and isinstance(space, FeatureSpace)):
+        return solution
+    ours, theirs = (0.0 if c is None else c for c in (space.centre, function.centre))
+    offset = function.offset + np.sum((ours - theirs) * function.w)
+    return dataclasses.replace(solution, function=space.hyperplane(function.w, offset))
+
+
+def _apart(stored: Any, true: Any, in_margins: bool = False) -> float:
+    if stored is true:
+        return 0.0
+    if np.shape(stored) != np.shape(true):
+        return np.inf
+    with np.errstate(all="ignore"):
+        size = max(float(np.abs(true).max()), 1.0 if in_margins else 1e-300)
+        return float(np.nan_to_num(np.abs(stored - true).max() / size, nan=np.inf, posinf=np.inf))
+
+
+def _differ(solution: Solution, certified: Any) -> float:
+    """The relative difference between the stored function and the certified one.
+
+    Agreement on the training rows is not enough, since a function can hide a part that vanishes
+    there. Such a part shows in w, or at the stored function's own support vectors.
+    """
+    stored: Any = solution.function
+    inputs = solution.training_data().samples.inputs
+    if isinstance(stored, Hyperplane) != isinstance(certified, Hyperplane):
+        return np.inf
+    found, probes = [], [inputs]
+    if isinstance(stored, Hyperplane):
+        found.append(_apart(stored.w, certified.w))
+    elif isinstance(stored, Expansion) and not isinstance(stored.anchors.kernel, Precomputed):
+        if _same_expansion(stored, certified):
+            return 0.0
+        vectors, origin = stored.support.values, stored.anchors.origin
+        probes += [vectors if origin is None else dense(vectors) + origin] * bool(len(stored.c))
+    return max([*found, *(_apart(stored(X), certified(X), True) for X in probes)])
+
+
+def _same_expansion(first: Expansion, second: Any) -> bool:
+    """Whether the two are the same term by term, which spares their kernel values."""
+    if not (isinstance(second, Expansion) and first.anchors.kernel == second.anchors.kernel):
+        return False
+    parts = [(f.c, f.b, f.anchors.origin) for f in (first, second)]
+    if not all(map(np.array_equal, *parts)) or first.support.values.dtype == object:
+        return False
+    ours, theirs = first.support.values, second.support.values
+    return ours.shape == theirs.shape and not (ours != theirs).sum()

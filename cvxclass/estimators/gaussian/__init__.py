@@ -1,1 +1,0 @@
-"""The estimators built on class statistics: Gaussian classifiers and projections."""

@@ -1,0 +1,157 @@
+"""Formulations made from another: with added constraints, or as its automatic dual."""
+
+import copy
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+from cvxclass.core.arrays import Floats
+from cvxclass.core.data import Data
+from cvxclass.core.program import Program
+from cvxclass.engine.classifiers import Values
+from cvxclass.engine.conic.answers import Statement
+from cvxclass.formulations.base import Formulation
+from cvxclass.formulations.mathematics import Mathematics
+from cvxclass.formulations.printing import describe
+from cvxclass.solvers.conic.dualize import dual_program
+
+
+@dataclass(repr=False)
+class Derived(Formulation):
+    """A problem built on ``base``, whose parameters it offers under their own names."""
+
+    base: Formulation
+
+    def validate(self) -> None:
+        if not isinstance(self.base, Formulation):
+            raise ValueError(f"base must be a Formulation, not {self.base!r}.")
+        self.base.validate()
+
+    @property
+    def multiclass(self) -> bool:  # type: ignore[override]
+        return self.base.multiclass
+
+    def _inherited(self) -> dict[str, Any]:
+        found = self.base.get_params() if "base" in vars(self) else {}
+        return {k: v for k, v in found.items() if k.split("__")[0] not in ("base", "constraints")}
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in (inherited := self._inherited()):
+            raise AttributeError(f"{type(self).__name__} has no attribute {name!r}.")
+        return inherited[name]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in self._inherited():
+            self.set_params(**{name: value})
+        else:
+            super().__setattr__(name, value)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return super().get_params(deep=False) | (self._inherited() if deep else {})
+
+    def set_params(self, **params: Any) -> Self:
+        own = self.get_params(deep=False)
+        own |= {name: params.pop(name) for name in list(params) if name in own}
+        own["base"] = copy.copy(own["base"]).set_params(**params)
+        vars(self).update(vars(type(self)(**own)))
+        return self
+
+    def classifier(self, data: Data, values: Mapping[str, Any]) -> Callable[[Any], Floats]:
+        return self.base.classifier(data, values)
+
+
+class Rules(dict[str, Callable[..., Any]]):
+    """Functions by name, which can be pickled even if they are lambdas."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        import cloudpickle
+
+        return _unpickled_rules, (cloudpickle.dumps(dict(self)),)
+
+    def __deepcopy__(self, memo: Any) -> "Rules":
+        return Rules(self)
+
+
+def _unpickled_rules(payload: bytes) -> Rules:
+    import cloudpickle
+
+    return Rules(cloudpickle.loads(payload))
+
+
+@dataclass(repr=False)
+class Constrained(Derived):
+    """What ``formulation.subject_to(...)`` returns."""
+
+    constraints: Mapping[str, Callable[..., Any]]
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.constraints, Rules):
+            self.constraints = Rules(self.constraints)
+        self.validate()
+
+    def validate(self) -> None:
+        super().validate()
+        for name, rule in self.constraints.items():
+            if not callable(rule):
+                raise ValueError(
+                    f'Give {name} as a function of the variables, as in lambda v: v["w"] >= 0.'
+                )
+
+    def state(self, data: Data) -> Program:
+        program = self.base.stated(data)
+        variables, added = _Variables(program.variables), {}
+        for name, rule in self.constraints.items():
+            if name in program.constraints:
+                raise ValueError(f"{self.base!r} has a constraint {name!r}. Choose another name.")
+            arguments = inspect.signature(rule).parameters.values()
+            wants_data = sum(argument.default is argument.empty for argument in arguments) > 1
+            added[name] = rule(variables, data) if wants_data else rule(variables)
+        return Program(program.objective, **program.constraints, **added)
+
+    def __repr__(self) -> str:
+        return f"{self.base!r}.subject_to({', '.join(self.constraints)})"
+
+
+class _Variables(dict[str, Any]):
+    def __missing__(self, name: str) -> Any:
+        raise ValueError(f"The problem has no variable {name!r}. It has {', '.join(self)}.")
+
+
+@dataclass(repr=False)
+class AutomaticDual(Derived):
+    """What ``formulation.dual()`` returns when no dual has been written by hand.
+
+    Its variables are named after the constraints of ``base``, and its equalities after the
+    variables, so each problem's multipliers are the other's variables.
+    """
+
+    def state(self, data: Data) -> Program:
+        statement = Statement.of(self.base, data)
+        if statement.integer:
+            raise ValueError(
+                f"{self.base!r} is mixed-integer, so no dual has the same optimum. Solve it as it "
+                "is: the report gives the solver's bound."
+            )
+        return dual_program(statement.compiled)
+
+    def classifier(self, data: Data, values: Mapping[str, Any]) -> Callable[[Any], Floats]:
+        multipliers = values.keys() - getattr(values, "variables", ())
+        return self.base.classifier(data, Values(values, multipliers))
+
+    def dualized(self) -> Formulation:
+        return self.base
+
+    def primal(self) -> Formulation:
+        """The problem that this is the dual of."""
+        return self.base
+
+    def dual(self, n: float | None = None) -> Formulation:
+        """The problem that this is the dual of."""
+        return self.base if n is None else super().dual(n)
+
+    def mathematics(self) -> Mathematics | None:
+        return describe(self.base, lagrangian=True)
+
+    def __repr__(self) -> str:
+        return f"{self.base!r}.dual()"

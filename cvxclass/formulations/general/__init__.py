@@ -1,1 +1,0 @@
-"""What any formulation gets from its ``state`` alone: solving, checks, a dual and printing."""

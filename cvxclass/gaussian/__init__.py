@@ -1,0 +1,1 @@
+"""The models built on class statistics: Gaussian classifiers, Fisher's discriminant and PCA."""

@@ -1,0 +1,230 @@
+"""Bayes' rule on Gaussian densities: what nearest mean, LDA and QDA have in common."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit, log_expit, log_softmax, softmax
+from sklearn.base import ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from cvxclass.core import arrays, threads
+from cvxclass.core.arrays import Floats, Matrix
+from cvxclass.gaussian import statistics
+from cvxclass.gaussian.density_certificate import GaussianReport
+from cvxclass.gaussian.statistics import Labelled, StatisticsEstimator
+from cvxclass.gaussian.summaries import Moments
+from cvxclass.gaussian.whitening import Estimate, require_shrinkage, standard_axes
+
+
+class GaussianClassifier(ClassifierMixin, StatisticsEstimator):
+    """Base of the classifiers whose scores are log P(class) + log p(x | class)."""
+
+    priors: Any
+    cost: Any
+    shrinkage: Any
+    #: The fewest rows worth a call of ``_scores``.
+    _block_rows = 64
+
+    def _estimate_densities(self, X: Matrix, data: Labelled) -> None:
+        raise NotImplementedError
+
+    def _scores(self, X: Matrix) -> Floats:
+        """Each class's score, up to a term that all classes share."""
+        raise NotImplementedError
+
+    def _certify(self, rows: tuple[Matrix, Labelled] | None) -> GaussianReport:
+        """The report on the stored statistics, or on those of these rows."""
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Estimate each class's density. A weight counts repeats of its row.
+
+        Weights whose mean is below 1, as boosting passes them, are scaled to a mean of 1.
+        """
+        return self._refit(self._fit, X, y, sample_weight)
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
+        require_shrinkage(self.shrinkage)
+        X = self._read(X, reset=True)
+        data = statistics.read_labels(y, sample_weight, X.shape[0])
+        self.classes_ = data.classes
+        self.priors_ = _read_priors(self.priors, data)
+        self._cost = statistics.read_cost(self.cost, data.classes)
+        self._estimate_densities(X, data)
+
+    def _from_scores(self, X: Any, finish: Callable[[Floats], Any]) -> Any:
+        return self._apply(lambda block: finish(self._scores(block)), X, self._block_rows)
+
+    def _utilities(self, scores: Floats) -> Floats:
+        return scores if self._cost is None else -softmax(scores, axis=1) @ self._cost
+
+    def _decide(self, scores: Floats) -> Floats:
+        utilities = self._utilities(scores)
+        return utilities[:, 1] - utilities[:, 0] if len(self.classes_) == 2 else utilities
+
+    def decision_function(self, X: Any) -> Floats:
+        """A score per class, or for two classes the later one's lead over the earlier.
+
+        Scores are log posteriors, up to a term that all classes share. With a cost matrix they are
+        minus the expected cost of each prediction.
+        """
+        return self._from_scores(X, self._decide)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The class of greatest posterior, or of least expected cost. Ties go to the earlier."""
+        chosen = self._from_scores(X, lambda scores: self._utilities(scores).argmax(axis=1))
+        return self.classes_[chosen]
+
+    def predict_proba(self, X: Any) -> Floats:
+        """The posterior probability of each class. Costs do not change it."""
+        return self._from_scores(X, lambda scores: _normalised(scores, expit, softmax))
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The logarithm of the posterior, which stays accurate where the posterior underflows."""
+        return self._from_scores(X, lambda scores: _normalised(scores, log_expit, log_softmax))
+
+    def log_likelihood_ratio(self, X: Any, first: Any = None, second: Any = None) -> Floats:
+        """log p(x | second) - log p(x | first), without priors. Two classes need not be named."""
+        i, j = self._pair(first, second)
+        prior_odds = np.log(self.priors_[j] / self.priors_[i])
+        return self._from_scores(X, lambda scores: scores[:, j] - scores[:, i] - prior_odds)
+
+    def _pair(self, first: Any, second: Any) -> tuple[int, int]:
+        check_is_fitted(self)
+        classes = self.classes_.tolist()
+        if first is None and second is None and len(classes) == 2:
+            return 0, 1
+        if first not in classes or second not in classes or first == second:
+            raise ValueError(f"Name two of the classes {classes}, not {first!r} and {second!r}.")
+        return classes.index(first), classes.index(second)
+
+    @property
+    def _places(self) -> list[str]:
+        return [f"class {label}" for label in self.classes_.tolist()]
+
+    def kkt(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> GaussianReport:
+        """Proof that the fit has the greatest likelihood, for its own statistics or X and y's.
+
+        With X and y, the report's ``points`` lists each row's label, prediction and posterior.
+        """
+        if X is None and y is None:
+            return self._once("report", lambda: self._certify(None))
+        rows = self._read(X)
+        data = statistics.read_labels(y, sample_weight, rows.shape[0], self.classes_)
+        with threads.cores():
+            report = self._certify((rows, data))
+        kept = np.flatnonzero(data.weight)
+        columns = {
+            "row": kept,
+            "label": self.classes_[data.labels[kept]],
+            "predicted": self.predict(X)[kept],
+            "posterior": self.predict_proba(X)[kept, data.labels[kept]],
+        }
+        return dataclasses.replace(report, point_columns=columns.copy)
+
+
+def standardised(moments: Moments, estimate: Estimate) -> tuple[Floats, Floats, list[Any]]:
+    """Shares, means and shrunk covariances, in the coordinates in which a program is stated."""
+    statistics.require_statable(estimate.W.shape[1])
+    axes = standard_axes(estimate.W, moments.target)
+    shrunk = [axes.T @ C @ axes for C in estimate.shrunk(moments)]
+    return moments.shares, moments.means @ axes, shrunk
+
+
+def _normalised(scores: Floats, of_odds: Any, of_scores: Any) -> Floats:
+    if scores.shape[1] == 2:
+        return of_odds(np.multiply.outer(scores[:, 1] - scores[:, 0], [-1.0, 1.0]))
+    # NumPy reduces across long rows far faster than along short ones.
+    return of_scores(np.ascontiguousarray(scores.T), axis=0).T
+
+
+def _read_priors(priors: Any, data: Labelled) -> Floats:
+    counts = np.bincount(data.labels, data.weight)
+    if priors is None:
+        return counts / counts.sum()
+    if isinstance(priors, str) and priors == "uniform":
+        return np.full(len(counts), 1 / len(counts))
+    if hasattr(priors, "iloc"):
+        # value_counts() sorts by frequency, not by class.
+        priors = priors.iloc[statistics.class_order(priors.index, data.classes)]
+    values = arrays.as_vector("priors", priors, len(counts), per="class")
+    if values.min() <= 0 or abs(values.sum() - 1) > 1e-5:
+        raise ValueError(
+            f"priors must be positive and sum to 1, not {values.tolist()}. Divide them by their "
+            "sum, and drop the rows of any class that cannot occur."
+        )
+    return values / values.sum()
+
+
+class Boundary(NamedTuple):
+    """The plane w·x + b = 0 on which two posteriors are equal.
+
+    ``x0`` is where it meets the line through the two means; NaN if they coincide.
+    """
+
+    w: Floats
+    b: float
+    x0: Floats
+
+
+class LinearGaussianClassifier(GaussianClassifier):
+    """Classes that share one covariance, so that the scores are (x - origin) @ V + offsets."""
+
+    means_: Floats
+
+    def _set_rule(self, origin: Floats, V: Floats, offsets: Floats) -> None:
+        self._origin, self._V, self._offsets = origin, np.ascontiguousarray(V), offsets
+        # Two classes need only their difference, and a product with one vector is the fastest.
+        rule = (
+            (V[:, 1] - V[:, 0], offsets[1] - offsets[0])
+            if len(offsets) == 2
+            else (self._V, offsets)
+        )
+        self._rule = statistics.Projector(origin, *rule)
+
+    def _scores(self, X: Matrix) -> Floats:
+        scores = self._rule(X)
+        return scores if scores.ndim == 2 else np.column_stack([np.zeros(len(scores)), scores])
+
+    def boundary(self, first: Any = None, second: Any = None) -> Boundary:
+        """w, b and x0 of two classes: w·x + b is the second's log-odds, whatever the costs."""
+        i, j = self._pair(first, second)
+        w, offset = self._V[:, j] - self._V[:, i], self._offsets[j] - self._offsets[i]
+        middle, step = (self.means_[i] + self.means_[j]) / 2, self.means_[j] - self.means_[i]
+        lead = np.log(self.priors_[j] / self.priors_[i])
+        x0 = middle - lead / (w @ step) * step if w @ step else np.full_like(w, np.nan)
+        return Boundary(w, float(offset - self._origin @ w), x0)
+
+    @property
+    def coef_(self) -> Floats:
+        """A row of weights per class, or for two classes one row, as in scikit-learn."""
+        check_is_fitted(self)
+        return self.boundary().w[None] if len(self.classes_) == 2 else self._V.T.copy()
+
+    @property
+    def intercept_(self) -> Floats:
+        """The constant that goes with each row of ``coef_``."""
+        check_is_fitted(self)
+        if len(self.classes_) == 2:
+            return np.array([self.boundary().b])
+        return self._offsets - self._origin @ self._V
+
+    @property
+    def w_(self) -> Floats:
+        """The normal of the boundary between two classes; with more, a row per class."""
+        return self.coef_[0] if len(self.coef_) == 1 else self.coef_
+
+    @property
+    def b_(self) -> Any:
+        """The constant that goes with ``w_``."""
+        return float(self.intercept_[0]) if len(self.intercept_) == 1 else self.intercept_
+
+    @property
+    def x0_(self) -> Floats:
+        """The point between two classes' means at which their posteriors are equal."""
+        if len(self.coef_) > 1:
+            raise AttributeError("x0_ belongs to two classes. Use boundary(first, second).x0.")
+        return self.boundary().x0

@@ -1,0 +1,187 @@
+"""What every report has: a verdict, facts, a table of conditions and notes."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+
+from cvxclass.verify.render import Page, Table, as_html, as_text
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Condition:
+    """One checked statement. ``worst`` names the sample (or other place) that comes closest."""
+
+    name: str
+    formula: str
+    residual: float
+    tolerance: float
+    worst: int | str | None = None
+
+    @property
+    def ok(self) -> bool:
+        """Whether the residual is within the tolerance. NaN and infinity never are."""
+        return bool(self.residual <= self.tolerance < math.inf)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Report:
+    """A verdict with its evidence. Print it, show it in a notebook, or call ``to_dict()``.
+
+    Subclasses add fields, which ``to_dict`` includes unless they have ``repr=False``, and
+    describe them to readers in ``facts``.
+    """
+
+    title: str
+    checks: tuple[Condition, ...]
+    notes: tuple[str, ...] = ()
+
+    #: How a condition's worst place is shown when it is a number.
+    place: ClassVar[str] = "{}"
+
+    @property
+    def ok(self) -> bool:
+        """Whether every condition holds."""
+        return all(check.ok for check in self.checks)
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    @property
+    def failed(self) -> list[str]:
+        """The names of the conditions that do not hold."""
+        return [check.name for check in self.checks if not check.ok]
+
+    @property
+    def verdict(self) -> str:
+        """The outcome in a few words."""
+        return "PASSED" if self.ok else "FAILED"
+
+    def facts(self) -> list[tuple[str, str]]:
+        """Labelled values, shown under the verdict."""
+        return []
+
+    def tables(self) -> list[Table]:
+        """Tables, shown under the facts."""
+        rows = [
+            (
+                check.name,
+                check.formula,
+                f"{check.residual:.1e}" if check.residual else "0",
+                f"{check.tolerance:.1e}",
+                self._shown(check),
+                "ok" if check.ok else "FAILS",
+            )
+            for check in self.checks
+        ]
+        header = ("condition", "formula", "residual", "tolerance", "worst", "")
+        return [Table(header, rows, numeric=(2, 3, 4))] if rows else []
+
+    def _shown(self, check: Condition) -> str:
+        if (worst := check.worst) is None:
+            return ""
+        return worst if isinstance(worst, str) else self.place.format(worst)
+
+    @property
+    def conditions(self) -> "pd.DataFrame":
+        """A row per condition: formula, residual, tolerance, worst sample and ok."""
+        import pandas as pd
+
+        columns = ["name", "formula", "residual", "tolerance", "worst", "ok"]
+        frame = pd.DataFrame(self._condition_records(), columns=columns)
+        frame["worst"] = pd.Series([check.worst for check in self.checks], dtype=object)
+        return frame.set_index("name").rename_axis("condition")
+
+    def _condition_records(self) -> list[dict[str, Any]]:
+        return [dataclasses.asdict(check) | {"ok": check.ok} for check in self.checks]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The report in plain values that are valid JSON. Numbers that are not finite are None."""
+        shown = [f.name for f in dataclasses.fields(self) if f.repr and f.name != "checks"]
+        return plain(
+            {"ok": self.ok, "verdict": self.verdict}
+            | {name: getattr(self, name) for name in shown}
+            | {"conditions": self._condition_records()}
+        )
+
+    def page(self) -> Page:
+        """Everything that a reader is shown."""
+        facts = [("fails", ", ".join(self.failed))] if self.failed else []
+        return Page(
+            self.ok, self.verdict, self.title, facts + self.facts(), self.tables(), self.notes
+        )
+
+    def __repr__(self) -> str:
+        return as_text(self.page())
+
+    def _repr_html_(self) -> str:
+        return as_html(self.page())
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class KKTReport(Report):
+    """A report on whether a point solves an optimization problem.
+
+    ``gap`` is relative, and ``stages`` lists what produced the point. ``point_columns`` builds the
+    table of samples when it is first wanted; its column ``row``, if it has one, becomes the index.
+    """
+
+    primal: float
+    dual: float
+    gap: float
+    stages: tuple[str, ...] = ()
+    point_columns: Callable[[], Mapping[str, Any]] | None = field(default=None, repr=False)
+
+    @property
+    def verdict(self) -> str:
+        return "CERTIFIED OPTIMAL" if self.ok else "NOT CERTIFIED"
+
+    def facts(self) -> list[tuple[str, str]]:
+        return [
+            ("primal", f"{self.primal:.12g}"),
+            ("dual", f"{self.dual:.12g}"),
+            ("relative gap", f"{self.gap:.1e}"),
+        ]
+
+    def page(self) -> Page:
+        page = super().page()
+        stages = [("" if k else "found by", stage) for k, stage in enumerate(self.stages)]
+        return page._replace(facts=[*page.facts, *stages])
+
+    @cached_property
+    def points(self) -> "pd.DataFrame":
+        """A row per sample."""
+        import pandas as pd
+
+        if self.point_columns is None:
+            raise ValueError(
+                "This report was made without the training rows. Call kkt(X, y) to list them."
+            )
+        frame = pd.DataFrame(self.point_columns())
+        return frame.set_index("row") if "row" in frame else frame.rename_axis("row")
+
+    def summary(self) -> Self:
+        """The same report, without any reference to the training rows."""
+        return dataclasses.replace(self, point_columns=None)
+
+
+def plain(value: Any) -> Any:
+    """Nested values as the Python types that strict JSON allows."""
+    if isinstance(value, Report):
+        return value.to_dict()
+    if isinstance(value, np.ndarray | np.generic):
+        return plain(value.tolist())
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if value is None or isinstance(value, int | str) else str(value)

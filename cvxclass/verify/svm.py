@@ -1,0 +1,240 @@
+"""The SVM certificate: a point judged again from the data, in float64."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cvxclass.core.arrays import EPS, Floats
+from cvxclass.kernels.spaces import FeatureSpace, summation_error
+from cvxclass.model.svm import SVM, Point, Rows
+
+DEFAULT_TOL = 1e-9
+#: A point whose gap and rounding floor add up to more than this is never called optimal.
+PRECISION_LIMIT = 1e-6
+
+
+class Values(NamedTuple):
+    """A point's function on the training rows, before the offset, and how far to trust it."""
+
+    f: Floats
+    error: Floats
+    norm_squared: Floats
+    #: |w - Σ α y x| in units of the margin, per feature or per row, and its rounding floor.
+    mismatch: tuple[Floats, Floats] | None
+    #: K y α or Σ α y x, whichever the dual value is computed from.
+    dual_product: Floats
+    #: The squared rounding error of Σ α y x, which adds to that of the dual value.
+    dual_error: float
+    #: The weights, where the space has coordinates.
+    w: Any = None
+
+
+def centre_error(space: Any) -> Floats | None:
+    """The rounding of each monomial at the centre, which the centred coordinates do not show."""
+    if not isinstance(space, FeatureSpace) or space.lift is None or space.centre is None:
+        return None
+    return EPS * space.lift.degree * np.abs(space.centre)
+
+
+def evaluate(problem: Rows, point: Point) -> Values:
+    """Compute a point's function from the data."""
+    a = problem.y * point.alpha
+    space = getattr(problem, "space", None)
+    if isinstance(space, FeatureSpace):
+        implied, floor = space.combine(a)
+        w, w_error = (implied, floor) if point.c is None else space.combine(point.c)
+        if point.w is not None:
+            w, w_error = point.w, np.zeros(len(w))
+        # A monomial has been rounded once for each of its factors.
+        growth = 1 if space.lift is None else 1 + space.lift.degree / 4
+        error = growth * space.value_error(w) + w_error @ space.extent
+        # An entry of w counts by its effect on a margin, or relative to the largest if that is
+        # more: a constant column has no effect, and at a small C no column has much.
+        largest = max(np.abs(w).max(), np.abs(implied).max(), 1e8 * floor.max(), 1e-300)
+        effect = np.maximum(space.extent, 1 / largest)
+        mismatch = np.abs(w - implied) * effect, (floor + w_error) * effect
+        tied = point.w is None and point.c is None
+        if (grain := centre_error(space)) is not None:
+            error, floor = error + grain @ np.abs(w), floor + grain * np.sqrt(a @ a)
+        norm_squared, dual_error = np.array([w @ w]), float(floor @ floor)
+        return Values(
+            space.Z @ w, error, norm_squared, None if tied else mismatch, implied, dual_error, w
+        )
+    product, floor = problem.times(a), problem.product_error(a)
+    if point.c is None:
+        norm_squared = problem.blocks.sum(a * product)
+        if (grain := centre_error(problem.shared)) is not None:
+            floor = floor + problem.blocks.spread(np.sqrt(grain @ grain * np.abs(norm_squared)))
+        return Values(product, floor, norm_squared, None, product, 0.0)
+    f, error = problem.times(point.c), problem.product_error(point.c)
+    mismatch = np.abs(f - product), floor + error
+    return Values(f, error, problem.blocks.sum(point.c * f), mismatch, product, 0.0)
+
+
+def feasible(problem: Rows, alpha: Floats) -> Floats:
+    """Multipliers brought into the box, with the heavier class scaled down to match the other."""
+    alpha = np.minimum(np.maximum(alpha, 0), problem.upper)
+    if not problem.fit_intercept:
+        return alpha
+    blocks = problem.blocks
+    total, excess = blocks.sum(alpha), blocks.sum(problem.y * alpha)
+    share = 2 * np.abs(excess) / np.maximum(total + np.abs(excess), 1e-300)
+    # Scaling away an excess of rounding size would only round every multiplier again.
+    share[share <= 2 * EPS] = 0
+    if not share.any():
+        return alpha
+    return alpha * (1 - blocks.spread(share) * (problem.y == blocks.spread(np.sign(excess))))
+
+
+def dual_value(problem: Rows, alpha: Floats, repaired: Floats, values: Values) -> Floats:
+    """Σ α - ½|Σ α y x|² at the repaired multipliers, or a lower bound within rounding of it."""
+    blocks, a, change = problem.blocks, problem.y * alpha, problem.y * (repaired - alpha)
+    total = blocks.sum(repaired)
+    space = getattr(problem, "space", None)
+    if isinstance(space, FeatureSpace):
+        implied = values.dual_product
+        implied = implied + space.combine(change)[0] if change.any() else implied
+        return total - implied @ implied / 2
+    curvature = blocks.sum(np.abs(change) * np.sqrt(problem.diagonal)) ** 2
+    if (curvature > EPS * total).any():
+        curvature = blocks.sum(change * problem.times(change))
+    return total - (blocks.sum((a + 2 * change) * values.dual_product) + curvature) / 2
+
+
+class Assessment:
+    """The residuals, gap and verdict of each problem's point. Numbers only; see ``svm_report``.
+
+    ``conditions`` maps a name to its residuals and their tolerances, a pair per row. ``values``
+    is what ``evaluate`` gave for this point, at any offset, if the caller has needed that already.
+    """
+
+    def __init__(
+        self, problem: Rows, point: Point, tol: float = DEFAULT_TOL, values: Values | None = None
+    ) -> None:
+        self.blocks, self.tol, self.point = problem.blocks, tol, point
+        self.y, self.upper = problem.y, problem.upper
+        # A wild point may overflow. That makes its residuals infinite or NaN, and those fail.
+        with np.errstate(all="ignore"):
+            self.values = values = values or evaluate(problem, point)
+            offset = self.blocks.spread(np.atleast_1d(point.offset))
+            self.margin = problem.y * (values.f + offset)
+            self.error = values.error + (EPS * (1 + np.abs(offset)) + point.offset_error)
+            self._measure_conditions(problem, point.alpha)
+            self._measure_gap(problem, point.alpha)
+            self.ok = self._verdicts()
+
+    def _measure_conditions(self, problem: Rows, alpha: Floats) -> None:
+        blocks, allowed, size = self.blocks, 10 * self.tol, np.abs(alpha)
+        # A change in alpha counts by its effect on the margin, or relative to the largest
+        # multiplier if that is more: at a small C no multiplier has much effect.
+        largest = blocks.max(size)
+        relative = np.where(largest > 0, 1 / largest, 1 / blocks.max(problem.upper))
+        effect = np.maximum(problem.diagonal, blocks.spread(relative))
+        room = (problem.upper - alpha) * effect
+        beyond, slack = self.margin - 1, allowed + self.error
+        room_error = 4 * EPS * size * effect
+        self.zero, self.bounded = size * effect <= allowed, room <= allowed + room_error
+        # fmin, because the room below an infinite C is NaN where the effect is zero.
+        self.conditions = {
+            "sign": (-alpha * effect, np.full(len(alpha), allowed)),
+            "bound": (np.fmax(-room, 0), allowed + room_error),
+            "margin": (np.fmin(room - room_error, -beyond), slack),
+            "slackness": (np.minimum(alpha * effect, beyond), slack),
+        }
+        self.balance = None
+        if problem.fit_intercept:
+            effect = blocks.max(effect)
+            floor = 4 * summation_error(blocks.lengths) * blocks.sum(size)
+            self.balance = np.abs(blocks.sum(problem.y * alpha)) * effect, allowed + floor * effect
+        self.stationarity = None
+        if self.values.mismatch is not None:
+            self.stationarity = self.values.mismatch[0], allowed + self.values.mismatch[1]
+
+    def _measure_gap(self, problem: Rows, alpha: Floats) -> None:
+        blocks, values = self.blocks, self.values
+        repaired = feasible(problem, alpha)
+        self.dual = dual_value(problem, alpha, repaired, values)
+        self.norm_squared = np.maximum(values.norm_squared, 0)
+
+        def objective(scale: Any) -> Floats:
+            hinge = 1 - blocks.spread(scale) * self.margin
+            losses = np.where(hinge <= 0, 0, problem.upper * hinge)
+            return scale * scale * self.norm_squared / 2 + blocks.sum(losses)
+
+        # A large C multiplies the least error in a margin. Stretching f until every row that
+        # should clear the margin does costs next to nothing, and gives an equally true bound.
+        least = blocks.min(np.where(self.bounded, 1, self.margin))
+        huge = blocks.min(problem.upper) >= 1e3 * blocks.max(repaired)
+        usable = (least > 0) & (least < 1) & (huge | (least > 1 - PRECISION_LIMIT))
+        scale = np.where(usable, (1 + 4 * EPS) / least, 1)
+        given = objective(np.ones(len(blocks)))
+        self.primal = np.minimum(given, objective(scale)) if usable.any() else given
+        self.stretch = np.where(self.primal < given, scale, 1)
+        rounding = blocks.sum(repaired * self.error) + values.dual_error / 2
+        finite = np.isfinite(self.primal)
+        self.gap = np.where(finite, (self.primal - self.dual) / self.primal, np.inf)
+        self.floor = np.where(finite, rounding / self.primal, 0) + 4 * EPS
+        self.given_primal = given
+        # At w = 0, the best b makes each row of the lighter class pay twice its C.
+        constant = blocks.sum(problem.upper)
+        if problem.fit_intercept:
+            constant -= np.abs(blocks.sum(problem.y * problem.upper))
+        #: Whether w = 0 costs no more than this point, as it must if it is the optimum.
+        self.constant_is_as_good = finite & (constant <= self.primal * (1 + self.floor + 1e-12))
+
+    def _verdicts(self) -> Any:
+        holds = np.logical_and.reduce([found <= most for found, most in self.conditions.values()])
+        ok = self.blocks.min(holds) & (np.abs(self.gap) <= self.tol + self.floor)
+        ok &= np.abs(self.gap) + self.floor <= self.precision
+        if self.balance is not None:
+            ok &= self.balance[0] <= self.balance[1]
+        if self.stationarity is not None:
+            ok &= (self.stationarity[0] <= self.stationarity[1]).all()
+        return ok
+
+    @property
+    def precision(self) -> float:
+        """The most that gap and floor may add up to."""
+        return max(PRECISION_LIMIT, self.tol)
+
+
+def beyond_float64(problem: SVM, dual: float, tol: float = DEFAULT_TOL) -> bool:
+    """Whether a dual value proves that rounding would leave even the optimum uncertified."""
+    return least_floor(problem, dual) > max(PRECISION_LIMIT, tol)
+
+
+def least_floor(problem: SVM, dual: float) -> float:
+    """How large a dual value proves the optimum's rounding floor to be.
+
+    With a kernel, the floor is at least 2 eps (Σ α |x|)² / P, and at the optimum Σ α ≥ P ≥ D.
+    """
+    if isinstance(problem.space, FeatureSpace):
+        return 0.0
+    return float(2 * EPS * problem.diagonal.min() * dual)
+
+
+def optimal_offsets(y: Floats, weight: Floats, f: Floats) -> tuple[float, float]:
+    """The interval of offsets b that minimise Σ weight (1 - y (f + b))₊."""
+    kinks = y - f
+    order = np.argsort(kinks, kind="stable")
+    # Going up in b, the loss's slope starts at minus the positives' weight and each kink adds one.
+    slope = np.cumsum(weight[order]) - weight[y > 0].sum()
+    flat = 4 * EPS * np.sqrt(len(y)) * weight.sum()
+    first, last = np.searchsorted(slope, -flat), np.searchsorted(slope, flat, "right")
+    return float(kinks[order[first]]), float(kinks[order[min(last, len(y) - 1)]])
+
+
+def with_best_offset(problem: SVM, point: Point, values: Values | None = None) -> Point:
+    """The point with the midpoint of the offsets that are optimal for its w."""
+    if not problem.fit_intercept:
+        return point
+    low, high = offset_interval(problem, (values or evaluate(problem, point)).f)
+    return Point(point.alpha, (low + high) / 2, point.w, point.c)
+
+
+def offset_interval(problem: SVM, f: Floats) -> tuple[float, float]:
+    """The optimal offsets for a function's values; for a hard margin, the feasible ones."""
+    if not problem.hard:
+        return optimal_offsets(problem.y, problem.data.weight, f)
+    low, high = float((1 - f[problem.y > 0]).max()), float((-1 - f[problem.y < 0]).min())
+    return (low, high) if low <= high else ((low + high) / 2,) * 2

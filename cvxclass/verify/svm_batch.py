@@ -1,0 +1,78 @@
+"""SVMs between groups of classes, laid end to end so that one pass judges them all."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxclass.core import threads
+from cvxclass.core.arrays import Floats, Indices
+from cvxclass.kernels.spaces import KernelSpace, Space
+from cvxclass.model.svm import Blocks, Rows
+
+
+class SVMBatch(Rows):
+    """Problems on one space. ``sides[p, g]`` is the y of group g in problem p, or 0 if left out.
+
+    ``groups`` and ``upper`` have an entry per row of the space. With a ``gram``, kernel values are
+    read from it; without, each is computed once for all the problems that need it.
+    """
+
+    def __init__(
+        self,
+        space: Space,
+        groups: Indices,
+        sides: Any,
+        upper: Floats,
+        fit_intercept: bool,
+        gram: Floats | None = None,
+    ) -> None:
+        self.shared, self.groups, self.sides, self.gram = space, groups, sides, gram
+        table = sides.take(groups, axis=1)
+        taking_part = np.flatnonzero(table)
+        self.blocks = Blocks(np.searchsorted(taking_part, len(groups) * np.arange(len(sides) + 1)))
+        #: Each entry's place in a table with a row per problem and a column per row of the space.
+        self.cells, self.positions = taking_part, taking_part % len(groups)
+        self.y, self.upper = table.take(taking_part).astype(float), upper[self.positions]
+        self.diagonal = space.diagonal[self.positions]
+        self.fit_intercept = fit_intercept
+        self.error_growth = (
+            space.error_growth[self.positions] if isinstance(space, KernelSpace) else 2.0
+        )
+
+    def times(self, c: Floats) -> Floats:
+        if self.gram is None:
+            return self._times_by_group(c)
+        return (self.by_problem(c) @ self.gram).take(self.cells)
+
+    def by_problem(self, c: Floats) -> Any:
+        """A value per entry, as a sparse matrix with a row per problem."""
+        used = np.flatnonzero(c)
+        entries = (c[used], self.positions[used], np.searchsorted(used, self.blocks.bounds))
+        return sp.csr_array(entries, shape=(len(self.blocks), len(self.groups)))
+
+    def _times_by_group(self, c: Floats) -> Floats:
+        kernel, points, member = self.shared.kernel, self.shared.points, self.sides != 0
+        order = np.argsort(self.groups[self.positions].astype(np.int16), kind="stable")
+        counts, sizes = member.sum(axis=0), np.bincount(self.groups, minlength=member.shape[1])
+        # For each group, where its rows stand in each of the problems that it takes part in.
+        parts = np.split(order, np.cumsum(counts * sizes)[:-1])
+        entries = [part.reshape(shape) for part, *shape in zip(parts, counts, sizes, strict=True)]
+        result, present = np.zeros(len(c)), np.flatnonzero(counts)
+
+        def fill(own: int) -> None:
+            rows, mine = points[self.positions[entries[own][0]]], member[:, own]
+            total = np.zeros(entries[own].shape)
+            for other in np.flatnonzero(member[mine].any(axis=0)):
+                theirs = entries[other][mine[member[:, other]]]
+                used = theirs[:, c[theirs].any(axis=0)]
+                support = points[self.positions[used[0]]]
+                total[member[mine, other]] += kernel.times(rows, support, c[used].T).T
+            result[entries[own]] = total
+
+        if kernel.arithmetic and len(present) >= 3 * threads.available():
+            threads.each(fill, present[np.argsort(-sizes[present], kind="stable")].tolist())
+        else:
+            for group in present.tolist():
+                fill(group)
+        return result
