@@ -1,0 +1,61 @@
+"""Which composite problems are solved through their dual, and by which method."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from cvxclass.model.composite import Candidate, Composite
+from cvxclass.model.functions import Separable
+from cvxclass.solvers.dual import newton
+from cvxclass.solvers.dual.stacked import Stacked
+from cvxclass.solvers.options import Budget, Options
+
+#: The most variables beside the weights, and the most entries of terms that sum over rows.
+MAX_COUPLINGS = 200
+#: The relative gap that is aimed for, as a share of the one that is asked for.
+SAFETY = 0.01
+
+
+def refusal(problem: Composite) -> str | None:
+    """Why the problem is not taken, in words that can follow "because"; None if it is."""
+    size = problem.shape[0]
+    if problem.columns != 1:
+        return "it has a score for each class" if problem.columns else "no term reads a score"
+    if not problem.ridge[0] > 0 or (problem.ridge[:size] != problem.ridge[0]).any():
+        return "its objective has no multiple of ‖w‖²"
+    if len(problem.ridge) - size > MAX_COUPLINGS:
+        return f"it has more than {MAX_COUPLINGS} variables beside the weights"
+    if problem.linear[:size].any():
+        return "its objective has a linear term in the weights"
+    if not problem.terms:
+        return "it has no loss and no constraint"
+    for term in problem.terms:
+        if not isinstance(term.function, Separable):
+            return f"its {term.function.name} term is not a sum over single entries"
+        if term.direct is not None and abs(term.direct[:, :size]).sum():
+            return f"its {term.function.name} term acts on the weights, not on the scores"
+    return None
+
+
+def candidates(
+    problem: Composite, options: Options, budget: Budget, start: Candidate | None = None
+) -> Iterator[Candidate]:
+    """Answers to verify, each better than the last. There are none if the problem is unbounded."""
+    found = _candidates(Stacked(problem), options, budget, start)
+    while True:
+        # Entered anew for each, so that it is not in force while the caller verifies.
+        with np.errstate(all="ignore"):
+            candidate = next(found, None)
+        if candidate is None:
+            return
+        yield candidate
+
+
+def _candidates(
+    problem: Stacked, options: Options, budget: Budget, start: Candidate | None
+) -> Iterator[Candidate]:
+    target, before = SAFETY * min(options.tol or 1e-9, 1e-9), budget.iterations
+    u, v = problem.multipliers(start)
+    for answer in newton.solve(problem, u, v, target, options.cache_size, budget):
+        stage = f"Newton's method on the kernel: {budget.iterations - before:,} steps"
+        yield problem.candidate(*answer, [stage])

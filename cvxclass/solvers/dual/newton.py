@@ -1,0 +1,154 @@
+"""Newton's method on ½ λ c′Kc + q·v + g(t), inside the method of multipliers.
+
+With u = g′(t) and h = g″(t), a step changes the multipliers by δ = h Δt, where
+
+    λ (c + Δc) = −S′(u + δ),    D′(u + δ) + q = 0,    Δt = S K Δc + D Δv.
+
+Only entries with h > 0 enter that system. A kink or a constraint is smoothed: its multiplier is
+u = clip(u₀ + σ t), and the centre u₀ follows u from round to round while σ grows. It stops when
+the duality gap is under the target.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import brentq
+
+from cvxclass.arrays import Floats
+from cvxclass.model.functions import PLQ
+from cvxclass.solvers.dual.linear_system import Gram, NewtonSystem
+from cvxclass.solvers.dual.stacked import Stacked
+from cvxclass.solvers.options import Budget
+
+MAX_STEPS = 400
+#: The factor by which σ grows in a round, and the most that it grows in all.
+GROWTH, MAX_GROWTH = 5.0, 1e9
+
+
+class Smoothed:
+    """g with its kinks smoothed, and each smooth loss continued by its tangent past a steep slope.
+
+    The tangent gives a loss such as −log t a value at any starting point.
+    """
+
+    def __init__(self, problem: Stacked, centre: Floats) -> None:
+        self.problem, self.centre, self.growth = problem, centre, 1.0
+        diagonal = problem.space.diagonal
+        curvature = problem.S.multiply(problem.S) @ diagonal
+        curvature += (problem.D**2).sum(axis=1) * diagonal.mean() * (curvature == 0)
+        #: The σ at which an entry is as curved as the ridge.
+        self.unit = problem.ridge / np.where(curvature > 0, curvature, 1)
+        self.kinked = problem.each(lambda g, u: getattr(g, "rho", u + np.inf) == 0, centre)
+        self.steepest = 1e3
+        self._limit_slopes()
+
+    def _limit_slopes(self) -> None:
+        self.functions = [
+            g if isinstance(g, PLQ) else replace(
+                g, low=np.clip(-self.steepest * g.weight, g.low, g.high),
+                high=np.clip(self.steepest * g.weight, g.low, g.high),
+            )
+            for g in self.problem.functions
+        ]  # fmt: skip
+
+    def derivatives(self, t: Floats) -> tuple[Floats, Floats]:
+        u, h = np.empty((2, len(t)))
+        for g, part in zip(self.functions, self.problem.parts, strict=True):
+            if isinstance(g, PLQ):
+                kinked = self.kinked[part]
+                slope = np.where(kinked, self.growth * self.unit[part], 1 / g.rho)
+                free = kinked * self.centre[part] + slope * t[part]
+                u[part], h[part] = g.feasible(free), slope * ((g.low < free) & (free < g.high))
+            else:
+                u[part], h[part] = g.derivatives(t[part])
+        return u, np.minimum(h, 10 * MAX_GROWTH * self.unit)
+
+    def distance(self, u: Floats) -> float:
+        """|u − u₀|²/σ over the kinks, which is the size of what smoothing changes."""
+        return float(self.kinked * (u - self.centre) ** 2 @ (1 / self.unit)) / self.growth
+
+    def next_round(self, u: Floats, grow: bool) -> None:
+        self.centre, self.growth = u, min(self.growth * GROWTH**grow, MAX_GROWTH)
+        self.steepest *= 10
+        self._limit_slopes()
+
+
+def solve(
+    problem: Stacked, u: Floats, v: Floats, target: float, megabytes: float, budget: Budget
+) -> Iterator[tuple[Floats, Floats]]:
+    """Ever better u and v, from the first whose relative gap is under the target.
+
+    The last is the best that was found, whatever its gap.
+    """
+    gram, g = Gram(problem.space, megabytes), Smoothed(problem, u)
+    system, S, D, ridge = NewtonSystem(gram, budget), problem.S, problem.D, problem.ridge
+    damping = 1e-12 * np.maximum(g.unit @ D**2, 1e-100)
+    c = problem.coefficients(u)
+    F, best, least, idle, accuracy, steps = gram.times(c), (u, v), np.inf, 0, 0.1, 0
+    for _ in range(MAX_STEPS):
+        if budget.exhausted or idle > 8:
+            break
+        t = problem.argument(F, v)
+        u, h = g.derivatives(t)
+        active = np.flatnonzero(h)
+        root, dc = np.sqrt(h[active]), problem.coefficients(u) - c
+        A, dF = S[active], gram.times(dc)
+        A.data = A.data * np.repeat(root / np.sqrt(ridge), np.diff(A.indptr))
+        x, dv = system.solve(
+            A, root[:, None] * D[active], np.sqrt(ridge) * (A @ dF), -(problem.q + u @ D),
+            damping, accuracy,
+        )  # fmt: skip
+        u[active] += root * x
+        correction = -(x @ A) / np.sqrt(ridge)
+        dc, dF = dc + correction, dF + gram.times(correction)
+        dt = S @ dF + D @ dv
+        linear, square = ridge * (dc @ F) + problem.q @ dv, ridge * (dc @ dF)
+        decrement, size = square + h @ dt**2 + damping @ dv**2, problem.size(c, F, v, t)
+        length = 1.0
+        if decrement > 1e-14 * size:
+            length = _line_search(
+                lambda s: linear + s * square + g.derivatives(t + s * dt)[0] @ dt  # noqa: B023
+            )
+        if not np.isfinite(length * decrement):
+            return
+        c, F, v, steps = c + length * dc, F + length * dF, v + length * dv, steps + 1
+        u, accuracy = np.clip(u, problem.low, problem.high), min(0.1, (decrement / size) ** 0.5)
+        accuracy = max(accuracy, 1e-3)
+        if least == np.inf:
+            best = u, v
+        budget.report(lambda: min(1.0, least, decrement / size))  # noqa: B023
+        budget.spend()
+        if decrement > max(0.1 * g.distance(u), 1e-2 * target * size):
+            continue
+        implied = problem.coefficients(u)
+        t = problem.argument(F + gram.times(implied - c), v)
+        gap = (problem.gap(u, t) + np.abs(problem.q + u @ D) @ np.abs(v)) / size
+        idle = 0 if gap < least / 1.5 or (g.growth < MAX_GROWTH and gap > 1e-6) else idle + 1
+        if gap < least:
+            best, least = (u, v), gap
+        if gap <= target:
+            yield best
+            target, best = gap / 100, None  # type: ignore[assignment]
+            if target < 1e-17:
+                return
+        g.next_round(u, grow=steps < 8)
+        steps = 0
+    if best is not None:
+        yield best
+
+
+def _line_search(slope: Callable[[float], float]) -> float:
+    """About where a convex function's slope is zero; infinite if it falls without end."""
+    first, low, high = slope(0.0), 0.0, 1.0
+    if not first < 0:
+        return 1.0
+    while (last := slope(high)) < first / 10:
+        if high > 1e6:
+            return np.inf
+        low, high = high, 4 * high
+    if last <= -first / 1000:
+        return high
+    return (
+        float(brentq(slope, low, high, xtol=1e-300, rtol=1e-3, disp=False)) if last > 0 else np.nan
+    )
