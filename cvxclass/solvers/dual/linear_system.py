@@ -14,8 +14,8 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import blas, cho_factor, cho_solve, lapack, solve_triangular
 
-from cvxclass import threads
-from cvxclass.arrays import EPS, Floats, Indices
+from cvxclass.core import threads
+from cvxclass.core.arrays import EPS, Floats, Indices
 from cvxclass.kernels.spaces import FeatureSpace, Space
 from cvxclass.solvers.options import Budget
 

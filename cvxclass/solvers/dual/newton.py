@@ -15,7 +15,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import brentq
 
-from cvxclass.arrays import Floats
+from cvxclass.core.arrays import Floats
 from cvxclass.model.functions import PLQ
 from cvxclass.solvers.dual.linear_system import Gram, NewtonSystem
 from cvxclass.solvers.dual.stacked import Stacked

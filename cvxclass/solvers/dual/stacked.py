@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from cvxclass.arrays import Floats, dense
+from cvxclass.core.arrays import Floats, dense
 from cvxclass.kernels.spaces import KernelSpace
 from cvxclass.model.composite import Candidate, Composite
 from cvxclass.model.functions import PLQ
