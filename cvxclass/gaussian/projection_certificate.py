@@ -168,6 +168,7 @@ def _report(
         primal=primal,
         dual=dual,
         gap=gap,
+        maximises=True,
         values=tuple(attained.tolist()),
         rank=rank,
         features=features,

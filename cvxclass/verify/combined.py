@@ -29,9 +29,12 @@ class CombinedReport(KKTReport):
         return all(report.ok for report in self.reports)
 
     @property
+    def certified(self) -> bool:
+        return all(report.certified for report in self.reports)
+
+    @property
     def verdict(self) -> str:
-        worst = max(self.reports, key=lambda r: (not r.ok, r.verdict != "CERTIFIED OPTIMAL"))
-        return worst.verdict
+        return min(self.reports, key=lambda report: (report.ok, report.certified)).verdict
 
     def facts(self) -> list[tuple[str, str]]:
         passed = sum(report.ok for report in self.reports)
@@ -65,7 +68,7 @@ def combine(title: str, names: Sequence[str], reports: Sequence[KKTReport]) -> K
         return reports[0]
     worst: dict[str, Condition] = {}
     for check in (check for report in reports for check in report.checks):
-        worst[check.name] = max(worst.get(check.name, check), check, key=_severity)
+        worst[check.name] = max(worst.get(check.name, check), check, key=lambda c: c.severity)
     listed = all(report.point_columns is not None for report in reports)
     return CombinedReport(
         title=title,
@@ -80,10 +83,6 @@ def combine(title: str, names: Sequence[str], reports: Sequence[KKTReport]) -> K
         names=tuple(names),
         reports=tuple(reports),
     )
-
-
-def _severity(check: Condition) -> tuple[bool, float]:
-    return not check.ok, check.residual / check.tolerance if check.tolerance else check.residual
 
 
 def _all_points(names: Sequence[str], reports: Sequence[KKTReport]) -> Any:

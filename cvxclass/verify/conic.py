@@ -24,6 +24,7 @@ from cvxclass.verify.conic_tolerances import (
     zero_scale,
 )
 from cvxclass.verify.kernel_rounding import kernel_floor, lost_in_factor
+from cvxclass.verify.render import outward
 from cvxclass.verify.report import Condition, KKTReport
 from cvxclass.verify.stated import (
     Places,
@@ -59,9 +60,9 @@ class ConicReport(KKTReport):
     def facts(self) -> list[tuple[str, str]]:
         return [
             ("objective", f"{self.primal:.12g}"),
-            ("dual bound", f"{self.dual:.12g}"),
+            ("dual bound", self._dual_text()),
             ("relative gap", f"{self.gap:.1e}"),
-            ("suboptimality", f"at most {self.suboptimality:.1e}"),
+            ("suboptimality", f"at most {outward(self.suboptimality)}"),
             ("rounding floor", f"{self.floor:.1e} in the gap"),
         ]
 
@@ -87,10 +88,12 @@ def conic_report(
     # An offset magnifies a small violation of any row, until it rivals the features' range.
     strict = max(places.data.offset / 1e3, 1)
     slack, violation, allowed = _feasibility(compiled, x, reach, tol / strict, share * strict)
+    # A looser tol widens the tolerances, but changes no residual.
+    firm = min(tol, DEFAULT_TOL)
     vanished = conic.objective_terms(x) == 0
     proof = Pair(witness.x, z)
     row_terms, column_terms = conic.row_terms(x), conic.column_terms(proof)
-    bound, residual, dust = _bound(conic, proof, column_terms, vanished * negligible(tol))
+    bound, residual, dust = _bound(conic, proof, column_terms, vanished * negligible(firm))
     # To first order, this is how far the residuals could have moved the two objectives.
     outside = conic.cones.violation(given_z, dual=True)
     doubt = np.abs(z) @ np.nan_to_num(violation, posinf=0.0) + np.abs(residual) @ np.abs(x)
@@ -103,7 +106,7 @@ def conic_report(
     excess = abs(primal - bound) + float(doubt)
     scale = max(abs(primal), abs(bound))
     if min(abs(primal), abs(bound)) <= 2 * (doubt + floor) or primal * bound < 0:
-        scale = zero_scale(compiled, Pair(x, z), witness, scale, tol, share)
+        scale = zero_scale(compiled, Pair(x, z), witness, scale, firm, share)
     scale = max(scale, TINY) if math.isfinite(scale) else TINY
     floor += EPS * places.data.offset * scale
     gap = excess / scale if math.isfinite(excess) else math.inf
@@ -135,6 +138,8 @@ def conic_report(
         primal=sign * primal,
         dual=sign * bound + 0.0,
         gap=gap,
+        looseness=tol / DEFAULT_TOL,
+        maximises=sign < 0,
         suboptimality=excess + floor + dust if proven else math.inf,
         floor=floor / scale,
         point_columns=partial(places.columns, values),

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import cvxpy as cp
 import numpy as np
 
 from cvxclass.core.arrays import Floats
 from cvxclass.core.program import Program
+from cvxclass.verify.conic import DEFAULT_TOL
 from cvxclass.verify.conic_tolerances import TINY
 from cvxclass.verify.report import Condition, KKTReport
 from cvxclass.verify.stated import (
@@ -31,14 +33,12 @@ NOTE = (
 class IntegerReport(KKTReport):
     """A feasible point beside the bound, ``dual``, that the solver's branch and bound reached."""
 
-    @property
-    def verdict(self) -> str:
-        return "FEASIBLE, AND OPTIMAL BY THE SOLVER'S BOUND" if self.ok else "NOT SHOWN OPTIMAL"
+    words = ("FEASIBLE, AND OPTIMAL BY THE SOLVER'S BOUND", "NOT SHOWN OPTIMAL")
 
     def facts(self) -> list[tuple[str, str]]:
         return [
             ("objective", f"{self.primal:.12g}"),
-            ("solver's bound", f"{self.dual:.12g}"),
+            ("solver's bound", self._dual_text()),
             ("relative gap", f"{self.gap:.1e}"),
         ]
 
@@ -83,5 +83,12 @@ def integer_report(
     labels["notes"] = (*labels["notes"], NOTE)
     columns = partial(places.columns, values)
     return IntegerReport(
-        checks=tuple(checks), primal=primal, dual=bound, gap=gap, point_columns=columns, **labels
+        checks=tuple(checks),
+        primal=primal,
+        dual=bound,
+        gap=gap,
+        looseness=tol / DEFAULT_TOL,
+        maximises=isinstance(program.objective, cp.Maximize),
+        point_columns=columns,
+        **labels,
     )

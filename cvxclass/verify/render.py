@@ -1,5 +1,6 @@
 """A report's layout, as terminal text and as HTML."""
 
+import decimal
 import html
 import re
 import sys
@@ -51,6 +52,13 @@ def as_text(page: Page) -> str:
 def in_margins(value: float) -> float:
     """A value of f or b to show, without the rounding noise that would stand in place of 0."""
     return round(value, 12) + 0.0
+
+
+def outward(bound: float, spec: str = ".1e", *, upper: bool = True) -> str:
+    """A bound in an ``e`` or ``g`` format, rounded so that what is printed is a bound too."""
+    digits = int(spec[1:-1]) + spec.endswith("e")
+    context = decimal.Context(digits, decimal.ROUND_CEILING if upper else decimal.ROUND_FLOOR)
+    return format(float(context.create_decimal(repr(float(bound)))), spec)
 
 
 def heading(title: str) -> str:

@@ -9,10 +9,13 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from cvxclass.verify.render import Page, Table, as_html, as_text
+from cvxclass.verify.render import Page, Table, as_html, as_text, outward
 
 if TYPE_CHECKING:
     import pandas as pd
+
+#: A point whose gap and rounding floor add up to more than this is never called optimal.
+PRECISION_LIMIT = 1e-6
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,11 @@ class Condition:
     def ok(self) -> bool:
         """Whether the residual is within the tolerance. NaN and infinity never are."""
         return bool(self.residual <= self.tolerance < math.inf)
+
+    @property
+    def severity(self) -> tuple[bool, float]:
+        """A key that sorts conditions by the share of their tolerance that they use."""
+        return not self.ok, self.residual / self.tolerance if self.tolerance else self.residual
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -126,27 +134,59 @@ class Report:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class KKTReport(Report):
+class OptimalityReport(Report):
+    """A report on whether a point is optimal. Its ``verdict`` is the one rule for saying so.
+
+    ``gap`` is relative. ``looseness`` is the ``tol`` that the conditions were made at, divided by
+    their certificate's default.
+    """
+
+    gap: float
+    looseness: float = field(default=1.0, repr=False)
+
+    #: The verdicts on a point that is shown to be optimal, and on one that fails a condition.
+    words: ClassVar[tuple[str, str]] = ("CERTIFIED OPTIMAL", "NOT CERTIFIED")
+
+    @property
+    def certified(self) -> bool:
+        """Whether every condition holds, and would hold at the default ``tol`` too.
+
+        A tolerance grows at most in proportion to ``tol``, so dividing it by ``looseness`` leaves
+        no more than the default allows.
+        """
+        factor = max(self.looseness, 1.0)
+        strict = all(check.residual <= check.tolerance / factor for check in self.checks)
+        return self.ok and strict and abs(self.gap) <= PRECISION_LIMIT
+
+    @property
+    def verdict(self) -> str:
+        if self.certified:
+            return self.words[0]
+        return "WITHIN THE TOLERANCE ASKED FOR" if self.ok else self.words[1]
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class KKTReport(OptimalityReport):
     """A report on whether a point solves an optimization problem.
 
-    ``gap`` is relative, and ``stages`` lists what produced the point. ``point_columns`` builds the
-    table of samples when it is first wanted; its column ``row``, if it has one, becomes the index.
+    ``dual`` bounds the optimum: from below, or from above if the problem ``maximises``. ``stages``
+    lists what produced the point. ``point_columns`` builds the table of samples when it is first
+    wanted; its column ``row``, if it has one, becomes the index.
     """
 
     primal: float
     dual: float
-    gap: float
+    maximises: bool = field(default=False, repr=False)
     stages: tuple[str, ...] = ()
     point_columns: Callable[[], Mapping[str, Any]] | None = field(default=None, repr=False)
 
-    @property
-    def verdict(self) -> str:
-        return "CERTIFIED OPTIMAL" if self.ok else "NOT CERTIFIED"
+    def _dual_text(self) -> str:
+        return outward(self.dual, ".12g", upper=self.maximises)
 
     def facts(self) -> list[tuple[str, str]]:
         return [
             ("primal", f"{self.primal:.12g}"),
-            ("dual", f"{self.dual:.12g}"),
+            ("dual", self._dual_text()),
             ("relative gap", f"{self.gap:.1e}"),
         ]
 

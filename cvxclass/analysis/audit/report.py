@@ -14,9 +14,8 @@ from cvxclass.core.data import Samples
 from cvxclass.estimators.prediction import Predictor, build_predictor
 from cvxclass.estimators.schemes import Scheme, Tournament
 from cvxclass.kernels.functions import CHUNK_VALUES, Expansion
-from cvxclass.verify.render import Table, printable
-from cvxclass.verify.report import Condition, Report
-from cvxclass.verify.svm import PRECISION_LIMIT
+from cvxclass.verify.render import Table, outward, printable
+from cvxclass.verify.report import Condition, OptimalityReport, Report
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,6 +38,7 @@ class Finding:
     function: Callable[[Any], Floats]
     optimal_function: Callable[[Any], Floats]
     notes: tuple[str, ...] = ()
+    looseness: float = 1.0
 
     @property
     def suboptimality(self) -> float:
@@ -47,8 +47,8 @@ class Finding:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class AuditReport(Report):
-    """How far a fitted model is from the optimum of its own problem. ``ok`` means certified.
+class AuditReport(OptimalityReport):
+    """How far a fitted model is from the optimum of its own problem.
 
     Where a model is several problems, ``gap``, ``suboptimality`` and ``distance`` are the largest
     among them, and ``objective`` and ``optimum`` are those of the most suboptimal.
@@ -76,7 +76,6 @@ class AuditReport(Report):
     objective: float
     optimum: float
     suboptimality: float
-    gap: float
     distance: float
     changed_predictions: int = 0
     worst: tuple[int, ...] = ()
@@ -84,13 +83,6 @@ class AuditReport(Report):
     parts: tuple[dict[str, Any], ...] = ()
     formulation: Any = field(default=None, repr=False)
     columns: dict[str, Any] = field(default_factory=dict, repr=False)
-
-    @property
-    def verdict(self) -> str:
-        if not self.ok:
-            return "NOT CERTIFIED"
-        loose = abs(self.gap) > PRECISION_LIMIT
-        return "WITHIN THE TOLERANCE ASKED FOR" if loose else "CERTIFIED OPTIMAL"
 
     @cached_property
     def points(self) -> "pd.DataFrame":
@@ -107,16 +99,17 @@ class AuditReport(Report):
         return pd.DataFrame(self.parts)
 
     def facts(self) -> list[tuple[str, str]]:
-        share = f" ({100 * self.suboptimality:.3g}%)" * (1e-3 <= self.suboptimality < math.inf)
+        percent = outward(100 * self.suboptimality, ".3g")
+        share = f" ({percent}%)" * (1e-3 <= self.suboptimality < math.inf)
         facts = [
             ("solves", self.problem),
             ("objective", f"{self.objective:.12g}"),
             ("optimum", f"{self.optimum:.12g}"),
-            ("suboptimality", f"{self.suboptimality:.1e}{share}"),
+            ("suboptimality", outward(self.suboptimality) + share),
             ("relative gap", f"{self.gap:.1e}"),
         ]
         if not math.isnan(self.distance):
-            facts.append(("distance", f"‖w − w*‖ = {self.distance:.1e}"))
+            facts.append(("distance", f"‖w − w*‖ = {outward(self.distance)}"))
         if self.columns:
             changed = f"{self.changed_predictions:,} of {len(self.columns['shift']):,}"
             facts.append(("predictions", f"{changed} would change at the optimum"))
@@ -129,7 +122,7 @@ class AuditReport(Report):
         tables = super().tables()
         if len(self.parts) > 1 and not self.ok:
             worst = sorted(self.parts, key=lambda part: -part["suboptimality"])[:SHOWN_ROWS]
-            rows = [(p["classes"], *(f"{p[name]:.1e}" for name in MEASURES[2:])) for p in worst]
+            rows = [(p["classes"], *(outward(p[name]) for name in MEASURES[2:])) for p in worst]
             tables.append(Table(("classes", *MEASURES[2:]), rows, (1, 2, 3)))
         if self.worst and not self.ok:
             rows = [
@@ -174,6 +167,7 @@ def report_on(
         optimum=worst.optimum,
         suboptimality=worst.suboptimality,
         gap=float(np.max([finding.gap for finding in findings])),
+        looseness=max(finding.looseness for finding in findings),
         distance=float(np.max([finding.distance for finding in findings])),
         changed_predictions=int((columns["predicted"] != columns["at_optimum"]).sum()),
         worst=furthest_rows(columns["shift"]),
@@ -201,7 +195,7 @@ def worst_checks(findings: Sequence[Finding | Report]) -> tuple[Condition, ...]:
     for finding in findings:
         for check in finding.checks:
             by_name.setdefault(check.name, []).append(check)
-    return tuple(max(same, key=lambda c: (not c.ok, c.residual)) for same in by_name.values())
+    return tuple(max(same, key=lambda c: c.severity) for same in by_name.values())
 
 
 def _compared(
