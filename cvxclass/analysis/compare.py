@@ -261,7 +261,7 @@ class _Pair:
         return self._worst_row("multipliers", f"α₁ = {times}α₂", found, self.tol + self.floor)
 
     def _alpha_is_unique(self) -> bool:
-        from cvxclass.solvers.uniqueness import alpha_is_unique
+        from cvxclass.engine.uniqueness import alpha_is_unique
 
         solution: Any = max(self.both, key=lambda s: (s.data is not None, s.report.ok))
         if not is_standard_svm(solution.formulation):

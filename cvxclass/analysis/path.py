@@ -11,6 +11,7 @@ from cvxclass.core.arrays import Floats, frozen
 from cvxclass.core.data import Data
 from cvxclass.core.errors import NotCertified, TooLarge
 from cvxclass.core.parameters import require_positive
+from cvxclass.engine import svm_native, svm_path
 from cvxclass.engine.solution import Solution
 from cvxclass.engine.svm_answers import Answer, solution_from
 from cvxclass.engine.svm_routes import not_certified
@@ -22,7 +23,7 @@ from cvxclass.model.svm import SVM
 from cvxclass.solvers.finish import Iterate
 from cvxclass.solvers.native import route
 from cvxclass.solvers.options import Budget, Options
-from cvxclass.solvers.sweeps import homotopy, tracing
+from cvxclass.solvers.sweeps import homotopy
 from cvxclass.verify.svm import DEFAULT_TOL
 
 if TYPE_CHECKING:
@@ -105,8 +106,8 @@ class Path:
     ) -> None:
         self.data, self.fit_intercept, self._options = data, fit_intercept, options
         self.C_min, self.C_max = C_min, C_max
-        start = C_min or min(tracing.first_cost(data), C_max / 2)
-        trace = tracing.Trace(homotopy.Geometry(data, fit_intercept), options, self._refusal)
+        start = C_min or min(svm_path.first_cost(data), C_max / 2)
+        trace = svm_path.Trace(homotopy.Geometry(data, fit_intercept), options, self._refusal)
         trace.follow(start, C_max)
         self._knots, self.restarts = trace.knots, frozen(np.array(trace.restarts))
         self._costs = np.array([knot.C for knot in self._knots])
@@ -122,8 +123,8 @@ class Path:
             alpha, w = self._interpolate(problem.C)
             iterate = Iterate(problem, problem.y * alpha, w)
             stage = "the exact path, between two breakpoints"
-            candidate = route.Candidate(iterate.a, (stage,), iterate.offset(), iterate.w)
-            found = route.settle(problem, candidate, self._options, Budget(self._options))
+            candidate = route.SVMCandidate(iterate.a, (stage,), iterate.offset(), iterate.w)
+            found = svm_native.verified(problem, candidate, self._options, Budget(self._options))
             solution = self._solution(form, problem, found)
         if not solution.report.ok:
             raise not_certified(solution, "native")
@@ -228,11 +229,11 @@ class Path:
     def _form(self, C: Any) -> StandardForm:
         return SoftMarginPrimal(C, self.data.kernel, self.fit_intercept)
 
-    def _solution(self, form: StandardForm, problem: SVM, found: route.Found) -> Solution:
+    def _solution(self, form: StandardForm, problem: SVM, found: svm_native.Found) -> Solution:
         answer = Answer(found.point, "native", found.stages, assessment=found.assessment)
         return solution_from(form, problem, answer, self._options.tol or DEFAULT_TOL)
 
-    def _refusal(self, problem: SVM, found: route.Found) -> NotCertified:
+    def _refusal(self, problem: SVM, found: svm_native.Found) -> NotCertified:
         failure = not_certified(self._solution(self._form(problem.C), problem, found), "native")
         message = f"The path stops at C = {problem.C:.3g}; pass a C_max below that. {failure}"
         return NotCertified(message, failure.solution)

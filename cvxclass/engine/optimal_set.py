@@ -13,11 +13,11 @@ from cvxclass.engine.rationals import Reader
 from cvxclass.engine.scales import Converted
 from cvxclass.engine.solution import Solution
 from cvxclass.engine.svm_answers import point_of
+from cvxclass.engine.uniqueness import alpha_ranges
 from cvxclass.formulations.standard import is_standard_svm
 from cvxclass.kernels.standard import Linear, Polynomial
 from cvxclass.solvers.options import Options
 from cvxclass.solvers.rational import solve_rational
-from cvxclass.solvers.uniqueness import alpha_ranges
 from cvxclass.verify.exact import ExactSolution, RationalSVM, prove
 from cvxclass.verify.report import Condition
 from cvxclass.verify.uniqueness import UniquenessReport

@@ -12,11 +12,12 @@ from cvxclass.core.errors import NotCertified
 from cvxclass.core.program import Program
 from cvxclass.engine.solution import Proposal, Solution
 from cvxclass.engine.svm_answers import Answer, point_from_values, solution_from
+from cvxclass.engine.svm_constant import constant_if_optimal, constant_least_squares
+from cvxclass.engine.svm_finish import finish
 from cvxclass.kernels.spaces import FeatureSpace
 from cvxclass.model.svm import SVM, Point
 from cvxclass.solvers import cvxpy_route, multipliers
-from cvxclass.solvers.constant import constant_if_optimal, constant_least_squares
-from cvxclass.solvers.finish import Iterate, finish
+from cvxclass.solvers.finish import Iterate
 from cvxclass.solvers.least_squares import solve_least_squares
 from cvxclass.solvers.options import Budget, Options
 from cvxclass.solvers.progress import progress_bar
@@ -116,7 +117,7 @@ def _answers(
         elif not form.hinge:
             yield Answer(_least_squares(problem), "native", ("closed form",))
         else:
-            from cvxclass.solvers.native.route import solve_native
+            from cvxclass.engine.svm_native import solve_native
 
             start = warm_alpha(options.warm_start, problem)
             found = solve_native(problem, options, budget, start)

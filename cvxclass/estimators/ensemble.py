@@ -28,7 +28,7 @@ from cvxclass.verify.report import KKTReport
 from cvxclass.verify.svm import DEFAULT_TOL
 
 if TYPE_CHECKING:
-    from cvxclass.solvers.native.together import Outcome
+    from cvxclass.engine.svm_batches import BinaryFit
 
 
 class Ensemble:
@@ -88,7 +88,7 @@ class NativeEnsemble(Ensemble):
     def __init__(
         self, form: Any, data: Data, scheme: Scheme, options: Options, earlier: Ensemble | None
     ) -> None:
-        from cvxclass.solvers.native.together import Together
+        from cvxclass.engine.svm_batches import BatchSolver
 
         super().__init__(form, data, scheme)
         self.tol, rows_of, count = (
@@ -101,12 +101,12 @@ class NativeEnsemble(Ensemble):
             problems = (form.problem_on(rows_of(p)) for p in range(count))
             starts = list(map(standard_routes.warm_alpha, earlier.solutions, problems))
         with progress_bar(options.progress, self.tol, count) as progress:
-            together = Together(
+            solver = BatchSolver(
                 data, scheme.sides, rows_of, form.C, form.fit_intercept, options, progress,
                 self._refusal, starts,
             )  # fmt: skip
-            self.space = together.space
-            self.outcomes = together.solve()
+            self.space = solver.space
+            self.outcomes = solver.solve()
         self.iterations[:] = [outcome.iterations for outcome in self.outcomes]
         failed = [p for p, o in enumerate(self.outcomes) if not o.assessment.ok[o.part]]
         self.certified = not failed
@@ -125,7 +125,7 @@ class NativeEnsemble(Ensemble):
     def multipliers(self) -> list[tuple[Indices, Any]]:
         return [(self.training.rows[o.positions], o.y * o.point.alpha) for o in self.outcomes]
 
-    def _function(self, outcome: "Outcome") -> Any:
+    def _function(self, outcome: "BinaryFit") -> Any:
         space: Any = self.space
         point, offset = outcome.point, float(outcome.point.offset)
         if isinstance(space, KernelSpace):
@@ -133,11 +133,11 @@ class NativeEnsemble(Ensemble):
             return space.expansion(c, offset, outcome.positions)
         return space.hyperplane(point.w, offset)
 
-    def _refusal(self, p: int, outcome: "Outcome") -> Exception:
+    def _refusal(self, p: int, outcome: "BinaryFit") -> Exception:
         best = self._solution(p, outcome, self._function(outcome))
         return standard_routes.not_certified(best, "native")
 
-    def _solution(self, p: int, outcome: "Outcome", function: Any) -> Solution:
+    def _solution(self, p: int, outcome: "BinaryFit", function: Any) -> Solution:
         form: Any = self.formulation
         problem = form.problem_on(self.scheme.rows_of(self.training, p))
         # A batch is judged through the Gram matrix; the report on a w is made from the features.

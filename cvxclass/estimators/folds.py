@@ -13,12 +13,12 @@ from sklearn.utils import _safe_indexing, get_tags
 from cvxclass.core import threads
 from cvxclass.core.arrays import Floats, Indices
 from cvxclass.core.data import Data
+from cvxclass.engine.svm_sweep import Fit, Sweep, WarmPath
 from cvxclass.estimators.prediction import build_predictor
 from cvxclass.estimators.schemes import Scheme, Tournament, choose_scheme
 from cvxclass.estimators.svc import SVC
 from cvxclass.estimators.svc_inputs import class_weights
 from cvxclass.kernels.spaces import KernelSpace
-from cvxclass.solvers.sweeps.sweep import Chain, Fit, Sweep
 
 #: The most decision values held at once.
 MAX_VALUES = 20_000_000
@@ -177,7 +177,7 @@ def _solve(
         # Chains that cannot be dealt out evenly are cut, at the price of some cold starts.
         pieces = _pieces(len(problems), threads.available()) if sweep.shares_gram else 1
         spans = threads.spans(len(Cs), -(-len(Cs) // pieces))
-        chains = [Chain(*problem, Cs[span]) for span in spans[::-1] for problem in problems]
+        chains = [WarmPath(*problem, Cs[span]) for span in spans[::-1] for problem in problems]
         solved = sweep.solve(chains)
         return [
             (_function(space, rows, fit), abs(fit.gap), fit.doubt)

@@ -15,6 +15,9 @@ from cvxclass.core.arrays import Floats, Indices
 from cvxclass.solvers.basis import Basis, Direction
 from cvxclass.solvers.options import Budget
 
+#: Is shown the rows and weights of a direction along which the dual may be unbounded.
+OnRay = Callable[[Indices, Floats], None]
+
 
 @dataclass
 class Block:
@@ -54,9 +57,7 @@ class Block:
             self.a[rows[blocker]] = (self.high if rising else self.low)[rows[blocker]]
 
 
-def ascend(
-    block: Block, basis: Basis, budget: Budget, on_ray: Callable[[Indices, Floats], None] | None
-) -> None:
+def ascend(block: Block, basis: Basis, budget: Budget, on_ray: OnRay | None) -> None:
     """Solve the block's problem, as far as rounding and the budget allow.
 
     With a hard margin, ``on_ray`` is shown each nearly flat direction that no bound stops.

@@ -4,7 +4,6 @@ Each round takes the free rows and those nearest to breaking a condition, solves
 exactly, and brings every row's residual up to date.
 """
 
-import dataclasses
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -13,20 +12,15 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxclass.core.arrays import Floats, Indices, dense
-from cvxclass.kernels.base import Points
 from cvxclass.kernels.spaces import FeatureSpace
 from cvxclass.model.svm import SVM, Point
 from cvxclass.solvers import multipliers
-from cvxclass.solvers.active_set import Block, ascend
+from cvxclass.solvers.active_set import Block, OnRay, ascend
 from cvxclass.solvers.basis import Basis, FeatureBasis, GramBasis
 from cvxclass.solvers.options import Budget
-from cvxclass.verify.overlap import refuse_if_overlapping
-from cvxclass.verify.svm import least_floor
 
 #: A multiplier relatively this close to a bound is tried on the bound before it is believed.
 SUSPICIOUS = 1e-8
-#: A point whose rounding floor must be above this is not even of use as the best answer found.
-HOPELESS = 1e-3
 #: The most rows in one block. Its Gram matrix and factor take about 5 GB.
 MAX_BLOCK_ROWS = 16_000
 
@@ -91,18 +85,22 @@ class Iterate:
         return Point(np.abs(self.a), self.offset(), self.w)
 
 
-def finish(
+def improve(
     iterate: Iterate,
     tol: float,
     budget: Budget,
-    *,
-    shortcut: Shortcut | None = None,
-    block_rows: int = 4_000,
-) -> Point:
-    """Improve the iterate until no row breaks a condition, or until nothing more is gained."""
+    ceiling: float,
+    on_ray: OnRay | None,
+    shortcut: Shortcut | None,
+    block_rows: int,
+) -> bool:
+    """Improve the iterate until no row breaks a condition, and say whether it came to that.
+
+    It also stops once nothing more is gained, or the dual value passes the ceiling.
+    """
     problem, target = iterate.problem, target_violation(tol)
     best_dual, least_violation, idle, trials, solved = -np.inf, np.inf, 0, 0, shortcut is not None
-    ceiling, to_halve, worst = _hopeless_dual(problem, tol), np.inf, np.inf
+    to_halve = worst = np.inf
     while not budget.exhausted and idle < 8:
         if (a := multipliers.balanced(problem, iterate.a)) is not iterate.a:
             iterate.move_to(a)
@@ -140,36 +138,13 @@ def finish(
         block = Block(a[rows], residual[rows], low[rows], high[rows], wanted)
         block.enough, dw = 2 * ceiling, None
         if shortcut is None:
-            dw = _solve_block(problem, rows, block, budget, careful=idle > 0)
+            dw = _solve_block(problem, rows, block, budget, on_ray, careful=idle > 0)
         elif not shortcut(problem.space.block(rows), block) or idle > 1:
             shortcut = None
         a, solved = a.copy(), True
         a[rows] = block.a
         iterate.move_to(a, dw)
-    if problem.hard and not worst <= 1 and not budget.exhausted:
-        _seek_overlap_in_even_units(problem, tol, budget)
-    return iterate.point()
-
-
-def _seek_overlap_in_even_units(problem: SVM, tol: float, budget: Budget) -> None:
-    """Raise NotSeparable if that shows once every feature has size 1, which changes no overlap."""
-    space = problem.space
-    if not isinstance(space, FeatureSpace):
-        return
-    # Powers of two scale exactly.
-    factor = np.ldexp(1.0, -np.frexp(np.where(space.extent > 1e-300, space.extent, 0))[1])
-    if (factor != 1).any():
-        even = SVM(problem.data, problem.C, problem.fit_intercept)
-        Z = space.Z @ sp.diags(factor) if sp.issparse(space.Z) else space.Z * factor
-        even.space = dataclasses.replace(space, points=Points(Z), extent=space.extent * factor)
-        finish(Iterate(even, np.zeros(len(problem.y))), tol, budget)
-
-
-def _hopeless_dual(problem: SVM, tol: float) -> float:
-    """The dual value past which nothing of use is left to find."""
-    if problem.hard and not problem.data.kernel.separates_distinct_points:
-        return np.inf  # A proof that the classes overlap may lie further on.
-    return max(tol, HOPELESS) / max(least_floor(problem, 1.0), 1e-300)
+    return worst <= 1
 
 
 def working_rows(problem: SVM, a: Floats, excess: Floats, most: int) -> Indices:
@@ -192,7 +167,9 @@ def working_rows(problem: SVM, a: Floats, excess: Floats, most: int) -> Indices:
     return multipliers.with_most_urgent(kept, urgency, count)
 
 
-def _solve_block(problem: SVM, rows: Indices, block: Block, budget: Budget, careful: bool) -> Any:
+def _solve_block(
+    problem: SVM, rows: Indices, block: Block, budget: Budget, on_ray: OnRay | None, careful: bool
+) -> Any:
     """Run the active-set method on a block. Returns the change in w, if that was followed."""
     space, columns = problem.space, None
     basis: Basis
@@ -210,11 +187,8 @@ def _solve_block(problem: SVM, rows: Indices, block: Block, budget: Budget, care
         coordinates = np.ascontiguousarray(dense(Z[:, columns]))
         basis = FeatureBasis(coordinates, block.candidates(), problem.fit_intercept)
 
-    def on_ray(inside: Indices, weights: Floats) -> None:
-        refuse_if_overlapping(problem, rows[inside], weights)
-
     with np.errstate(over="ignore"):
-        ascend(block, basis, budget, on_ray if problem.hard else None)
+        ascend(block, basis, budget, on_ray and (lambda inside, ray: on_ray(rows[inside], ray)))
     if columns is None:
         return None
     dw = np.zeros(Z.shape[1])

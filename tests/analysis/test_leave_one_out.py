@@ -14,7 +14,7 @@ from sklearn.svm import SVC
 from sweep_samples import awkward, blobs
 
 import cvxclass as cc
-from cvxclass.solvers.sweeps.sweep import Sweep
+from cvxclass.engine.svm_sweep import Sweep
 
 
 def brute_force(form, X, y, weight=None, solver="native"):

@@ -9,7 +9,7 @@ from scipy.optimize import linprog
 
 import cvxclass as cc
 from cvxclass.engine.svm_answers import point_of
-from cvxclass.solvers.uniqueness import alpha_is_unique
+from cvxclass.engine.uniqueness import alpha_is_unique
 
 
 def cheap_answer(solution):

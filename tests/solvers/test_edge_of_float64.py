@@ -10,8 +10,8 @@ import scipy.sparse as sp
 import cvxclass as cc
 from cvxclass.core import threads
 from cvxclass.core.arrays import EPS
+from cvxclass.engine import svm_native
 from cvxclass.solvers import cvxpy_route, finish
-from cvxclass.solvers.native import route
 from cvxclass.solvers.options import Budget, Options
 
 
@@ -99,13 +99,13 @@ def test_a_hopeless_margin_is_refused_early_and_for_its_true_cause(monkeypatch):
 @pytest.mark.parametrize("cache_size", [200, 0.05])
 def test_the_first_refusal_ends_a_fit_of_many_classes(cache_size, monkeypatch):
     X, y = np.random.default_rng(0).normal(size=(200, 1)), np.arange(200) % 5
-    finished, pairs = route.finished, set()
+    finished, pairs = svm_native.finished, set()
 
     def noted(problem, *rest):
         pairs.add(tuple(problem.data.classes))
         return finished(problem, *rest)
 
-    monkeypatch.setattr(route, "finished", noted)
+    monkeypatch.setattr(svm_native, "finished", noted)
     with pytest.raises(cc.NotCertified):
         cc.SVC(C=1e10, gamma=0.1, cache_size=cache_size, n_jobs=1).fit(X, y)
     assert pairs == {(0, 1)}

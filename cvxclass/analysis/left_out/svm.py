@@ -7,9 +7,9 @@ import numpy as np
 from cvxclass.core import threads
 from cvxclass.core.arrays import Floats, Indices
 from cvxclass.core.data import Data
+from cvxclass.engine.svm_sweep import Fit, Sweep, WarmPath
 from cvxclass.solvers import workers
 from cvxclass.solvers.options import Options
-from cvxclass.solvers.sweeps.sweep import Chain, Fit, Sweep
 from cvxclass.verify.svm import optimal_offsets
 
 #: A decision value this close to zero is a tie, which no solver's rounding is allowed to decide.
@@ -47,7 +47,7 @@ def _share(
     levels = np.unique(costs[wanted]).tolist()
     for C, whole in _whole_fits(sweep, levels):
         rows = wanted[costs[wanted] == C]
-        low, high = _offsets(sweep, Chain(y, data.weight, [C]), whole)
+        low, high = _offsets(sweep, WarmPath(y, data.weight, [C]), whole)
         f, support = whole.f[rows], whole.a[rows] != 0
         columns["support"][rows], columns["gap"][rows] = support, whole.gap
         columns["low"][rows], columns["high"][rows] = f + low, f + high
@@ -59,7 +59,7 @@ def _share(
         if fit_intercept and not _has_free_row(whole, C * data.weight):
             for row in rows[~support & (worst < 1 + TIE)]:
                 ends = _offsets(
-                    sweep, Chain(y, data.weight * (np.arange(data.n) != row), [C]), whole
+                    sweep, WarmPath(y, data.weight * (np.arange(data.n) != row), [C]), whole
                 )
                 columns["low"][row], columns["high"][row] = whole.f[row] + np.array(ends)
         # Leaving a row out cannot lower its own loss, so a training error stays one.
@@ -89,7 +89,7 @@ def _whole_fits(sweep: Sweep, Cs: list[float]) -> Iterator[tuple[float, Fit]]:
     """The fit on all rows at each C. There are several if λ is fixed and the weights differ."""
     data = sweep.data
     for span in threads.spans(len(Cs), HELD_CELLS // data.n):
-        chain = Chain(data.y, data.weight, Cs[span])
+        chain = WarmPath(data.y, data.weight, Cs[span])
         yield from zip(Cs[span], sweep.solve([chain], exact_zeros=True)[0], strict=True)
 
 
@@ -97,7 +97,7 @@ def _has_free_row(fit: Fit, upper: Floats) -> bool:
     return bool(((fit.a != 0) & (np.abs(fit.a) < upper)).any())
 
 
-def _offsets(sweep: Sweep, chain: Chain, fit: Fit) -> tuple[float, float]:
+def _offsets(sweep: Sweep, chain: WarmPath, fit: Fit) -> tuple[float, float]:
     """The least and the greatest optimal offset."""
     if not sweep.fit_intercept or _has_free_row(fit, chain.upper(chain.Cs[0])):
         return fit.offset, fit.offset

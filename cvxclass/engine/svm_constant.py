@@ -8,10 +8,11 @@ import numpy as np
 from scipy.linalg import lstsq
 
 from cvxclass.core.arrays import EPS, Floats, dense
+from cvxclass.engine.svm_finish import finish
 from cvxclass.kernels.spaces import FeatureSpace
 from cvxclass.model.svm import SVM, Point
 from cvxclass.solvers import multipliers
-from cvxclass.solvers.finish import SUSPICIOUS, Iterate, finish
+from cvxclass.solvers.finish import SUSPICIOUS, Iterate
 from cvxclass.solvers.options import Budget
 from cvxclass.verify.svm import DEFAULT_TOL, Assessment, Values, evaluate, offset_interval
 

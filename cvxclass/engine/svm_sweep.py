@@ -16,12 +16,12 @@ from cvxclass.core import threads
 from cvxclass.core.arrays import EPS, Floats, Indices, dense
 from cvxclass.core.data import Data
 from cvxclass.core.errors import NotCertified
+from cvxclass.engine import svm_native
 from cvxclass.kernels.spaces import FeatureSpace, KernelSpace
 from cvxclass.model.svm import SVM, Point
 from cvxclass.solvers import multipliers
 from cvxclass.solvers.finish import MAX_BLOCK_ROWS, SUSPICIOUS
-from cvxclass.solvers.native import route as native
-from cvxclass.solvers.native import smo
+from cvxclass.solvers.native import route, smo
 from cvxclass.solvers.native.row_cache import RowCache
 from cvxclass.solvers.options import Budget, Options
 from cvxclass.solvers.sweeps import descent
@@ -47,7 +47,7 @@ class Fit(NamedTuple):
     doubt: float = 0.0
 
 
-class Chain(NamedTuple):
+class WarmPath(NamedTuple):
     """Problems at increasing C with the same labels and weights, and a fit to start from."""
 
     y: Floats
@@ -80,7 +80,7 @@ class Sweep:
         self.shares_gram = self.has_room and isinstance(self.space, KernelSpace)
         self.gram: Any = None
 
-    def solve(self, chains: Sequence[Chain], exact_zeros: bool = False) -> list[list[Fit]]:
+    def solve(self, chains: Sequence[WarmPath], exact_zeros: bool = False) -> list[list[Fit]]:
         """For each chain, a certified fit per C.
 
         f covers the rows of the problem and, if it had a start, the rows that were left out too.
@@ -108,11 +108,11 @@ class Sweep:
         fits = (fit for batch in judged for fit in batch)
         return [[next(fits) for _ in chain.Cs] for chain in chains]
 
-    def without_each(self, rows: Indices, C: float, whole: Fit) -> list[tuple[Chain, Fit]]:
+    def without_each(self, rows: Indices, C: float, whole: Fit) -> list[tuple[WarmPath, Fit]]:
         """For each of the rows, the problem without it and its fit, from the fit on all rows."""
         weights = np.tile(self.data.weight, (len(rows), 1))
         weights[np.arange(len(rows)), rows] = 0
-        chains = [Chain(self.data.y, weight, [C], whole) for weight in weights]
+        chains = [WarmPath(self.data.y, weight, [C], whole) for weight in weights]
         if whole.w is None or len(whole.w) > min(self.data.n / 4, 750):
             return [(chain, fit) for chain, (fit,) in zip(chains, self.solve(chains), strict=True)]
         removal = Removal(Geometry(self.data, self.fit_intercept), C, whole.a, whole.w)
@@ -121,21 +121,21 @@ class Sweep:
         )
         return list(zip(chains, fits, strict=True))
 
-    def _by_pivots(self, chain: Chain, row: int, removal: Removal) -> Fit:
+    def _by_pivots(self, chain: WarmPath, row: int, removal: Removal) -> Fit:
         problem = SVM(self.data, chain.Cs[0], self.fit_intercept)
         problem.upper = chain.upper(problem.C)
         point = removal.without(row, problem)
         assessment, a = Assessment(problem, point, self.tol), chain.y * point.alpha
-        if not native.is_final(problem, assessment)[0]:
+        if not svm_native.is_final(problem, assessment)[0]:
             return self._finished(chain, problem.C, a)
         # Pivots move w itself, so it is as exact as in the fit that they start from.
         gap, doubt = float(assessment.gap[0]), 2 * float(assessment.error.max())
         return Fit(a, assessment.values.f, point.offset, point.w, gap, doubt)
 
-    def _by_descent(self, chain: Chain) -> list[Fit]:
+    def _by_descent(self, chain: WarmPath) -> list[Fit]:
         K, y, n = self.gram, chain.y, len(chain.y)
         a, f = (np.zeros(n), np.zeros(n)) if chain.start is None else chain.start[:2]
-        tolerance, fits = native.small_tolerance(self.tol), []
+        tolerance, fits = route.small_tolerance(self.tol), []
         for k, C in enumerate(chain.Cs):
             threads.stop_if_abandoned()
             upper = chain.upper(C)
@@ -149,7 +149,7 @@ class Sweep:
             a, residual = a.copy(), y - f
             state = (a, residual, low, high, self.fit_intercept)
             descent.make_feasible(K, *state)
-            solved = descent.descend(K, *state, tolerance, native.small_patience(n))
+            solved = descent.descend(K, *state, tolerance, route.small_patience(n))
             rounding = 4 * EPS * float(np.abs(a).sum() * self.space.diagonal.max())
             if solved or descent.pivot(K, *state, tolerance + rounding):
                 fits.append(Fit(a, y - residual, smo.measure(*state)[1]))
@@ -161,7 +161,7 @@ class Sweep:
         return fits
 
     def _certified(
-        self, exact_zeros: bool, entries: Sequence[tuple[Chain, float, Fit]]
+        self, exact_zeros: bool, entries: Sequence[tuple[WarmPath, float, Fit]]
     ) -> list[Fit]:
         """The fits that pass the certificate, and the others after the exact finish."""
         y = np.array([chain.y for chain, _, _ in entries])
@@ -170,7 +170,7 @@ class Sweep:
         alpha = np.abs(np.concatenate([fit.a for _, _, fit in entries]))
         offsets = np.array([fit.offset for _, _, fit in entries])
         assessment = Assessment(family, Point(alpha, offsets), self.tol)
-        final, f = native.is_final(family, assessment), assessment.values.f.reshape(y.shape)
+        final, f = svm_native.is_final(family, assessment), assessment.values.f.reshape(y.shape)
         if not exact_zeros:
             # One clearly free multiplier fixes b, and then f does not depend on the doubtful ones.
             size = np.abs(multipliers.snapped(family, alpha, SUSPICIOUS))
@@ -182,7 +182,7 @@ class Sweep:
             fits.append(self._finished(chain, C, fit.a) if np.isnan(fit.gap) else fit)
         return fits
 
-    def _by_native(self, chain: Chain) -> list[Fit]:
+    def _by_native(self, chain: WarmPath) -> list[Fit]:
         data, kept = self._rows_of(chain)
         alpha: Any = None if chain.start is None else np.abs(chain.start.a[kept])
         cache, fits = RowCache(data.space, self.options.cache_size), []
@@ -190,22 +190,24 @@ class Sweep:
             problem = SVM(data, C, self.fit_intercept)
             if k and (bounded := alpha == chain.Cs[k - 1] * data.weight).any():
                 alpha = np.where(bounded, problem.upper, alpha * (C / chain.Cs[k - 1]))
-            found = native.solve_native(problem, self.options, Budget(self.options), alpha, cache)
+            found = svm_native.solve_native(
+                problem, self.options, Budget(self.options), alpha, cache
+            )
             fits.append(self._fit_from(chain, problem, found))
             alpha = found.point.alpha
             self.on_fit()
         return fits
 
-    def _finished(self, chain: Chain, C: float, a: Floats) -> Fit:
+    def _finished(self, chain: WarmPath, C: float, a: Floats) -> Fit:
         data, kept = self._rows_of(chain)
         problem = SVM(data, C, self.fit_intercept)
         start = multipliers.balanced(problem, np.clip(a[kept], *problem.box))
-        found = native.settle(
-            problem, native.Candidate(start, ()), self.options, Budget(self.options)
+        found = svm_native.verified(
+            problem, route.SVMCandidate(start, ()), self.options, Budget(self.options)
         )
         return self._fit_from(chain, problem, found)
 
-    def _rows_of(self, chain: Chain) -> tuple[Data, Any]:
+    def _rows_of(self, chain: WarmPath) -> tuple[Data, Any]:
         """The chain's rows of positive weight, as a data set of their own on the shared space."""
         kept = np.flatnonzero(chain.weight)
         data = dataclasses.replace(
@@ -217,10 +219,10 @@ class Sweep:
         vars(data).update(weight=chain.weight[kept], space=space)
         return data, kept
 
-    def _fit_from(self, chain: Chain, problem: SVM, found: native.Found) -> Fit:
+    def _fit_from(self, chain: WarmPath, problem: SVM, found: svm_native.Found) -> Fit:
         if not found.assessment.ok[0]:
             # A start from a neighbour can carry rounding that a start from zero does not.
-            found = native.solve_native(problem, self.options, Budget(self.options))
+            found = svm_native.solve_native(problem, self.options, Budget(self.options))
         (point, assessment, _), kept = found, np.flatnonzero(chain.weight)
         if not assessment.ok[0]:
             raise NotCertified(

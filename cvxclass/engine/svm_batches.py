@@ -15,11 +15,11 @@ import numpy as np
 from cvxclass.core import threads
 from cvxclass.core.arrays import Floats, Indices, dense
 from cvxclass.core.data import Data
+from cvxclass.engine import svm_native
 from cvxclass.kernels.spaces import FeatureSpace, KernelSpace
 from cvxclass.model.svm import SVM, Point
 from cvxclass.solvers import multipliers
-from cvxclass.solvers.native import route as native
-from cvxclass.solvers.native import smo
+from cvxclass.solvers.native import route, smo
 from cvxclass.solvers.native.row_cache import RowCache
 from cvxclass.solvers.options import Budget, Options
 from cvxclass.solvers.progress import Progress
@@ -34,7 +34,7 @@ SHARED_ROWS = 2_400
 SETUP_COST = 400_000
 
 
-class Outcome(NamedTuple):
+class BinaryFit(NamedTuple):
     """One problem's point on the rows ``positions`` of the shared space, and its assessment."""
 
     point: Point
@@ -48,7 +48,7 @@ class Outcome(NamedTuple):
     cut_short: str | None = None
 
 
-class Together:
+class BatchSolver:
     """Problems between the groups of classes in ``sides``; ``rows_of(p)`` gives one's rows.
 
     ``refusal(p, outcome)`` is the error to raise, at once, for a problem that cannot be certified.
@@ -63,7 +63,7 @@ class Together:
         fit_intercept: bool,
         options: Options,
         progress: Progress,
-        refusal: Callable[[int, Outcome], Exception],
+        refusal: Callable[[int, BinaryFit], Exception],
         starts: Sequence[Any] | None = None,
     ) -> None:
         self.data, self.sides, self.rows_of, self.starts = data, sides, rows_of, starts
@@ -81,12 +81,12 @@ class Together:
             self.options = dataclasses.replace(options, cache_size=share)
 
     @np.errstate(all="ignore")
-    def solve(self) -> list[Outcome]:
+    def solve(self) -> list[BinaryFit]:
         """An outcome per problem. Each is certified, unless the caller's limit cut it short."""
         count = len(self.sides)
         if count == 1:
             return [self._alone(0)]
-        outcomes: dict[int, Outcome] = {}
+        outcomes: dict[int, BinaryFit] = {}
         for rows, problems, shared in self._families():
             if not shared and isinstance(self.space, FeatureSpace):
                 outcomes.update(zip(problems, self._each(self._alone, problems), strict=True))
@@ -104,8 +104,8 @@ class Together:
         """Rows, the problems on them, and whether those should share the rows' Gram matrix."""
         labels, n, left = self.data.labels, self.data.n, np.ones(len(self.sides), bool)
         sizes = np.bincount(labels)
-        small = np.flatnonzero(sizes <= min(native.SMALL, self.gram_rows // 2))
-        if n <= min(self.gram_rows, 2 * native.SMALL):
+        small = np.flatnonzero(sizes <= min(route.SMALL, self.gram_rows // 2))
+        if n <= min(self.gram_rows, 2 * route.SMALL):
             unions = [np.arange(len(sizes))]
         elif self.same_rows or not len(small):
             unions = []
@@ -139,25 +139,27 @@ class Together:
     def _start(self, p: int) -> Floats | None:
         return self.starts[p] if self.starts else None
 
-    def _alone(self, p: int, candidate: native.Candidate | None = None, spent: int = 0) -> Outcome:
+    def _alone(
+        self, p: int, candidate: route.SVMCandidate | None = None, spent: int = 0
+    ) -> BinaryFit:
         problem, budget = self._problem(p), self._budget(p, spent)
         if candidate is None:
-            candidate = native.propose(problem, self.options, budget, self._start(p))
-        point, assessment, stages = native.settle(problem, candidate, self.options, budget)
+            candidate = svm_native.propose(problem, self.options, budget, self._start(p))
+        point, assessment, stages = svm_native.verified(problem, candidate, self.options, budget)
         self.progress.done(p, float(assessment.gap[0]))
         rows, steps = problem.data.positions, budget.iterations
-        outcome = Outcome(point, rows, problem.y, assessment, 0, stages, steps, budget.exhausted)
+        outcome = BinaryFit(point, rows, problem.y, assessment, 0, stages, steps, budget.exhausted)
         if not (assessment.ok[0] or outcome.cut_short):
             raise self.refusal(p, outcome)
         return outcome
 
-    def _solve_batch(self, batch: SVMBatch, problems: list[int], rows: Indices) -> list[Outcome]:
+    def _solve_batch(self, batch: SVMBatch, problems: list[int], rows: Indices) -> list[BinaryFit]:
         propose = self._propose_separately if batch.gram is None else self._propose_from_gram
         candidates, steps = propose(batch, problems)
         alpha = np.abs(np.concatenate([candidate.a for candidate in candidates]))
         offsets = np.array([candidate.offset for candidate in candidates], float)
         assessment = Assessment(batch, Point(alpha, offsets), self.tol)
-        final, weights = native.is_final(batch, assessment), [None] * len(problems)
+        final, weights = svm_native.is_final(batch, assessment), [None] * len(problems)
         if isinstance(batch.shared, FeatureSpace):
             # Summed from the multipliers, w is good only if the Gram matrix has lost no digits.
             weights = dense(batch.by_problem(batch.y * alpha) @ batch.shared.Z)
@@ -166,10 +168,10 @@ class Together:
         for k, candidate in enumerate(candidates):
             part, stages = batch.blocks[k], candidate.stages
             point, y = Point(alpha[part], offsets[k], weights[k]), batch.y[part]
-            outcomes.append(Outcome(point, positions[part], y, assessment, k, stages, steps[k]))
+            outcomes.append(BinaryFit(point, positions[part], y, assessment, k, stages, steps[k]))
         again = np.flatnonzero(~final).tolist()
 
-        def settle(k: int) -> Outcome:
+        def settle(k: int) -> BinaryFit:
             return self._alone(problems[k], candidates[k]._replace(offset=None), steps[k])
 
         for k, outcome in zip(again, self._each(settle, again), strict=True):
@@ -182,11 +184,11 @@ class Together:
     def _propose_separately(self, batch: SVMBatch, problems: list[int]) -> tuple[Any, Any]:
         cache = RowCache(self.space, self.options.cache_size) if self.same_rows else None
 
-        def propose(p: int) -> tuple[native.Candidate, int]:
+        def propose(p: int) -> tuple[route.SVMCandidate, int]:
             problem, budget = self._problem(p), self._budget(p)
-            candidate = native.propose(problem, self.options, budget, self._start(p), cache)
+            candidate = svm_native.propose(problem, self.options, budget, self._start(p), cache)
             if candidate.offset is None:
-                candidate = native.finished(problem, candidate, self.options, budget)
+                candidate = svm_native.finished(problem, candidate, self.options, budget)
             if beyond_float64(problem, float(np.abs(candidate.a).sum()), self.tol):
                 # It will probably be refused, so it is judged before the others are solved.
                 self._alone(p, candidate, budget.iterations)
@@ -200,11 +202,11 @@ class Together:
         blocks, (low, high), budget = batch.blocks, batch.box, self._budget(problems[0])
         a, residual = np.zeros(len(batch.y)), batch.y.copy()
         if self.starts:
-            seeds = [native.starting_point(self._problem(p), self.starts[p]) for p in problems]
+            seeds = [route.starting_point(self._problem(p), self.starts[p]) for p in problems]
             a = np.concatenate(seeds)
             residual -= batch.times(a)
-        limits = native.small_patience(blocks.lengths)
-        steps, tolerance = np.zeros(len(blocks), np.intp), native.small_tolerance(self.tol)
+        limits = route.small_patience(blocks.lengths)
+        steps, tolerance = np.zeros(len(blocks), np.intp), route.small_tolerance(self.tol)
 
         def solve(part: slice) -> None:
             bounds, state = blocks.bounds[part.start : part.stop + 1], (a, residual, low, high)
@@ -219,7 +221,7 @@ class Together:
         threads.each(solve, threads.spans(len(blocks), per_call))
         offsets, counts = multipliers.offsets(batch, a, residual), steps.tolist()
         return [
-            native.Candidate(a[blocks[k]], (f"SMO: {counts[k]:,} steps",), offsets[k])
+            route.SVMCandidate(a[blocks[k]], (f"SMO: {counts[k]:,} steps",), offsets[k])
             for k in range(len(blocks))
         ], counts
 

@@ -8,8 +8,9 @@ from cvxclass.core import threads
 from cvxclass.core.arrays import Floats
 from cvxclass.core.data import Data
 from cvxclass.core.errors import TooLarge
+from cvxclass.engine import svm_native
 from cvxclass.model.svm import SVM, Point
-from cvxclass.solvers.native import route as native
+from cvxclass.solvers.native import route
 from cvxclass.solvers.options import Budget, Options
 from cvxclass.solvers.sweeps.homotopy import GROWTH, TIE, Geometry, Knot, Tracker
 from cvxclass.verify.svm import DEFAULT_TOL, Assessment
@@ -33,7 +34,10 @@ class Trace:
     """
 
     def __init__(
-        self, geometry: Geometry, options: Options, refuse: Callable[[SVM, native.Found], Exception]
+        self,
+        geometry: Geometry,
+        options: Options,
+        refuse: Callable[[SVM, svm_native.Found], Exception],
     ) -> None:
         self.geometry, self.options, self.refuse = geometry, options, refuse
         self.weight, self.tol = geometry.data.weight, options.tol or DEFAULT_TOL
@@ -93,11 +97,11 @@ class Trace:
     def _tracker(self, C: float, start: Floats | None) -> Tracker:
         return Tracker(self.geometry, C, self._solved(C, start).point)
 
-    def _solved(self, C: float, start: Floats | None) -> native.Found:
+    def _solved(self, C: float, start: Floats | None) -> svm_native.Found:
         problem, options, budget = self.geometry.problem(C), self.options, Budget(self.options)
-        a = problem.y * native.solve_native(problem, options, budget, start).point.alpha
+        a = problem.y * svm_native.solve_native(problem, options, budget, start).point.alpha
         # A basis needs the exact finish even where the solver's own answer would pass.
-        found = native.settle(problem, native.Candidate(a, ()), options, budget)
+        found = svm_native.verified(problem, route.SVMCandidate(a, ()), options, budget)
         if found.assessment.ok[0]:
             return found
         if start is None:
