@@ -1,7 +1,14 @@
 """The certificate of any convex program.
 
-The point is judged on the objective and constraints as they were stated. The bound on the optimum
-comes from a witness on the conic form, where even a kink has a plain multiplier.
+It rests on weak duality. For min ½ x′Px + q′x + r subject to b − Ax in K, any u and any z in the
+dual cone K* give, for every feasible x,
+
+    objective(x) ≥ r − ½ u′Pu − b′z + e′x,    where e = Pu + q + A′z.
+
+The point is judged on the objective and constraints as they were stated, and (u, z) is a
+primal-dual pair of the conic form, where even a kink has a plain multiplier. If e = 0 the bound is
+exact. Otherwise e must be small entry by entry, and |e|′|x| at the point is added to the gap. That
+is a first-order estimate, since the theorem needs e′x at the unknown optimum.
 """
 
 import math
@@ -70,43 +77,45 @@ class ConicReport(KKTReport):
 def conic_report(
     compiled: Compiled,
     values: Mapping[str, Any],
-    witness: Pair,
+    pair: Pair,
     tol: float,
     places: Places,
     **labels: Any,
 ) -> ConicReport:
-    """Judge the variables and multipliers in ``values``. The witness supplies what has no name."""
+    """Judge the variables and multipliers in ``values``. The pair supplies what has no name."""
     conic, sign = compiled.conic, compiled.sign
-    x, given_z = compiled.overwritten(witness, values)
+    x, given_z = compiled.overwritten(pair, values)
     z = given_z.copy()
-    plain, curved = slice(conic.cones.linear), slice(conic.cones.linear, None)
+    linear, nonlinear = slice(conic.cones.linear), slice(conic.cones.linear, None)
     inequalities = slice(conic.cones.zero, conic.cones.linear)
     z[inequalities] = np.maximum(z[inequalities], 0)
 
     primal = sign * stated_objective(compiled.program, values)
-    reach, share = conic.reach(x), CANCELLING / max(places.data.offset / 10, 1)
+    scales, share = conic.reach(x), CANCELLING / max(places.data.offset / 10, 1)
     # An offset magnifies a small violation of any row, until it rivals the features' range.
     strict = max(places.data.offset / 1e3, 1)
-    slack, violation, allowed = _feasibility(compiled, x, reach, tol / strict, share * strict)
+    slack, violation, allowed = _feasibility(compiled, x, scales, tol / strict, share * strict)
     # A looser tol widens the tolerances, but changes no residual.
-    firm = min(tol, DEFAULT_TOL)
-    vanished = conic.objective_terms(x) == 0
-    proof = Pair(witness.x, z)
-    row_terms, column_terms = conic.row_terms(x), conic.column_terms(proof)
-    bound, residual, dust = _bound(conic, proof, column_terms, vanished * negligible(firm))
+    strict_tol = min(tol, DEFAULT_TOL)
+    zero_objective = conic.objective_terms(x) == 0
+    dual_pair = Pair(pair.x, z)
+    row_terms, column_terms = conic.row_terms(x), conic.column_terms(dual_pair)
+    bound, residual, omitted = _bound(
+        conic, dual_pair, column_terms, zero_objective * negligible(strict_tol)
+    )
     # To first order, this is how far the residuals could have moved the two objectives.
     outside = conic.cones.violation(given_z, dual=True)
-    doubt = np.abs(z) @ np.nan_to_num(violation, posinf=0.0) + np.abs(residual) @ np.abs(x)
-    doubt += (outside * np.abs(slack))[curved].sum()
+    residual_cost = np.abs(z) @ np.nan_to_num(violation, posinf=0.0) + np.abs(residual) @ np.abs(x)
+    residual_cost += (outside * np.abs(slack))[nonlinear].sum()
     floor = ROUNDING * float(np.abs(z) @ row_terms + column_terms @ np.abs(x))
-    blur = kernel_floor(compiled, places.data, values, Pair(x, z))
-    if vanished:  # A zero is certified as a zero within the kernel's rounding.
-        dust, blur = dust + blur, lost_in_factor(places.data)
-    floor += blur
-    excess = abs(primal - bound) + float(doubt)
+    kernel_error = kernel_floor(compiled, places.data, Pair(x, z))
+    if zero_objective:  # A zero is certified as a zero within the kernel's rounding.
+        omitted, kernel_error = omitted + kernel_error, lost_in_factor(places.data)
+    floor += kernel_error
+    excess = abs(primal - bound) + float(residual_cost)
     scale = max(abs(primal), abs(bound))
-    if min(abs(primal), abs(bound)) <= 2 * (doubt + floor) or primal * bound < 0:
-        scale = zero_scale(compiled, Pair(x, z), witness, scale, firm, share)
+    if min(abs(primal), abs(bound)) <= 2 * (residual_cost + floor) or primal * bound < 0:
+        scale = zero_scale(compiled, Pair(x, z), pair, scale, strict_tol, share)
     scale = max(scale, TINY) if math.isfinite(scale) else TINY
     floor += EPS * places.data.offset * scale
     gap = excess / scale if math.isfinite(excess) else math.inf
@@ -114,20 +123,20 @@ def conic_report(
     natural_z = conic.cones.shared(conic.dual_reach(Pair(x, z)))
     signed = share * tol * natural_z + tol * np.abs(given_z) + TINY
     slopes = column_tolerances(
-        conic, column_terms, natural_z, scale / np.maximum(reach, 1e-100), tol, share
+        conic, column_terms, natural_z, scale / np.maximum(scales, 1e-100), tol, share
     )
-    if vanished:  # No size is left to measure a cone's entries by but their own.
-        allowed[curved] = tol * conic.cones.shared(row_terms)[curved] + TINY
-        signed[curved] = tol * conic.cones.shared(np.abs(z))[curved] + TINY
+    if zero_objective:  # No size is left to measure a cone's entries by but their own.
+        allowed[nonlinear] = tol * conic.cones.shared(row_terms)[nonlinear] + TINY
+        signed[nonlinear] = tol * conic.cones.shared(np.abs(z))[nonlinear] + TINY
     # A huge cost makes natural sizes huge, and must not excuse a violation that would matter.
-    harmless = row_terms / strict + scale / np.maximum(natural_z, 1e-100)
-    allowed[plain] = np.minimum(allowed, tol * harmless + ROUNDING * row_terms + TINY)[plain]
+    row_scale = row_terms / strict + scale / np.maximum(natural_z, 1e-100)
+    allowed[linear] = np.minimum(allowed, tol * row_scale + ROUNDING * row_terms + TINY)[linear]
     products = np.where(z == 0, 0, np.abs(z * slack))
     stationarity = list(_stationarity(compiled, places, np.abs(residual), slopes))
-    proven = all(check.ok for check in stationarity) and np.all((outside <= signed)[curved])
+    proven = all(check.ok for check in stationarity) and np.all((outside <= signed)[nonlinear])
     checks = [
-        *_domains(compiled, values, reach, tol, places),
-        *_atom_domains(compiled, values, reach, tol),
+        *_domains(compiled, values, scales, tol, places),
+        *_atom_domains(compiled, values, scales, tol),
         *_by_constraint(compiled, places, (violation, allowed), (outside, signed)),
         *_slackness(compiled, places, products, tol * scale + floor),
         *stationarity,
@@ -140,7 +149,7 @@ def conic_report(
         gap=gap,
         looseness=tol / DEFAULT_TOL,
         maximises=sign < 0,
-        suboptimality=excess + floor + dust if proven else math.inf,
+        suboptimality=excess + floor + omitted if proven else math.inf,
         floor=floor / scale,
         point_columns=partial(places.columns, values),
         **labels,
@@ -148,11 +157,11 @@ def conic_report(
 
 
 def _feasibility(
-    compiled: Compiled, x: Floats, reach: Floats, tol: float, share: float
+    compiled: Compiled, x: Floats, scales: Floats, tol: float, share: float
 ) -> tuple[Floats, Floats, Floats]:
     """Each row's slack, violation and tolerance. Named rows are evaluated as they were stated."""
     conic = compiled.conic
-    slack, allowed = conic.b - conic.A @ x, row_tolerances(conic, x, reach, tol, share)
+    slack, allowed = conic.b - conic.A @ x, row_tolerances(conic, x, scales, tol, share)
     violation = np.zeros(len(slack))
     for name, rows in compiled.rows.items():
         if (sides := stated_sides(compiled.program.constraints[name])) is not None:
@@ -170,32 +179,32 @@ def _bound(conic: Conic, pair: Pair, terms: Floats, zero: float) -> tuple[float,
     """
     x, linear, diagonal = pair.x.copy(), conic.q + conic.by_columns @ pair.z, conic.diagonal
     residual = conic.P @ x + linear
-    # A variable with a square of its own can be minimised out exactly, which leaves no doubt.
+    # A variable with a square of its own can be minimised out exactly, which leaves no residual.
     alone = (diagonal > 0) & (conic.curvatures @ np.ones(len(x)) == diagonal)
     if not zero:
-        # Unless the square is lost in the rounding of the other terms: it then holds nothing back.
+        # Not if the square is below the rounding of the other terms, where it bounds nothing.
         alone &= (np.abs(residual) > ROUNDING * terms) | (
             np.abs(residual) <= 2 * diagonal * np.abs(x)
         )
     x[alone], residual[alone] = -linear[alone] / diagonal[alone], 0
-    faint = alone & (np.abs(linear) < zero * terms)
-    dust, x[faint] = float(diagonal[faint] @ x[faint] ** 2) / 2, 0
-    return float(conic.r - x @ (conic.P @ x) / 2 - conic.b @ pair.z), residual, dust
+    cancelled = alone & (np.abs(linear) < zero * terms)
+    omitted, x[cancelled] = float(diagonal[cancelled] @ x[cancelled] ** 2) / 2, 0
+    return float(conic.r - x @ (conic.P @ x) / 2 - conic.b @ pair.z), residual, omitted
 
 
 def _domains(
-    compiled: Compiled, values: Mapping[str, Any], reach: Floats, tol: float, places: Places
+    compiled: Compiled, values: Mapping[str, Any], scales: Floats, tol: float, places: Places
 ) -> Iterator[Condition]:
     for name, variable in compiled.program.variables.items():
         if declared(variable):
             found = outside_domain(variable, values[name])
-            allowed = np.full(len(found), tol * reach[compiled.columns[name]].max() + TINY)
+            allowed = np.full(len(found), tol * scales[compiled.columns[name]].max() + TINY)
             where = places.of(name, variable.shape)
             yield worst_of(f"{name} domain", "as declared", found, allowed, where)
 
 
 def _atom_domains(
-    compiled: Compiled, values: Mapping[str, Any], reach: Floats, tol: float
+    compiled: Compiled, values: Mapping[str, Any], scales: Floats, tol: float
 ) -> Iterator[Condition]:
     program = compiled.program
     parts = (program.objective, *program.constraints.values())
@@ -203,7 +212,7 @@ def _atom_domains(
         return
     sizes = []
     with np.errstate(all="ignore"):
-        for point in (compiled.values(Pair(reach, compiled.zeros().z)), values):
+        for point in (compiled.values(Pair(scales, compiled.zeros().z)), values):
             stated_objective(program, point)
             sizes.append([max(np.max(abs(a.value)) for a in r.args) for r, _ in implied])
         found = np.array([np.max(rule.violation()) for rule, _ in implied], dtype=float)
@@ -233,7 +242,7 @@ def _slackness(
 ) -> Iterator[Condition]:
     cones = compiled.conic.cones
     for name, rows in compiled.rows.items():
-        # In a curved cone only the sum of the products vanishes, and the gap contains that sum.
+        # In a non-polyhedral cone only the products' sum vanishes, and the gap contains that sum.
         if cones.zero <= rows.start < cones.linear:
             found, where = products[rows], places.of(name, compiled.multiplier_layout(name)[0])
             limits = np.full(len(found), allowed + TINY)

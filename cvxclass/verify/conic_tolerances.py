@@ -1,6 +1,6 @@
-"""The yardsticks of a conic certificate: what counts as small in a row, a column and the gap."""
+"""The tolerances of a conic certificate: what counts as small in a row, a column and the gap."""
 
-from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,12 +17,12 @@ ROUNDING = 8 * EPS
 TINY = 1e-300
 
 
-def row_tolerances(conic: Conic, x: Floats, reach: Floats, tol: float, share: float) -> Floats:
+def row_tolerances(conic: Conic, x: Floats, scales: Floats, tol: float, share: float) -> Floats:
     """By how much each row may be violated at x. Terms that may cancel count by ``share``."""
-    terms, natural = conic.row_terms(x), conic.largest_terms(reach)
+    terms, natural = conic.row_terms(x), conic.largest_terms(scales)
     simple = np.diff(conic.magnitudes.indptr) <= 2
     free = np.where(simple, natural * share / CANCELLING, share * np.maximum(terms, natural))
-    # A row's constant is its own yardstick, however large an offset in the data makes its terms.
+    # A row's constant is its own scale, however large an offset in the data makes its terms.
     measured = np.minimum(np.abs(conic.b), terms) + np.minimum(free, 100 * np.abs(conic.b))
     size = np.where(conic.b != 0, measured, free)
     return conic.cones.shared(tol * size + ROUNDING * terms) + TINY
@@ -33,14 +33,14 @@ def column_tolerances(
 ) -> Floats:
     """How far each entry of Px + q + A′z may be from 0. ``steep`` would double the objective."""
     entries = conic.transposed
-    # Where every term is nearly zero, the yardstick is a term with a multiplier of natural size.
+    # Where every term is nearly zero, the scale is a term with a multiplier of natural size.
     # Where no multiplier has one, it is a slope that would matter to the objective.
-    idle = np.maximum(
+    default_size = np.maximum(
         largest_products(entries, natural), np.minimum(steep / len(terms), terms.max())
     )
     size = np.where(np.diff(entries.indptr) <= 3, terms, np.abs(conic.q))
     # Natural sizes grow with a huge cost, so none excuses a slope that would matter.
-    spare = np.maximum(share * terms, np.minimum(share * idle, steep))
+    spare = np.maximum(share * terms, np.minimum(share * default_size, steep))
     return tol * (size + spare) + ROUNDING * terms + TINY
 
 
@@ -50,23 +50,23 @@ def negligible(tol: float) -> float:
 
 
 def zero_scale(
-    compiled: Compiled, point: Pair, witness: Pair, size: float, tol: float, share: float
+    compiled: Compiled, point: Pair, optimal: Pair, size: float, tol: float, share: float
 ) -> float:
     """What stands in for an objective of this size, if the optimum may be zero.
 
-    A point that is much larger than the witness earns nothing by that.
+    A point that is much larger than the optimal pair earns nothing by that.
     """
     conic = compiled.conic
-    terms = min(_cost_terms(conic, pair) for pair in (point, Pair(witness.x, point.z)))
+    terms = min(_cost_terms(compiled, pair) for pair in (point, Pair(optimal.x, point.z)))
     scale = max(size, CANCELLING_COSTS * terms)
-    comparable = np.all(np.abs(point.x) <= 1e3 * conic.reach(witness.x))
+    comparable = np.all(np.abs(point.x) <= 1e3 * conic.reach(optimal.x))
     if comparable and _squares_agree(compiled, point.x, negligible(tol)):
-        scale += _response(compiled, compiled.values(point), share * tol) / tol
+        scale += _second_difference(compiled, point.x, share * tol) / tol
     return scale
 
 
 def _squares_agree(compiled: Compiled, x: Floats, share: float) -> bool:
-    """Whether each expression under a square has the witness's value, to a share of its terms.
+    """Whether each expression under a square has the optimal pair's value, to a share of its terms.
 
     Otherwise the rounding of one large feature could hide all that the small ones say.
     """
@@ -75,36 +75,46 @@ def _squares_agree(compiled: Compiled, x: Floats, share: float) -> bool:
     return bool(np.all(np.abs(conic.b - conic.A @ x)[added] <= share * terms[added]))
 
 
-def _cost_terms(conic: Conic, pair: Pair) -> float:
+def _cost_terms(compiled: Compiled, pair: Pair) -> float:
     """The summed size of the objective's terms."""
+    conic = compiled.conic
     terms = conic.objective_terms(pair.x)
     if not conic.cones.exp:
         return terms
     # These cones bring constants of their own, which cancel whether or not the optimum is zero.
     squares = float(pair.x @ (conic.P @ pair.x)) / 2
-    return min(terms, squares + abs(conic.r) + float(np.abs(conic.b) @ np.abs(pair.z)))
-
-
-def _response(compiled: Compiled, values: Mapping[str, Any], step: float) -> float:
-    """How much of the objective is bending, when each variable changes by this share of itself.
-
-    Its slope does not count, because large terms that cancel have a large one. No term excuses more
-    than its own value, however steep it is.
-    """
-    program, random, sides = compiled.program, np.random.default_rng(0), []
-    terms = addends(program.objective.expr)
-
-    def at(point: Mapping[str, Any]) -> Floats:
-        stated_objective(program, point)
-        with np.errstate(all="ignore"):
-            return np.array([np.sum(term.value) for term in terms], dtype=float)
-
-    for _ in range(3):
-        nudge = {k: step * random.normal(size=v.shape) for k, v in program.variables.items()}
-        sides.append(
-            sum(at({k: values[k] * (1 + way * nudge[k]) for k in nudge}) for way in (1, -1))
-        )
-    here = at(values)
+    terms = min(terms, squares + abs(conic.r) + float(np.abs(conic.b) @ np.abs(pair.z)))
+    # A term g that changes sign, as log does at 1, has the size of x·∇g where its value is 0.
+    signed = [
+        term
+        for term in addends(compiled.program.objective.expr)
+        if not (term.is_affine() or term.is_nonneg() or term.is_nonpos())
+    ]
+    here, further = (_values(compiled, signed, pair.x * factor) for factor in (1, 1 + 1e-6))
     with np.errstate(invalid="ignore"):
-        bends = np.nan_to_num(np.abs(np.array(sides) - 2 * here), posinf=0.0).max(axis=0)
-    return float(np.fmin(bends, 2 * np.abs(here)).sum())
+        return terms + float(np.nan_to_num(np.abs(further - here), posinf=0.0).sum()) / 1e-6
+
+
+def _values(compiled: Compiled, terms: list[Any], x: Floats) -> Floats:
+    """The value of each of the stated objective's terms at x."""
+    stated_objective(compiled.program, compiled.values(Pair(x, compiled.zeros().z)))
+    with np.errstate(all="ignore"):
+        return np.array([np.sum(term.value) for term in terms], dtype=float)
+
+
+def _second_difference(compiled: Compiled, x: Floats, step: float) -> float:
+    """Σ |g(x + h) − 2 g(x) + g(x − h)| over the objective's terms g, with |h| ≤ step |x|.
+
+    The slope does not count, because large terms that cancel have a large one. No term counts for
+    more than twice its value. The directions h depend on no name and on no order of the rows.
+    """
+    at = partial(_values, compiled, addends(compiled.program.objective.expr))
+    # Scaling x leaves a sum that cancels at zero. The second direction gives its terms one sign,
+    # and dividing by √n brings their sum below their root sum of squares.
+    signs = np.sign(compiled.conic.by_columns @ ~compiled.covered(compiled.rows)[1])
+    signs *= compiled.covered(compiled.columns)[0]
+    aligned = signs * np.abs(x) / np.sqrt(max(np.count_nonzero(signs * x), 1))
+    here = at(x)
+    with np.errstate(invalid="ignore"):
+        found = [np.abs(at(x + step * h) + at(x - step * h) - 2 * here) for h in (x, aligned)]
+    return float(np.fmin(np.nan_to_num(found, posinf=0.0).max(axis=0), 2 * np.abs(here)).sum())

@@ -1,31 +1,56 @@
-"""What the rounding of a kernel leaves open in a problem that is stated on its coordinates."""
+"""What the rounding of a kernel leaves open in a problem that is stated on its coordinates.
 
-from collections.abc import Mapping
-from typing import Any
+To first order, an error E in K changes f by Ec and the optimum by α′Ec, where c are the
+coefficients of f and α the multipliers of its training values. Both are found from where the
+coordinates stand in the conic form, so no name plays a part.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 
-from cvxclass.core.arrays import EPS, Floats, squared_norms
+from cvxclass.core.arrays import EPS, Floats, Indices, squared_norms
 from cvxclass.core.data import Data
 from cvxclass.kernels.spaces import KernelSpace
 from cvxclass.verify.conic_form import Compiled, Pair
 
+#: Two vectors are parallel if their projections, scaled to length 1, are this close.
+PARALLEL = 1e-11
 
-def kernel_floor(compiled: Compiled, data: Data, values: Mapping[str, Any], pair: Pair) -> float:
+
+class Unknown(NamedTuple):
+    """One column of a stated variable or multiplier."""
+
+    value: Floats
+    #: The coefficients of each entry, as a row: of A′ for a variable, and of A for a multiplier.
+    lines: Any
+    #: What multiplies those coefficients from the other side: z for a variable, or else x.
+    partner: Floats
+    #: How many coefficients each entry has, in A and P together.
+    counts: Indices
+    #: The diagonal of P that penalises it.
+    curvature: Floats
+
+
+def kernel_floor(compiled: Compiled, data: Data, pair: Pair) -> float:
     """How far the objective could move if the kernel were rounded otherwise."""
-    if isinstance(data.space, KernelSpace):
-        return _of_gram(compiled, data, data.space, values)
-    if data.linear or data.origin is None:
+    space = data.space
+    if not isinstance(space, KernelSpace) and (data.linear or data.origin is None):
         return 0.0
-    # Monomials are rounded before they are centred. That moves f as an error in b would.
-    conic, w = compiled.conic, values.get("w")
-    if w is None:
-        pull, w = np.abs(values["a"]).sum(), data.X.T @ (data.y * values["a"])
-    elif "b" in compiled.columns:
-        pull = conic.column_terms(pair)[compiled.columns["b"]].sum()
-    else:
-        pull = conic.row_terms(pair.x)[compiled.rows["b"]].sum()
-    return float(8 * EPS * pull * np.max(np.abs(data.origin) @ np.abs(w)))
+    floor = 0.0
+    for alpha, w, curvature in _weights_and_multipliers(compiled, data, pair):
+        if not isinstance(space, KernelSpace):
+            # Monomials are rounded before they are centred. That moves f as an error in b would.
+            w = data.X.T @ (data.y * alpha) if w is None else w
+            floor += float(8 * EPS * np.abs(alpha).sum() * (np.abs(data.origin) @ np.abs(w)))
+            continue
+        c = np.abs(alpha if w is None else space.coefficients(w))
+        alpha = np.abs(alpha) if alpha.any() else c
+        # Rows too close to tell apart cancel in w, but their coefficients would be α / curvature.
+        floor += max(_product(space, alpha, c), _product(space, alpha, alpha / curvature))
+    return floor
 
 
 def lost_in_factor(data: Data) -> float:
@@ -36,34 +61,71 @@ def lost_in_factor(data: Data) -> float:
     return float((_left_out(space) - rounding).max(initial=0))
 
 
+def _weights_and_multipliers(
+    compiled: Compiled, data: Data, pair: Pair
+) -> list[tuple[Floats, Floats | None, float]]:
+    """α, w and the least curvature in w, for each score that the problem computes.
+
+    An unknown is a w if its coefficients are the rows' coordinates. In a problem without one, the
+    rows' own unknown stands for α and c alike.
+    """
+    unknowns, found = list(_unknowns(compiled, pair, {data.n, data.d})), []
+    for unknown in (u for u in unknowns if len(u.value) == data.d):
+        if (alpha := _multipliers_of_scores(unknown, data.X)) is not None:
+            least = unknown.curvature[unknown.curvature > 0].min(initial=np.inf)
+            found.append((alpha, unknown.value, least))
+    if found:
+        return found
+    # An unknown with fewer coefficients than the coordinates have, or only one, cannot hold them.
+    by_row, by_column = (np.maximum((data.X != 0).sum(axis=axis), 2) for axis in (1, 0))
+    for value, _, _, counts, _ in unknowns:
+        if len(value) == data.n and np.all(counts >= by_row):
+            found.append((value, None, np.inf))
+        elif len(value) == data.d and np.all(counts >= by_column):
+            found.append((np.zeros(data.n), value, np.inf))
+    return found
+
+
+def _unknowns(compiled: Compiled, pair: Pair, lengths: set[int]) -> Iterator[Unknown]:
+    """The columns of those variables and multipliers whose first axis has one of these lengths."""
+    conic, (x, z) = compiled.conic, pair
+    columns, squares = conic.by_rows.T.tocsr(), np.diff(conic.curvatures.tocsr().indptr)
+    for places in compiled.columns.values():
+        if places.ndim and len(places) in lengths - {0}:
+            for at in places.reshape(len(places), -1).T:
+                lines = columns[at].multiply((at >= 0)[:, None]).tocsr()
+                counts = np.diff(lines.indptr) + squares[at]
+                yield Unknown(np.where(at >= 0, x[at], 0), lines, z, counts, conic.diagonal[at])
+    for name, rows in compiled.rows.items():
+        shape, unpack = compiled.multiplier_layout(name)
+        if shape and unpack is None and shape[0] in lengths - {0}:
+            for at in np.arange(rows.start, rows.stop).reshape(-1, shape[0]):
+                lines = conic.by_rows[at]
+                yield Unknown(z[at], lines, x, np.diff(lines.indptr), conic.diagonal)
+
+
+def _multipliers_of_scores(w: Unknown, X: Any) -> Floats | None:
+    """For each row x, the summed size of what multiplies x·w; None if no score x·w occurs."""
+    # Parallel vectors have parallel projections, and others almost never do in four dimensions.
+    basis = np.cos(np.sqrt([2, 3, 5, 7]) * np.arange(1.0, X.shape[1] + 1)[:, None] ** 2)
+    ours, theirs = X @ basis, w.lines.T @ basis
+    our_size, their_size = (np.linalg.norm(part, axis=1) for part in (ours, theirs))
+    rows, lines = np.flatnonzero(our_size), np.flatnonzero(their_size)
+    units = ours[rows] / our_size[rows, None]
+    distance, nearest = KDTree(np.vstack([units, -units])).query(
+        theirs[lines] / their_size[lines, None], distance_upper_bound=PARALLEL
+    )
+    lines, nearest = lines[distance < np.inf], nearest[distance < np.inf]
+    # The first pivot has one coordinate, so a mere bound on an entry is parallel to it.
+    if np.bincount(w.lines.indices)[lines].max(initial=0) < min(2, (X != 0).sum(axis=1).max()):
+        return None
+    rows = np.tile(rows, 2)[nearest]
+    sizes = np.abs(w.partner[lines]) * their_size[lines] / our_size[rows]
+    return np.bincount(rows, sizes, minlength=X.shape[0])
+
+
 def _left_out(space: KernelSpace) -> Floats:
     return np.maximum(space.diagonal - squared_norms(space.coordinates()), 0)
-
-
-def _of_gram(
-    compiled: Compiled, data: Data, space: KernelSpace, values: Mapping[str, Any]
-) -> float:
-    """An error E in K changes f by Ec, and the objective by α′Ec.
-
-    Here c are the coefficients of f, and α the margin multipliers. In a problem without w, the
-    rows' own variable stands for both.
-    """
-
-    def per_row(array: Any) -> Any:
-        return np.abs(array).reshape(data.n, -1).sum(axis=1)
-
-    named = (values[name] for name in ("alpha", "a", "c") if name in values)
-    alpha = next((per_row(v) for v in named if np.shape(v)[:1] == (data.n,)), None)
-    if np.shape(values.get("w", 0))[:1] != (data.d,):
-        return 0.0 if alpha is None else _product(space, alpha, alpha)
-    c = per_row(space.coefficients(values["w"]))
-    if alpha is None:
-        return _product(space, c, c)
-    # Rows too close to tell apart cancel in w, but their coefficients would be α over its penalty.
-    curvature = compiled.conic.diagonal
-    curvature = curvature[compiled.columns["w"]] if "w" in compiled.columns else curvature
-    hidden = alpha / curvature[curvature > 0].min(initial=np.inf)
-    return max(_product(space, alpha, c), _product(space, alpha, hidden))
 
 
 def _product(space: KernelSpace, left: Floats, right: Floats) -> float:
