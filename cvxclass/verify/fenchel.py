@@ -1,0 +1,125 @@
+"""The certificate of a composite problem: its ``duality_gap``, put into conditions and words."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cvxclass.core.arrays import Floats
+from cvxclass.model.composite import Candidate, Composite
+from cvxclass.model.functions import PLQ, Cones
+from cvxclass.verify.duality_gap import DEFAULT_TOL, FenchelGap
+from cvxclass.verify.report import PRECISION_LIMIT, Condition, KKTReport
+
+#: The given multipliers may lie this many times ``tol`` from those that prove the bound.
+MULTIPLIER_SLACK = 1e3
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class CompositeReport(KKTReport):
+    """A weak-duality certificate.
+
+    Attributes
+    ----------
+    floor
+        The part of the relative gap that rounding leaves undecided.
+    suboptimality
+        The most by which the objective can exceed the optimum; infinite if no bound was proved.
+    norm
+        The norm of the weights, in feature space.
+    """
+
+    floor: float
+    suboptimality: float
+    norm: float
+
+    place = "entry {}"
+
+    def facts(self) -> list[tuple[str, str]]:
+        return [*super().facts(), ("rounding floor", f"{self.floor:.1e} in the gap")]
+
+
+def gap_conditions(gap: float, floor: float, tol: float) -> list[Condition]:
+    """The gap must be small, and so must the rounding that could hide a larger one."""
+    return [
+        Condition("gap", "(P − D) / P = 0", abs(gap), tol + floor),
+        Condition("precision", "gap + floor is small", abs(gap) + floor, max(PRECISION_LIMIT, tol)),
+    ]
+
+
+def composite_report(
+    problem: Composite,
+    candidate: Candidate,
+    tol: float,
+    *,
+    names: Sequence[str],
+    title: str,
+    stages: Sequence[str] = (),
+    notes: Sequence[str] = (),
+) -> tuple[CompositeReport, Floats]:
+    """The report on a candidate, and its scores F as computed from the data."""
+    # A wild point may overflow. That makes its residuals infinite or NaN, and those fail.
+    with np.errstate(all="ignore"):
+        found = FenchelGap(problem, candidate)
+        gap, floor = float(found.gap / found.scale), float(found.floor / found.scale)
+        checks = _conditions(problem, candidate, found, names, tol, floor)
+        excess = max(found.primal - found.dual, 0) + found.floor
+    report = CompositeReport(
+        title=title,
+        checks=(*checks, *gap_conditions(gap, floor, tol)),
+        notes=tuple(dict.fromkeys((*problem.space.notes, *notes))),
+        stages=tuple(stages),
+        primal=found.primal,
+        dual=float(found.dual),
+        gap=gap,
+        floor=floor,
+        suboptimality=float(excess) if math.isfinite(found.primal - found.dual) else math.inf,
+        norm=found.norm,
+        looseness=tol / DEFAULT_TOL,
+    )
+    return report, found.F
+
+
+def _conditions(
+    problem: Composite,
+    candidate: Candidate,
+    found: FenchelGap,
+    names: Sequence[str],
+    tol: float,
+    floor: float,
+) -> list[Condition]:
+    checks = []
+
+    def add(name: str, formula: str, parts: Floats, total: float, allowed: float) -> None:
+        worst = int(np.argmax(parts)) if len(parts) > 1 and parts.any() else None
+        checks.append(Condition(name, formula, float(total), float(allowed), worst))
+
+    size = sum(float(np.abs(u).sum()) for u in found.multipliers) or 1.0
+    names = [
+        f"{a} {names[: k + 1].count(a)}" if names.count(a) > 1 else a for k, a in enumerate(names)
+    ]
+    columns = problem.terms, names, found.terms, candidate.multipliers, found.multipliers
+    for term, name, pieces, given, used in zip(*columns, strict=True):
+        g = term.function
+        bounded = isinstance(g, PLQ) and ((g.rho == 0) & np.isinf(g.high - g.low)).any()
+        if bounded or isinstance(g, Cones):
+            beyond = np.maximum(pieces.violation - pieces.error, 0) / pieces.unit
+            add(f"feasibility of {name}", "t ∈ dom g", beyond, beyond.max(), 10 * tol)
+        moved = np.abs(given - used) / size
+        add(
+            f"multipliers of {name}",
+            "u is dual feasible",
+            moved,
+            moved.sum(),
+            MULTIPLIER_SLACK * tol,
+        )
+        young = np.abs(pieces.young) / found.scale
+        add(f"complementarity of {name}", "g(t) + g*(u) = u·t", young, young.sum(), tol + floor)
+    if not problem.ridge.all():
+        formula = "q + Σ A′u = 0 off the ridge, in roundings"
+        add("balance", formula, found.imbalance, found.imbalance.max(), 1.0)
+    if problem.ridge.any():
+        total = found.stationarity / found.scale
+        add("stationarity", "ridge z + q + Σ A′u = 0", found.shares, total, tol + floor)
+    return checks
