@@ -11,7 +11,7 @@ import numpy as np
 from cvxclass.core.arrays import EPS
 from cvxclass.model.svm import SVM, Point
 from cvxclass.verify.report import Condition
-from cvxclass.verify.svm import dual_value, evaluate
+from cvxclass.verify.svm import DEFAULT_TOL, dual_value, evaluate
 from cvxclass.verify.svm_report import (
     BoundedReport,
     distance_bound,
@@ -60,6 +60,7 @@ def squared_loss_report(
         primal=scale * primal,
         dual=scale * dual,
         gap=gap,
+        looseness=tol / DEFAULT_TOL,
         floor=floor,
         margin_floor=float(error.max()),
         distance=distance_bound(primal, dual, floor),

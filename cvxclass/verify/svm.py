@@ -7,10 +7,9 @@ import numpy as np
 from cvxclass.core.arrays import EPS, Floats
 from cvxclass.kernels.spaces import FeatureSpace, summation_error
 from cvxclass.model.svm import SVM, Point, Rows
+from cvxclass.verify.report import PRECISION_LIMIT
 
 DEFAULT_TOL = 1e-9
-#: A point whose gap and rounding floor add up to more than this is never called optimal.
-PRECISION_LIMIT = 1e-6
 
 
 class Values(NamedTuple):

@@ -11,9 +11,9 @@ from cvxclass.core.arrays import Floats
 from cvxclass.core.data import Data
 from cvxclass.kernels.spaces import FeatureSpace
 from cvxclass.model.svm import SVM
-from cvxclass.verify.render import in_margins
+from cvxclass.verify.render import in_margins, outward
 from cvxclass.verify.report import Condition, KKTReport
-from cvxclass.verify.svm import PRECISION_LIMIT, Assessment, offset_interval
+from cvxclass.verify.svm import DEFAULT_TOL, PRECISION_LIMIT, Assessment, offset_interval
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -39,16 +39,10 @@ class BoundedReport(KKTReport):
 
     place = "row {}"
 
-    @property
-    def verdict(self) -> str:
-        if self.ok and abs(self.gap) + self.floor > PRECISION_LIMIT:
-            return "WITHIN THE TOLERANCE ASKED FOR"
-        return super().verdict
-
     def facts(self) -> list[tuple[str, str]]:
         return [
             *super().facts(),
-            ("distance", f"‖w − w*‖ ≤ {self.distance:.1e}, with ‖w‖ = {self.norm:.6g}"),
+            ("distance", f"‖w − w*‖ ≤ {outward(self.distance)}, with ‖w‖ = {self.norm:.6g}"),
             ("rounding floor", f"{self.floor:.1e} in the gap, {self.margin_floor:.1e} in f"),
         ]
 
@@ -150,6 +144,7 @@ def svm_report(
         primal=scale * primal,
         dual=scale * dual,
         gap=gap,
+        looseness=assessment.tol / DEFAULT_TOL,
         floor=floor,
         margin_floor=float(error.max()),
         distance=distance,

@@ -51,6 +51,7 @@ def audit_linear(
         objective=objective,
         optimum=min(optimum, objective),
         gap=gap,
+        looseness=(tol or LINEAR_TOL) / LINEAR_TOL,
         distance=float(np.linalg.norm((given - best)[:d])) if optimum else math.inf,
         function=function(given),
         optimal_function=function(best),
