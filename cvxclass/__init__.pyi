@@ -18,10 +18,10 @@ from .engine.solution import Solution as Solution
 from .estimators.classifier import Classifier as Classifier
 from .estimators.svc import SVC as SVC
 from .formulations.base import Formulation as Formulation
-from .formulations.dual import WolfeDual as WolfeDual
-from .formulations.primal import HardMarginPrimal as HardMarginPrimal
-from .formulations.primal import SoftMarginPrimal as SoftMarginPrimal
-from .formulations.rkhs import RKHS as RKHS
+from .formulations.standard import RKHS as RKHS
+from .formulations.standard import HardMarginPrimal as HardMarginPrimal
+from .formulations.standard import SoftMarginPrimal as SoftMarginPrimal
+from .formulations.standard import WolfeDual as WolfeDual
 from .formulations.variants.crammer_singer import CrammerSinger as CrammerSinger
 from .formulations.variants.geometry import MaxMargin as MaxMargin
 from .formulations.variants.geometry import NearestPoints as NearestPoints

@@ -12,8 +12,11 @@ from cvxclass.analysis.equivalence import Equivalence, equivalence_of, solve_eac
 from cvxclass.core import threads
 from cvxclass.core.data import Data
 from cvxclass.core.errors import TooLarge
+from cvxclass.engine.formulated import (
+    read_data,
+)
 from cvxclass.engine.solution import Solution
-from cvxclass.formulations.dual import WolfeDual
+from cvxclass.formulations.standard import WolfeDual
 from cvxclass.gaussian.fisher import Fisher
 from cvxclass.verify.render import Table, as_html, as_text, escape, heading
 from cvxclass.verify.report import Report, plain
@@ -204,7 +207,7 @@ def check_all_forms(
     else:
         notes.append("A hard margin has no RKHS form.")
     with threads.cores():
-        data = dual.read(X, y)
+        data = read_data(dual, X, y)
         solutions = solve_each(forms, data, solver)
         wrong = np.count_nonzero((solutions[0].function(data.samples.inputs) > 0) != (data.y > 0))
     if any(solution.solver == "native" for solution in solutions):

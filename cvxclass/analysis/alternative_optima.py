@@ -9,10 +9,15 @@ import numpy as np
 from cvxclass.core.arrays import dense
 from cvxclass.core.data import Data
 from cvxclass.core.errors import CvxclassError
+from cvxclass.engine.check import check
 from cvxclass.engine.classifiers import Values, parts_of
+from cvxclass.engine.formulated import (
+    is_built_in_svm,
+    primal_of,
+)
 from cvxclass.engine.solution import Solution
+from cvxclass.engine.statement import Statement
 from cvxclass.formulations.base import Formulation
-from cvxclass.formulations.standard import is_standard_svm
 from cvxclass.kernels.functions import Hyperplane
 from cvxclass.solvers.options import Options
 
@@ -49,13 +54,13 @@ def multipliers_are_optimal(both: tuple[Solution, Solution], tol: float) -> bool
 def _primal(solution: Solution) -> Formulation:
     """The problem that judges for a solution: its own, or the one that it is the known dual of."""
     form: Any = solution.formulation
-    return form.dualized() or (form.primal() if is_standard_svm(form) else form)
+    return primal_of(form) or (form.primal() if is_built_in_svm(form) else form)
 
 
 def _passes(form: Formulation, data: Data, given: dict[str, Any], tol: float) -> bool | None:
     """The verdict on a point, or None if the problem takes no such point."""
     try:
-        return form.check_data(data, given, Options(tol=tol)).ok
+        return check(form, data, given, Options(tol=tol)).ok
     except (ValueError, CvxclassError):
         return None
 
@@ -97,7 +102,7 @@ def _points(
     elif guest.data is not None and "c" in (parts := parts_of(function, guest.data)):
         yield parts, frozenset("c")
     try:
-        names = form.stated(data).variables.keys()
+        names = Statement(form, data).explicit.program.variables.keys()
     except CvxclassError:
         return
     if names <= guest.values.keys():

@@ -13,9 +13,12 @@ from cvxclass.core.arrays import Floats
 from cvxclass.core.data import Data
 from cvxclass.core.parameters import require_positive
 from cvxclass.engine.classifiers import Undefined
+from cvxclass.engine.formulated import (
+    is_built_in_form,
+    is_built_in_svm,
+)
 from cvxclass.engine.solution import Solution, only_solution
 from cvxclass.engine.svm_answers import point_of
-from cvxclass.formulations.standard import is_standard, is_standard_svm
 from cvxclass.verify.report import Condition
 from cvxclass.verify.svm_report import worst_of
 
@@ -95,7 +98,7 @@ class _Pair:
 
     def __init__(self, a: Solution, b: Solution, tol: float | None) -> None:
         self.data, self.both = _shared_data(a, b), (a, b)
-        self.standard = all(is_standard(s.formulation) for s in self.both)
+        self.standard = all(is_built_in_form(s.formulation) for s in self.both)
         self.objective_tol = tol or TOLERANCE
         self.tol = tol or (TOLERANCE if self.standard else UNFINISHED_TOLERANCE)
         # A looser comparison does not loosen the proof that both answers are optimal.
@@ -130,7 +133,10 @@ class _Pair:
     def _objective_scales(self) -> tuple[float, float]:
         """What each objective is divided by: 2λ for RKHS, which puts it on the C scale."""
         a, b = self.both
-        first, second = (getattr(s.formulation, "objective_scale", lambda: 1.0)() for s in (a, b))
+        first, second = (
+            s.formulation.objective_scale() if is_built_in_form(s.formulation) else 1.0
+            for s in (a, b)
+        )
         # A user's counterpart of an RKHS problem may be written on either scale.
         as_stated = apart(a.objective, b.objective)
         if not self.standard and as_stated <= apart(a.objective / first, b.objective / second):
@@ -264,7 +270,7 @@ class _Pair:
         from cvxclass.engine.uniqueness import alpha_is_unique
 
         solution: Any = max(self.both, key=lambda s: (s.data is not None, s.report.ok))
-        if not is_standard_svm(solution.formulation):
+        if not is_built_in_svm(solution.formulation):
             return False
         problem = solution.formulation.problem_on(solution.data)
         return alpha_is_unique(problem, point_of(solution, problem))

@@ -13,12 +13,15 @@ from cvxclass.core import threads
 from cvxclass.core.data import Data
 from cvxclass.core.errors import NotCertified
 from cvxclass.core.parameters import require_positive
+from cvxclass.engine.formulated import (
+    read_data,
+)
+from cvxclass.engine.plan import practical_for_cvxpy, work_for_cvxpy
 from cvxclass.engine.scales import C_from_lam
 from cvxclass.engine.solution import Solution
-from cvxclass.engine.svm_routes import practical_for_cvxpy, work_for_cvxpy
+from cvxclass.engine.solve import solve
 from cvxclass.formulations.base import Formulation
-from cvxclass.formulations.dual import WolfeDual
-from cvxclass.formulations.rkhs import RKHS
+from cvxclass.formulations.standard import RKHS, WolfeDual
 from cvxclass.kernels.spaces import FeatureSpace
 from cvxclass.solvers.cvxpy_route import DEFAULT_SOLVER
 from cvxclass.solvers.options import Options
@@ -105,7 +108,7 @@ def check_equivalence(
     require_positive("lam", lam)
     rkhs = RKHS(lam, "hinge", kernel, fit_intercept)
     with threads.cores():
-        data = rkhs.read(X, y, sample_weight)
+        data = read_data(rkhs, X, y, sample_weight)
         C = C_from_lam(lam, float(data.weight.sum())) if C is None else C
         forms = [rkhs, WolfeDual(C, kernel, fit_intercept)]
         return equivalence_of(*solve_each(forms, data, solver))
@@ -117,20 +120,19 @@ def solve_each(forms: Sequence[Formulation], data: Data, solver: str | None) -> 
     explicit, work = isinstance(data.samples.space, FeatureSpace), work_for_cvxpy(data)
     practical = work <= MAX_LINEAR_WORK if explicit else practical_for_cvxpy(data)
     slow = solver != "native" and (practical or solver is not None) and work > 1
-    settled = [form.settled(data) for form in forms]
     shown = slow and someone_is_watching()
-    for form in tqdm(settled, "solving each form as stated", leave=False, disable=not shown):
+    for form in tqdm(forms, "solving each form as stated", leave=False, disable=not shown):
         if solver is not None:
-            solutions.append(form.solve_data(data, Options(solver)))
+            solutions.append(solve(form, data, Options(solver)))
             continue
         if practical:
             try:
-                solutions.append(form.solve_data(data, Options(DEFAULT_SOLVER)))
+                solutions.append(solve(form, data, Options(DEFAULT_SOLVER)))
                 continue
             except NotCertified:
                 pass  # The report will say that the native solver stood in.
         start = solutions[0] if solutions else None
-        solutions.append(form.solve_data(data, Options("native", warm_start=start)))
+        solutions.append(solve(form, data, Options("native", warm_start=start)))
     return solutions
 
 

@@ -12,12 +12,14 @@ from cvxclass.core.data import Data
 from cvxclass.core.errors import NotCertified, TooLarge
 from cvxclass.core.parameters import require_positive
 from cvxclass.engine import svm_native, svm_path
+from cvxclass.engine.formulated import (
+    read_data,
+)
 from cvxclass.engine.solution import Solution
-from cvxclass.engine.svm_answers import Answer, solution_from
-from cvxclass.engine.svm_routes import not_certified
-from cvxclass.formulations.primal import SoftMarginPrimal
-from cvxclass.formulations.rkhs import RKHS
-from cvxclass.formulations.standard import StandardForm
+from cvxclass.engine.solve import not_certified
+from cvxclass.engine.svm_answers import Proposed, answer_from
+from cvxclass.formulations.restated import standard_form
+from cvxclass.formulations.standard import RKHS, SoftMarginPrimal, StandardForm
 from cvxclass.kernels.spaces import MAX_GRAM_ROWS
 from cvxclass.model.svm import SVM
 from cvxclass.solvers.finish import Iterate
@@ -38,6 +40,7 @@ def path(
     y: Any,
     sample_weight: Any = None,
     *,
+    formulation: Any = None,
     kernel: Any = None,
     C_min: float = 0.0,
     C_max: float = 1000.0,
@@ -53,6 +56,8 @@ def path(
     ----------
     X, y, sample_weight
         As in ``Formulation.solve``: two classes, and at most 12,000 rows.
+    formulation
+        Any statement of the standard SVM, your own included. It sets the kernel and intercept.
     kernel
         A kernel object or a function k(A, B). The default is linear.
     C_min, C_max
@@ -75,15 +80,30 @@ def path(
         require_positive("C_min", C_min)
     if C_min >= C_max:
         raise ValueError(f"C_min must be below C_max, but they are {C_min:g} and {C_max:g}.")
-    options, form = Options(tol=tol), SoftMarginPrimal(C_max, kernel, fit_intercept)
+    options = Options(tol=tol)
     with threads.cores():
-        data = form.read(X, y, sample_weight)
+        if formulation is not None:
+            if kernel is not None or not fit_intercept:
+                raise ValueError("formulation sets the kernel and the intercept. Leave those out.")
+            kernel, fit_intercept = _kernel_and_intercept(formulation, X, y, sample_weight)
+        form = SoftMarginPrimal(C_max, kernel, fit_intercept)
+        data = read_data(form, X, y, sample_weight)
         if data.n > MAX_GRAM_ROWS:
             raise TooLarge(
                 f"A path has a breakpoint or more per row, and {data.n:,} rows are past the limit "
                 f"of {MAX_GRAM_ROWS:,}. Use fewer rows, or cc.SVCCV for a grid of values of C."
             )
         return Path(data, bool(fit_intercept), float(C_min), float(C_max), options)
+
+
+def _kernel_and_intercept(formulation: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Any, bool]:
+    form = standard_form(formulation, read_data(formulation, X, y, sample_weight))
+    if form is None:
+        raise ValueError(
+            f"The exact path is for the standard SVM, and {formulation!r} is another problem. "
+            "Solve it at the values that you want, with warm_start."
+        )
+    return form.kernel, form.fit_intercept
 
 
 class Path:
@@ -230,8 +250,8 @@ class Path:
         return SoftMarginPrimal(C, self.data.kernel, self.fit_intercept)
 
     def _solution(self, form: StandardForm, problem: SVM, found: svm_native.Found) -> Solution:
-        answer = Answer(found.point, "native", found.stages, assessment=found.assessment)
-        return solution_from(form, problem, answer, self._options.tol or DEFAULT_TOL)
+        answer = Proposed(found.point, "native", found.stages, assessment=found.assessment)
+        return Solution.of(answer_from(form, problem, answer, self._options.tol or DEFAULT_TOL))
 
     def _refusal(self, problem: SVM, found: svm_native.Found) -> NotCertified:
         failure = not_certified(self._solution(self._form(problem.C), problem, found), "native")

@@ -252,6 +252,19 @@ class Data:
         """Whether X is only a symbol."""
         return not isinstance(self.substitute, np.ndarray | None)
 
+    def unread(self, substitute: Any = None) -> "Data":
+        """A copy that has given out nothing yet, with a substitute for X if one is given."""
+        data = dataclasses.replace(self, substitute=substitute)
+        vars(data)["space"] = self.space
+        return data
+
+    def has_given_out(self, name: str) -> bool:
+        """Whether ``weight`` or ``K`` has been read."""
+        return name in vars(self)
+
+    def without_symbol(self) -> "Data":
+        return self.unread() if self.symbolic else self
+
     def with_free_intercept(self, free: bool) -> "Data":
         """A copy whose space may be centred, or may not."""
         samples = self.samples if free == self.samples.centred else self.samples.counterpart

@@ -9,17 +9,20 @@ import numpy as np
 from cvxclass.core.arrays import dense, frozen
 from cvxclass.core.data import Data
 from cvxclass.core.errors import NotCertified, TooLarge
+from cvxclass.engine.answer import Answer
+from cvxclass.engine.formulated import is_built_in_svm
 from cvxclass.engine.rationals import Reader
 from cvxclass.engine.scales import Converted
-from cvxclass.engine.solution import Solution
-from cvxclass.engine.svm_answers import point_of
+from cvxclass.engine.statement import Statement
+from cvxclass.engine.svm_routes import warm_alpha
 from cvxclass.engine.uniqueness import alpha_ranges
-from cvxclass.formulations.standard import is_standard_svm
 from cvxclass.kernels.standard import Linear, Polynomial
-from cvxclass.solvers.options import Options
+from cvxclass.model.svm import SVM, Point
+from cvxclass.solvers.options import Budget, Options
 from cvxclass.solvers.rational import solve_rational
 from cvxclass.verify.exact import ExactSolution, RationalSVM, prove
 from cvxclass.verify.report import Condition
+from cvxclass.verify.svm_report import SVMReport, svm_report
 from cvxclass.verify.uniqueness import UniquenessReport
 
 #: The most entries of X, and of the kernel's columns at the support vectors, held as integers.
@@ -33,31 +36,44 @@ B_FOLLOWS_ALPHA = (
 )
 
 
-def _standard_form(solution: Solution, method: str) -> Any:
-    if not is_standard_svm(solution.formulation):
+def _standard_problem(solution: Answer, method: str) -> tuple[SVM, float]:
+    """The standard SVM that a solution's statement is, and its objective over that SVM's."""
+    statement = Statement(solution.formulation, solution.training_data())
+    if is_built_in_svm(form := statement.formulation):
+        return form.problem_on(statement.data), form.objective_scale()
+    if statement.known or (standard := statement.standard) is None:
         raise ValueError(
             f"{method}() is for the standard SVM with the hinge loss, in any of its forms, and "
             f"{solution.formulation!r} is another problem. Use kkt() for its certificate."
         )
-    return solution.formulation
+    data = statement.data.with_free_intercept(standard.fit_intercept)
+    return SVM(data, standard.C, standard.fit_intercept), standard.scale
 
 
-def _finished(solution: Solution) -> Solution:
-    """A certified solution whose zeros are zeros, which a solver's raw answer need not be."""
-    start = Options(solver="native", warm_start=solution)
-    return solution.formulation.solve_data(solution.training_data(), start)
+def _finished(solution: Answer, problem: SVM) -> tuple[Point, SVMReport]:
+    """An optimum whose zeros are zeros, which a solver's raw answer need not be."""
+    from cvxclass.engine.svm_native import solve_native
+
+    start = warm_alpha(solution, problem) if is_built_in_svm(solution.formulation) else None
+    found = solve_native(problem, Options(), Budget(Options()), start)
+    return found.point, svm_report(problem, found.assessment, solution.report.title)
 
 
-def uniqueness(solution: Solution) -> UniquenessReport:
+def uniqueness(solution: Answer) -> UniquenessReport:
     """The ranges of b and of every multiplier over all optimal solutions."""
-    form, data = _standard_form(solution, "uniqueness"), solution.training_data()
-    optimum, problem = _finished(solution), form.problem_on(data)
-    ranges = alpha_ranges(problem, point_of(optimum, problem))
-    low, high = optimum.b_interval if form.fit_intercept else (0.0, 0.0)
+    problem, _ = _standard_problem(solution, "uniqueness")
+    data, (point, report) = problem.data, _finished(solution, problem)
+    if not report.ok:
+        raise NotCertified(
+            f"No optimum of {report.title} could be certified, so its uniqueness is unknown. "
+            "Scale the features, or lower C."
+        )
+    ranges = alpha_ranges(problem, point)
+    low, high = report.b_interval or (0.0, 0.0)
     width = ranges.high - ranges.low
     widest = int(data.rows[width.argmax()]) if width.any() else None
     return UniquenessReport(
-        title=optimum.report.title,
+        title=report.title,
         checks=(
             Condition("b", "its interval has width 0", high - low, 0.0),
             Condition("alpha", "every range has width 0", float(width.max()), 0.0, widest),
@@ -68,29 +84,32 @@ def uniqueness(solution: Solution) -> UniquenessReport:
         b_interval=(low, high),
         alpha_range=data.spread(np.column_stack([ranges.low, ranges.high])),
         on_margin=frozen(data.rows[ranges.on_margin]),
-        alpha=solution.alpha,
+        alpha=solution.alpha if is_built_in_svm(solution.formulation) else data.spread(point.alpha),
     )
 
 
-def exact(solution: Solution, decimal: bool = False) -> ExactSolution:
+def exact(solution: Answer, decimal: bool = False) -> ExactSolution:
     """The optimum in fractions, proved. ``decimal`` reads floats as decimals."""
-    form, data = _standard_form(solution, "exact"), solution.training_data()
-    reader, samples = Reader(decimal), data.samples
+    problem, factor = _standard_problem(solution, "exact")
+    form, data, reader = solution.formulation, problem.data, Reader(decimal)
+    samples, known = data.samples, is_built_in_svm(form)
     weight = reader.array("sample_weight", data.weight, _rows_of(samples.given_weight, data))
-    C, scale = _cost(form, data, weight.sum(), reader)
-    polynomial = _polynomial(data, reader)
-    try:
-        start = _finished(solution)
-    except NotCertified:
-        # Where float64 runs out, the exact pivots can still get there from a rough start.
-        start = solution
-    alpha = np.maximum(start.values["alpha"], 0)
+    if known:
+        C, scale = _cost(form, data, weight.sum(), reader)
+    else:
+        C, scale = (
+            None if problem.hard else reader.number("C", problem.C),
+            reader.number("scale", factor),
+        )
+    polynomial, (point, report) = _polynomial(data, reader), _finished(solution, problem)
+    # Where float64 runs out, the exact pivots can still get there from a rough start.
+    alpha = np.maximum(solution.values["alpha"] if known and not report.ok else point.alpha, 0)
     X = _small_enough(data, int(np.count_nonzero(alpha)) if polynomial else 0)
     X = reader.array("X", X, _rows_of(samples.given_inputs, data))
     upper = None if C is None else [C * share for share in weight]
-    problem = RationalSVM(X, data.y, upper, bool(form.fit_intercept), polynomial)
-    multipliers, b = solve_rational(problem, alpha, alpha >= form.problem_on(data).upper)
-    proof = prove(problem, multipliers, b, start.report.title, scale)
+    rational = RationalSVM(X, data.y, upper, problem.fit_intercept, polynomial)
+    multipliers, b = solve_rational(rational, alpha, alpha >= problem.upper)
+    proof = prove(rational, multipliers, b, report.title, scale)
     if not proof.ok:
         raise NotCertified(
             f"The rational point fails on {', '.join(proof.failed)}, so nothing is proved. "

@@ -1,53 +1,22 @@
-"""A solved problem: its values, its classifier and its certificate."""
+"""A solved problem, and the questions that go back to its data."""
 
-import copy
 import dataclasses
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
-from numpy.typing import NDArray
+from collections.abc import Mapping
+from typing import Any
 
 from cvxclass.core import threads
-from cvxclass.core.arrays import Floats, Indices, as_labels, as_weights, frozen
 from cvxclass.core.data import Data, Samples
-from cvxclass.engine.provenance import Provenance
-from cvxclass.kernels.functions import Expansion, Hyperplane, compact
+from cvxclass.engine import optimal_set
+from cvxclass.engine.answer import Answer
+from cvxclass.engine.formulated import read_samples
+from cvxclass.engine.recheck import recheck, stated_values
+from cvxclass.engine.statement import Statement
+from cvxclass.verify.exact import ExactSolution
 from cvxclass.verify.report import KKTReport
-
-if TYPE_CHECKING:
-    from cvxclass.engine.standardization import Standardization
-    from cvxclass.formulations.base import Formulation
-    from cvxclass.verify.exact import ExactSolution
-    from cvxclass.verify.uniqueness import UniquenessReport
+from cvxclass.verify.uniqueness import UniquenessReport
 
 
-@dataclass(frozen=True, eq=False)
-class Proposal:
-    """A solver's own answer, before the exact finish."""
-
-    function: Callable[[Any], Floats]
-    objective: float
-
-
-class _HandedOutAsCopy:
-    """A field whose readers get a copy, so that ``set_params`` on it cannot reach the owner."""
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self.name = name
-
-    def __get__(self, instance: Any, owner: type) -> "Formulation":
-        if instance is None:
-            raise AttributeError(self.name)  # Tells the dataclass that there is no default.
-        return copy.copy(vars(instance)[self.name])
-
-    def __set__(self, instance: Any, value: "Formulation") -> None:
-        vars(instance)[self.name] = value
-
-
-@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class Solution:
+class Solution(Answer):
     """What ``solve`` returns. It is immutable and can be pickled.
 
     ``solution["name"]`` gives any stated variable or multiplier. Arrays with a value per sample
@@ -65,152 +34,19 @@ class Solution:
         The training rows, or None for a solution from a saved file or a pickled estimator.
     """
 
-    formulation: _HandedOutAsCopy = _HandedOutAsCopy()
-    objective: float
-    solver: str
-    function: Callable[[Any], Floats]
-    #: By name, for the rows of ``provenance`` only. Those named in ``per_row`` have one per row.
-    values: Mapping[str, Any]
-    per_row: frozenset[str]
-    report: KKTReport
-    provenance: Provenance
-    data: Data | None
-    tol: float
-    proposal: Proposal | None = None
-    #: What else the formulation needs to judge the point again.
-    witness: Mapping[str, Any] = field(default_factory=dict)
+    @classmethod
+    def of(cls, answer: Answer) -> "Solution":
+        return cls(**{field.name: getattr(answer, field.name) for field in dataclasses.fields(cls)})
 
-    def __post_init__(self) -> None:
-        for value in (*self.values.values(), *vars(self.function).values()):
-            if isinstance(value, np.ndarray):
-                frozen(value)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self.__post_init__()
-
-    def __getitem__(self, name: str) -> Any:
-        values = self.values if name in self.values else self.formulation.stated_values(self, name)
-        if name not in values:
-            raise KeyError(f"This problem has no {name!r}. It has {', '.join(values)}.")
-        value = values[name]
-        if name in self.per_row and len(value) < self.provenance.n_samples:
-            value = np.zeros((self.provenance.n_samples, *value.shape[1:]))
-            value[self.provenance.rows] = values[name]
-            return frozen(value)
-        return float(value) if np.ndim(value) == 0 else value
-
-    def _attribute(self, name: str, reason: str = "") -> Any:
-        if name not in self.values:
-            reason = reason or f"It has {', '.join(self.values)}."
-            raise AttributeError(f"A solution of {self.formulation!r} has no {name}. {reason}")
-        return self[name]
-
-    @property
-    def w(self) -> Floats:
-        """The normal of the separating plane, for a linear kernel."""
-        if type(self.provenance.format.kernel).__name__ != "Linear":
-            raise AttributeError(
-                f"With {self.provenance.format.kernel!r}, w lies in the kernel's feature space. "
-                "Use .c, the coefficients of f = Σ c K(x, ·) + b, or decision_function."
-            )
-        # A dual may have a constraint named w or b, whose multiplier is not the classifier's.
-        if not isinstance(self.function, Hyperplane):
-            raise self._no_plane("w")
-        return self.function.w
-
-    @property
-    def b(self) -> float:
-        """The intercept: the midpoint of ``b_interval``, or 0 if none is fitted."""
-        if not isinstance(self.function, Hyperplane | Expansion):
-            raise self._no_plane("b")
-        b: Any = self.function.b + 0.0
-        return b if np.ndim(b) else float(b)
-
-    def _no_plane(self, name: str) -> AttributeError:
-        return AttributeError(
-            f"The classifier of {self.formulation!r} is not x·w + b, so it has no {name}. Use "
-            f"solution[name] for its values: {', '.join(self.values)}."
-        )
-
-    @property
-    def alpha(self) -> Floats:
-        """The multiplier of each row's margin constraint, on the C scale in every hinge form."""
-        return self._attribute("alpha")
-
-    @property
-    def c(self) -> Floats:
-        """The coefficients of f = Σ c K(x, ·) + b."""
-        return self._attribute("c")
-
-    @property
-    def xi(self) -> Floats:
-        """Each row's slack, max(0, 1 - y f)."""
-        return self._attribute("xi")
-
-    @property
-    def support(self) -> Indices:
-        """The sorted rows whose multiplier is positive."""
-        self._attribute("alpha", "Without margin multipliers there are no support vectors.")
-        alpha = self.alpha
-        return np.flatnonzero((alpha > 0).reshape(len(alpha), -1).any(axis=1))
-
-    @property
-    def margin(self) -> float:
-        """The width 2/|w| of the band between f = -1 and f = 1, in feature space."""
-        norm = getattr(self.report, "norm", None)
-        if norm is None:
-            w = self.function.w if isinstance(self.function, Hyperplane) else self._attribute("w")
-            norm = float(np.linalg.norm(w))
-        return 2 / norm if norm else np.inf
-
-    @property
-    def b_interval(self) -> tuple[float, float]:
-        """The least and the greatest optimal intercept."""
-        if (interval := getattr(self.report, "b_interval", None)) is None:
-            raise AttributeError(
-                f"A solution of {self.formulation!r} has no b_interval. Only the standard SVM "
-                "with an intercept reports one."
-            )
-        return interval
-
-    @property
-    def classes(self) -> NDArray[Any]:
-        """The labels, sorted. Of two, the later is +1."""
-        return self.provenance.classes
+    def _stated_values(self, name: str) -> Mapping[str, Any]:
+        return stated_values(self, name)
 
     @property
     def problem(self) -> Any:
         """A new ``cvxpy.Problem`` with this solution's values and dual values filled in."""
-        program = self.formulation.stated(self.training_data())
-        program.fill(self.formulation.stated_values(self))
+        program = Statement(self.formulation, self.training_data()).explicit.program
+        program.fill(stated_values(self))
         return program.problem
-
-    def decision_function(self, X: Any) -> Floats:
-        """f(x) for each row of X."""
-        with threads.cores():
-            inputs, scaling = self.provenance.format.validate(X), self.provenance.standardization
-            return scaling.evaluate(self.function, inputs) if scaling else self.function(inputs)
-
-    def predict(self, X: Any) -> NDArray[Any]:
-        """The later class where f > 0, else the earlier; with many classes, the best scoring.
-
-        It follows ``decision_function`` exactly, so rounding decides a row on the boundary.
-        """
-        scores = self.decision_function(X)
-        return self.classes[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)]
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of the rows, or of their weight, whose label is predicted."""
-        predicted = self.predict(X)
-        classes, labels = as_labels(y, len(predicted))
-        if not set(classes.tolist()) & set(self.classes.tolist()):
-            raise ValueError(
-                f"y has the labels {classes[:10].tolist()}, but the classes are "
-                f"{self.classes[:10].tolist()}. Pass labels of the same kind as in training."
-            )
-        right = predicted.astype(object) == classes.astype(object)[labels]
-        return float(np.average(right, weights=as_weights(sample_weight, len(right))))
 
     def kkt(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> KKTReport:
         """The certificate. Given the training data, it is computed again from that."""
@@ -218,10 +54,11 @@ class Solution:
 
     def uniqueness(
         self, X: Any = None, y: Any = None, sample_weight: Any = None
-    ) -> "UniquenessReport":
+    ) -> UniquenessReport:
         """Whether w, b and alpha are the only optimal ones, and each multiplier's range.
 
-        For the standard SVM. X and y are needed only if the solution was stored without them.
+        For the standard SVM, however it was stated. X and y are needed only if the solution was
+        stored without them.
 
         Examples
         --------
@@ -231,14 +68,12 @@ class Solution:
         >>> report.alpha_unique, report.alpha_range[0].round(9).tolist()
         (False, [0.0, 0.5])
         """
-        from cvxclass.engine.optimal_set import uniqueness
-
         with threads.cores():
-            return uniqueness(self if X is None else self.attached(X, y, sample_weight))
+            return optimal_set.uniqueness(self if X is None else self.attached(X, y, sample_weight))
 
     def exact(
         self, X: Any = None, y: Any = None, sample_weight: Any = None, *, decimal: bool = False
-    ) -> "ExactSolution":
+    ) -> ExactSolution:
         """The optimum in fractions, with every KKT condition verified in rational arithmetic.
 
         For the standard SVM with a linear or polynomial kernel, on small data. X and y are
@@ -254,39 +89,10 @@ class Solution:
         >>> proof.w, proof.b, proof.objective
         ((Fraction(2, 3),), Fraction(-1, 1), Fraction(2, 9))
         """
-        from cvxclass.engine.optimal_set import exact
-
         with threads.cores():
-            return exact(self if X is None else self.attached(X, y, sample_weight), decimal)
-
-    def training_data(self) -> Data:
-        """``data``, or an error that says how to supply it."""
-        if self.data is None:
-            raise ValueError(
-                "This solution was stored without its training data. "
-                "Call solution.attached(X, y) to supply it."
+            return optimal_set.exact(
+                self if X is None else self.attached(X, y, sample_weight), decimal
             )
-        return self.data
-
-    def detached(self, function: Any = None) -> "Solution":
-        """The solution with only what predicts, its values and the summary of its report."""
-        if self.data is None:
-            return self
-        return dataclasses.replace(
-            self,
-            function=compact([self.function])[0] if function is None else function,
-            report=self.report.summary(),
-            provenance=dataclasses.replace(
-                self.provenance, fingerprint=self.data.samples.fingerprint
-            ),
-            data=None,
-            proposal=None,
-        )
-
-    def trained_after(self, scaling: "Standardization | None") -> "Solution":
-        """The solution with a record of how its training rows were scaled."""
-        source = dataclasses.replace(self.provenance, standardization=scaling)
-        return dataclasses.replace(self, provenance=source)
 
     def attached(self, X: Any, y: Any, sample_weight: Any = None) -> "Solution":
         """The solution with its training data, which must be the same, and a fresh report."""
@@ -294,12 +100,14 @@ class Solution:
 
     def read_training_data(self, X: Any, y: Any, sample_weight: Any = None) -> Samples:
         """The rows as they were solved. The fingerprint tells whether they still need scaling."""
-        samples, source = self.formulation.samples(X, y, sample_weight), self.provenance
+        samples, source = read_samples(self.formulation, X, y, sample_weight), self.provenance
         if source.standardization is None or samples.fingerprint == source.fingerprint:
             return samples
         if samples.format.shape != source.format.shape:
             return samples
-        return self.formulation.samples(source.standardization(samples.inputs), y, sample_weight)
+        return read_samples(
+            self.formulation, source.standardization(samples.inputs), y, sample_weight
+        )
 
     def attached_to(self, samples: Samples, *, distrust: bool = False) -> "Solution":
         """As ``attached``, for data that has been read already.
@@ -307,9 +115,6 @@ class Solution:
         With ``distrust``, as for any solution from a file, the report also checks that the stored
         rows, values and decision function are the ones that it certifies.
         """
-        from cvxclass.engine.conic.portable import judged_here
-        from cvxclass.engine.stored import verified
-
         source = self.provenance
         known = source.fingerprint if self.data is None else self.data.samples.fingerprint
         if samples.fingerprint != known or len(samples) != source.n_samples:
@@ -321,15 +126,10 @@ class Solution:
             source.require_fit(samples)
         data = Data(samples, source.rows, source.labels, source.classes)
         solution = dataclasses.replace(self, data=data)
-        judge = verified if distrust or source.from_file else _judged_again
         with threads.cores():
-            return dataclasses.replace(solution, report=judged_here(judge, solution))
-
-    def __repr__(self) -> str:
-        return (
-            f"<Solution of {self.formulation!r}: objective {self.objective:.9g}, "
-            f"gap {self.report.gap:.1e}, {self.report.verdict.lower()}>"
-        )
+            return dataclasses.replace(
+                solution, report=recheck(solution, distrust or source.from_file)
+            )
 
 
 def only_solution(model: Any, taker: str) -> Solution:
@@ -348,7 +148,3 @@ def only_solution(model: Any, taker: str) -> Solution:
             "its solutions_, such as model.solutions_[0]."
         )
     return solutions[0]
-
-
-def _judged_again(solution: Solution) -> KKTReport:
-    return solution.formulation.judge_again(solution)

@@ -8,12 +8,9 @@ import numpy as np
 
 from cvxclass.core.arrays import dense
 from cvxclass.core.data import Data
-from cvxclass.engine.conic.answers import Statement
-from cvxclass.engine.solution import Solution
-from cvxclass.engine.svm_answers import Answer, point_of, solution_from
-from cvxclass.formulations.standard import is_standard
+from cvxclass.engine.answer import Answer
+from cvxclass.engine.formulated import is_built_in_form
 from cvxclass.kernels.functions import Expansion, Hyperplane
-from cvxclass.kernels.spaces import FeatureSpace
 from cvxclass.kernels.supplied import Precomputed
 from cvxclass.verify.report import Condition, KKTReport
 
@@ -38,21 +35,17 @@ class SavedReport(KKTReport):
         return f"NOT CHECKED, SAVED AS {'CERTIFIED' if self.claimed_ok else 'NOT CERTIFIED'}"
 
 
-def verified(solution: Solution) -> KKTReport:
-    """A new certificate, with conditions that tie it to the rows, values and function stored."""
-    form: Any = solution.formulation
-    data = solution.training_data()
+def verified(solution: Answer, rebuilt: Answer) -> KKTReport:
+    """The rebuilt answer's report, with conditions that tie it to the parts that were stored."""
+    form, data = solution.formulation, solution.training_data()
     rows = Condition("rows", "no row of its classes is left out", float(not _is_complete(data)), 0)
-    if is_standard(form):
-        problem = form.problem_on(data)
-        point = point_of(_recentred(solution), problem)
-        answer = Answer(point, solution.solver, solution.report.stages)
-        rebuilt = solution_from(form, problem, answer, solution.tol)
-    else:
-        rebuilt = _restated(solution)
     report, function, objective = rebuilt.report, rebuilt.function, rebuilt.objective
     # Beside w, the c of the RKHS form is any one of many.
-    loose = "c" if hasattr(form, "lam") and isinstance(function, Hyperplane) else None
+    loose = (
+        "c"
+        if is_built_in_form(form) and hasattr(form, "lam") and isinstance(function, Hyperplane)
+        else None
+    )
     values = {name: value for name, value in rebuilt.values.items() if name != loose}
     apart = {
         name: _apart(solution.values.get(name, np.nan), value, name in ("b", "xi", "surplus"))
@@ -72,22 +65,6 @@ def verified(solution: Solution) -> KKTReport:
             "the raw rows checks that record.",
         )
     return dataclasses.replace(report, checks=checks, notes=notes)
-
-
-def _restated(solution: Solution) -> Solution:
-    """The Solution that a stated problem makes of the stored variables and multipliers."""
-    form, stored = solution.formulation, solution.values
-    statement = Statement.of(form, solution.training_data()).centred()
-    program = statement.program
-    for name, variable in program.variables.items():
-        if name not in stored or np.shape(stored[name]) != variable.shape:
-            raise ValueError(
-                f"The solution holds no {name} of shape {variable.shape}, which {form!r} has on "
-                "this data. It belongs to another statement of the problem; solve it again."
-            )
-    values = {k: stored[k] for k in (*program.variables, *program.constraints) if k in stored}
-    values = statement.inward(values, statement.unrounded(solution))
-    return statement.solution(values, form.judge_again(solution), solution.solver, solution.tol)
 
 
 def _is_complete(data: Data) -> bool:
@@ -110,16 +87,6 @@ def _is_complete(data: Data) -> bool:
     return same and expected.classes.tolist() == own
 
 
-def _recentred(solution: Solution) -> Solution:
-    """The same function, measured from the centre that the certificate uses."""
-    function, space = solution.function, solution.training_data().samples.space
-    if not (isinstance(function, Hyperplane) and isinstance(space, FeatureSpace)):
-        return solution
-    ours, theirs = (0.0 if c is None else c for c in (space.centre, function.centre))
-    offset = function.offset + np.sum((ours - theirs) * function.w)
-    return dataclasses.replace(solution, function=space.hyperplane(function.w, offset))
-
-
 def _apart(stored: Any, true: Any, in_margins: bool = False) -> float:
     if stored is true:
         return 0.0
@@ -130,7 +97,7 @@ def _apart(stored: Any, true: Any, in_margins: bool = False) -> float:
         return float(np.nan_to_num(np.abs(stored - true).max() / size, nan=np.inf, posinf=np.inf))
 
 
-def _differ(solution: Solution, certified: Any) -> float:
+def _differ(solution: Answer, certified: Any) -> float:
     """The relative difference between the stored function and the certified one.
 
     Agreement on the training rows is not enough, since a function can hide a part that vanishes

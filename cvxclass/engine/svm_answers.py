@@ -1,17 +1,17 @@
 """Between the names of a built-in form and the points that the certificate judges."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from cvxclass.core.arrays import EPS, Floats, as_vector
 from cvxclass.core.data import Data
-from cvxclass.core.errors import NotCertified, NotSeparable
 from cvxclass.core.program import Program
+from cvxclass.engine.answer import Answer, Proposal
 from cvxclass.engine.classifiers import parts_of
-from cvxclass.engine.solution import Proposal, Provenance, Solution
+from cvxclass.engine.provenance import Provenance
 from cvxclass.kernels.functions import Hyperplane
 from cvxclass.kernels.spaces import FeatureSpace, KernelSpace
 from cvxclass.model.svm import SVM, Point
@@ -28,7 +28,7 @@ PER_ROW = frozenset({"alpha", "beta", "c", "mu", "surplus", "xi"})
 
 
 @dataclasses.dataclass(frozen=True)
-class Answer:
+class Proposed:
     """A point with its history, and its assessment if a solver has already had one made."""
 
     point: Point
@@ -44,7 +44,7 @@ class Answer:
 
 
 def judge(
-    form: "StandardForm", problem: SVM, answer: Answer, tol: float
+    form: "StandardForm", problem: SVM, answer: Proposed, tol: float
 ) -> tuple[BoundedReport, Assessment | None]:
     """The report on an answer."""
     title, scale = f"{form!r} on {problem.data.n:,} rows", form.objective_scale()
@@ -59,7 +59,7 @@ def judge(
     return svm_report(problem, assessment, title, scale=scale, **extras), assessment
 
 
-def solution_from(form: "StandardForm", problem: SVM, answer: Answer, tol: float) -> Solution:
+def answer_from(form: "StandardForm", problem: SVM, answer: Proposed, tol: float) -> Answer:
     """Judge an answer and name its parts."""
     data, point, scale = problem.data, answer.point, form.objective_scale()
     report, assessment = judge(form, problem, answer, tol)
@@ -83,7 +83,7 @@ def solution_from(form: "StandardForm", problem: SVM, answer: Answer, tol: float
     if problem.centred_on is not None:
         # The statement's b and c go with the centred Gram matrix; these go with the kernel.
         values |= {"b": float(function.b)} if point.c is None else parts_of(function, data)
-    return Solution(
+    return Answer(
         formulation=form,
         objective=report.dual if form.maximises else report.primal,
         solver=answer.solver,
@@ -136,16 +136,16 @@ def _centred(problem: SVM, point: Point) -> Point:
     return dataclasses.replace(point, offset=point.offset + space.centre @ w, offset_error=error)
 
 
-def adopt(form: "StandardForm", data: Data, program: Program) -> Solution:
+def adopt(form: "StandardForm", data: Data, program: Program) -> Answer:
     """The values in a program that the user solved."""
     problem, values, stats = form.problem_on(data), program.values(), program.problem.solver_stats
     solver = stats.solver_name if stats else "given"
     point = point_from_values(form, problem, values)
-    answer = Answer(point, solver, (f"{solver}, run by the caller",), raw=values)
-    return solution_from(form, problem, answer, DEFAULT_TOL)
+    answer = Proposed(point, solver, (f"{solver}, run by the caller",), raw=values)
+    return answer_from(form, problem, answer, DEFAULT_TOL)
 
 
-def point_of(solution: Solution, problem: SVM) -> Point:
+def point_of(solution: Answer, problem: SVM) -> Point:
     """A solution's point, for a problem on the same rows."""
     values, function = solution.values, solution.function
     alpha = solution.witness.get("alpha", values.get("alpha", problem.y * values["c"]))
@@ -157,14 +157,25 @@ def point_of(solution: Solution, problem: SVM) -> Point:
     return Point(alpha, values["b"] + problem.kernel_shift(alpha, c), None, c)
 
 
-def judge_again(form: "StandardForm", solution: Solution) -> BoundedReport:
-    """A new report on a solution's point."""
+def again(form: "StandardForm", solution: Answer) -> Answer:
+    """An earlier answer's point, judged anew."""
     problem = form.problem_on(solution.training_data())
-    answer = Answer(point_of(solution, problem), solution.solver, solution.report.stages)
-    return judge(form, problem, answer, solution.tol)[0]
+    point = point_of(_recentred(solution), problem)
+    proposed = Proposed(point, solution.solver, solution.report.stages)
+    return answer_from(form, problem, proposed, solution.tol)
 
 
-def stated_values(form: "StandardForm", solution: Solution, name: str | None) -> dict[str, Any]:
+def _recentred(solution: Answer) -> Answer:
+    """The same function, measured from the centre that the certificate uses."""
+    function, space = solution.function, solution.training_data().samples.space
+    if not (isinstance(function, Hyperplane) and isinstance(space, FeatureSpace)):
+        return solution
+    ours, theirs = (0.0 if c is None else c for c in (space.centre, function.centre))
+    offset = function.offset + np.sum((ours - theirs) * function.w)
+    return dataclasses.replace(solution, function=space.hyperplane(function.w, offset))
+
+
+def stated_values(form: "StandardForm", solution: Answer, name: str | None) -> dict[str, Any]:
     """The stored values, with those that only the stated problem needs."""
     values = dict(solution.values)
     if "w" in values and hasattr(form, "lam"):
@@ -173,11 +184,18 @@ def stated_values(form: "StandardForm", solution: Solution, name: str | None) ->
     if has_w and "w" not in values and name in (None, "w"):
         w = solution.training_data().X.T @ values["c"]
         values["w"] = np.zeros_like(w) if is_constant(solution.function) else w
+    if name is None and (problem := form.problem_on(solution.training_data())).centred_on:
+        # The statement's b goes with the centred Gram matrix.
+        values["b"] = point_of(solution, problem).offset
     return values
 
 
 def check(
-    form: "StandardForm", data: Data, given: dict[str, Any], options: Options
+    form: "StandardForm",
+    data: Data,
+    given: dict[str, Any],
+    options: Options,
+    best_alpha: Callable[[], tuple[Floats, str]],
 ) -> BoundedReport:
     """Judge a point from elsewhere, after supplying whatever it leaves out."""
     problem, notes = form.problem_on(data), []
@@ -185,7 +203,7 @@ def check(
     w = as_vector("w", given["w"], data.d, "feature") if "w" in given else None
     c, alpha = (_per_row(data, name, given) for name in ("c", "alpha"))
     if alpha is None:
-        alpha, source = _best_alpha(form, data)
+        alpha, source = best_alpha()
         notes.append(f"No multipliers were given, so the point is checked against {source}.")
     point, tol, assessment = Point(alpha, 0.0, w, c), options.tol or DEFAULT_TOL, None
     if c is not None and problem.centred_on is not None:
@@ -206,7 +224,7 @@ def check(
         else:
             offset = np.average(problem.y - values.f, weights=data.weight)
             point = dataclasses.replace(point, offset=float(offset))
-    answer = Answer(point, "given", (), assessment=assessment, notes=tuple(notes))
+    answer = Proposed(point, "given", (), assessment=assessment, notes=tuple(notes))
     return judge(form, problem, answer, tol)[0]
 
 
@@ -234,18 +252,3 @@ def _per_row(data: Data, name: str, given: dict[str, Any]) -> Floats | None:
             "of the problem, so set its entry to 0."
         )
     return values[data.rows]
-
-
-def _best_alpha(form: "StandardForm", data: Data) -> tuple[Floats, str]:
-    """The best multipliers that can be found, and words for what they are."""
-    try:
-        solution = form.solve_data(data, Options())
-    except NotSeparable:
-        return np.zeros(data.n), "zeros: the classes overlap, so no point has a hard margin"
-    except NotCertified as failure:
-        # Any multipliers give a true bound, so the best that were found will do.
-        if failure.solution is None:
-            return np.zeros(data.n), "zeros, since no solver found any"
-        alpha = data.y * failure.solution.values["c"]
-        return alpha, "the best that were found, which are not certified themselves"
-    return data.y * solution.values["c"], "optimal ones"

@@ -1,17 +1,17 @@
-"""Solving a built-in form: which route runs, and what happens when its answer fails."""
+"""The proposals of each solver for one of the four standard forms, with the exact finish."""
 
-import warnings
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from cvxclass.core.arrays import Floats, as_vector
 from cvxclass.core.data import Data
-from cvxclass.core.errors import NotCertified
 from cvxclass.core.program import Program
-from cvxclass.engine.solution import Proposal, Solution
-from cvxclass.engine.svm_answers import Answer, point_from_values, solution_from
+from cvxclass.engine.answer import Answer, Proposal
+from cvxclass.engine.formulated import is_built_in_svm
+from cvxclass.engine.statement import Statement
+from cvxclass.engine.svm_answers import Proposed, answer_from, point_from_values
 from cvxclass.engine.svm_constant import constant_if_optimal, constant_least_squares
 from cvxclass.engine.svm_finish import finish
 from cvxclass.kernels.spaces import FeatureSpace
@@ -20,13 +20,12 @@ from cvxclass.solvers import cvxpy_route, multipliers
 from cvxclass.solvers.finish import Iterate
 from cvxclass.solvers.least_squares import solve_least_squares
 from cvxclass.solvers.options import Budget, Options
-from cvxclass.solvers.progress import progress_bar
 from cvxclass.solvers.rescale import units_to_try
 from cvxclass.verify.overlap import refuse_conflicting_twins
 from cvxclass.verify.svm import (
     DEFAULT_TOL,
+    PRECISION_LIMIT,
     Assessment,
-    beyond_float64,
     least_floor,
     with_best_offset,
 )
@@ -34,117 +33,60 @@ from cvxclass.verify.svm import (
 if TYPE_CHECKING:
     from cvxclass.formulations.standard import StandardForm
 
-#: The largest problems that go to CVXPY by default; each takes it up to about a second.
-AUTOMATIC_KERNEL_ROWS = 400
-AUTOMATIC_LINEAR_WORK = 50_000_000
-#: How many times larger a problem may be when it matters that CVXPY solves it as stated.
-PRACTICAL_WORK = 30
 
-
-def work_for_cvxpy(data: Data) -> float:
-    """The problem's size, as a multiple of the largest that goes to CVXPY by default."""
-    space = data.samples.space
-    if not isinstance(space, FeatureSpace):
-        return (data.n / AUTOMATIC_KERNEL_ROWS) ** 3
-    if cvxpy_route.stated_entries(data) > cvxpy_route.MAX_ENTRIES:
-        return np.inf
-    if data.wide:
-        # The problem is stated on n axes, and finding them is quick beside solving it.
-        return data.n**2 * (data.n + 100 + space.Z.shape[1] / 200) / AUTOMATIC_LINEAR_WORK
-    inner = min(data.n, space.Z.shape[1])
-    return cvxpy_route.stated_entries(data) * (inner + 100) / AUTOMATIC_LINEAR_WORK
-
-
-def practical_for_cvxpy(data: Data) -> bool:
-    """Whether CVXPY would solve each form in about half a minute or less."""
-    return work_for_cvxpy(data) <= PRACTICAL_WORK
-
-
-def automatic(form: "StandardForm", data: Data) -> tuple[str, str]:
-    """The solver to try first, and the reason. It depends only on the size and the kernel."""
-    if work_for_cvxpy(data) <= 1:
-        return cvxpy_route.DEFAULT_SOLVER, "the stated problem is small enough to solve quickly"
-    return "native", "CVXPY would take about a second or more at this size"
-
-
-def solve(form: "StandardForm", data: Data, options: Options) -> Solution:
-    """The first answer that is certified."""
-    if options.solver not in (None, "native"):
-        if not callable(options.solver):
-            cvxpy_route.require_installed(options.solver)
-            cvxpy_route.require_statable(data, 'Use solver="native", or leave solver out.')
-        if options.warm_start is not None:
-            raise ValueError('Only the native solvers take a warm start. Use solver="native".')
-    problem, budget, tol = form.problem_on(data), Budget(options), options.tol or DEFAULT_TOL
+def answers(
+    statement: Statement, solver: Any, options: Options, budget: Budget
+) -> Iterator[Answer]:
+    """The verdict on each of a solver's proposals in turn."""
+    form = statement.formulation
+    problem = form.problem_on(statement.data)
+    if solver != "native" and not callable(solver):
+        cvxpy_route.require_statable(statement.data, 'Use solver="native", or leave solver out.')
     if problem.hard and not isinstance(problem.space, FeatureSpace):
         refuse_conflicting_twins(problem)
-    best: Solution | None = None
-    with progress_bar(options.progress, tol) as bar:
-        budget.watcher = bar.watcher(0)
-        for answer in _answers(form, problem, options, budget):
-            solution = solution_from(form, problem, answer, tol)
-            if solution.report.ok:
-                return solution
-            if best is None or not abs(best.report.gap) <= abs(solution.report.gap):
-                best = solution
-            if budget.exhausted:
-                warn_cut_short(budget.exhausted, best.report.gap)
-            if budget.exhausted or not options.finish:
-                return best
-            dual = solution.report.dual / form.objective_scale()
-            if form.hinge and answer.solver == "native" and beyond_float64(problem, dual, tol):
-                break
-    raise not_certified(best, options.solver)
+    for proposed in _proposals(form, problem, solver, options, budget):
+        yield answer_from(form, problem, proposed, options.tol or DEFAULT_TOL)
 
 
-def _answers(
-    form: "StandardForm", problem: SVM, options: Options, budget: Budget
-) -> Iterator[Answer]:
-    if options.solver is not None:
-        solvers = [options.solver]
+def _proposals(
+    form: "StandardForm", problem: SVM, solver: Any, options: Options, budget: Budget
+) -> Iterator[Proposed]:
+    if callable(solver):
+        yield _by_function(form, problem, options, budget)
+    elif solver != "native" and not options.finish:
+        yield _unfinished(form, problem, solver, options, budget)
+    elif solver != "native":
+        yield from _by_cvxpy(form, problem, solver, options, budget)
+    elif not form.hinge:
+        yield Proposed(_least_squares(problem), "native", ("closed form",))
     else:
-        first = "native" if options.warm_start is not None else automatic(form, problem.data)[0]
-        second = "native" if first != "native" else cvxpy_route.DEFAULT_SOLVER
-        affordable = second == "native" or practical_for_cvxpy(problem.data)
-        solvers = [first, second][: 1 + affordable]
-    for solver in solvers:
-        if callable(solver):
-            yield _by_function(form, problem, options, budget)
-        elif solver != "native" and not options.finish:
-            yield _unfinished(form, problem, solver, options, budget)
-        elif solver != "native":
-            yield from _by_cvxpy(form, problem, solver, options, budget)
-        elif not form.hinge:
-            yield Answer(_least_squares(problem), "native", ("closed form",))
-        else:
-            from cvxclass.engine.svm_native import solve_native
+        from cvxclass.engine.svm_native import solve_native
 
-            start = warm_alpha(options.warm_start, problem)
-            found = solve_native(problem, options, budget, start)
-            yield Answer(found.point, "native", found.stages, assessment=found.assessment)
+        found = solve_native(problem, options, budget, warm_alpha(options.warm_start, problem))
+        yield Proposed(found.point, "native", found.stages, assessment=found.assessment)
 
 
 def _unfinished(
     form: "StandardForm", problem: SVM, solver: str, options: Options, budget: Budget
-) -> Answer:
+) -> Proposed:
     """A solver's own answer to the statement, in the user's units."""
-    run = cvxpy_route.run(form.stated(problem.data), solver, options.solver_options or {}, budget)
+    run = cvxpy_route.run(form.state(problem.data), solver, options.solver_options or {}, budget)
     if run.values:
         point = point_from_values(form, problem, run.values)
-        return Answer(point, solver, (run.stage,), raw=run.values)
+        return Proposed(point, solver, (run.stage,), raw=run.values)
     if problem.hard and not budget.exhausted:
         _require_separable(problem, options.tol or DEFAULT_TOL)
     return _no_point(problem, solver, (run.stage,))
 
 
-def _no_point(problem: SVM, solver: str, stages: tuple[str, ...]) -> Answer:
+def _no_point(problem: SVM, solver: str, stages: tuple[str, ...]) -> Proposed:
     note = f"{solver} gave no point, so the one that is judged here is zero."
-    return Answer(Point(np.zeros(len(problem.y)), 0.0), solver, stages, notes=(note,))
+    return Proposed(Point(np.zeros(len(problem.y)), 0.0), solver, stages, notes=(note,))
 
 
 def _by_cvxpy(
     form: "StandardForm", problem: SVM, solver: str, options: Options, budget: Budget
-) -> Iterator[Answer]:
+) -> Iterator[Proposed]:
     data, tol = problem.data, options.tol or DEFAULT_TOL
     settings = options.solver_options or cvxpy_route.BEFORE_FINISH.get(solver, {})
     n = float(data.weight.sum())
@@ -171,16 +113,16 @@ def _by_cvxpy(
         proposal = Proposal(problem.function(raw), objective)
         stages = (*failures, f"{run.stage}, in units of {unit:.3g}")
         if budget.exhausted:
-            yield Answer(raw, solver, stages)
+            yield Proposed(raw, solver, stages)
         elif not form.hinge:
             stages += ("exact finish: the linear system of the optimality conditions",)
-            yield Answer(_least_squares(problem), solver, stages, proposal)
+            yield Proposed(_least_squares(problem), solver, stages, proposal)
         else:
             found, stage = _finished(problem, raw.alpha, tol, budget)
-            yield Answer(found.point, solver, (*stages, stage), proposal, found)
+            yield Proposed(found.point, solver, (*stages, stage), proposal, found)
 
 
-def _by_function(form: "StandardForm", problem: SVM, options: Options, budget: Budget) -> Answer:
+def _by_function(form: "StandardForm", problem: SVM, options: Options, budget: Budget) -> Proposed:
     """The multipliers that the user's own solver proposes."""
     if not form.hinge:
         raise ValueError("A function as solver is for the hinge loss. Leave solver out.")
@@ -189,9 +131,9 @@ def _by_function(form: "StandardForm", problem: SVM, options: Options, budget: B
     proposed = options.solver(form.problem_on(problem.data))
     alpha = as_vector(f"The result of {name}", proposed, len(problem.y), "row")
     if not options.finish:
-        return Answer(with_best_offset(problem, Point(alpha, 0.0)), name, (name,))
+        return Proposed(with_best_offset(problem, Point(alpha, 0.0)), name, (name,))
     found, stage = _finished(problem, alpha, options.tol or DEFAULT_TOL, budget)
-    return Answer(found.point, name, (name, stage), assessment=found)
+    return Proposed(found.point, name, (name, stage), assessment=found)
 
 
 def _least_squares(problem: SVM) -> Point:
@@ -209,7 +151,7 @@ def _finished(problem: SVM, alpha: Floats, tol: float, budget: Budget) -> tuple[
 
 def _on_C_scale(form: "StandardForm", data: Data) -> Program:
     """The stated problem, over 2λ if it is a mean loss, which can be below a solver's tolerance."""
-    program, scale = form.stated(data), form.objective_scale()
+    program, scale = form.state(data), form.objective_scale()
     return program if scale == 1 else Program(program.objective / scale, **program.constraints)
 
 
@@ -223,12 +165,12 @@ def warm_alpha(start: Any, problem: SVM) -> Floats | None:
     if start is None:
         return None
     data = problem.data
-    if isinstance(start, bool) or (isinstance(start, Solution) and "alpha" not in start.values):
+    if isinstance(start, bool) or (isinstance(start, Answer) and "alpha" not in start.values):
         raise ValueError(
             "warm_start must be an earlier solution that has multipliers alpha, or those "
             f"multipliers, not {start!r}. Leave it out to start from zero."
         )
-    if not isinstance(start, Solution):
+    if not isinstance(start, Answer):
         return as_vector("warm_start", start, len(data.samples))[data.rows]
     alpha = as_vector("warm_start", start.alpha, len(data.samples))[data.rows]
     if problem.hard or "mu" not in start.values:
@@ -236,32 +178,18 @@ def warm_alpha(start: Any, problem: SVM) -> Floats | None:
     return np.where((start["mu"][data.rows] == 0) & (alpha > 0), problem.upper, alpha)
 
 
-def warn_cut_short(limit: str, gap: float) -> None:
-    """Tell the user that their own limit stopped the solver."""
-    from sklearn.exceptions import ConvergenceWarning
-
-    message = f"Stopped by {limit} at a gap of {gap:.1e}, not certified. Raise or remove {limit}."
-    warnings.warn(message, ConvergenceWarning, stacklevel=5)
+def floor_at_optimum(best: Answer) -> float:
+    """The rounding floor of an answer, or for an SVM the larger one that its dual value proves."""
+    return max(getattr(best.report, "floor", 0.0), min(_proven_floor(best), 1.0))
 
 
-def not_certified(best: Solution | None, solver: str | None) -> NotCertified:
-    """The error for a problem on which every route failed."""
-    if best is None:
-        return NotCertified(
-            f"{solver or 'The solver'} gave no point in any of the units tried. "
-            'Leave solver out, or use solver="native".'
-        )
-    form, report = cast("StandardForm", best.formulation), best.report
-    floor = getattr(report, "floor", 0.0)
-    if form.hinge:
-        problem, dual = form.problem_on(best.training_data()), report.dual / form.objective_scale()
-        floor = max(floor, min(least_floor(problem, dual), 1.0))
-    if floor > 1e-7:
-        cause = f"float64 runs out: rounding alone leaves {floor:.1e} of the gap undecided"
-    else:
-        cause = f"the best one fails on {', '.join(report.failed)}, at a gap of {report.gap:.1e}"
-    return NotCertified(
-        f"No answer to {report.title} could be certified: {cause}. Scale the features, lower C, "
-        "or accept a larger tol. The best answer is in .solution.",
-        best,
-    )
+def is_hopeless(best: Answer) -> bool:
+    """Whether rounding would leave even the optimum uncertified, whichever solver found it."""
+    return _proven_floor(best) > max(PRECISION_LIMIT, best.tol)
+
+
+def _proven_floor(best: Answer) -> float:
+    if not is_built_in_svm(form := best.formulation):
+        return 0.0
+    problem = form.problem_on(best.training_data())
+    return least_floor(problem, best.report.dual / form.objective_scale())

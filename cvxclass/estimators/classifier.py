@@ -12,6 +12,9 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from cvxclass.core import threads
 from cvxclass.core.arrays import Floats, as_labels, require_unmasked, track_column_labels, unrounded
 from cvxclass.core.data import Data, Samples
+from cvxclass.engine.formulated import (
+    read_samples,
+)
 from cvxclass.engine.solution import Solution
 from cvxclass.estimators.ensemble import Ensemble, solve_ensemble
 from cvxclass.estimators.schemes import Jointly, choose_scheme
@@ -138,7 +141,7 @@ class FormulationClassifier(ClassifierMixin, BaseEstimator):
         return self._ensemble.report(self._samples_as_fitted(X, y, sample_weight))
 
     def _samples_as_fitted(self, X: Any, y: Any, sample_weight: Any) -> Samples:
-        return self._ensemble.formulation.samples(X, y, sample_weight)
+        return read_samples(self._ensemble.formulation, X, y, sample_weight)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_ensemble")
@@ -208,7 +211,7 @@ class Classifier(FormulationClassifier):
                 "formulation must be a Formulation, such as cc.SoftMarginPrimal(C=1.0), "
                 f"not {self.formulation!r}."
             )
-        return copy.copy(self.formulation), self.formulation.samples(X, y, sample_weight)
+        return copy.copy(self.formulation), read_samples(self.formulation, X, y, sample_weight)
 
     def _options(self) -> Options:
         names = ("solver", "solver_options", "tol", "max_iter", "time_limit", "n_jobs")

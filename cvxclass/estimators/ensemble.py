@@ -11,13 +11,16 @@ import numpy as np
 from cvxclass.core import threads
 from cvxclass.core.arrays import Indices
 from cvxclass.core.data import Data, Samples
-from cvxclass.engine import svm_routes as standard_routes
+from cvxclass.engine.formulated import (
+    is_built_in_svm,
+)
 from cvxclass.engine.solution import Solution
-from cvxclass.engine.svm_answers import Answer, solution_from
+from cvxclass.engine.solve import not_certified, solve, warn_cut_short
+from cvxclass.engine.svm_answers import Proposed, answer_from
+from cvxclass.engine.svm_routes import warm_alpha
 from cvxclass.estimators.prediction import Predictor, build_predictor
 from cvxclass.estimators.schemes import Scheme
 from cvxclass.formulations.base import Formulation
-from cvxclass.formulations.standard import is_standard_svm
 from cvxclass.kernels.functions import Expansion, compact
 from cvxclass.kernels.spaces import KernelSpace
 from cvxclass.solvers import workers
@@ -99,7 +102,7 @@ class NativeEnsemble(Ensemble):
         self.training, starts = data, None
         if earlier is not None:
             problems = (form.problem_on(rows_of(p)) for p in range(count))
-            starts = list(map(standard_routes.warm_alpha, earlier.solutions, problems))
+            starts = list(map(warm_alpha, earlier.solutions, problems))
         with progress_bar(options.progress, self.tol, count) as progress:
             solver = BatchSolver(
                 data, scheme.sides, rows_of, form.C, form.fit_intercept, options, progress,
@@ -112,7 +115,7 @@ class NativeEnsemble(Ensemble):
         self.certified = not failed
         if failed:
             gap = max(self.outcomes[p].assessment.gap[self.outcomes[p].part] for p in failed)
-            standard_routes.warn_cut_short(str(self.outcomes[failed[0]].cut_short), gap)
+            warn_cut_short(str(self.outcomes[failed[0]].cut_short), gap)
 
     @cached_property
     def solutions(self) -> list[Solution]:  # type: ignore[override]
@@ -135,21 +138,21 @@ class NativeEnsemble(Ensemble):
 
     def _refusal(self, p: int, outcome: "BinaryFit") -> Exception:
         best = self._solution(p, outcome, self._function(outcome))
-        return standard_routes.not_certified(best, "native")
+        return not_certified(best, "native")
 
     def _solution(self, p: int, outcome: "BinaryFit", function: Any) -> Solution:
         form: Any = self.formulation
         problem = form.problem_on(self.scheme.rows_of(self.training, p))
         # A batch is judged through the Gram matrix; the report on a w is made from the features.
         batched_w = outcome.point.w is not None and outcome.assessment.values.w is None
-        answer = Answer(
+        answer = Proposed(
             outcome.point,
             "native",
             outcome.stages,
             assessment=None if batched_w else outcome.assessment,
             index=0 if batched_w else outcome.part,
         )
-        solution = solution_from(form, problem, answer, self.tol)
+        solution = Solution.of(answer_from(form, problem, answer, self.tol))
         # A pair's own copy of its rows is rebuilt on demand, not kept.
         vars(problem.data).pop("space", None)
         return dataclasses.replace(solution, function=function)
@@ -166,7 +169,7 @@ def solve_ensemble(
     count = len(scheme.sides)
     away = count > 1 and threads.on_cluster()
     plain_C = isinstance(getattr(formulation, "C", None), int | float | np.number)
-    if is_standard_svm(formulation) and options.solver == "native" and plain_C and not away:
+    if is_built_in_svm(formulation) and options.solver == "native" and plain_C and not away:
         return NativeEnsemble(formulation, data, scheme, options, earlier)
     ensemble = Ensemble(formulation, data, scheme)
     parts = [scheme.rows_of(data, p) for p in range(count)]
@@ -191,7 +194,7 @@ def _solve_one(
 ) -> Solution:
     left = options.time_limit and max(deadline - time.time(), 1e-9)
     options = dataclasses.replace(options, warm_start=start, time_limit=left)
-    return formulation.settled(data).solve_data(data, options)
+    return solve(formulation, data, options)
 
 
 def _solve_elsewhere(

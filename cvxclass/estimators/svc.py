@@ -10,12 +10,15 @@ from sklearn.utils.validation import check_is_fitted
 from cvxclass.core.arrays import Floats, Indices, frozen
 from cvxclass.core.data import Data, Samples
 from cvxclass.core.parameters import require_choice, require_count, require_positive
+from cvxclass.engine.formulated import (
+    read_samples,
+)
 from cvxclass.estimators.classifier import FormulationClassifier
 from cvxclass.estimators.ensemble import Ensemble
 from cvxclass.estimators.libsvm_layout import Layout, libsvm_layout
 from cvxclass.estimators.svc_inputs import class_weights, named_kernel, scale_gamma
 from cvxclass.formulations.base import Formulation
-from cvxclass.formulations.dual import WolfeDual
+from cvxclass.formulations.standard import WolfeDual
 from cvxclass.kernels.standard import Linear
 from cvxclass.kernels.supplied import Precomputed
 from cvxclass.solvers.options import Options
@@ -167,7 +170,7 @@ class SVC(FormulationClassifier):
     def _prepare(self, X: Any, y: Any, sample_weight: Any) -> tuple[Formulation, Samples]:
         kernel = named_kernel(self.kernel, self.degree, 1.0, self.coef0)
         dual = WolfeDual(self.C, kernel, self.fit_intercept)
-        samples = dual.samples(X, y, sample_weight)
+        samples = read_samples(dual, X, y, sample_weight)
         if isinstance(self.kernel, str) and hasattr(kernel, "gamma"):
             gamma: Any = 1 / samples.inputs.shape[1] if self.gamma == "auto" else self.gamma
             gamma = scale_gamma(samples.inputs, samples.weight) if gamma == "scale" else gamma

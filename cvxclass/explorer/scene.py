@@ -13,7 +13,7 @@ from cvxclass.core.errors import CvxclassError, NotSeparable
 from cvxclass.engine.scales import lam_from_C
 from cvxclass.engine.solution import Solution
 from cvxclass.explorer.samples import VIEW, Points
-from cvxclass.formulations.dual import WolfeDual
+from cvxclass.formulations.standard import WolfeDual
 from cvxclass.plot import style
 from cvxclass.plot.embedding import DRAWING, figure_address, statement
 

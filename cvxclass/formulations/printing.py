@@ -15,6 +15,7 @@ import numpy as np
 from cvxclass.core.data import Data, Samples
 from cvxclass.core.parameters import is_number
 from cvxclass.core.program import Program
+from cvxclass.engine.formulated import settled
 from cvxclass.formulations.mathematics import Mathematics, latex_text
 from cvxclass.formulations.notation import ATOM, FIRST_WORD, Notation, number
 from cvxclass.kernels.standard import RBF, Linear
@@ -64,9 +65,9 @@ def describe(formulation: "Formulation", *, lagrangian: bool = False) -> Mathema
 
 def _describe(formulation: "Formulation", width: int, step: int, lagrangian: bool) -> Mathematics:
     data, other_data = _rows(formulation, 17, width), _rows(formulation, 19, width + step)
-    settled = formulation.settled(data)
-    parameters = {k: v for k, v in settled.get_params().items() if "__" not in k}
-    program, other = settled.state(data), _varied(settled, other_data, parameters)
+    private = settled(formulation, data)
+    parameters = {k: v for k, v in private.get_params().items() if "__" not in k}
+    program, other = private.state(data), _varied(private, other_data, parameters)
 
     numbers: list[float] = []
     other_numbers: list[float] = []
@@ -95,11 +96,11 @@ def _rows(formulation: "Formulation", n: int, d: int) -> Data:
 
 def _varied(formulation: "Formulation", data: Data, parameters: dict[str, Any]) -> "Formulation":
     """A copy in which each number that may be fractional is changed by a factor of its own."""
-    other = formulation.settled(data)
+    other = settled(formulation, data)
     for k, (name, value) in enumerate(parameters.items()):
         if is_number(value):
             try:
-                trial = other.settled(data).set_params(
+                trial = settled(other, data).set_params(
                     **{name: value * (1 - 0.1 / math.pi ** (k + 1))}
                 )
                 trial.state(data)

@@ -1,53 +1,30 @@
-"""What the forms of the standard problem share: switching between them, and their own solvers."""
+"""The standard SVM in its four forms, and the maps between them."""
 
 import dataclasses
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
 from cvxclass.core.data import Data
-from cvxclass.core.parameters import require_positive
+from cvxclass.core.parameters import require_choice, require_positive
 from cvxclass.core.program import Program
-from cvxclass.engine import svm_answers as standard_answers
-from cvxclass.engine import svm_routes as standard_routes
-from cvxclass.engine.scales import AwaitingN, other_scale, same_scale
-from cvxclass.engine.solution import Solution
+from cvxclass.engine.classifiers import expansion
+from cvxclass.engine.formulated import is_built_in_form, is_built_in_svm
+from cvxclass.engine.scales import AwaitingN, lam_from_C, other_scale, same_scale
 from cvxclass.formulations.base import Formulation
 from cvxclass.formulations.mathematics import Mathematics
+from cvxclass.kernels.spaces import FeatureSpace
 from cvxclass.kernels.standard import Linear
 from cvxclass.kernels.supplied import as_kernel
 from cvxclass.model.svm import SVM
-from cvxclass.solvers.cvxpy_route import require_statable
-from cvxclass.solvers.options import Options
-from cvxclass.verify.report import KKTReport
-
-Method = TypeVar("Method", bound=Callable[..., Program])
-_BUILT_IN_STATEMENTS: set[Callable[..., Program]] = set()
-
-
-def as_stated(state: Method) -> Method:
-    """Record a ``state`` method as one that the native solvers and certificate assume."""
-    _BUILT_IN_STATEMENTS.add(state)
-    return state
-
-
-def is_standard(formulation: Any) -> bool:
-    """Whether this is a built-in form, unchanged. Only then may anything assume its structure."""
-    state = getattr(getattr(formulation, "state", None), "__func__", None)
-    return state in _BUILT_IN_STATEMENTS
-
-
-def is_standard_svm(formulation: Any) -> bool:
-    """Whether this is the standard SVM: a built-in form, unchanged, with the hinge loss."""
-    return is_standard(formulation) and formulation.hinge
 
 
 @dataclass(repr=False)
 class StandardForm(Formulation):
-    """Base of the built-in forms. A subclass that overrides ``state`` is a general problem."""
+    """Base of the four forms. Their problem is known, and any subclass's is read from ``state``."""
 
     maximises: ClassVar[bool] = False
 
@@ -67,8 +44,6 @@ class StandardForm(Formulation):
 
     def primal(self, n: float | None = None) -> Formulation:
         """The primal problem. From RKHS, C = 1/(2λn); without n, N comes from the data."""
-        from cvxclass.formulations.primal import HardMarginPrimal, SoftMarginPrimal
-
         C = self._cost_for("primal", n)
         if math.inf == C:
             return HardMarginPrimal(self.kernel, self.fit_intercept)
@@ -76,17 +51,13 @@ class StandardForm(Formulation):
 
     def dual(self, n: float | None = None) -> Formulation:
         """The Wolfe dual. From RKHS, C = 1/(2λn); without n, N comes from the data."""
-        from cvxclass.formulations.dual import WolfeDual
-
-        if not is_standard_svm(self):
+        if not is_built_in_svm(self):
             return super().dual(n)
         return WolfeDual(self._cost_for("dual", n), self.kernel, self.fit_intercept)
 
     def rkhs(self, n: float | None = None) -> Formulation:
         """The RKHS problem at λ = 1/(2Cn); without n, N comes from the data."""
-        from cvxclass.formulations.rkhs import RKHS
-
-        if is_standard(self) and isinstance(self, RKHS):
+        if is_built_in_form(self) and isinstance(self, RKHS):
             return dataclasses.replace(self, lam=same_scale(self.lam, n))
         if math.inf == (C := self._cost_for("RKHS", None)):
             raise ValueError(
@@ -95,14 +66,8 @@ class StandardForm(Formulation):
             )
         return RKHS(other_scale(C, n), "hinge", self.kernel, self.fit_intercept)
 
-    def route(self, X: Any, y: Any, sample_weight: Any = None) -> str:
-        """The solver that ``solve`` would try first on this data, and why."""
-        if not is_standard(self):
-            return "CLARABEL, because only the unchanged built-in forms have native solvers"
-        return ", because ".join(standard_routes.automatic(self, self.read(X, y, sample_weight)))
-
     def _cost_for(self, form: str, n: float | None) -> Any:
-        if not is_standard(self):
+        if not is_built_in_form(self):
             raise ValueError(
                 f"{type(self).__name__} states its own problem, so the standard {form} form is not "
                 "the same problem. Use .dual() for its automatic dual."
@@ -153,44 +118,7 @@ class StandardForm(Formulation):
         raise NotImplementedError
 
     def mathematics(self) -> Mathematics | None:
-        return self.slide() if is_standard(self) else super().mathematics()
-
-    def has_free_intercept(self) -> bool:
-        return bool(self.fit_intercept) and is_standard(self)
-
-    def stated(self, data: Data) -> Program:
-        if is_standard(self):
-            require_statable(data, 'Use solver="native", or leave solver out.')
-        return super().stated(data)
-
-    def solve_data(self, data: Data, options: Options) -> Solution:
-        if is_standard(self):
-            return standard_routes.solve(self, data, options)
-        return super().solve_data(data, options)
-
-    def check_data(self, data: Data, given: dict[str, Any], options: Options) -> KKTReport:
-        if is_standard(self):
-            return standard_answers.check(self, data, given, options)
-        return super().check_data(data, given, options)
-
-    def adopt(self, data: Data, program: Program) -> Solution:
-        if is_standard(self):
-            return standard_answers.adopt(self, data, program)
-        return super().adopt(data, program)
-
-    def judge_again(self, solution: Solution) -> KKTReport:
-        if is_standard(self):
-            return standard_answers.judge_again(self, solution)
-        return super().judge_again(solution)
-
-    def stated_values(self, solution: Solution, name: str | None = None) -> Mapping[str, Any]:
-        if not is_standard(self):
-            return super().stated_values(solution, name)
-        values = standard_answers.stated_values(self, solution, name)
-        if name is None and (problem := self.problem_on(solution.training_data())).centred_on:
-            # The statement's b goes with the centred Gram matrix.
-            values["b"] = standard_answers.point_of(solution, problem).offset
-        return values
+        return self.slide() if is_built_in_form(self) else super().mathematics()
 
     def __repr__(self) -> str:
         quiet = {"kernel": self.is_linear, "fit_intercept": self.fit_intercept, "loss": self.hinge}
@@ -201,3 +129,261 @@ class StandardForm(Formulation):
             f"{k}={v:.12g}" if isinstance(v, float) else f"{k}={v!r}" for k, v in shown.items()
         ]
         return f"{type(self).__name__}({', '.join(texts)})"
+
+
+@dataclass(repr=False)
+class HardMarginPrimal(StandardForm):
+    """The widest margin that no row enters.
+
+    ::
+
+        minimize    ½‖w‖²
+        subject to  yᵢ(xᵢ·w + b) ≥ 1    [alpha]
+
+    Parameters
+    ----------
+    kernel
+        With a kernel, x stands for a row's coordinates in its feature space.
+    fit_intercept
+        False fixes b at 0.
+
+    Examples
+    --------
+    >>> solution = HardMarginPrimal().solve([[-4], [4]], ["no", "yes"])
+    >>> solution.w.round(9).tolist(), round(solution.margin, 9)
+    ([0.25], 8.0)
+    """
+
+    kernel: Any = field(default_factory=Linear)
+    fit_intercept: bool = True
+
+    _is_known = True
+
+    C: ClassVar[float] = math.inf
+
+    def state(self, data: Data) -> Program:
+        import cvxpy as cp
+
+        w, b = cp.Variable(data.d, name="w"), self.intercept()
+        return Program(
+            cp.Minimize(cp.sum_squares(w) / 2),
+            alpha=cp.multiply(data.y, data.X @ w + b) >= 1,
+        )
+
+    def slide(self) -> Mathematics:
+        margin = ("alpha", f"{_margin(self)} ≥ 1")
+        return Mathematics("minimize", self.with_b("w"), "½‖w‖²", [margin], _where(self))
+
+
+@dataclass(repr=False)
+class SoftMarginPrimal(StandardForm):
+    """A wide margin, at a price of C for each unit by which a row falls short of it.
+
+    ::
+
+        minimize    ½‖w‖² + C Σ ξᵢ
+        subject to  yᵢ(xᵢ·w + b) ≥ 1 − ξᵢ    [alpha]
+                    ξᵢ ≥ 0                   [mu]
+
+    Parameters
+    ----------
+    C
+        The price of slack. A row's weight multiplies it.
+    kernel
+        With a kernel, x stands for a row's coordinates in its feature space.
+    fit_intercept
+        False fixes b at 0.
+
+    Examples
+    --------
+    >>> solution = SoftMarginPrimal(C=0.1).solve([[-1], [1]], [-1, 1])
+    >>> solution.w.round(9).tolist(), [round(b, 9) for b in solution.b_interval]
+    ([0.2], [-0.8, 0.8])
+    """
+
+    C: float = 1.0
+    kernel: Any = field(default_factory=Linear)
+    fit_intercept: bool = True
+
+    _is_known = True
+
+    def validate(self) -> None:
+        super().validate()
+        if math.inf == self.C:
+            raise ValueError("C must be finite in the soft margin. Use cc.HardMarginPrimal().")
+
+    def state(self, data: Data) -> Program:
+        import cvxpy as cp
+
+        w, b = cp.Variable(data.d, name="w"), self.intercept()
+        xi = cp.Variable(data.n, name="xi")
+        return Program(
+            cp.Minimize(cp.sum_squares(w) / 2 + self.C * data.weight @ xi),
+            alpha=cp.multiply(data.y, data.X @ w + b) >= 1 - xi,
+            mu=xi >= 0,
+        )
+
+    def slide(self) -> Mathematics:
+        constraints = [("alpha", f"{_margin(self)} ≥ 1 − ξᵢ"), ("mu", "ξᵢ ≥ 0")]
+        variables = self.with_b("w") + ", ξ"
+        return Mathematics("minimize", variables, "½‖w‖² + C Σᵢ ξᵢ", constraints, _where(self))
+
+
+def _margin(form: StandardForm) -> str:
+    product = "xᵢ·w" if form.is_linear else "φ(xᵢ)·w"
+    return f"yᵢ({product} + b)" if form.fit_intercept else f"yᵢ {product}"
+
+
+def _where(form: StandardForm) -> list[str]:
+    return [] if form.is_linear else ["φ(x)·φ(z) = K(x, z)"]
+
+
+@dataclass(repr=False)
+class WolfeDual(StandardForm):
+    """The SVM in its multipliers, where the rows appear only through their inner products.
+
+    ::
+
+        maximize    Σ αᵢ − ½ Σ αᵢαⱼ yᵢyⱼ K(xᵢ, xⱼ)
+        subject to  Σ αᵢyᵢ = 0    [b]
+                    αᵢ ≤ C        [xi]
+                    αᵢ ≥ 0        [surplus]
+
+    Each constraint's multiplier is the primal quantity that it is named after.
+
+    Parameters
+    ----------
+    C
+        The bound on the multipliers, times a row's weight. ``np.inf`` is the hard margin.
+    kernel
+        A kernel object or a function k(A, B).
+    fit_intercept
+        False drops b, and with it the equality.
+
+    Examples
+    --------
+    >>> solution = WolfeDual(C=10).solve([[-1, 0], [1, 0], [1, 1]], [-1, 1, 1])
+    >>> solution.alpha.round(9).tolist()
+    [0.5, 0.5, 0.0]
+    """
+
+    C: float = 1.0
+    kernel: Any = field(default_factory=Linear)
+    fit_intercept: bool = True
+
+    _is_known = True
+
+    maximises: ClassVar[bool] = True
+
+    def state(self, data: Data) -> Program:
+        import cvxpy as cp
+
+        alpha = cp.Variable(data.n, name="alpha")
+        c = cp.multiply(data.y, alpha)
+        if isinstance(data.space, FeatureSpace):
+            norm_squared = cp.sum_squares(data.X.T @ c)
+        else:
+            norm_squared = cp.quad_form(alpha, cp.psd_wrap(data.y[:, None] * data.K * data.y))
+        constraints = {"b": data.y @ alpha == 0} if self.fit_intercept else {}
+        if math.inf > self.C:
+            constraints["xi"] = alpha <= self.C * data.weight
+        return Program(
+            cp.Maximize(cp.sum(alpha) - norm_squared / 2), **constraints, surplus=alpha >= 0
+        )
+
+    def classifier(self, data: Data, values: Mapping[str, Any]) -> Any:
+        return expansion(data, data.y * values["alpha"], values.get("b", 0.0))
+
+    def slide(self) -> Mathematics:
+        product = "xᵢ·xⱼ" if self.is_linear else "K(xᵢ, xⱼ)"
+        constraints = [("b", "Σᵢ αᵢyᵢ = 0")] * self.fit_intercept
+        constraints += [("xi", "αᵢ ≤ C")] * (math.inf != self.C) + [("surplus", "αᵢ ≥ 0")]
+        return Mathematics("maximize", "α", f"Σᵢ αᵢ − ½ Σᵢⱼ αᵢαⱼ yᵢyⱼ {product}", constraints)
+
+
+@dataclass(repr=False)
+class RKHS(StandardForm):
+    """The mean loss plus λ‖f‖², over f = Σ cⱼ K(xⱼ, ·), as the representer theorem allows.
+
+    ::
+
+        minimize    (1/N) Σ ξᵢ + λ c′Kc
+        subject to  yᵢ(f(xᵢ) + b) ≥ 1 − ξᵢ    [beta]
+                    ξᵢ ≥ 0                    [mu]
+
+    With the hinge loss this is the SVM at C = 1/(2λN), with objective and multipliers 2λ times
+    the SVM's. The squared loss (y − f − b)² has no constraints.
+
+    Parameters
+    ----------
+    lam
+        The weight λ of the norm.
+    loss
+        ``"hinge"`` or ``"squared"``.
+    kernel
+        A kernel object or a function k(A, B).
+    fit_intercept
+        False fixes b at 0.
+
+    Examples
+    --------
+    >>> RKHS(lam=0.01).dual(n=100)
+    WolfeDual(C=0.5)
+    """
+
+    lam: float = 0.01
+    loss: str = "hinge"
+    kernel: Any = field(default_factory=Linear)
+    fit_intercept: bool = True
+
+    _is_known = True
+
+    def validate(self) -> None:
+        if not isinstance(self.lam, AwaitingN):
+            require_positive("lam", self.lam)
+        require_choice("loss", self.loss, ("hinge", "squared"))
+        super().validate()
+
+    def state(self, data: Data) -> Program:
+        import cvxpy as cp
+
+        c, b = cp.Variable(data.n, name="c"), self.intercept()
+        if isinstance(data.space, FeatureSpace):
+            # K = XX′ has low rank here, so naming w = X′c saves forming it.
+            w = cp.Variable(data.d, name="w")
+            f, norm_squared, link = data.X @ w, cp.sum_squares(w), {"link": w == data.X.T @ c}
+        else:
+            f, norm_squared, link = data.K @ c, cp.quad_form(c, cp.psd_wrap(data.K)), {}
+        share = data.weight / data.weight.sum()
+        if self.loss == "squared":
+            risk = cp.sum_squares(cp.multiply(share**0.5, data.y - f - b))
+            return Program(cp.Minimize(risk + self.lam * norm_squared), **link)
+        xi = cp.Variable(data.n, name="xi")
+        return Program(
+            cp.Minimize(share @ xi + self.lam * norm_squared),
+            beta=cp.multiply(data.y, f + b) >= 1 - xi,
+            mu=xi >= 0,
+            **link,
+        )
+
+    def slide(self) -> Mathematics:
+        where = ["f(x) = Σⱼ cⱼ K(xⱼ, x)" + " + b" * self.fit_intercept, "‖f‖² = Σᵢⱼ cᵢcⱼ K(xᵢ, xⱼ)"]
+        if self.loss == "squared":
+            objective = "(1/N) Σᵢ (yᵢ − f(xᵢ))² + λ‖f‖²"
+            return Mathematics("minimize", self.with_b("c"), objective, (), where)
+        constraints = [("beta", "yᵢ f(xᵢ) ≥ 1 − ξᵢ"), ("mu", "ξᵢ ≥ 0")]
+        variables = self.with_b("c") + ", ξ"
+        return Mathematics("minimize", variables, "(1/N) Σᵢ ξᵢ + λ‖f‖²", constraints, where)
+
+    @property
+    def hinge(self) -> bool:
+        return self.loss == "hinge"
+
+    def cost(self, n: float | None) -> Any:
+        return other_scale(self.lam, n)
+
+    def with_cost(self, C: float, n: float) -> Self:
+        return replace(self, lam=lam_from_C(C, n))
+
+    def objective_scale(self) -> float:
+        return 2 * self.lam

@@ -10,9 +10,8 @@ from collections.abc import Iterator
 
 from cvxclass import formulations, kernels
 from cvxclass.core.parameters import Parameters
-from cvxclass.formulations import dual, primal, rkhs, variants  # noqa: F401
-from cvxclass.formulations.base import Formulation
-from cvxclass.formulations.derived import Constrained
+from cvxclass.formulations import standard, variants  # noqa: F401
+from cvxclass.formulations.base import Constrained, Formulation
 from cvxclass.kernels.base import Kernel
 from cvxclass.kernels.supplied import KernelFunction
 

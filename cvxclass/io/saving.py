@@ -14,12 +14,14 @@ from cvxclass.core.arrays import frozen
 from cvxclass.core.data import InputFormat
 from cvxclass.core.errors import TooLarge
 from cvxclass.core.parameters import require_choice
+from cvxclass.engine.formulated import (
+    is_built_in_form,
+)
 from cvxclass.engine.provenance import Provenance
 from cvxclass.engine.solution import Solution, only_solution
 from cvxclass.engine.standardization import ROWS
 from cvxclass.engine.stored import SavedReport
 from cvxclass.formulations.base import Formulation
-from cvxclass.formulations.standard import is_standard
 from cvxclass.io import archive, limits
 from cvxclass.io.descriptions import NeedsCode, build, describe, difference
 from cvxclass.io.libsvm_model import is_libsvm_model, parse_libsvm_model
@@ -37,6 +39,8 @@ from cvxclass.verify.svm import PRECISION_LIMIT
 
 FORMAT = "cvxclass solution"
 VERSION = 1
+#: The arrays from which a native solver's answer to a stated problem is certified.
+COMPOSITE = ("point", "multipliers")
 
 
 class _Refusal(ValueError):
@@ -75,8 +79,9 @@ def save(solution: Any, path: str | os.PathLike[str]) -> None:
         name: writer.add(f"values.{name if re.fullmatch('[A-Za-z_]+', name) else k}", value)
         for k, (name, value) in enumerate(solution.values.items())
     }
-    # Any other problem's witness depends on the version of CVXPY, and can be found again.
-    alpha = solution.witness.get("alpha") if is_standard(solution.formulation) else None
+    # A conic witness depends on the version of CVXPY, and can be found again.
+    alpha = solution.witness.get("alpha")
+    composite = {k: writer.add(k, solution.witness[k]) for k in COMPOSITE if k in solution.witness}
     numbers = {name: float(getattr(report, name)) for name in ("primal", "dual", "gap")}
     document = {
         "format": FORMAT,
@@ -91,6 +96,7 @@ def save(solution: Any, path: str | os.PathLike[str]) -> None:
         "values": values,
         "per_row": sorted(solution.per_row & values.keys()),
         "multipliers_of_c": writer.add("multipliers_of_c", alpha),
+        "composite": composite,
         "training": {
             "fingerprint": known,
             "n_samples": source.n_samples,
@@ -203,11 +209,13 @@ def _solution(reader: archive.Reader, given: Formulation | None) -> Solution:
     per_row, alpha = frozenset(document["per_row"]), reader.get(document["multipliers_of_c"])
     witness = {} if alpha is None else {"alpha": alpha}
     by_row = [values[name] for name in per_row]
-    if is_standard(formulation):
+    if is_built_in_form(formulation):
         needed = ["c", *["alpha"] * formulation.hinge]  # type: ignore[attr-defined]
         vectors = [*by_row, *(values[name] for name in needed), *witness.values()]
         if any(v.shape != (n,) for v in vectors) or not isinstance(values["b"], float) or scores:
             raise ValueError("its values are not those of an SVM on its rows")
+    if composite := document.get("composite"):
+        witness |= {name: reader.get(composite[name]) for name in COMPOSITE}
     if any(len(value) != n for value in by_row) or any(v is None for v in values.values()):
         raise ValueError("its values do not match its rows")
     return Solution(

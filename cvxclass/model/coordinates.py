@@ -5,12 +5,14 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
+from cvxclass.model.matching import generic
+
 
 class Coordinates(cp.Parameter):
-    """The rows in feature space, without values. NumPy cannot compute with it, and raises."""
+    """The rows in feature space, as a placeholder. NumPy cannot compute with it, and raises."""
 
     def __init__(self, n: int, d: int) -> None:
-        super().__init__((n, d), name="X")
+        super().__init__((n, d), name="X", value=generic(n * d).reshape(n, d) - 0.75)
 
     __hash__ = cp.Parameter.__hash__
 

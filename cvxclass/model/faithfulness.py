@@ -9,15 +9,15 @@ Let P be the composite's objective at the answer, and D the bound that its multi
    in the slacks, so D bounds the reading too, however the slacks were minimised out.
 """
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cvxclass.core.arrays import Floats, dense
 from cvxclass.core.program import Program
-from cvxclass.model.affine import Point
+from cvxclass.model.affine import Point, Source
 from cvxclass.model.composite import Candidate
+from cvxclass.model.functions import Cones
 from cvxclass.model.matching import generic, stand_in
 from cvxclass.model.reading import Reading
 from cvxclass.model.translation import Translation
@@ -26,6 +26,7 @@ from cvxclass.model.transposition import Transposition
 #: The other point lies this far from the answer: near enough to stay in each atom's domain.
 STEP = 1e-3
 TINY = 1e-300
+EQUALITIES = ("Equality", "Zero")
 
 
 class Faithfulness(NamedTuple):
@@ -40,16 +41,13 @@ class Faithfulness(NamedTuple):
 
 def faithfulness(
     form: Translation | Transposition,
-    programs: Sequence[Program],
+    program: Program,
     candidate: Candidate,
     F: Floats,
     answer: Point,
 ) -> Faithfulness:
-    """``answer`` is the candidate in the reading's terms, and the first program is the one read.
-
-    Where X is a symbol, a second program has one coordinate more, so that data.d cannot matter.
-    """
-    reading, program = form.reading, programs[0]
+    """``answer`` is the candidate in the reading's terms."""
+    reading = form.reading
     with np.errstate(all="ignore"):
         objective = form.composite.objective(candidate.z, F)
         if isinstance(form, Transposition):
@@ -59,7 +57,7 @@ def faithfulness(
             other, expected = _moved(form, candidate, F, answer)
         stated = _fill(reading, program, answer)
         violations = _violations(reading, program, answer)
-        misread = np.max([_misreading(reading, each, other, each is program) for each in programs])
+        misread = _misreading(reading, program, other)
         if isinstance(form, Transposition):
             other = Point({form.variable: other[form.variable]}, answer.X)
         curved = form.squares if isinstance(form, Translation) else []
@@ -68,7 +66,7 @@ def faithfulness(
         reading.sign * stated,
         abs(stated - objective) / size,
         violations,
-        float(misread),
+        misread,
         abs(lagrangian - expected) / size,
     )
 
@@ -110,18 +108,20 @@ def _fill(reading: Reading, program: Program, point: Point) -> float:
 
     for name, variable in program.variables.items():
         source = reading.variables[name]
-        assign(variable, _padded(point[source].reshape(reading.shapes[source]), variable.shape))
+        assign(variable, point[source].reshape(variable.shape))
     for symbol in (p for p in program.problem.parameters() if isinstance(p, Coordinates)):
-        assign(symbol, _padded(point.X, symbol.shape))
+        assign(symbol, point.X)
     return reading.sign * float(np.asarray(program.objective.value).item())
 
 
-def _padded(value: Any, shape: tuple[int, ...]) -> Floats:
-    if value.shape == shape:
-        return value
-    padded = np.zeros(shape)
-    padded[tuple(map(slice, value.shape))] = value
-    return padded
+def _auxiliaries(reading: Reading) -> dict[Source, Floats]:
+    return {s: sign * np.ravel(dense(e.value)) for s, (sign, e) in reading.auxiliaries.items()}
+
+
+def auxiliary_values(reading: Reading, program: Program, point: Point) -> dict[Source, Floats]:
+    """The value of each atom that has a variable of its own, as CVXPY evaluates it."""
+    _fill(reading, program, point)
+    return _auxiliaries(reading)
 
 
 def _residual(constraint: Any) -> Floats:
@@ -138,8 +138,8 @@ def _violations(reading: Reading, program: Program, point: Point) -> dict[str, F
     found = {}
     largest = max(float(np.abs(point[source]).max()) for source in reading.variables.values())
     for name, constraint in program.constraints.items():
-        residual = _residual(constraint).ravel()
-        if type(constraint).__name__ in ("Equality", "Zero"):
+        residual = _residual(constraint).ravel(order="F")
+        if type(constraint).__name__ in EQUALITIES:
             residual = np.abs(residual)
         size = 1.0
         if residual.max() > 0:
@@ -149,11 +149,10 @@ def _violations(reading: Reading, program: Program, point: Point) -> dict[str, F
     return found
 
 
-def _misreading(reading: Reading, program: Program, point: Point, is_read: bool) -> float:
+def _misreading(reading: Reading, program: Program, point: Point) -> float:
     """The largest difference between the reading and CVXPY's values. Sets the auxiliaries."""
     stated = _fill(reading, program, point)
-    if is_read:
-        point.update((s, k * np.ravel(dense(e.value))) for s, (k, e) in reading.auxiliaries.items())
+    point.update(_auxiliaries(reading))
     named = {term for multiplier in reading.multipliers.values() for term in multiplier.parts}
     value, size, worst = reading.linear.at(point)[0], reading.linear.size_at(point)[0], []
     for term in (term for term in reading.summands if term not in named):
@@ -165,19 +164,26 @@ def _misreading(reading: Reading, program: Program, point: Point, is_read: bool)
             worst.append(
                 term.function.violation(t).max() / (term.argument.size_at(point).max() + TINY)
             )
-    for name, constraint in program.constraints.items():
-        read, found = reading.residuals[name], _residual(constraint)
-        if type(constraint).__name__ == "SOC":
-            (cones,) = reading.multipliers[name].parts
-            t = read.at(point)
-            ours = cones.function.norms(t) - t[cones.function.starts]  # type: ignore[attr-defined]
-            worst.append(np.abs(ours - found).max() / (read.size_at(point).max() + TINY))
-        elif found.size == len(read):
-            apart = np.where(
-                found.ravel() == (ours := read.at(point)), 0, np.abs(found.ravel() - ours)
-            )
-            worst.append(np.max(apart / (read.size_at(point) + TINY)) if apart.any() else 0.0)
+    worst += [_misread(reading, k, c, point) for k, c in program.constraints.items()]
     return float(np.max([abs(value - stated) / (size + TINY), *worst]))
+
+
+def _misread(reading: Reading, name: str, constraint: Any, point: Point) -> float:
+    """How far a constraint's summand is from what CVXPY makes of the constraint."""
+    multiplier, found = reading.multipliers[name], _residual(constraint).ravel()
+    term: Any = next(iter(multiplier.parts), None)
+    if term is None:
+        return 0.0
+    g, t, sizes = term.function, term.argument.at(point), term.argument.size_at(point)
+    if isinstance(g, Cones):
+        ours, norms = g.norms(t) - t[g.starts], g.norms(t) + t[g.starts]
+        # A bound on a sum of squares was read as one on its root.
+        found = found if type(constraint).__name__ == "SOC" else found / norms
+        return float(np.abs(ours - found).max() / (sizes.max() + TINY))
+    if not g.is_constraint or (g.low.any() and type(constraint).__name__ not in EQUALITIES):
+        return np.inf
+    prices = multiplier.at({term: (u := generic(term.size))})
+    return float(abs(prices @ np.where(prices == 0, 0, found) - u @ t) / (u @ sizes + TINY))
 
 
 def _rounding(term: Any, point: Point, t: Floats) -> float:

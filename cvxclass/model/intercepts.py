@@ -42,7 +42,8 @@ def ratio(effect: Floats, shift: Floats) -> float:
 
 def absorbs_origin(reading: Reading) -> bool:
     """Whether the problem is the same wherever the origin of the rows lies."""
-    products = [s for s in reading.sources() if isinstance(s, Scores | Combination)]
+    products: list[Product] = [s for s in reading.sources() if isinstance(s, Scores)]
+    products = products or [s for s in reading.sources() if isinstance(s, Combination)]
     return bool(products) and all(_absorbed(reading, product) for product in products)
 
 

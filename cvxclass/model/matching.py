@@ -73,7 +73,7 @@ class Matcher:
     def gram(self, matrix: Any) -> tuple[Floats, Floats] | None:
         """Matches a multiple of K with y on either side, as the factors on its left and right."""
         # Only a statement that has asked for K can hold it.
-        if matrix.shape != (self.data.n,) * 2 or "K" not in vars(self.data):
+        if matrix.shape != (self.data.n,) * 2 or not self.data.has_given_out("K"):
             return None
         K, r = self.data.K, generic(self.data.n)
         found, error = matrix @ r, 4 * EPS * len(r) * K.diagonal().max()

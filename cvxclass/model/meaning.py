@@ -15,12 +15,14 @@ from cvxclass.model.matching import generic
 from cvxclass.model.reading import Reading
 
 
-def require_rows_aligned(program: Program, n: int) -> None:
+def require_rows_aligned(program: Program, data: Data) -> None:
     """Refuse a vector of rows that is broadcast against a column of them."""
-    seen: set[int] = set()
+    seen, n = set[int](), data.n
+    if n == len(data.classes) > 2:
+        return  # A vector of that length may be about the classes.
 
     def visit(node: Any, place: str) -> None:
-        if id(node) in seen:
+        if id(node) in seen or not hasattr(node, "args"):
             return
         seen.add(id(node))
         if len(node.args) > 1 and getattr(node, "shape", ()) == (n, n) and n > 1:
@@ -103,7 +105,7 @@ def basis_dependence(program: Program, data: Data, state: Callable[[Any], Progra
             a == b or (a, b) == (d, d + 1) for a, b in sizes
         )
 
-    other = state(turned(dense(data.X), (data.n, d + 1)))
+    other = state(turned(dense(data.X.value if data.symbolic else data.X), (data.n, d + 1)))
     if (program.variables.keys(), program.constraints.keys()) != (
         other.variables.keys(),
         other.constraints.keys(),

@@ -11,7 +11,7 @@ from cvxclass.core.program import Program
 from cvxclass.model.affine import Affine, Product, Source, constant
 from cvxclass.model.expressions import Applied, ExpressionReader
 from cvxclass.model.functions import PLQ
-from cvxclass.model.reading import Reading
+from cvxclass.model.reading import Reading, Unreadable
 
 #: For each kind of linear constraint, the sign of its first side and the least multiplier.
 LINEAR_CONSTRAINTS = {
@@ -34,6 +34,8 @@ def read(program: Program, data: Data) -> Reading:
         reader.place = f"the constraint {name!r}"
         _constrain(reader, name, constraint)
     reading.linear = _add_up(reader, objective).trimmed()
+    if reader.products.basis in reading.linear.parts:
+        raise Unreadable("the kernel's coordinates are used other than in a product")
     for term in reading.summands:
         for source in (s for s in term.argument.sources() if isinstance(s, Applied)):
             reader.refuse(f"{source.name} stands inside {term.name}, not in the objective's sum")

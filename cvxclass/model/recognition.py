@@ -1,6 +1,5 @@
 """From a statement to its reading and, where every term is in the table, its composite form."""
 
-import dataclasses
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -53,18 +52,15 @@ class Recognised:
         return find_score(self.reading, self.data)
 
 
-def with_symbol(data: Data, spare: int = 1) -> Data:
-    """The rows with a symbol for X, which has that many coordinates more than there are classes."""
-    from cvxclass.model.coordinates import Coordinates
-
-    return dataclasses.replace(data, substitute=Coordinates(data.n, len(data.classes) + spare))
-
-
 def recognise_on_symbol(state: Callable[[Data], Program], data: Data) -> Recognised | None:
     """Read a kernel problem without computing coordinates. None if the statement needs them."""
+    from cvxclass.model.coordinates import Coordinates
+
+    # Any number of coordinates will do that leaves room for a direction per score.
+    symbolic = data.unread(Coordinates(data.n, len(data.classes) + 1))
     try:
         with warnings.catch_warnings(action="error"):
-            program = state(symbolic := with_symbol(data))
+            program = state(symbolic)
         found = Recognised(program, symbolic)
         return found if found.reading else None
     except Exception:  # Whatever the fault, the statement on real coordinates will meet it again.

@@ -19,6 +19,8 @@ class Score(NamedTuple):
     weights: Affine
     intercept: Affine
     columns: int
+    #: What the statement multiplies its variables by to get the weights.
+    factor: float
 
 
 class Unclear(NamedTuple):
@@ -50,8 +52,11 @@ def find_score(reading: Reading, data: Data) -> Score | Unclear | None:
     intercept = _intercept(reading, expressions, weights, shifts, rows, data)
     if isinstance(intercept, Unclear):
         return intercept
+    for source in (s for e in signed for s in e.parts if not isinstance(s, Scores)):
+        if source not in intercept.parts:
+            return Unclear(f"{source.name} enters the score differently on different rows")
     factor, fixed = _as_written(reading, signed, data)
-    return Score(weights * factor, (intercept + fixed) * factor, columns)
+    return Score(weights * factor, (intercept + fixed) * factor, columns, factor)
 
 
 def _reads_one_row(expression: Affine) -> bool:
@@ -77,20 +82,22 @@ def _intercept(
     data: Data,
 ) -> Affine | Unclear:
     """The variables that are added to the score wherever they meet it, in both classes."""
-    parts, lopsided = [constant(0) for _ in shifts], None
-    variables = [s for s in reading.variables.values() if s.size != data.n or len(shifts) > 1]
-    found = intercepts.scalars(expressions, variables, weights, len(shifts)) if expressions else ()
+    parts, doubt, columns = [constant(0) for _ in shifts], None, len(shifts)
+    variables = [s for s in reading.variables.values() if s.size != data.n or columns > 1]
+    found = intercepts.scalars(expressions, variables, weights, columns) if expressions else ()
+    scored = np.any(shifts, axis=0)
     for source, entry, effect in found:
-        met = effect != 0 if rows is None else (effect != 0) & (rows >= 0)
+        met = scored if rows is None else scored & (effect != 0) & (rows >= 0)
         ratios = [intercepts.ratio(effect[met], shift[met]) for shift in shifts]
         if rows is not None and np.unique(data.labels[rows[met]]).size == 1:
-            lopsided = source.name
+            doubt = f"{source.name} is added to the score of one class only"
         elif any(ratios):
             column = int(np.argmax(np.where(ratios, ratios, -np.inf)))
             parts[column] += Affine.of(source)[[entry]] * ratios[column]
-    if lopsided and not parts[0].parts:
-        return Unclear(f"{lopsided} is added to the score of one class only")
-    return stacked(parts)
+        elif source.size == columns != data.n and columns > 1 and effect[met].any():
+            doubt = f"{source.name} is added to some of a class's scores and not to others"
+    intercept = stacked(parts)
+    return Unclear(doubt) if doubt and not intercept.parts else intercept
 
 
 def _as_written(reading: Reading, signed: list[Affine], data: Data) -> tuple[float, float]:

@@ -22,7 +22,13 @@ class Standard(NamedTuple):
 
 def as_standard(problem: Composite, data: Data) -> Standard | None:
     width, scale = problem.shape[0], float(problem.ridge[0])
-    if problem.columns != 1 or len(data.classes) != 2 or problem.linear.any() or not scale > 0:
+    if (
+        problem.columns != 1
+        or len(data.classes) != 2
+        or problem.linear.any()
+        or not scale > 0
+        or problem.constant
+    ):
         return None
     rest = problem.ridge[width:]
     if len(rest) != len(problem.intercept) or rest.any() or not same(problem.ridge[:width], scale):

@@ -85,7 +85,7 @@ def transpose(reading: Reading, data: Data) -> Transposition:
     if reading.obstacle is not None:
         raise Unreadable(reading.obstacle)
     (a,), n = reading.variables.values(), data.n
-    gram = "K" in vars(data)
+    gram = data.has_given_out("K")
     norm, s, kappa = _norm(reading, a, n)
     rest = [term for term in reading.summands if term is not norm]
     if any(e.parts.keys() - {a} for e in (reading.linear, *(term.argument for term in rest))):

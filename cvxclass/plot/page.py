@@ -7,8 +7,8 @@ from typing import Any
 
 import cvxclass
 from cvxclass.analysis.all_forms import AllForms
+from cvxclass.engine.plan import work_for_cvxpy
 from cvxclass.engine.solution import Solution
-from cvxclass.engine.svm_routes import work_for_cvxpy
 from cvxclass.plot import style
 from cvxclass.plot.convex_hulls import hulls
 from cvxclass.plot.embedding import figure_address, statement

@@ -12,7 +12,11 @@ from scipy.linalg import eigh
 from cvxclass.core import threads
 from cvxclass.core.arrays import Floats, dense
 from cvxclass.core.data import Data
+from cvxclass.engine.formulated import (
+    is_built_in_svm,
+)
 from cvxclass.engine.solution import Solution
+from cvxclass.formulations.restated import standard_solution
 from cvxclass.formulations.variants.geometry import MaxMargin, NearestPoints
 from cvxclass.formulations.variants.nu import NuSVM
 from cvxclass.kernels.functions import Expansion
@@ -57,7 +61,9 @@ class Solved:
             (model,) = model.solutions_
         if len(model.classes) > 2:
             raise ValueError(f"{figure} shows two classes. For more, use cc.plot.regions.")
-        data, is_svm = model.training_data(), isinstance(model.report, SVMReport)
+        model = (standard and standard_solution(model)) or model
+        data, is_svm = model.training_data(), is_built_in_svm(model.formulation)
+        is_svm &= isinstance(model.report, SVMReport)
         if standard and not is_svm:
             raise ValueError(
                 f"{figure} is a picture of the standard SVM, which {model.formulation!r} is not. "

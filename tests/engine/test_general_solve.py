@@ -12,7 +12,7 @@ from sklearn.model_selection import GridSearchCV
 from stated_problems import OVERLAPPING, SEPARABLE, PosHinge, Stated, X, blobs, cancer, restated
 
 import cvxclass as cc
-from cvxclass.formulations.standard import is_standard
+from cvxclass.engine.formulated import is_built_in_form
 
 HARD_CASES = {
     "large units": (X * 1e6, SEPARABLE, np.inf, 4e-13),
@@ -132,7 +132,7 @@ def test_the_user_s_limit_warns(limit, solver):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"solver": "native"}, "only the standard SVM"),
+        ({"solver": "native"}, "Pnorm in the constraint 'size' is not in the table"),
         ({"warm_start": np.zeros(6)}, "warm_start"),
         ({"cache_size": 10}, "cache_size"),
         ({"solver": "OSQP"}, "cannot solve this kind"),
@@ -141,8 +141,9 @@ def test_the_user_s_limit_warns(limit, solver):
     ],
 )
 def test_an_option_that_cannot_apply_is_refused(options, message):
+    form = cc.RobustSVM().subject_to(size=lambda v: cp.pnorm(v["w"], 3) <= 9)
     with pytest.raises(ValueError, match=message):
-        cc.RobustSVM().solve(X, OVERLAPPING, **options)
+        form.solve(X, OVERLAPPING, **options)
 
 
 def test_an_unreachable_tolerance_raises_with_the_best_answer():
@@ -228,7 +229,7 @@ def test_parameters_hidden_in_an_init_are_refused():
 def test_an_idle_constraint_leaves_a_built_in_form_s_classifier(form):
     name = "alpha" if isinstance(form, cc.WolfeDual) else "xi"
     changed = form.subject_to(idle=lambda v: v[name] <= 100)
-    assert not is_standard(changed)
+    assert not is_built_in_form(changed)
     expected = form.solve(X, OVERLAPPING).decision_function(X + 0.3)
     for variant in (changed, changed.dual(), pickle.loads(pickle.dumps(changed))):
         found = variant.solve(X, OVERLAPPING).decision_function(X + 0.3)
@@ -305,13 +306,14 @@ def test_a_problem_without_a_classifier_says_how_to_give_it_one():
     class Renamed(cc.Formulation):
         def state(self, data):
             v = cp.Variable(data.d, name="v")
-            return cc.Program(cp.Minimize(cp.sum_squares(data.X @ v - data.y)), w=cp.abs(v) <= 9)
+            residual = data.X.T @ data.X @ v - data.X.T @ data.y
+            return cc.Program(cp.Minimize(cp.sum_squares(residual)), w=cp.abs(v) <= 9)
 
     class Predicting(Renamed):
         def classifier(self, data, values):
             return cc.hyperplane(data, values["v"])
 
-    with pytest.raises(ValueError, match="override classifier"):
+    with pytest.raises(ValueError, match="Override classifier"):
         Renamed().solve(X, SEPARABLE).predict(X)
     expected = np.linalg.lstsq(X, SEPARABLE)[0]
     found = Predicting().dual().solve(X, SEPARABLE).decision_function(np.eye(2))

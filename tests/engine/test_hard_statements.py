@@ -9,6 +9,7 @@ from stated_problems import PosHinge, Stated, blobs, cancer
 
 import cvxclass as cc
 from cvxclass.engine.conic.proposals import FROM_PRIMAL, NOT_INDEPENDENT
+from cvxclass.engine.formulated import read_data
 
 X, y = blobs(40)
 
@@ -178,7 +179,7 @@ def test_conflicting_twins_make_the_hulls_meet_under_any_kernel(kind):
 def test_one_long_row_does_not_cut_off_a_kernels_factor():
     rows = np.random.default_rng(0).normal(size=(30, 8))
     rows[0] *= 300
-    data = cc.SquaredHinge(kernel=cc.Polynomial(4)).read(rows, np.arange(30) % 2)
+    data = read_data(cc.SquaredHinge(kernel=cc.Polynomial(4)), rows, np.arange(30) % 2)
     K = (rows @ rows.T + 1) ** 4
     assert (
         np.abs((data.X @ data.X.T - K) / np.sqrt(np.outer(K.diagonal(), K.diagonal()))).max()

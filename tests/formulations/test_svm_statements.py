@@ -12,7 +12,6 @@ from numpy.testing import assert_allclose
 from sklearn.exceptions import ConvergenceWarning
 
 import cvxclass as cc
-from cvxclass.formulations import standard
 
 RNG = np.random.default_rng(0)
 Y = np.repeat([-1, 1], 15)
@@ -63,7 +62,6 @@ def mutate(monkeypatch, form, old, new):
     """Change one coefficient in a built-in statement, as a slip in the library would."""
     source = textwrap.dedent(inspect.getsource(type(form).state))
     assert old in source
-    monkeypatch.setattr(standard, "_BUILT_IN_STATEMENTS", set(standard._BUILT_IN_STATEMENTS))
     names = dict(vars(inspect.getmodule(type(form))))
     exec(source.replace(old, new), names)
     monkeypatch.setattr(type(form), "state", names["state"])
@@ -220,8 +218,7 @@ def test_a_subclass_with_its_own_statement_is_not_taken_for_the_standard_problem
             return cc.SoftMarginPrimal(2 * self.C).state(data)
 
     assert Doubled(0.5).solve(X, OVERLAPPING).objective == pytest.approx(372 / 121, rel=1e-6)
-    with pytest.raises(ValueError, match="native"):
-        Doubled().solve(X, OVERLAPPING, solver="native")
+    assert Doubled(0.5).solve(X, OVERLAPPING, solver="native").objective == pytest.approx(372 / 121)
     with pytest.raises(ValueError, match="its own problem"):
         Doubled().rkhs()
 

@@ -26,7 +26,7 @@ def test_a_spelling_reads_as_a_composite_with_the_same_optimum(name, spelling, k
     assert abs(optimum) == pytest.approx(abs(expected), rel=1e-6)
 
     F = form.composite.scores(candidate.z)
-    checks = faithfulness(form, [found.program], candidate, F, form.point(candidate, F))
+    checks = faithfulness(form, found.program, candidate, F, form.point(candidate, F))
     assert checks.reading < 1e-9
     assert max(checks.objective, checks.lagrangian) < 1e-6
     assert all(np.max(violation) < 1e-5 for violation in checks.constraints.values())

@@ -11,6 +11,7 @@ import cvxclass as cc
 from cvxclass.core import threads
 from cvxclass.core.arrays import EPS
 from cvxclass.engine import svm_native
+from cvxclass.engine.formulated import read_data
 from cvxclass.solvers import cvxpy_route, finish
 from cvxclass.solvers.options import Budget, Options
 
@@ -38,7 +39,7 @@ def test_a_sum_that_cancels_is_within_its_stated_error(container):
     X = 1e9 * rng.random((3000, 30)) * (rng.random((3000, 30)) < 0.05)
     y = np.arange(3000) < 1500
     c = 1e3 * rng.random(3000) * (2 * y - 1)
-    total, error = cc.WolfeDual().read(container(X), y).space.combine(c)
+    total, error = read_data(cc.WolfeDual(), container(X), y).space.combine(c)
     exact = [sum(Fraction(c[i]) * Fraction(x[i]) for i in np.flatnonzero(x)) for x in X.T]
     assert np.allclose(error, EPS * np.abs(c) @ X)
     assert all(abs(Fraction(t) - e) <= b / 2 for t, e, b in zip(total, exact, error, strict=True))

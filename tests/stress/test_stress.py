@@ -14,6 +14,7 @@ import stress_trials as trials
 from stress_cases import Case, make_case
 
 import cvxclass as cc
+from cvxclass.engine.formulated import read_data
 from cvxclass.verify.svm import beyond_float64
 
 X = np.array([[0, 0], [1, 3], [2, 1], [4, 2], [5, 4], [5, 0.0]])
@@ -125,7 +126,7 @@ def test_a_dual_value_proves_the_end_of_float64_only_where_the_floor_agrees():
     for gamma in np.geomspace(1e-3, 1, 13):
         form = cc.WolfeDual(np.inf, cc.RBF(gamma))
         report = form.solve(line, signs, tol=0.9).kkt()
-        proofs.append(beyond_float64(form.problem_on(form.read(line, signs)), report.dual))
+        proofs.append(beyond_float64(form.problem_on(read_data(form, line, signs)), report.dual))
         assert report.floor > 1e-6 or not proofs[-1]
     assert proofs[0]
     assert not proofs[-1]

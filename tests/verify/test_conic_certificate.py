@@ -9,7 +9,9 @@ from scipy.optimize import linprog
 from stated_problems import OVERLAPPING, SEPARABLE, Stated, X, blobs, cancer, restated
 
 import cvxclass as cc
-from cvxclass.engine.conic.answers import Statement
+from cvxclass.engine.conic.answers import ConicStatement
+from cvxclass.engine.formulated import read_data
+from cvxclass.engine.statement import Statement
 from cvxclass.verify.cones import Cones
 from cvxclass.verify.conic_form import Pair
 from cvxclass.verify.rays import proves_infeasible, proves_unbounded
@@ -71,7 +73,7 @@ def test_a_fault_that_the_gap_cannot_see_fails_alone(point, condition):
 
 def judged(form, change, y=OVERLAPPING):
     solution = form.solve(X, y)
-    statement = Statement.of(form, solution.data)
+    statement = ConicStatement.of(Statement(form, solution.data))
     x, z = (np.array(solution.witness[key]) for key in "xz")
     values = dict(solution.values)
     change(statement.compiled, values, z)
@@ -197,7 +199,9 @@ def test_a_stored_solution_is_judged_afresh(form, keep_witness):
 
 def test_a_false_ray_proves_nothing():
     def conic(form, y):
-        return Statement.of(form, form.read([[0], [1], [2]], y)).compiled.conic
+        return ConicStatement.of(
+            Statement(form, read_data(form, [[0], [1], [2]], y))
+        ).compiled.conic
 
     hard, dual = restated(cc.HardMarginPrimal()), restated(cc.WolfeDual(np.inf))
     ray = np.array([1.0, 2, 1])
@@ -205,7 +209,9 @@ def test_a_false_ray_proves_nothing():
     for wrong in (-ray, 0 * ray, ray + np.array([0, 1e-9, 1e-9])):
         assert not proves_infeasible(conic(hard, [1, 0, 1]), wrong)
     assert not proves_infeasible(conic(hard, [0, 0, 1]), ray)
-    compiled = Statement.of(dual, dual.read([[0], [1], [2]], [1, 0, 1])).compiled
+    compiled = ConicStatement.of(
+        Statement(dual, read_data(dual, [[0], [1], [2]], [1, 0, 1]))
+    ).compiled
     start = compiled.zeros().x
 
     def along(alpha):

@@ -9,9 +9,13 @@ import numpy as np
 
 from cvxclass.analysis.audit.report import AuditReport, Finding, report_on
 from cvxclass.core.data import Samples
+from cvxclass.engine.formulated import (
+    is_built_in_form,
+    is_built_in_svm,
+)
 from cvxclass.engine.solution import Solution
+from cvxclass.engine.solve import solve
 from cvxclass.estimators.schemes import Jointly, Scheme
-from cvxclass.formulations.standard import is_standard, is_standard_svm
 from cvxclass.kernels.functions import Hyperplane
 from cvxclass.solvers.options import Options
 from cvxclass.verify import conic, svm
@@ -27,10 +31,10 @@ def audit_solutions(
 ) -> AuditReport:
     """Certify each solution again, at the auditor's tolerance and not its own."""
     form, findings = solutions[0].formulation, []
-    tol = tol or (svm.DEFAULT_TOL if is_standard(form) else conic.DEFAULT_TOL)
+    tol = tol or (svm.DEFAULT_TOL if is_built_in_form(form) else conic.DEFAULT_TOL)
     for stored in solutions:
         given = dataclasses.replace(stored, tol=tol).attached_to(samples, distrust=True)
-        exact = given.report.ok and abs(given.report.gap) <= svm.PRECISION_LIMIT
+        exact = given.report.certified
         findings.append(beside_optimum(given, given if exact else optimum_from(given)))
     classes = solutions[0].classes if classes is None else classes
     problem = repr(form) + (f", in {len(findings)} problems" if len(findings) > 1 else "")
@@ -40,9 +44,9 @@ def audit_solutions(
 def optimum_from(start: Solution, form: Any = None) -> Solution:
     """The certified optimum of a solution's problem, or of ``form`` on the same rows."""
     form, options = form or start.formulation, Options()
-    if is_standard_svm(form):
+    if is_built_in_svm(form):
         options = Options(solver="native", warm_start=start)
-    return form.solve_data(start.training_data(), options)
+    return solve(form, start.training_data(), options)
 
 
 def beside_optimum(given: Solution, best: Solution) -> Finding:
@@ -63,6 +67,7 @@ def beside_optimum(given: Solution, best: Solution) -> Finding:
         function=given.function,
         optimal_function=optimal_function,
         notes=report.notes,
+        looseness=report.looseness,
     )
 
 
@@ -77,7 +82,7 @@ def _distance(given: Solution, best: Solution) -> float:
         return 0.0
     if isinstance(ours, Hyperplane) and isinstance(theirs, Hyperplane):
         return float(np.linalg.norm(ours.w - theirs.w))
-    if is_standard(given.formulation):
+    if is_built_in_form(given.formulation):
         change = given.values["c"] - best.values["c"]
         return math.sqrt(max(change @ given.training_data().space.times(change), 0))
     if "w" in given.values:

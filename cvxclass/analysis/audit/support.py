@@ -15,9 +15,9 @@ from cvxclass.core.arrays import Floats, Indices
 from cvxclass.core.data import Data, Samples
 from cvxclass.core.errors import IndefiniteKernel, NotCertified
 from cvxclass.engine.solution import Solution
-from cvxclass.engine.svm_answers import Answer, point_from_values, solution_from
+from cvxclass.engine.svm_answers import Proposed, answer_from, point_from_values
 from cvxclass.estimators.schemes import OneAgainstOne
-from cvxclass.formulations.primal import HardMarginPrimal, SoftMarginPrimal
+from cvxclass.formulations.standard import HardMarginPrimal, SoftMarginPrimal
 from cvxclass.formulations.variants.nu import NuSVM
 from cvxclass.verify.report import Condition
 from cvxclass.verify.svm import DEFAULT_TOL
@@ -87,7 +87,7 @@ def _as_solution(data: Data, C: float, alpha: Floats, b: float, tol: float) -> S
     form = HardMarginPrimal(data.kernel) if math.inf == C else SoftMarginPrimal(C, data.kernel)
     problem = form.problem_on(data)
     point = point_from_values(form, problem, {"alpha": alpha, "b": b + problem.kernel_shift(alpha)})
-    return solution_from(form, problem, Answer(point, "given", ()), tol)
+    return Solution.of(answer_from(form, problem, Proposed(point, "given", ()), tol))
 
 
 def _judge(data: Data, C: float, alpha: Floats, b: float, tol: float) -> Finding:

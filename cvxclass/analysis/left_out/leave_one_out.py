@@ -15,11 +15,17 @@ from cvxclass.core import arrays, threads
 from cvxclass.core.arrays import EPS, Floats, Indices
 from cvxclass.core.data import Data
 from cvxclass.core.errors import NotCertified
+from cvxclass.engine.formulated import (
+    is_built_in_form,
+    is_built_in_svm,
+    read_data,
+)
+from cvxclass.engine.solve import solve
 from cvxclass.estimators.folds import Dataset
 from cvxclass.estimators.svc import SVC
 from cvxclass.formulations.base import Formulation
-from cvxclass.formulations.dual import WolfeDual
-from cvxclass.formulations.standard import is_standard, is_standard_svm
+from cvxclass.formulations.restated import standard_form
+from cvxclass.formulations.standard import WolfeDual
 from cvxclass.gaussian.lda import LDA
 from cvxclass.kernels.supplied import Clipped
 from cvxclass.model.svm import SVM
@@ -67,7 +73,7 @@ def leave_one_out(
     options, model = Options(tol=tol, cache_size=cache_size), formulation
     with threads.cores(n_jobs):
         if isinstance(model, Formulation):
-            data = model.read(X, y, sample_weight)
+            data = read_data(model, X, y, sample_weight)
             tally = Tally(data.classes, data.rows, data.labels)
             _by_formulation(model, data, options, tally)
         elif (
@@ -143,19 +149,35 @@ class Tally:
 
 def _by_formulation(form: Any, data: Data, options: Options, tally: Tally) -> None:
     # A clipped kernel is itself a function of the training rows.
-    if is_standard(form) and not isinstance(data.kernel, Clipped) and len(tally.open):
-        left, level = np.unique(data.weight.sum() - data.weight, return_inverse=True)
-        costs = np.array([form.cost(float(n)) for n in left])[level]
+    applies = len(tally.open) and not isinstance(data.kernel, Clipped)
+    if applies and (found := _standard_costs(form, data, tally.open)) is not None:
+        known, costs = found
         # With a small C or small units every f is small, and so is its rounding.
         largest = float(costs.max() * data.weight.sum()) * float(data.space.diagonal.max())
-        tally.tie = TIE * min(1.0, largest) + 16 * EPS * bool(form.fit_intercept)
-        shortcut = _by_warm_starts if is_standard_svm(form) else _by_leverage
-        shortcut(form, data, costs, options, tally)
+        tally.tie = TIE * min(1.0, largest) + 16 * EPS * bool(known.fit_intercept)
+        shortcut = _by_warm_starts if is_built_in_svm(known) else _by_leverage
+        shortcut(known, data.with_free_intercept(bool(known.fit_intercept)), costs, options, tally)
     rows = tally.open
     arguments = ((form, data, options, rows[span]) for span in _spans(len(rows)))
     refits = (each for part in workers.spread(solve_without, arguments) for each in part)
     for row, outcome in zip(rows, refits, strict=True):
         tally.settle_refit(row, outcome)
+
+
+def _standard_costs(form: Any, data: Data, rows: Indices) -> tuple[Any, Floats] | None:
+    """A built-in form, and its C without each row, if the problem is always that form's."""
+    if is_built_in_form(form):
+        left, level = np.unique(data.weight.sum() - data.weight, return_inverse=True)
+        return form, np.array([form.cost(float(n)) for n in left])[level]
+    if (whole := standard_form(form, data)) is None:
+        return None
+    costs = np.full(data.n, whole.cost(None))
+    for row in rows:
+        fewer = standard_form(form, data.subset(np.arange(data.n) != row))
+        if type(fewer) is not type(whole) or fewer.fit_intercept != whole.fit_intercept:
+            return None
+        costs[row] = fewer.cost(None)
+    return whole, costs
 
 
 def _by_warm_starts(form: Any, data: Data, costs: Floats, options: Options, tally: Tally) -> None:
@@ -174,7 +196,7 @@ def _by_leverage(form: Any, data: Data, costs: Floats, options: Options, tally: 
     native, total = Options(solver="native", tol=options.tol), float(data.weight.sum())
     for C in np.unique(costs):
         try:
-            whole = form.with_cost(float(C), total).solve_data(data, native)
+            whole = solve(form.with_cost(float(C), total), data, native)
         except NotCertified:
             continue  # The problems that are asked for have a row fewer, and may be easier.
         problem = SVM(data, C, bool(form.fit_intercept))
@@ -198,7 +220,7 @@ def _by_estimator(model: Any, X: Any, y: Any, sample_weight: Any, options: Optio
     fitted = whole.fit(model)
     if type(model) is SVC and len(present) == 2 and _same_problem_on_any_rows(model):
         form = WolfeDual(model.C, fitted.solutions_[0].data.kernel, model.fit_intercept)
-        data = form.read(X, y, sample_weight)
+        data = read_data(form, X, y, sample_weight)
         _by_formulation(form, data, Options(tol=model.tol, cache_size=options.cache_size), tally)
     elif type(model) is LDA and left_out_formulas.lda_has_formula(fitted):
         matrix = arrays.as_matrix(X)[rows]

@@ -7,11 +7,14 @@ from sklearn.base import BaseEstimator, clone, is_classifier
 
 from cvxclass.core.arrays import Indices
 from cvxclass.core.data import Data
+from cvxclass.engine.formulated import (
+    is_built_in_form,
+    is_built_in_svm,
+)
 from cvxclass.engine.solution import Solution
 from cvxclass.estimators.folds import Dataset
 from cvxclass.estimators.svc import SVC
 from cvxclass.formulations.base import Formulation
-from cvxclass.formulations.standard import is_standard, is_standard_svm
 from cvxclass.gaussian.statistics import class_order, read_cost
 from cvxclass.solvers.options import Options
 
@@ -31,7 +34,7 @@ class Refit(NamedTuple):
 
 def solve_without(form: Formulation, data: Data, options: Options, rows: Indices) -> list[Refit]:
     """The outcome of each of the rows, from a certified solve without it."""
-    samples, results, solver = data.samples, [], "native" if is_standard_svm(form) else None
+    samples, results, solver = data.samples, [], "native" if is_built_in_svm(form) else None
     for row in data.rows[rows]:
         weight = samples.weight.copy()
         weight[row] = 0
@@ -44,7 +47,7 @@ def solve_without(form: Formulation, data: Data, options: Options, rows: Indices
             results.append(Refit(label, gap=solution.report.gap))
         else:
             outcome = Refit(None, _ends(solution, values), solution.report.gap)
-            tied = not is_standard(form) and _stays_optimal(solution, -float(values))
+            tied = not is_built_in_form(form) and _stays_optimal(solution, -float(values))
             results.append(outcome._replace(tied=tied))
     return results
 

@@ -9,7 +9,7 @@ from cvxclass.analysis.theory.risk import LOSSES
 from cvxclass.core import threads
 from cvxclass.core.parameters import is_number, require_choice, require_count, require_positive
 from cvxclass.engine.solution import Solution
-from cvxclass.formulations.standard import is_standard_svm
+from cvxclass.formulations.restated import standard_solution
 from cvxclass.kernels.standard import RBF, Linear, Polynomial
 from cvxclass.kernels.supplied import as_kernel
 from cvxclass.verify.report import Report
@@ -152,12 +152,12 @@ def margin_bound(solution: Solution) -> RiskBound:
     >>> round(bound.terms["D^2/M^2"], 9), round(bound.value, 9)
     (4.0, 0.8)
     """
-    if not (isinstance(solution, Solution) and is_standard_svm(solution.formulation)):
+    if not isinstance(solution, Solution) or (standard := standard_solution(solution)) is None:
         raise ValueError(
             "margin_bound takes a Solution of the standard SVM, such as "
             "cc.HardMarginPrimal().solve(X, y) or one of an SVC's solutions_."
         )
-    data, obstacles = solution.training_data(), []
+    solution, data, obstacles = standard, standard.training_data(), []
     if not solution.report.ok:
         obstacles.append("The bound is for the optimum, and this solution is not certified.")
     if inside := int((solution.report.points["xi"] > 0).sum()):

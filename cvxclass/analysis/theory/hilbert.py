@@ -10,8 +10,10 @@ from cvxclass.analysis.theory.inputs import space_of, validated
 from cvxclass.core import threads
 from cvxclass.core.arrays import as_vector, feature_names
 from cvxclass.core.errors import TooLarge
+from cvxclass.engine.formulated import (
+    is_built_in_form,
+)
 from cvxclass.engine.solution import Solution
-from cvxclass.formulations.standard import is_standard
 from cvxclass.kernels.spaces import FeatureSpace
 from cvxclass.kernels.standard import Polynomial
 
@@ -40,7 +42,7 @@ def rkhs_norm(f: Any, X: Any = None, kernel: Any = None) -> float:
     >>> rkhs_norm([2.0], [[0.3]], cc.RBF())
     2.0
     """
-    if isinstance(f, Solution) and is_standard(f.formulation) and X is None and kernel is None:
+    if isinstance(f, Solution) and is_built_in_form(f.formulation) and X is None and kernel is None:
         return 2 / f.margin
     if isinstance(f, Solution) or X is None:
         raise ValueError(

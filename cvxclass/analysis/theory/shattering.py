@@ -13,7 +13,7 @@ from cvxclass.analysis.theory.inputs import space_of, validated
 from cvxclass.core import threads
 from cvxclass.core.arrays import Floats, dense
 from cvxclass.core.errors import NotCertified, NotSeparable, TooLarge
-from cvxclass.formulations.primal import HardMarginPrimal
+from cvxclass.formulations.standard import HardMarginPrimal
 from cvxclass.kernels.base import Kernel
 from cvxclass.kernels.spaces import FeatureSpace
 from cvxclass.kernels.standard import Linear

@@ -5,19 +5,17 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from operator import mul
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import numpy as np
 
 from cvxclass.core.arrays import EPS, Floats
 from cvxclass.core.data import Data
 from cvxclass.core.program import Program
+from cvxclass.engine.formulated import shortcut
 from cvxclass.kernels.functions import Hyperplane
 from cvxclass.solvers.conic.centre import through_intercept
 from cvxclass.verify.conic_form import Compiled
-
-if TYPE_CHECKING:
-    from cvxclass.formulations.base import Formulation
 
 #: For each value that depends on the origin, its slope: on rows less o it is greater by o·slope.
 #: The slope is None if the values at hand do not determine it.
@@ -92,15 +90,13 @@ class Centring:
         return 0.0 if slope is None else self.origin @ (w - slope)
 
 
-def origin_slopes(primal: "Formulation", rows: Data, centred: Data) -> Slopes | None:
+def origin_slopes(primal: Any, rows: Data, centred: Data) -> Slopes | None:
     """How the values follow the origin, or None if the problem depends on where that lies."""
-    if (declared := primal.origin_slopes()) is not None:
+    if (declared := shortcut(primal, "_origin_slopes")) is not None:
         return declared
     try:
         with np.errstate(all="ignore"):
-            return (
-                _intercept_slopes if _only_intercept_moves(primal.stated, rows, centred) else None
-            )
+            return _intercept_slopes if _only_intercept_moves(primal.state, rows, centred) else None
     except Exception:  # A user's statement need not exist on centred rows: it may take logarithms.
         return None
 

@@ -1,35 +1,31 @@
 """Judging a point that came from elsewhere, for any formulation."""
 
+import dataclasses
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from cvxclass.core.arrays import Floats, as_vector, dense
-from cvxclass.core.data import Data
+from cvxclass.core.arrays import Floats
 from cvxclass.core.errors import Infeasible, Unbounded
 from cvxclass.core.program import Program
+from cvxclass.engine.answer import Answer
 from cvxclass.engine.conic import integer as general_integer
 from cvxclass.engine.conic import solving as general
-from cvxclass.engine.conic.answers import Statement
-from cvxclass.engine.solution import Solution
+from cvxclass.engine.conic.answers import ConicStatement
+from cvxclass.engine.given import per_row, read_given, shaped
+from cvxclass.engine.statement import Statement
 from cvxclass.kernels.spaces import KernelSpace
 from cvxclass.solvers.conic import search as conic_search
 from cvxclass.solvers.conic.branch_and_bound import solver_bound
-from cvxclass.solvers.options import Options
 from cvxclass.verify.conic import DEFAULT_TOL
 from cvxclass.verify.conic_form import Pair
 from cvxclass.verify.report import KKTReport
 
-if TYPE_CHECKING:
-    from cvxclass.formulations.base import Formulation
 
-
-def check(
-    formulation: "Formulation", data: Data, given: dict[str, Any], options: Options
-) -> KKTReport:
+def check(source: Statement, given: dict[str, Any], tol: float) -> KKTReport:
     """Judge a point, after supplying whatever it leaves out."""
-    statement, tol = Statement.of(formulation, data), options.tol or DEFAULT_TOL
+    statement = ConicStatement.of(source)
     given = _read(statement, given)
     if statement.integer:
         return general_integer.check(statement, given, tol)
@@ -61,7 +57,7 @@ def check(
     return filled_from(compiled.values(best), "the best values that go with those given")
 
 
-def _read(statement: Statement, given: Mapping[str, Any]) -> dict[str, Floats]:
+def _read(statement: ConicStatement, given: Mapping[str, Any]) -> dict[str, Floats]:
     """The given values in the shapes of the stated problem."""
     data, program, given = statement.data, statement.program, dict(given)
     shapes = {name: variable.shape for name, variable in program.variables.items()}
@@ -73,44 +69,21 @@ def _read(statement: Statement, given: Mapping[str, Any]) -> dict[str, Floats]:
         del given["b"]
     found = {}
     if "c" in given and "c" not in shapes and "w" in shapes and "w" not in given:
-        c = _per_row(data, "c", given.pop("c"), (data.n, *shapes["w"][1:]))
+        c = per_row(data, "c", given.pop("c"), (data.n, *shapes["w"][1:]))
         found["w"] = data.X.T @ c
         if isinstance(space := data.space, KernelSpace) and space.centred_on is not None:
             # c and b go with the kernel as given, and the statement with its centred matrix.
             space.centred_on.require_balance(c, DEFAULT_TOL)
             if "b" in given and "b" in shapes:
-                given["b"] = _shaped("b", given["b"], shapes["b"]) - space.expansion(c, 0.0).b
+                given["b"] = shaped("b", given["b"], shapes["b"]) - space.expansion(c, 0.0).b
     if not (given or found):
         raise ValueError(f"There is no point to check. Pass some of {', '.join(shapes)}.")
-    for name, value in given.items():
-        if name not in shapes:
-            raise ValueError(f"check takes {', '.join(shapes)} for this problem, not {name}.")
-        per_row = name in statement.places.per_row and shapes[name][:1] == (data.n,)
-        found[name] = (
-            _per_row(data, name, value, shapes[name])
-            if per_row
-            else _shaped(name, value, shapes[name])
-        )
-    return found
+    return found | read_given(given, shapes, statement.places)
 
 
-def _shaped(name: str, value: Any, shape: tuple[int, ...]) -> Floats:
-    array = np.asarray(dense(value))
-    if [size for size in array.shape if size != 1] != [size for size in shape if size != 1]:
-        raise ValueError(f"{name} must have shape {shape}, but its shape is {array.shape}.")
-    return as_vector(name, array.ravel(), array.size).reshape(shape)
-
-
-def _per_row(data: Data, name: str, value: Any, shape: tuple[int, ...]) -> Floats:
-    array = _shaped(name, value, (len(data.samples), *shape[1:]))
-    if np.delete(array, data.rows, axis=0).any():
-        raise ValueError(f"{name} is not zero on a row of weight zero. Set those entries to 0.")
-    return array[data.rows]
-
-
-def adopt(formulation: "Formulation", data: Data, program: Program) -> Solution:
+def adopt(source: Statement, program: Program) -> Answer:
     """The values in a program that the user solved. They are judged on a fresh statement."""
-    statement, stats = Statement.of(formulation, data), program.problem.solver_stats
+    statement, stats = ConicStatement.of(source), program.problem.solver_stats
     solver, values = stats.solver_name if stats else "given", program.values()
     stages = (f"{solver}, run by the caller",)
     if statement.integer:
@@ -120,12 +93,30 @@ def adopt(formulation: "Formulation", data: Data, program: Program) -> Solution:
     return answer.solution(solver, DEFAULT_TOL)
 
 
-def judge_again(formulation: "Formulation", solution: Solution) -> KKTReport:
+def again(source: Statement, solution: Answer, distrust: bool) -> Answer:
+    """An answer with a new report. With ``distrust``, its other parts are made anew too."""
+    statement, stored = ConicStatement.of(source).centred(), solution.values
+    program = statement.program
+    for name, variable in program.variables.items():
+        if name not in stored or np.shape(stored[name]) != variable.shape:
+            raise ValueError(
+                f"The solution holds no {name} of shape {variable.shape}, which "
+                f"{source.formulation!r} has on this data. It belongs to another statement of the "
+                "problem; solve it again."
+            )
+    report = _judge_again(statement, solution)
+    if not distrust:
+        return dataclasses.replace(solution, report=report)
+    values = {k: stored[k] for k in (*program.variables, *program.constraints) if k in stored}
+    values = statement.inward(values, statement.unrounded(solution))
+    return statement.solution(values, report, solution.solver, solution.tol)
+
+
+def _judge_again(statement: ConicStatement, solution: Answer) -> KKTReport:
     """A new report on a solution's values, with its own witness if it still has one."""
-    statement, stages = Statement.of(formulation, solution.training_data()), solution.report.stages
     if statement.integer:
         return general_integer.judge_again(statement, solution)
-    statement = statement.centred()
+    stages = solution.report.stages
     compiled, stored, finer = statement.compiled, solution.witness, statement.unrounded(solution)
     names = (*compiled.columns, *compiled.rows)
     values = {name: solution.values[name] for name in names if name in solution.values}

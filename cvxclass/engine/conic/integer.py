@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cvxclass.core.errors import NotCertified
-from cvxclass.engine.conic.answers import Statement
-from cvxclass.engine.solution import Solution
+from cvxclass.engine.answer import Answer
+from cvxclass.engine.conic.answers import ConicStatement
+from cvxclass.engine.formulated import shortcut
 from cvxclass.kernels.spaces import KernelSpace
 from cvxclass.model.svm import SVM
 from cvxclass.solvers.conic.branch_and_bound import (
@@ -35,9 +36,9 @@ class Searched(NamedTuple):
     stage: str
 
 
-def _search(statement: Statement, options: Options, budget: Budget) -> Searched:
+def _search(statement: ConicStatement, options: Options, budget: Budget) -> Searched:
     """The formulation's own search, unless it has none or a solver is named."""
-    program, own = statement.program, getattr(statement.formulation, "_native_search", None)
+    program, own = statement.program, shortcut(statement.formulation, "_search")
     if own and options.solver is None and (found := own(statement.data, options, budget)):
         return found
     solver = choose(program, options.solver)
@@ -45,7 +46,7 @@ def _search(statement: Statement, options: Options, budget: Budget) -> Searched:
     return Searched(values, solver_bound(program) if values else math.nan, solver, stage)
 
 
-def solve(statement: Statement, options: Options, budget: Budget) -> Solution:
+def solve(statement: ConicStatement, options: Options, budget: Budget) -> Answer:
     """Branch and bound, then the convex problem that the whole values leave."""
     if options.progress:
         raise ValueError("Branch and bound has no progress bar. Leave progress out.")
@@ -66,13 +67,13 @@ def solve(statement: Statement, options: Options, budget: Budget) -> Solution:
 
 
 def solution_from(
-    statement: Statement,
+    statement: ConicStatement,
     values: Mapping[str, Any],
     bound: float,
     solver: str,
     tol: float,
     stages: tuple[str, ...],
-) -> Solution:
+) -> Answer:
     """Judge the variables, and name them."""
     values = {name: np.array(values[name], dtype=float) for name in statement.program.variables}
     report = _judge(statement, values, bound, tol, stages)
@@ -80,7 +81,7 @@ def solution_from(
 
 
 def _judge(
-    statement: Statement, values: Mapping[str, Any], bound: float, tol: float, stages: Any
+    statement: ConicStatement, values: Mapping[str, Any], bound: float, tol: float, stages: Any
 ) -> IntegerReport:
     labels, space = statement.labels(stages, ()), statement.data.space
     report = integer_report(statement.program, values, bound, tol, statement.places, **labels)
@@ -96,11 +97,11 @@ def _judge(
     return dataclasses.replace(report, checks=(*report.checks, expansion))
 
 
-def _new_bound(statement: Statement) -> tuple[dict[str, Any], float]:
+def _new_bound(statement: ConicStatement) -> tuple[dict[str, Any], float]:
     return _search(statement, Options(), Budget(Options()))[:2]
 
 
-def check(statement: Statement, given: Mapping[str, Any], tol: float) -> IntegerReport:
+def check(statement: ConicStatement, given: Mapping[str, Any], tol: float) -> IntegerReport:
     """Judge a point with its best completion, against the bound of a fresh search."""
     program, options = statement.program, Options()
     values, bound = _new_bound(statement)
@@ -111,7 +112,7 @@ def check(statement: Statement, given: Mapping[str, Any], tol: float) -> Integer
     return _judge(statement, {k: values[k] for k in program.variables}, bound, tol, ())
 
 
-def judge_again(statement: Statement, solution: Solution) -> IntegerReport:
+def judge_again(statement: ConicStatement, solution: Answer) -> IntegerReport:
     """A new report. Without the stored bound, the search is run again."""
     stored = solution.witness.get("bound")
     bound = _new_bound(statement)[1] if stored is None else float(stored)

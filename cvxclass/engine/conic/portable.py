@@ -10,9 +10,9 @@ from contextlib import suppress
 
 import numpy as np
 
-from cvxclass.engine.solution import Solution
+from cvxclass.engine.answer import Answer
+from cvxclass.engine.formulated import primal_of
 from cvxclass.kernels.spaces import KernelSpace
-from cvxclass.verify.constant import noting_constant
 from cvxclass.verify.report import KKTReport
 
 CARRIED = (
@@ -21,14 +21,10 @@ CARRIED = (
 )
 
 
-def judged_here(judge: Callable[[Solution], KKTReport], solution: Solution) -> KKTReport:
+def judged_here(judge: Callable[[Answer], KKTReport], solution: Answer) -> KKTReport:
     """The report on the values as they are, or else on the same point in our own coordinates."""
-    return noting_constant(_judged(judge, solution), solution.function)
-
-
-def _judged(judge: Callable[[Solution], KKTReport], solution: Solution) -> KKTReport:
     data, form, values = solution.training_data(), solution.formulation, solution.values
-    space, primal = data.space, form.dualized() or form
+    space, primal = data.space, primal_of(form) or form
     in_coordinates = "w" in values or primal is not form
     if not (isinstance(space, KernelSpace) and in_coordinates and "c" in values):
         return judge(solution)

@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cvxclass.core.errors import Infeasible, Unbounded
-from cvxclass.engine.conic.answers import Statement
+from cvxclass.engine.answer import Answer
+from cvxclass.engine.conic.answers import ConicStatement
 from cvxclass.engine.conic.constant import gives_constant, with_exact_zeros
 from cvxclass.engine.conic.refusals import refuse_if_hopeless, refuse_with_proof
-from cvxclass.engine.solution import Solution
+from cvxclass.engine.formulated import primal_of
+from cvxclass.engine.statement import Statement
 from cvxclass.solvers import cvxpy_route
 from cvxclass.solvers.conic import precise, smooth
 from cvxclass.solvers.conic import search as conic_search
@@ -32,22 +34,22 @@ NOT_INDEPENDENT = (
 FINEST_TOL = 1e-11
 
 
-class Answer(NamedTuple):
+class Judged(NamedTuple):
     """Values by name, the witness that goes with them, and the report on both."""
 
-    statement: Statement
+    statement: ConicStatement
     values: Mapping[str, Any]
     witness: Pair
     report: ConicReport
 
-    def solution(self, solver: str, tol: float) -> Solution:
+    def solution(self, solver: str, tol: float) -> Answer:
         witness = self.witness._asdict()
         return self.statement.solution(self.values, self.report, solver, tol, **witness)
 
 
 def best_answer(
-    statement: Statement, options: Options, budget: Budget, *, tangents: bool = True
-) -> Answer | None:
+    statement: ConicStatement, options: Options, budget: Budget, *, tangents: bool = True
+) -> Judged | None:
     """The first answer to pass, or else the closest. Raises with proof that there is none.
 
     Without ``tangents``, the witness is always one of the statement's own conic form.
@@ -68,7 +70,7 @@ def best_answer(
     return _constant_if_optimal(loose, options.tol or DEFAULT_TOL)
 
 
-def _constant_if_optimal(answer: Answer, tol: float) -> Answer:
+def _constant_if_optimal(answer: Judged, tol: float) -> Judged:
     """The answer with w exactly zero, if that passes and is as accurate in every condition."""
     statement, given, pair, report = answer
     compiled, tried = statement.compiled, [pair]
@@ -84,18 +86,18 @@ def _constant_if_optimal(answer: Answer, tol: float) -> Answer:
         failed = statement.judge(values, zeroed, FINEST_TOL).failed
         if not failed or set(failed) <= set(statement.judge(given, pair, FINEST_TOL).failed):
             report = statement.judge(values, zeroed, tol, report.stages, _notes(report.stages))
-            return Answer(statement, values, zeroed, report)
+            return Judged(statement, values, zeroed, report)
     return answer
 
 
-def _refutes(answer: Answer, other: Answer) -> bool:
+def _refutes(answer: Judged, other: Judged) -> bool:
     """Whether an answer that fails only on precision is plainly better than one that passes."""
     ours, theirs = answer.report, other.report
     lead = answer.statement.compiled.sign * (theirs.primal - ours.primal)
     return ours.failed == ["precision"] and lead > 2 * (ours.suboptimality + theirs.suboptimality)
 
 
-def _firm(answer: Answer, tol: float) -> Answer | None:
+def _firm(answer: Judged, tol: float) -> Judged | None:
     """The answer, with its multipliers balanced more exactly if need be and if it still passes."""
     statement, _, pair, report = answer
     conic = statement.compiled.conic
@@ -105,35 +107,35 @@ def _firm(answer: Answer, tol: float) -> Answer | None:
         return None
     values, notes = statement.compiled.values(pair), _notes(report.stages)
     report = statement.judge(values, pair, tol, report.stages, notes)
-    return Answer(statement, values, pair, report) if report.ok else None
+    return Judged(statement, values, pair, report) if report.ok else None
 
 
 def _notes(stages: tuple[str, ...]) -> tuple[str, ...]:
     return (NOT_INDEPENDENT,) if FROM_PRIMAL in stages else ()
 
 
-def _remoteness(answer: Answer) -> tuple[bool, int, float]:
+def _remoteness(answer: Judged) -> tuple[bool, int, float]:
     """Nothing in float64 is closer than the optimum that was found in decimals."""
     report = answer.report
     return precise.STAGE not in report.stages, len(report.failed), report.gap
 
 
 def _answers(
-    statement: Statement, options: Options, budget: Budget, tangents: bool
-) -> Iterator[Answer]:
+    statement: ConicStatement, options: Options, budget: Budget, tangents: bool
+) -> Iterator[Judged]:
     compiled, tol = statement.compiled, options.tol or DEFAULT_TOL
     solver = options.solver or cvxpy_route.DEFAULT_SOLVER
     stages: tuple[str, ...] = ()
     only_rounding_left = False
 
-    def judged(pair: Pair, *last: str, on: Statement = statement) -> Answer:
+    def judged(pair: Pair, *last: str, on: ConicStatement = statement) -> Judged:
         nonlocal only_rounding_left
         values = on.compiled.values(pair)
         report = on.judge(values, pair, tol, (*stages, *last), _notes(stages))
         only_rounding_left |= report.failed == ["precision"] and report.gap < report.floor < 1
-        return Answer(on, values, pair, report)
+        return Judged(on, values, pair, report)
 
-    def finished(frame: Frame, start: Pair) -> Iterator[Answer]:
+    def finished(frame: Frame, start: Pair) -> Iterator[Judged]:
         conic, restore = frame.conic, frame.restore
         if options.finish and not budget.exhausted:
             if not conic.cones.polyhedral and (pair := newton_finish(conic, start)) is not None:
@@ -143,7 +145,7 @@ def _answers(
         if options.finish and not budget.exhausted:
             yield from at_zero(frame, start)
 
-    def at_zero(frame: Frame, start: Pair) -> Iterator[Answer]:
+    def at_zero(frame: Frame, start: Pair) -> Iterator[Judged]:
         for pair in conic_search.zero_optima(frame.conic, start):
             answer = judged(frame.restore(pair), "finished at an objective of zero")
             if answer.report.ok:
@@ -183,7 +185,7 @@ def _answers(
         yield from at_zero(Frame(compiled.conic), start)
 
 
-def _frames(statement: Statement, options: Options) -> Iterator[Frame]:
+def _frames(statement: ConicStatement, options: Options) -> Iterator[Frame]:
     """The variables to solve in: centred ones first, if some feature lies far from zero."""
     origin = statement.data.centred().origin if options.finish and not statement.centring else None
     if origin is not None and (frame := through_intercept(statement.compiled, origin)) is not None:
@@ -191,11 +193,11 @@ def _frames(statement: Statement, options: Options) -> Iterator[Frame]:
     yield Frame(statement.compiled.conic)
 
 
-def _from_primal(statement: Statement, budget: Budget) -> Pair | None:
+def _from_primal(statement: ConicStatement, budget: Budget) -> Pair | None:
     """For an automatic dual, the primal's answer. That is often far better conditioned."""
-    if (base := statement.formulation.dualized()) is None:
+    if (base := primal_of(statement.formulation)) is None:
         return None
-    primal = Statement.of(base.settled(statement.data), statement.data)
+    primal = ConicStatement.of(Statement(base, statement.data))
     try:
         best = best_answer(primal, Options(), budget, tangents=False)
     except (Infeasible, Unbounded):

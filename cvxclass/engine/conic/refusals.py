@@ -3,7 +3,7 @@
 from typing import Any
 
 from cvxclass.core.errors import Infeasible, Unbounded
-from cvxclass.engine.conic.answers import Statement
+from cvxclass.engine.conic.answers import ConicStatement
 from cvxclass.solvers.conic import search as conic_search
 from cvxclass.solvers.conic.run import Outcome, run
 from cvxclass.solvers.options import Budget, Options
@@ -11,12 +11,12 @@ from cvxclass.verify.conic_form import Pair
 from cvxclass.verify.rays import RAY_TOL
 
 
-def refuse_if_hopeless(statement: Statement) -> None:
+def refuse_if_hopeless(statement: ConicStatement) -> None:
     """Other solvers' rays do not survive CVXPY's reductions, so Clarabel is asked for one."""
     refuse_with_proof(statement, run(statement.compiled.conic, "CLARABEL", {}, Budget(Options())))
 
 
-def refuse_with_proof(statement: Statement, outcome: Outcome) -> None:
+def refuse_with_proof(statement: ConicStatement, outcome: Outcome) -> None:
     compiled, (x, z), name = statement.compiled, outcome.pair, repr(statement.formulation)
     checked = f"checked to a relative {RAY_TOL:g}"
 

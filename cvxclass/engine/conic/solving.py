@@ -1,28 +1,24 @@
 """Solving any formulation: the best answer to it, and a witness for an answer from elsewhere."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
-from cvxclass.core.data import Data
-from cvxclass.core.errors import Infeasible, NotCertified, Unbounded
+from cvxclass.core.errors import Infeasible, Unbounded
+from cvxclass.engine.answer import Answer
 from cvxclass.engine.conic import integer as general_integer
-from cvxclass.engine.conic.answers import Statement
-from cvxclass.engine.conic.proposals import Answer, best_answer
+from cvxclass.engine.conic.answers import ConicStatement
+from cvxclass.engine.conic.proposals import Judged, best_answer
 from cvxclass.engine.conic.refusals import refuse_if_hopeless
-from cvxclass.engine.solution import Solution
+from cvxclass.engine.statement import Statement
 from cvxclass.solvers import cvxpy_route
 from cvxclass.solvers.conic import precise
 from cvxclass.solvers.conic import search as conic_search
 from cvxclass.solvers.conic.run import limits
 from cvxclass.solvers.options import Budget, Options
-from cvxclass.solvers.progress import progress_bar
 from cvxclass.verify.conic import DEFAULT_TOL
 from cvxclass.verify.conic_form import Pair
-
-if TYPE_CHECKING:
-    from cvxclass.formulations.base import Formulation
 
 ROUNDED = (
     "{} as given is the nearest float64 to the optimal value, which was judged in its place. "
@@ -30,47 +26,23 @@ ROUNDED = (
 )
 
 
-def solve(formulation: "Formulation", data: Data, options: Options, budget: Budget) -> Solution:
-    """The first answer that is certified, or else the closest."""
-    _require_applicable(formulation, options)
-    statement, tol = Statement.of(formulation, data), options.tol or DEFAULT_TOL
+def answers(source: Statement, options: Options, budget: Budget) -> Iterator[Answer]:
+    """The first answer that is certified, or else the closest, if the solver gives any."""
+    statement, tol = ConicStatement.of(source), options.tol or DEFAULT_TOL
     if statement.integer:
-        return general_integer.solve(statement, options, budget)
+        yield general_integer.solve(statement, options, budget)
+        return
     solver = options.solver or cvxpy_route.DEFAULT_SOLVER
-    with progress_bar(options.progress, tol) as bar:
-        budget.watcher = bar.watcher(0)
-        budget.report(lambda: 1.0)
-        if options.finish or solver == "CLARABEL":
-            statement = statement.centred() if options.finish else statement
-            best = best_answer(statement, options, budget)
-        else:
-            best = _raw_answer(statement, options, budget)
-    if best is None:
-        cause = f" before {budget.exhausted} stopped it" if budget.exhausted else ""
-        raise NotCertified(
-            f"{solver} gave no point{cause}, and no proof that there is none. Centre and scale the "
-            "features, allow it more, or choose another solver."
-        )
-    return best.solution(precise.NAME if precise.STAGE in best.report.stages else solver, tol)
+    budget.report(lambda: 1.0)
+    if options.finish or solver == "CLARABEL":
+        best = best_answer(statement.centred() if options.finish else statement, options, budget)
+    else:
+        best = _raw_answer(statement, options, budget)
+    if best is not None:
+        yield best.solution(precise.NAME if precise.STAGE in best.report.stages else solver, tol)
 
 
-def _require_applicable(formulation: "Formulation", options: Options) -> None:
-    native_only = {
-        'solver="native"': options.solver == "native",
-        "A function as solver": callable(options.solver),
-        "warm_start": options.warm_start is not None,
-        "cache_size": options.cache_size != Options.cache_size,
-    }
-    for name in (name for name, given in native_only.items() if given):
-        raise ValueError(
-            f"{name} is for the native solvers, which take only the standard SVM, not "
-            f"{formulation!r}. Leave it out."
-        )
-    if options.solver is not None:
-        cvxpy_route.require_installed(options.solver)
-
-
-def _raw_answer(statement: Statement, options: Options, budget: Budget) -> Answer | None:
+def _raw_answer(statement: ConicStatement, options: Options, budget: Budget) -> Judged | None:
     """The named solver's answer to the problem exactly as it was stated."""
     program, solver = statement.program, str(options.solver)
     settings = limits(solver, budget) | (options.solver_options or {})
@@ -81,7 +53,7 @@ def _raw_answer(statement: Statement, options: Options, budget: Budget) -> Answe
     return witnessed(statement, result.values, options.tol or DEFAULT_TOL, (result.stage,))
 
 
-def optimum(statement: Statement) -> tuple[Statement, Pair]:
+def optimum(statement: ConicStatement) -> tuple[ConicStatement, Pair]:
     """The best pair to be had, and what it is a pair of. Any gives an honest report."""
     best = best_answer(statement, Options(), Budget(Options()))
     return (
@@ -90,20 +62,20 @@ def optimum(statement: Statement) -> tuple[Statement, Pair]:
 
 
 def witnessed(
-    statement: Statement,
+    statement: ConicStatement,
     given: Mapping[str, Any],
     tol: float,
     stages: tuple[str, ...] = (),
     notes: tuple[str, ...] = (),
-    known: tuple[Statement, Pair] | None = None,
+    known: tuple[ConicStatement, Pair] | None = None,
     finer: Mapping[str, Any] | None = None,
-) -> Answer:
+) -> Judged:
     """Judge all the user's variables and any of the multipliers, finding a witness for the rest.
 
     ``finer`` has values of a centred statement that some of the given ones may be roundings of.
     """
 
-    def judged(statement: Statement, witness: Pair) -> Answer:
+    def judged(statement: ConicStatement, witness: Pair) -> Judged:
         compiled = statement.compiled
         point = statement.inward(given, finer or {}, compiled.values(witness))
         witness = compiled.overwritten(witness, point) if complete else witness
@@ -114,7 +86,7 @@ def witnessed(
         rounded = [name for name in point if not np.array_equal(point[name], exact[name])]
         remarks = (*notes, ROUNDED.format(", ".join(rounded))) if rounded else notes
         report = statement.judge(values, witness, tol, stages, remarks)
-        return Answer(statement, values, witness, report)
+        return Judged(statement, values, witness, report)
 
     if complete := all(mask.all() for mask in statement.compiled.covered(given)):
         answer = judged(statement, statement.compiled.zeros())

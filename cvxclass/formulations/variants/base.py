@@ -21,14 +21,6 @@ class Variant(Formulation):
         if not isinstance(flag := parameters.get("fit_intercept", True), bool | np.bool_):
             raise ValueError(f"fit_intercept must be True or False, not {flag!r}.")
 
-    def has_free_intercept(self) -> bool:
-        # A subclass that restates the problem or its intercept may have changed that.
-        unchanged = all(
-            method.__module__.startswith(f"{__package__}.")
-            for method in (self.state, self.intercept)
-        )
-        return unchanged and hasattr(self, "kernel") and bool(getattr(self, "fit_intercept", True))
-
     def intercept(self, shape: tuple[int, ...] = ()) -> Any:
         """The variable b, or 0 if ``fit_intercept`` is False."""
         import cvxpy as cp

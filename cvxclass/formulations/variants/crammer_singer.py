@@ -67,8 +67,9 @@ class CrammerSinger(Variant):
             **({"shift": cp.sum(b) == 0} if self.fit_intercept else {}),
         )
 
-    def origin_slopes(self) -> Slopes | None:
-        return _slopes if type(self).state is CrammerSinger.state and self.fit_intercept else None
+    @property
+    def _origin_slopes(self) -> Slopes | None:
+        return _slopes if self.fit_intercept else None
 
 
 def _slopes(data: Data, values: Mapping[str, Any]) -> Mapping[str, Floats | None]:

@@ -11,7 +11,6 @@ from cvxclass.core.arrays import Floats
 from cvxclass.core.data import Data
 from cvxclass.core.parameters import require_positive
 from cvxclass.core.program import Program
-from cvxclass.engine.conic.centring import Slopes
 from cvxclass.engine.solution import Solution
 from cvxclass.formulations.variants.base import Variant
 from cvxclass.formulations.variants.hulls import hull_levels, level_slopes, plane_between
@@ -123,8 +122,7 @@ class NearestPoints(Variant):
     def classifier(self, data: Data, values: Mapping[str, Any]) -> Callable[[Any], Floats]:
         return plane_between(data, values, self.cap)
 
-    def origin_slopes(self) -> Slopes | None:
-        return level_slopes if type(self).state is NearestPoints.state else None
+    _origin_slopes = staticmethod(level_slopes)
 
     @staticmethod
     def to_svm(solution: Solution) -> SVMPoint:

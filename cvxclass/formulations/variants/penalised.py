@@ -11,7 +11,7 @@ from cvxclass.core.parameters import is_number, require_choice, require_positive
 from cvxclass.core.program import Program
 from cvxclass.formulations.base import Formulation
 from cvxclass.formulations.mathematics import Mathematics
-from cvxclass.formulations.primal import SoftMarginPrimal
+from cvxclass.formulations.standard import SoftMarginPrimal
 from cvxclass.formulations.variants.crammer_singer import CrammerSinger
 from cvxclass.formulations.variants.losses import Logistic, SquaredHinge
 

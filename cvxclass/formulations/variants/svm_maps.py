@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 from cvxclass.core.arrays import Floats
 from cvxclass.engine.solution import Solution
-from cvxclass.formulations.derived import AutomaticDual
-from cvxclass.formulations.standard import is_standard_svm
+from cvxclass.formulations.base import AutomaticDual
+from cvxclass.formulations.restated import standard_solution
 
 
 class SVMPoint(NamedTuple):
@@ -38,8 +38,10 @@ def require_margin(solution: Solution, kind: Any) -> None:
 
 def svm_parts(solution: Solution) -> tuple[float, Any, Floats, float]:
     """C, the kernel, α and N of a standard SVM with an intercept."""
-    form: Any = solution.formulation
-    if not (is_standard_svm(form) and form.fit_intercept):
-        raise ValueError(f"This map is for the standard SVM with an intercept, not {form!r}.")
-    total = float(solution.training_data().weight.sum())
-    return form.cost(total), form.kernel, solution.alpha, total
+    standard = standard_solution(solution)
+    if standard is None or not (form := standard.formulation).fit_intercept:
+        raise ValueError(
+            f"This map is for the standard SVM with an intercept, not {solution.formulation!r}."
+        )
+    total = float(standard.training_data().weight.sum())
+    return form.cost(total), form.kernel, standard.alpha, total

@@ -88,10 +88,7 @@ class ZeroOneSVM(Variant):
         farthest = (cdist(X, X) * (data.labels[:, None] == data.labels)).max(axis=1)
         return np.maximum(2, np.sqrt(2 * self.C * totals.min()) * farthest)
 
-    def _native_search(self, data: Data, options: Options, budget: Budget) -> Searched | None:
-        """None for a subclass that states another problem."""
-        if type(self).state is not ZeroOneSVM.state:
-            return None
+    def _search(self, data: Data, options: Options, budget: Budget) -> Searched:
         X, tol = dense(data.X), options.tol or DEFAULT_TOL
         centre = np.median(X, axis=0) * self.fit_intercept
         search = Search(X - centre, data.y, self.C * data.weight, bool(self.fit_intercept))

@@ -1,0 +1,81 @@
+"""What the engine asks of a formulation: its parameters, its ``state`` and its ``classifier``."""
+
+import copy
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import Any, Protocol, TypeVar
+
+from cvxclass.core.arrays import Floats
+from cvxclass.core.data import Data, Samples
+from cvxclass.core.parameters import Parameters
+from cvxclass.core.program import Program
+
+Form = TypeVar("Form")
+
+
+class Formulated(Protocol):
+    @property
+    def multiclass(self) -> bool: ...
+    def validate(self) -> None: ...
+    def get_params(self, deep: bool = True) -> dict[str, Any]: ...
+    def state(self, data: Data) -> Program: ...
+    def classifier(self, data: Data, values: Mapping[str, Any]) -> Callable[[Any], Floats]: ...
+
+
+def shortcut(form: Any, name: str) -> Any:
+    """A private attribute by which a built-in class spares the engine some reading, or None.
+
+    Only the class that defines it has it. A subclass may state another problem, so it is read.
+    """
+    return getattr(form, name) if name in vars(type(form)) else None
+
+
+def is_built_in_form(form: Any) -> bool:
+    """Whether this is one of the four standard forms itself, whose problem needs no reading."""
+    return bool(shortcut(form, "_is_known"))
+
+
+def is_built_in_svm(form: Any) -> bool:
+    """The same, with the hinge loss."""
+    return is_built_in_form(form) and form.hinge
+
+
+def primal_of(form: Any) -> Any:
+    """The formulation that this one was derived from as its dual, or None."""
+    return shortcut(form, "_primal")
+
+
+def read_samples(form: Any, X: Any, y: Any, sample_weight: Any = None) -> Samples:
+    """The user's arrays, validated and copied."""
+    form.validate()
+    # Any other problem starts from centred rows, and gives them up if its statement needs that.
+    centred = bool(form.fit_intercept) if is_built_in_form(form) else True
+    return Samples.read(X, y, sample_weight, getattr(form, "kernel", None), centred)
+
+
+def read_data(form: Any, X: Any, y: Any, sample_weight: Any = None) -> Data:
+    """The rows that ``state`` receives."""
+    return Data.of(read_samples(form, X, y, sample_weight), multiclass=form.multiclass)
+
+
+def settled(form: Form, data: Data) -> Form:
+    """A private copy for solving on these rows, with any parameter that awaits N filled in."""
+    result: Any = copy.copy(form)
+    for field in dataclasses.fields(result):
+        value = getattr(form, field.name)
+        if hasattr(value, "given_n"):
+            setattr(result, field.name, value.given_n(float(data.weight.sum())))
+        elif isinstance(value, Parameters):
+            setattr(result, field.name, settled(value, data))
+    return result
+
+
+def stated(form: Formulated, data: Data) -> Program:
+    """``state``, which must return a program."""
+    program = form.state(data)
+    if not isinstance(program, Program):
+        raise ValueError(
+            f"{type(form).__name__}.state returned a {type(program).__name__}. Return "
+            "cc.Program(objective, name=constraint, ...)."
+        )
+    return program

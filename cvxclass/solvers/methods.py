@@ -1,0 +1,33 @@
+"""Which native solver takes a composite. Each says what it accepts, and yields arrays only."""
+
+from collections.abc import Iterator
+from types import ModuleType
+
+from cvxclass.model.composite import Candidate, Composite
+from cvxclass.solvers.options import Budget, Options
+
+
+def _methods(problem: Composite) -> list[ModuleType]:
+    """The solvers for this kind of space, in order of preference. Importing one loads Numba."""
+    from cvxclass.solvers.dual import method as dual
+
+    if problem.implicit:
+        return [dual]
+    from cvxclass.solvers.explicit import method as explicit
+
+    return [explicit, dual]
+
+
+def refusal(problem: Composite) -> str | None:
+    """Why no solver takes the problem, or None if one does."""
+    reasons = [method.refusal(problem) for method in _methods(problem)]
+    return None if None in reasons else reasons[0]
+
+
+def candidates(
+    problem: Composite, options: Options, budget: Budget, start: Candidate | None = None
+) -> Iterator[Candidate]:
+    """The candidates of each solver that takes the problem, for as long as more are asked for."""
+    for method in _methods(problem):
+        if method.refusal(problem) is None:
+            yield from method.candidates(problem, options, budget, start)
