@@ -6,7 +6,12 @@ from cvxclass.analysis.theory.hilbert import polynomial_features, rkhs_norm
 from cvxclass.analysis.theory.mercer import MercerTest, mercer_test
 from cvxclass.analysis.theory.risk import empirical_risk
 from cvxclass.analysis.theory.shattering import Shattering, shatter
-from cvxclass.analysis.theory.spectra import fourier_spectrum, gram_spectrum, mercer_spectrum
+from cvxclass.analysis.theory.spectra import (
+    fourier_spectrum,
+    gram_spectrum,
+    mercer_eigenfunctions,
+    mercer_spectrum,
+)
 
 __all__ = [
     "Ball",
@@ -18,6 +23,7 @@ __all__ = [
     "fourier_spectrum",
     "gram_spectrum",
     "margin_bound",
+    "mercer_eigenfunctions",
     "mercer_spectrum",
     "mercer_test",
     "polynomial_features",

@@ -12,11 +12,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from cvxclass.core import arrays, threads
 from cvxclass.core.arrays import Floats, Matrix
-from cvxclass.gaussian import statistics
+from cvxclass.gaussian import given, statistics
 from cvxclass.gaussian.density_certificate import GaussianReport
+from cvxclass.gaussian.quadric import flat_name
 from cvxclass.gaussian.statistics import Labelled, StatisticsEstimator
 from cvxclass.gaussian.summaries import Moments
-from cvxclass.gaussian.whitening import Estimate, require_shrinkage, standard_axes
+from cvxclass.gaussian.whitening import Estimate, require_shrinkage, standard_axes, whiten
 
 
 class GaussianClassifier(ClassifierMixin, StatisticsEstimator):
@@ -27,8 +28,19 @@ class GaussianClassifier(ClassifierMixin, StatisticsEstimator):
     shrinkage: Any
     #: The fewest rows worth a call of ``_scores``.
     _block_rows = 64
+    _per_class_covariance = False
 
     def _estimate_densities(self, X: Matrix, data: Labelled) -> None:
+        raise NotImplementedError
+
+    def _adopt(self, means: Floats, covariance: Any, order: Any) -> None:
+        """Become the rule for these means and the user's covariance, both taken in ``order``."""
+        C = given.read_covariances(covariance, *means.shape, self._per_class_covariance)
+        C = C[order] if self._per_class_covariance else C
+        moments = given.moments_of(means[order], C, self.priors_)
+        self._build_rule(moments, Estimate([whiten(S, moments.noise) for S in C]))
+
+    def _build_rule(self, moments: Moments, estimate: Estimate) -> None:
         raise NotImplementedError
 
     def _scores(self, X: Matrix) -> Floats:
@@ -38,6 +50,51 @@ class GaussianClassifier(ClassifierMixin, StatisticsEstimator):
     def _certify(self, rows: tuple[Matrix, Labelled] | None) -> GaussianReport:
         """The report on the stored statistics, or on those of these rows."""
         raise NotImplementedError
+
+    @classmethod
+    def from_parameters(
+        cls,
+        means: Any,
+        covariance: Any,
+        priors: Any = None,
+        *,
+        classes: Any = None,
+        cost: Any = None,
+    ) -> Self:
+        """The Bayes classifier of given Gaussians, ready to predict.
+
+        Parameters
+        ----------
+        means
+            A row per class, or with one feature a number per class.
+        covariance
+            A matrix, or a variance σ² for σ²I. ``QDA`` also takes one of either per class, and
+            ``NearestMean`` only σ² or σ²I.
+        priors
+            The probability of each class. By default they are equal.
+        classes
+            The labels. By default 0, 1, and so on. Every argument is in the order of ``means``.
+        cost
+            ``cost[i, j]`` is the cost of predicting class j for a row of class i.
+
+        Examples
+        --------
+        >>> import cvxclass as cc
+        >>> cc.LDA.from_parameters([-1, 1], 1.0, [0.9, 0.1]).x0_.round(3).tolist()
+        [1.099]
+        """
+        centres, model = given.read_means(means), cls()
+        k, model.n_features_in_ = centres.shape
+        labels = np.arange(k) if classes is None else np.asarray(classes)
+        if labels.shape != (k,) or len(np.unique(labels)) < k:
+            raise ValueError(f"classes must hold {k} different labels, one for each mean.")
+        order = np.argsort(labels)
+        model.classes_ = labels[order]
+        equal = Labelled(labels, np.arange(k), np.ones(k))
+        model.priors = model.priors_ = _read_priors(priors, equal)[order]
+        costs = statistics.read_cost(cost, labels)
+        model.cost = model._cost = None if costs is None else costs[np.ix_(order, order)]
+        return model._refit(model._adopt, centres, covariance, order)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Estimate each class's density. A weight counts repeats of its row.
@@ -168,6 +225,11 @@ class Boundary(NamedTuple):
     w: Floats
     b: float
     x0: Floats
+
+    @property
+    def name(self) -> str:
+        """``"point"``, ``"line"``, ``"plane"`` or ``"hyperplane"``; ``"empty"`` if w = 0."""
+        return flat_name(len(self.w)) if self.w.any() else "empty"
 
 
 class LinearGaussianClassifier(GaussianClassifier):

@@ -57,6 +57,8 @@ class Fisher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StatisticsEstima
         A row per direction, with w'Sw = 1, or of unit length if ``orthonormal``.
     mean_ : array of shape (n_features,)
         The point that ``transform`` maps to zero.
+    within_scatter_, between_scatter_ : arrays of shape (n_features, n_features)
+        S, with divisor N and after any shrinkage, and B. They are built on demand.
     shrinkage_ : float
         The shrinkage that was applied.
 
@@ -179,6 +181,19 @@ class Fisher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StatisticsEstima
     def mean_(self) -> Floats:
         self._require_linear("mean_")
         return self._projector.origin.copy()
+
+    @property
+    def within_scatter_(self) -> Floats:
+        self._require_linear("within_scatter_")
+        moments = self._stored().moments
+        return moments.on_features(moments.within, self.shrinkage_)
+
+    @property
+    def between_scatter_(self) -> Floats:
+        self._require_linear("between_scatter_")
+        require_room(self.n_features_in_**2, "The scatter matrix", "Use components_.")
+        F = self._stored().moments.frame.displacements(self._stored().F)
+        return F.T @ F
 
     def transform(self, X: Any) -> Floats:
         """The coordinates of each row along the directions, measured from the training mean."""

@@ -16,6 +16,7 @@ from cvxclass.gaussian.fisher_problem import FisherProblem
 from cvxclass.gaussian.scatter_fit import fit_pooled
 from cvxclass.gaussian.statistics import Labelled
 from cvxclass.gaussian.summaries import Moments
+from cvxclass.gaussian.whitening import Estimate
 from cvxclass.gaussian.whitening_certificate import shrinkage_notes
 
 if TYPE_CHECKING:
@@ -78,10 +79,13 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinearGaussianClass
                     f"n_components must be at most {most}, the lesser of the features and one "
                     f"fewer than the classes, not {self.n_components}."
                 )
-        moments, estimate = self._moments, self._estimate = fit_pooled(X, data, self.shrinkage)
+        self._build_rule(*fit_pooled(X, data, self.shrinkage))
+
+    def _build_rule(self, moments: Moments, estimate: Estimate) -> None:
+        self._moments, self._estimate = moments, estimate
         self.shrinkage_, frame = estimate.shrinkage, moments.frame
         self.means_ = frame.origin + frame.displacements(moments.means)
-        _, values, V = self._fisher(moments).solve(min(most, estimate.W.shape[1]))
+        _, values, V = self._fisher(moments).solve(min(len(moments.means) - 1, estimate.W.shape[1]))
         count = self._n_features_out = self.n_components or max(len(values), 1)
         self._found, self._reduced = min(count, len(values)), count < len(values)
         self.eigenvalues_ = np.pad(values, (0, count))[:count]

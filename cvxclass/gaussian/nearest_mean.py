@@ -7,6 +7,8 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from cvxclass.core.arrays import Floats, Matrix
+from cvxclass.core.parameters import is_number
+from cvxclass.gaussian import given
 from cvxclass.gaussian.bayes import LinearGaussianClassifier
 from cvxclass.gaussian.density_certificate import GaussianReport, certify_spherical, linear_rule
 from cvxclass.gaussian.statistics import Labelled
@@ -54,7 +56,19 @@ class NearestMean(LinearGaussianClassifier):
         self.shrinkage = shrinkage
 
     def _estimate_densities(self, X: Matrix, data: Labelled) -> None:
-        moments = self._moments = Variances.of(X, data.labels, data.weight)
+        self._use(Variances.of(X, data.labels, data.weight))
+
+    def _adopt(self, means: Floats, covariance: Any, order: Any) -> None:
+        (k, d), origin = means.shape, self.priors_ @ means[order]
+        (C,) = given.read_covariances(covariance, k, 1 if is_number(covariance) else d, False)
+        if not np.array_equal(C, C[0, 0] * np.eye(len(C))):
+            raise ValueError("NearestMean needs a covariance σ²I. For any other, use cc.LDA.")
+        centred, within = means[order] - origin, np.full(d, C[0, 0])
+        total = within + self.priors_ @ centred**2
+        self._use(Variances(origin, self.priors_, centred, within, np.zeros(d), total))
+
+    def _use(self, moments: Variances) -> None:
+        self._moments = moments
         self.shrinkage_, self._reason = spherical_estimate(moments, self.shrinkage)
         # If every row is the same, any variance gives the same rule: that of the priors.
         self.variance_ = moments.shrunk(self.shrinkage_) or 1.0

@@ -17,6 +17,7 @@ from cvxclass.gaussian import whitening as scatter
 from cvxclass.gaussian.bayes import GaussianClassifier, standardised
 from cvxclass.gaussian.density_certificate import GaussianReport, certify_gaussian, quadratic_rule
 from cvxclass.gaussian.frame import reciprocal
+from cvxclass.gaussian.quadric import ZERO, Quadric, quadric_name
 from cvxclass.gaussian.scatter_fit import fit_scatter
 from cvxclass.gaussian.statistics import Labelled
 from cvxclass.gaussian.summaries import Moments, require_room
@@ -59,6 +60,8 @@ class QDA(GaussianClassifier):
     """
 
     _block_rows = 512
+    _per_class_covariance = True
+    _pooling = 0.0
 
     def __init__(
         self,
@@ -77,13 +80,16 @@ class QDA(GaussianClassifier):
         if not (is_number(self.pooling) and 0 <= self.pooling <= 1):
             raise ValueError(f"pooling must be a number from 0 to 1, not {self.pooling!r}.")
         self._pooling = float(self.pooling)
-        moments, self._estimate = fit_scatter(
+        fitted = fit_scatter(
             X,
             data,
             lambda frame: self._summarise(X, data, frame),
             lambda moments: scatter.class_estimate(moments, self.shrinkage, self._pooling),
         )
-        self._moments, self.shrinkage_ = moments, self._estimate.shrinkage
+        self._build_rule(*fitted)
+
+    def _build_rule(self, moments: Moments, estimate: scatter.Estimate) -> None:
+        self._moments, self._estimate, self.shrinkage_ = moments, estimate, estimate.shrinkage
         self.means_ = moments.frame.origin + moments.frame.displacements(moments.means)
         self._offsets = np.log(self.priors_) + [w.log_volume for w in self._estimate.whitenings]
         self._offsets -= moments.outside * np.log(self.target_scales_) / 2
@@ -192,6 +198,26 @@ class QDA(GaussianClassifier):
             return w0
         log_scale = np.log(frame.scale[frame.scale > 0]).sum()
         return w0 - log_scale - self._moments.outside * math.log(self.shrinkage_ or 1) / 2
+
+    def boundary(self, first: Any = None, second: Any = None) -> Quadric:
+        """A, w, w0 and the name of two classes' quadric: x'Ax + w·x + w0 is the second's log-odds.
+
+        Examples
+        --------
+        >>> QDA.from_parameters([[0, 0], [1, 0]], [1.0, 4.0]).boundary().name
+        'circle'
+        """
+        i, j = self._pair(first, second)
+        halves, C, centre = self.A_, self.covariances_[i], self.means_[i]
+        A, d = halves[j] - halves[i], len(C)
+        # The name is read in the coordinates x = m_i + Tz, where class i is N(0, I).
+        T = C @ scatter.whiten(C, np.zeros(d)).W
+        a, axes = np.linalg.eigh(T.T @ A @ T)
+        slope = 2 * (centre - self.means_[j]) @ halves[j] @ T @ axes
+        scores = self._scores(centre[None])[0]
+        isotropic = np.abs(A - A[0, 0] * np.eye(d)).max() <= ZERO * abs(A[0, 0])
+        name = quadric_name(a, slope, scores[j] - scores[i], d, isotropic)
+        return Quadric(A, self.w_[j] - self.w_[i], float(self.w0_[j] - self.w0_[i]), name)
 
     def _certify(self, rows: tuple[Matrix, Labelled] | None) -> GaussianReport:
         stored, whitenings, scales = self._moments, self._whitenings, self.target_scales_

@@ -27,7 +27,17 @@ class Linear(DotProductKernel):
 
 @dataclass(repr=False)
 class Polynomial(DotProductKernel):
-    """K(x, z) = (gamma x·z + coef0)^degree, which is positive semidefinite if coef0 ≥ 0."""
+    """K(x, z) = (gamma x·z + coef0)^degree, which is positive semidefinite if coef0 ≥ 0.
+
+    Parameters
+    ----------
+    degree
+        The highest degree of the monomials in feature space.
+    gamma
+        The factor on the inner product. A larger one favours the high degrees.
+    coef0
+        The constant. A larger one favours the low degrees, and 0 leaves only the highest.
+    """
 
     degree: int = 3
     gamma: float = 1.0
@@ -95,7 +105,15 @@ LONG_ROWS = 32.0
 
 @dataclass(repr=False)
 class Tanh(DotProductKernel):
-    """K(x, z) = tanh(gamma x·z + coef0). Usually indefinite: use ``Tanh(...).clipped()``."""
+    """K(x, z) = tanh(gamma x·z + coef0). Usually indefinite: use ``Tanh(...).clipped()``.
+
+    Parameters
+    ----------
+    gamma
+        The factor on the inner product, which sets the steepness.
+    coef0
+        The constant, which moves the steep part.
+    """
 
     gamma: float = 1.0
     coef0: float = 0.0
@@ -126,13 +144,37 @@ class Tanh(DotProductKernel):
 FAR = 32.0
 
 
-@dataclass(repr=False)
+@dataclass(repr=False, init=False)
 class RBF(DotProductKernel):
-    """K(x, z) = exp(-gamma |x - z|²). A width σ in exp(-|x - z|²/σ²) is gamma = 1/σ²."""
+    """The Gaussian kernel, K(x, z) = exp(-gamma |x - z|²) = exp(-|x - z|²/σ²).
+
+    Parameters
+    ----------
+    gamma
+        How fast K falls with distance; 1 by default. A larger one lets the boundary bend more.
+    sigma
+        The width σ, in place of gamma = 1/σ². If your book divides by 2s², pass σ = √2 s.
+
+    Examples
+    --------
+    >>> RBF(sigma=2)
+    RBF(gamma=0.25)
+    """
 
     gamma: float = 1.0
 
     separates_distinct_points = True
+
+    def __init__(
+        self, gamma: float | None = None, *, sigma: float | None = None, assume_psd: bool = False
+    ) -> None:
+        if sigma is not None:
+            if gamma is not None:
+                raise ValueError("gamma = 1/sigma² sets the same width. Pass only one of them.")
+            require_positive("sigma", sigma)
+            gamma = 1 / sigma / sigma
+        self.gamma, self.assume_psd = 1.0 if gamma is None else gamma, assume_psd
+        self.validate()
 
     def validate(self) -> None:
         require_positive("gamma", self.gamma)

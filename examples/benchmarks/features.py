@@ -69,6 +69,7 @@ LINES = {
         cc.C_from_lam(cc.lam_from_C(1.0, 100), 100)
         cc.theory.vc_bound(0.1, cc.theory.vc_dimension(12), 1000)
         cc.theory.mercer_spectrum(rbf)
+        cc.theory.mercer_eigenfunctions(rbf, X[:, 0], count=2)
         cc.theory.fourier_spectrum(rbf)
         cc.theory.shatter(X[:9, :3])
         cc.ZeroOneSVM().solve(X[:20, :2], y[:20])

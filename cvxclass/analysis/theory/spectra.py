@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy.linalg import eigvalsh
+from scipy.linalg import eigh, eigvalsh
 
 from cvxclass.analysis.theory.inputs import gram_of, require_decomposable, validated
 from cvxclass.core import threads
@@ -19,6 +19,10 @@ from cvxclass.kernels.supplied import Clipped, Precomputed, as_kernel
 MAX_COUNT = 500
 #: Quadrature stops when it has this accuracy, relative to the largest value.
 ACCURACY = 1e-6
+#: Nyström's formula divides by λ, so below this share of the largest, rounding exceeds ACCURACY.
+LEAST_EIGENVALUE = 1e-10
+#: The most points at which eigenfunctions are evaluated.
+MAX_POINTS = 100_000
 
 
 def gram_spectrum(X: Any, kernel: Any = None) -> Floats:
@@ -52,9 +56,46 @@ def mercer_spectrum(kernel: Any, interval: Any = (0.0, 1.0), count: int = 10) ->
     >>> mercer_spectrum(RBF(gamma=1), (0, 1), count=3).round(4).tolist()
     [0.8648, 0.1262, 0.0086]
     """
+    return _quadrature(_on_the_line(kernel, count), interval, count)[0]
+
+
+def mercer_eigenfunctions(
+    kernel: Any, x: Any, interval: Any = (0.0, 1.0), count: int = 4
+) -> Floats:
+    """The φ that go with ``mercer_spectrum``'s λ, at the points x: a column for each.
+
+    They are orthonormal on the interval, so K(x, z) = Σ λ φ(x) φ(z), and each is signed to be
+    positive near the right end. Nyström's formula, φ(x) = ∫ K(x, z) φ(z) dz / λ, evaluates them.
+
+    Examples
+    --------
+    >>> mercer_eigenfunctions(Linear(), [0.5, 1], count=1).round(4).tolist()  # √3 x
+    [[0.866], [1.7321]]
+    """
+    kernel = _on_the_line(kernel, count)
+    points = as_vector("x", x, np.size(x), per="point, in one feature")[:, None]
+    if len(points) > MAX_POINTS:
+        raise TooLarge(f"x has {len(points):,} points, past the limit of {MAX_POINTS:,}. Split it.")
+    values, nodes, root = _quadrature(kernel, interval, count)
+    if (known := np.count_nonzero(values > LEAST_EIGENVALUE * np.abs(values).max())) < count:
+        raise ValueError(
+            f"{kernel!r} has only {known} eigenvalues above rounding on this interval, and the "
+            f"others do not determine their functions. Pass count={known}."
+        )
+    with threads.cores():
+        largest = len(root) - count, len(root) - 1
+        U = eigh(root[:, None] * gram_of(nodes, kernel)[0] * root, subset_by_index=largest)[1]
+        U = U[:, ::-1]
+        clear = np.abs(U[::-1]) > 1e-3 * np.abs(U).max(axis=0)
+        U *= np.sign(U[::-1][clear.argmax(axis=0), np.arange(count)])
+        weights, spans = root[:, None] * U / values, threads.spans(len(points), 2048)
+        return np.vstack([kernel(points[rows], nodes) @ weights for rows in spans])
+
+
+def _quadrature(kernel: Kernel, interval: Any, count: int) -> tuple[Floats, Floats, Floats]:
+    """The eigenvalues, with the nodes and the roots of the weights at which they converged."""
     from scipy.special import roots_legendre
 
-    kernel = _on_the_line(kernel, count)
     low, high = as_vector("interval", interval, 2, per="end")
     if not low < high:
         raise ValueError(f"interval must be (low, high) with low < high, not {interval!r}.")
@@ -62,11 +103,11 @@ def mercer_spectrum(kernel: Any, interval: Any = (0.0, 1.0), count: int = 10) ->
     with threads.cores():
         for order in (size for size in 2 ** np.arange(6, 13) if size >= 2 * count):
             nodes, weights = roots_legendre(order)
+            nodes = low + (nodes[:, None] + 1) * (high - low) / 2
             root = np.sqrt(weights * (high - low) / 2)
-            gram = gram_of((low + (nodes[:, None] + 1) * (high - low) / 2), kernel)[0]
-            values = eigvalsh(root[:, None] * gram * root)[::-1]
+            values = eigvalsh(root[:, None] * gram_of(nodes, kernel)[0] * root)[::-1]
             if np.abs(values[:count] - before).max() <= ACCURACY * np.abs(values).max():
-                return values[:count]
+                return values[:count], nodes, root
             before = values[:count]
     raise NotCertified(
         f"The eigenvalues of {kernel!r} had not settled at 4,096 nodes, so it varies too fast for "
