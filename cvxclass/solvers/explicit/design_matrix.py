@@ -1,6 +1,7 @@
 """The matrix A of a term g(A z + c), held as references to rows of the data, and its products.
 
-Row k of A is (scaleₖ Z[indexₖ], restₖ, 0, ..., 0). Large products are shared among threads.
+Row k of A is (factors₀ₖ Z[indexₖ], factors₁ₖ, factors₂ₖ, ..., 0, ..., 0). Large products are shared
+among threads.
 """
 
 from collections.abc import Callable
@@ -22,7 +23,7 @@ WORTH_SHARING = 1_000_000
 #: Dense rows are compressed if at most this share of their entries is filled.
 MOSTLY_ZERO = 0.22
 #: The sizes of dense columns are estimated from about this many rows.
-SAMPLED_ROWS = 500
+SAMPLED_ROWS = 200
 
 
 class Storage:
@@ -37,7 +38,7 @@ class Storage:
         self.scatters_by_entry = False
         if (compressed := _compressed(self.Z)) is not None:
             filled = int(compressed[0][-1]) / Z.shape[0]
-            self.arrays, self.cost = compressed, 3 * filled + 10
+            self.arrays, self.cost = (*compressed, self.width), 3 * filled + 10
             self.times, self.combine = products.compressed_times, products.compressed_combine
             self.scatters_by_entry = self.sparse or filled < 0.16 * self.width
 
@@ -50,106 +51,103 @@ class Storage:
 
 
 class DesignMatrix:
-    """A, which acts on the first ``width`` variables. ``rest`` has a row for each after Z's."""
+    """A, which acts on the first ``width`` variables."""
 
-    def __init__(self, storage: Storage, index: Any, scale: Floats, rest: Floats) -> None:
-        self.storage, self.index, self.scale, self.rest = storage, index, scale, rest
-        self.width = storage.width + len(rest)
-        self.others = slice(storage.width, self.width)
+    def __init__(self, storage: Storage, index: Any, factors: Floats) -> None:
+        self.storage, self.index, self.factors = storage, index, factors
+        self.width, self.arrays = storage.width + len(factors) - 1, (storage.arrays, index, factors)
+        self.large, self.room = len(index) * storage.cost > WORTH_SHARING, np.empty_like(index)
 
     @classmethod
     def of(cls, matrix: Matrix) -> "DesignMatrix":
         m = matrix.shape[0]
-        return cls(Storage(matrix), np.arange(m, dtype=np.uintp), np.ones(m), np.empty((0, m)))
+        return cls(Storage(matrix), np.arange(m, dtype=np.uintp), np.ones((1, m)))
 
     def __len__(self) -> int:
         return len(self.index)
 
     def take(self, rows: Indices) -> "DesignMatrix":
-        rest = self.rest.take(rows, axis=1)
-        return DesignMatrix(self.storage, self.index[rows], self.scale[rows], rest)
+        return DesignMatrix(self.storage, self.index.take(rows), self.factors.take(rows, axis=1))
 
     def explicit(self, width: int) -> Matrix:
         """A as a dense or CSR array with this many columns."""
-        Z = self.storage.Z[self.index.view(np.intp)]
+        Z, scale, rest = self.storage.Z[self.index.view(np.intp)], self.factors[0], self.factors[1:]
         if not self.storage.sparse:
-            padding = np.zeros((len(self), width - self.width))
-            return np.hstack([Z * self.scale[:, None], self.rest.T, padding])
-        Z.data *= np.repeat(self.scale, np.diff(Z.indptr))
-        Z = sp.hstack([Z, sp.csr_array(self.rest.T)], format="csr") if len(self.rest) else Z
+            return np.hstack([Z * scale[:, None], rest.T, np.zeros((len(self), width - self.width))])
+        Z.data *= np.repeat(scale, np.diff(Z.indptr))
+        Z = sp.hstack([Z, sp.csr_array(rest.T)], format="csr") if len(rest) else Z
         Z.resize(len(self), width)
         return Z
 
+    @cached_property
+    def row_squares(self) -> Floats:
+        """The squared length of each row's part in Z."""
+        return self.storage.squares.take(self.index.view(np.intp)) * self.factors[0] ** 2
+
     def column_squares(self, weight: Floats) -> Floats:
         """An estimate of Σₖ weightₖ Aₖⱼ², for each column j."""
-        Z, weights = self.storage.Z, weight * self.scale**2
-        if self.storage.sparse:
-            total = np.bincount(self.index.view(np.intp), weights, Z.shape[0]) @ Z.power(2)
+        storage, index, squares = self.storage, self.index.view(np.intp), self.factors**2
+        Z, weights = storage.Z, weight * squares[0]
+        if storage.sparse:
+            entries = np.bincount(index, weights, Z.shape[0]).repeat(np.diff(Z.indptr))
+            total = np.bincount(Z.indices, entries * Z.data**2, Z.shape[1])
         else:
             stride = len(self) // SAMPLED_ROWS | 1
-            total = stride * weights[::stride] @ Z[self.index[::stride]] ** 2
+            total = stride * weights[::stride] @ Z.take(index[::stride], axis=0) ** 2
             if stride > 1 and len(unseen := np.flatnonzero(total == 0)):
-                total[unseen] = weights @ (Z.take(unseen, axis=1) ** 2)[self.index]
-        return np.concatenate([total, self.rest**2 @ weight])
+                total[unseen] = np.bincount(index, weights, len(Z)) @ Z.take(unseen, axis=1) ** 2
+        return np.concatenate([total, squares[1:] @ weight])
 
     def times(self, z: Floats) -> Floats:
         """A z."""
-        storage, index, scale = self.storage, self.index, self.scale
-        out = z[self.others].dot(self.rest)
-        if len(index) * storage.cost < WORTH_SHARING:
-            storage.times(storage.arrays, index, scale, z, out)
+        times, out = self.storage.times, np.empty(length := len(self.index))
+        if self.large:
+            shares = threads.shares(length)
+            threads.each(lambda part: times(*self.arrays, part.start, part.stop, z, out), shares)
         else:
-            threads.each(
-                lambda part: storage.times(storage.arrays, index[part], scale[part], z, out[part]),
-                threads.shares(len(index)),
-            )
+            times(*self.arrays, 0, length, z, out)
         return out
 
     def add_combination(self, total: Floats, u: Floats) -> None:
         """total += A′u. Rows where u is zero cost next to nothing."""
-        storage, used = self.storage, (u != 0).nonzero()[0]
-        rows = storage.arrays, self.index, self.scale
-        if len(self.rest):
-            total[self.others] += self.rest.dot(u)
-        if len(used) * storage.cost < WORTH_SHARING:
-            storage.combine(*rows, used, u, total)
+        combine, arrays, room = self.storage.combine, self.arrays, self.room
+        if self.large and np.count_nonzero(u[::64]) * 64 * self.storage.cost > WORTH_SHARING:
+            _add_shares(total, len(u), lambda k, out: combine(*arrays, k.start, k.stop, u, room, out))
         else:
-            _add_shares(total, used, lambda some, out: storage.combine(*rows, some, u, out))
+            combine(*arrays, 0, len(u), u, room, total)
 
     def add_scatter(self, total: Floats, used: Indices, weight: Floats) -> None:
         """The upper triangle of total += Σ weight a a′ over some rows, with weights of one sign."""
         large = len(used) > 400 and len(used) * self.storage.cost**2 > 40 * WORTH_SHARING
         if large and threads.available() > 1:
-            _add_shares(total, used, lambda some, out: self._scatter(out, some, weight, True))
+            _add_shares(total, len(used), lambda k, out: self._scatter(out, used[k], weight, True))
         else:
             self._scatter(total, used, weight, False)
 
     def _scatter(self, total: Floats, used: Indices, weight: Floats, shared: bool) -> None:
-        storage, rows = self.storage, (self.index, self.scale, self.rest)
-        height = max(50_000 // self.width, 2048 if shared else 512)
+        height = 2048 if shared or self.width < 24 else 512
         for start in range(0, len(used), height):
-            threads.stop_if_abandoned()
             some = used[start : start + height]
-            if storage.scatters_by_entry:
-                products.compressed_scatter(
-                    storage.arrays, *rows, storage.width, some, weight, total
-                )
+            if start:
+                threads.stop_if_abandoned()
+            if self.storage.scatters_by_entry:
+                products.compressed_scatter(*self.arrays, some, weight, total)
                 continue
             block, adding = np.empty((len(some), self.width), total.dtype), weight[some[0]] > 0
-            products.dense_gather(storage.Z, *rows, some, weight, block)
+            products.dense_gather(self.storage.Z, self.index, self.factors, some, weight, block)
             if shared:
                 # SciPy adds in place, which is quicker, but only NumPy lets other threads run.
                 (np.add if adding else np.subtract)(total, block.T @ block, out=total)
             else:
                 update = dsyrk if total.itemsize == 8 else ssyrk
-                update(1.0 if adding else -1.0, block.T, 1.0, total.T, lower=1, overwrite_c=1)
+                update(1.0 if adding else -1.0, block.T, 1.0, total.T, 0, 1, 1)
 
 
-def _add_shares(total: Floats, used: Indices, add: Callable[[Indices, Floats], None]) -> None:
-    """Have each thread add its share of the rows, the first straight into the total."""
-    shares = threads.shares(len(used))
+def _add_shares(total: Floats, length: int, add: Callable[[slice, Floats], None]) -> None:
+    """Have each thread add its share of the length, the first straight into the total."""
+    shares = threads.shares(length)
     sums = [total, *(np.zeros_like(total) for _ in shares[1:])]
-    threads.each(lambda k: add(used[shares[k]], sums[k]), range(len(shares)))
+    threads.each(lambda k: add(shares[k], sums[k]), range(len(shares)))
     for part in sums[1:]:
         total += part
 

@@ -71,49 +71,60 @@ class PLQEnvelope(Envelope):
     """u = clip(anchor + κ (t − ρ anchor)). With κ = 1/ρ, that is the slope of g itself."""
 
     def start(self, t: Floats) -> None:
-        self.kappa = np.minimum(self.kappa, 1 / self.g.rho)
-        self.v = self.anchor + self.kappa * (t - self.g.rho * self.anchor)
-        self.slope, self.curvature, self.shift = self.anchor.copy(), *np.empty((2, len(t)))
-        self.state = self.v, self.kappa, self.g.low, self.g.high, self.slope
+        self.state = np.empty((8, len(t)))
+        self.slope, self.curvature, self.shift = self.state[5], self.state[6], self.state[7]
+        _start_clipped(self.g.low, self.g.high, self.g.rho, t, self.anchor, self.kappa, self.state)
         self.advance(t, 0.0)
 
     def probe(self, change: Floats, length: float) -> tuple[float, float]:
-        return _probe_clipped(*self.state, change, length)
+        return _probe_clipped(self.state, change, length)
 
     def advance(self, change: Floats, length: float) -> Floats:
-        _advance_clipped(*self.state, change, length, self.curvature, self.shift)
+        self.moved = _advance_clipped(self.state, change, length)
         return self.shift
+
+    def progress(self) -> float:
+        return self.moved
 
 
 @compiled(fastmath=REORDER)
-def _probe_clipped(
-    v: Floats, kappa: Floats, low: Floats, high: Floats, u: Floats, change: Floats, length: float
-) -> tuple[float, float]:
+def _start_clipped(
+    low: Floats, high: Floats, rho: Floats, t: Floats, anchor: Floats, kappa: Floats, state: Floats
+) -> None:
+    """The rows of ``state`` are v, κ, low, high, the anchor, u, the curvature and u's change."""
+    for k in range(len(t)):
+        capped = kappa[k] if kappa[k] * rho[k] < 1 else 1 / rho[k]
+        state[0, k], state[1, k] = anchor[k] + capped * (t[k] - rho[k] * anchor[k]), capped
+        state[2, k], state[3, k], state[4, k], state[5, k] = low[k], high[k], anchor[k], anchor[k]
+
+
+@compiled(fastmath=REORDER)
+def _probe_clipped(state: Floats, change: Floats, length: float) -> tuple[float, float]:
     rise = second = 0.0
-    for k in range(len(v)):
-        rate = kappa[k] * change[k]
-        value = v[k] + length * rate
-        clipped = value if value > low[k] else low[k]
-        clipped = clipped if clipped < high[k] else high[k]
-        rise += (clipped - u[k]) * change[k]
-        second += rate * change[k] if clipped == value else 0.0
+    for k in range(len(change)):
+        rate = state[1, k] * change[k]
+        v = state[0, k] + length * rate
+        u = v if v > state[2, k] else state[2, k]
+        u = u if u < state[3, k] else state[3, k]
+        rise += (u - state[5, k]) * change[k]
+        second += rate * change[k] if u == v else 0.0
     return rise, second
 
 
 @compiled(fastmath=REORDER)
-def _advance_clipped(
-    v: Floats, kappa: Floats, low: Floats, high: Floats, u: Floats, change: Floats, length: float,
-    curvature: Floats, shift: Floats,
-) -> None:  # fmt: skip
+def _advance_clipped(state: Floats, change: Floats, length: float) -> float:
     # Short loops, because LLVM vectorises only where it has few arrays to tell apart.
-    for k in range(len(v)):
-        v[k] += length * kappa[k] * change[k]
-    for k in range(len(v)):
-        clipped = v[k] if v[k] > low[k] else low[k]
-        clipped = clipped if clipped < high[k] else high[k]
-        shift[k], u[k] = clipped - u[k], clipped
-    for k in range(len(v)):
-        curvature[k] = kappa[k] * (u[k] == v[k])
+    for k in range(len(change)):
+        state[0, k] += length * state[1, k] * change[k]
+    for k in range(len(change)):
+        u = state[0, k] if state[0, k] > state[2, k] else state[2, k]
+        u = u if u < state[3, k] else state[3, k]
+        state[7, k], state[5, k] = u - state[5, k], u
+    moved = 0.0
+    for k in range(len(change)):
+        state[6, k] = state[1, k] if state[5, k] == state[0, k] else 0.0
+        moved += (state[5, k] - state[4, k]) ** 2 / state[1, k]
+    return moved
 
 
 class _ByDerivatives(Envelope):
@@ -157,8 +168,7 @@ class SmoothEnvelope(_ByDerivatives):
         return *self.g.derivatives(v), ()
 
     def progress(self) -> float:
-        shift = self.slope - self.anchor
-        return 1e-2 * float(shift.dot(shift / self.kappa))
+        return 0.0
 
     def violation(self) -> Floats:
         cut = self.g is not self.stated and (self.stated.slope(self.v) != self.slope).any()

@@ -4,24 +4,25 @@ The matrix only steers, so it may be approximate. A row's share is updated only 
 has changed by much. Long rows are summed in float32, and from a sample while they are many.
 """
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.linalg import lapack
+from scipy.linalg.blas import dtrsv, strsv
+from scipy.linalg.lapack import dpotrf, spotrf
 
-from cvxclass.core.arrays import Floats
+from cvxclass.core.arrays import Floats, Indices
 from cvxclass.kernels.compiling import REORDER, compiled
 from cvxclass.solvers.explicit.screening import EVERY_ROW, Screened
 
-#: From this many variables on, the Hessian is most of the work.
-LONG_ROWS = 48
+#: From this many variables on, the Hessian is summed from a sample, and from that many in float32.
+SAMPLED_FROM, SINGLE_FROM = 48, 96
 #: A sample has at least this many rows for each variable.
 SAMPLE = 6
-#: A row's share is updated once its curvature has changed by this fraction.
-STALE = 0.2
+STALE, STALEST, GR, SET = 3000, 0.2, 3, 3
 
 
 class Scatter:
@@ -31,131 +32,165 @@ class Scatter:
         self.term, matrix = term, term.block.matrix
         self.total = np.zeros((matrix.width,) * 2, dtype)
         self.near, self.held, self.updates = EVERY_ROW, np.zeros(len(matrix)), 0
-        self.rough = matrix.width >= LONG_ROWS and not matrix.storage.scatters_by_entry
-        self.sample_size, self.threshold = SAMPLE * matrix.width + 600, 0.0
+        self.difference, self.lists = np.empty(len(matrix)), np.empty((2, len(matrix)), np.intp)
+        #: The change in a row's curvature that is worth an update: more, the more that costs.
+        self.stale = min(matrix.storage.cost / STALE, STALEST)
+        rough = matrix.width >= SAMPLED_FROM and not matrix.storage.scatters_by_entry
+        # Summing this many rows takes about as long as the rest of a step.
+        affordable = 600 + 20 * len(matrix) / matrix.width
+        self.sample_size = SAMPLE * matrix.width + affordable if rough else np.inf
+        self.threshold = 0.0
         #: The largest diagonal since the last recount, which bounds the rounding in the sum.
         self.peak = np.zeros(matrix.width)
 
-    @cached_property
-    def lottery(self) -> tuple[Floats, Floats]:
-        """Each row's squared length, and a number in [0, 1) that decides if it is sampled."""
-        matrix = self.term.block.matrix
-        lengths = matrix.storage.squares[matrix.index] * matrix.scale**2
-        # Multiples of the golden ratio fall evenly, and in no rhythm that the rows could share.
-        lots = np.arange(len(matrix)) * 0.6180339887498949
-        return lengths + (0.2 * lengths.mean() or 1.0), lots - np.floor(lots)
-
     def update(self) -> bool:
         """Follow the current curvature. Returns whether the sum has changed."""
-        term = self.term
-        moved = term.near is not self.near and self._follow_screening()
-        wanted = term.envelope.curvature / term.scale
-        count = np.count_nonzero(wanted != 0)
-        if self.rough and count > 1.5 * self.sample_size:
+        term, lists = self.term, self.lists
+        dropped = term.near is not self.near and self._follow_screening()
+        wanted = term.envelope.curvature
+        crowd = 1.5 * self.sample_size
+        if sampled := len(wanted) > crowd and np.count_nonzero(wanted != 0) > crowd:
             wanted = self._sampled(wanted)
-            count = np.count_nonzero(wanted != 0)
-        difference = wanted - self.held
-        changed = (np.abs(difference) > STALE * self.held).nonzero()[0]
-        if self.threshold and 5 * len(changed) < count:
-            self.sample_size *= 2  # The curvature has settled, so the sample is the larger error.
-        self.updates += len(changed)
-        if len(changed) > 0.8 * count or self.updates > 20 * count:
-            self.held = wanted
+        state = self.held, self.difference, lists
+        stale = STALEST if sampled else self.stale
+        rising, falling, count = _follow(wanted, 1 / term.scale, stale, *state)
+        if sampled and SET * (rising + falling) < count:
+            self.sample_size *= GR  # The curvature has settled, so the sample is the larger error.
+        self.updates += rising + falling
+        if rising + falling > 0.8 * count or self.updates > 20 * count:
+            self.held = wanted / term.scale
             self.recount()
-        elif len(changed):
-            rising = difference[changed] > 0
-            term.rows.add_scatter(self.total, changed[rising], difference)
-            term.rows.add_scatter(self.total, changed[~rising], difference)
-            self.held[changed] = wanted[changed]
-        return moved or bool(len(changed))
+        else:
+            if rising:
+                term.rows.add_scatter(self.total, lists[0, :rising], self.difference)
+            if falling:
+                term.rows.add_scatter(self.total, lists[1, :falling], self.difference)
+        return dropped or rising + falling > 0
 
     def recount(self, dtype: Any = None) -> None:
         self.total = np.zeros(self.total.shape, dtype or self.total.dtype)
         self.term.rows.add_scatter(self.total, (self.held != 0).nonzero()[0], self.held)
         self.updates, self.peak[:] = 0, 0
 
+    @cached_property
+    def _lottery(self) -> tuple[Floats, Floats]:
+        """Each row's influence, and a number in [0, 1) that decides if it is sampled."""
+        squares = self.term.block.matrix.row_squares
+        # Multiples of the golden ratio fall evenly, and in no rhythm that the rows could share.
+        lots = np.arange(len(squares)) * 0.6180339887498949
+        return squares + (0.2 * squares.mean() or 1.0), lots - np.floor(lots)
+
     def _sampled(self, curvature: Floats) -> Floats:
         """An unbiased sample, in which long and curved rows are likelier to be chosen."""
-        lengths, lots = (array[self.near] for array in self.lottery)
-        threshold = float(curvature.dot(lengths)) / self.sample_size
+        influence, lots = (array[self.near] for array in self._lottery)
+        threshold = float(curvature.dot(influence)) / self.sample_size / self.term.scale
         if not 0.6 * threshold < self.threshold < 1.5 * threshold:
             self.threshold = threshold
-        floor = self.threshold / lengths
+        floor = self.threshold * self.term.scale / influence
         return np.maximum(curvature, floor) * (curvature > lots * floor)
 
     def _follow_screening(self) -> bool:
-        matrix, held = self.term.block.matrix, np.zeros(len(self.term.u))
+        held = np.zeros(len(self.term.u))
         held[self.near], self.near = self.held, self.term.near
         self.held = held[self.near].copy()
         held[self.near] = 0
         dropped = (held != 0).nonzero()[0]
         if len(dropped):
-            matrix.add_scatter(self.total, dropped, -held)
-        return bool(len(dropped))
+            self.difference[dropped] = -held[dropped]
+            self.term.block.matrix.add_scatter(self.total, dropped, self.difference)
+        return len(dropped) > 0
+
+
+@compiled(fastmath=REORDER)
+def _follow(
+    curvature: Floats, factor: float, stale: float, held: Floats, difference: Floats, lists: Indices
+) -> tuple[Any, Any, int]:
+    """Update ``held`` where it is stale. Lists and counts the rows that rise and fall."""
+    rising = falling = np.uintp(0)
+    count = 0
+    for k in range(len(held)):
+        wanted, before = factor * curvature[k], held[k]
+        rises, falls = wanted > (1 + stale) * before, wanted < (1 - stale) * before
+        # Every row is written down, and kept only if it belongs: no branch to mispredict.
+        lists[0, rising] = lists[1, falling] = k
+        difference[k] = wanted - before
+        held[k] = before + (wanted - before) * (rises | falls)
+        rising, falling = rising + np.uintp(rises), falling + np.uintp(falls)
+        count += wanted != 0
+    return np.intp(rising), np.intp(falling), count
 
 
 class Cholesky:
     """Solves for Newton steps with a dense factor, which is kept while nothing changes."""
 
     def __init__(self, terms: Sequence[Screened], size: int) -> None:
-        matrices = [term.block.matrix for term in terms]
-        single = any(A.width >= LONG_ROWS and not A.storage.scatters_by_entry for A in matrices)
-        self.factor = np.zeros((size, size), np.float32 if single else float)
+        self.single = any(
+            term.rows.width >= SINGLE_FROM and not term.rows.storage.scatters_by_entry
+            for term in terms
+            if term.block.is_loss
+        )
+        self.factor = np.zeros((size, size), np.float32 if self.single else float)
         #: Terms whose share is cheap, or must match their outer products, are summed at each step.
         self.fresh = [
             term
             for term in terms
-            if (not term.block.is_loss and term.rows.storage.sparse) or term.envelope.outers
+            if term.envelope.outers or not (term.block.is_loss or len(term.u) * term.rows.storage.cost > 20_000)
         ]
         self.sums = [Scatter(term, self.factor.dtype) for term in terms if term not in self.fresh]
-        self.diagonal, self.curvatures = None, [np.zeros(0)] * len(self.fresh)
+        self.diagonal: Floats | None = None
+        self.sizes, self.decrease = np.empty(size), np.inf
 
     def solve(self, diagonal: Floats, descent: Floats, accuracy: float) -> Floats:
         """The step. ``diagonal`` is D, and is a new array whenever σ has changed."""
-        changed = [scatter.update() for scatter in self.sums]
-        if any(changed) or self.fresh or diagonal is not self.diagonal:
+        changed = diagonal is not self.diagonal
+        for scatter in self.sums:
+            changed |= scatter.update()
+        if changed or self.fresh:
             self.diagonal = diagonal
-            if not self._factorise() and not self._factorise_again():
+            if not (self._factorise() or self._factorise_again()):
+                self.diagonal = None
                 return descent / self.sizes
-        size = float(np.abs(descent).max()) or 1.0  # Keeps it within the range of float32.
-        substitute = lapack.dpotrs if self.factor.itemsize == 8 else lapack.spotrs
-        return np.multiply(substitute(self.factor.T, descent / size, lower=1)[0], size, dtype=float)
+        L = self.factor.T
+        if not self.single:
+            return dtrsv(L, dtrsv(L, descent, 1, 0, 1), 1, 0, 1, 1)
+        size = math.sqrt(descent.dot(descent)) or 1.0  # Keeps it within the range of float32.
+        step = strsv(L, strsv(L, descent / size, 1, 0, 1), 1, 0, 1, 1).astype(float) * size
+        before, self.decrease = self.decrease, descent.dot(step)
+        if not changed and self.decrease > before / 10 and not self.fresh:
+            self._refresh(float)  # Nothing has changed, yet the last step gained little.
+        return step
 
     def _factorise(self, perturbation: float = 1e-14) -> bool:
         """Returns whether every pivot stands clear of the rounding in the sums."""
-        H, single = self.factor, self.factor.itemsize == 4
+        H = self.factor
         H.fill(0)
-        self.sizes = self.diagonal.copy()
         for term in self.fresh:
-            _add_curvature(H, term)
-        self.sizes += np.abs(H.diagonal())
+            envelope = term.envelope
+            term.rows.add_scatter(H, envelope.curvature.nonzero()[0], envelope.curvature)
+            if envelope.outers:
+                weight, V = outer_rows(term)
+                H += (V.T * weight) @ V
+        _add_diagonal(H, self.diagonal, perturbation, self.sizes)
         for scatter in self.sums:
-            _add_upper(H, scatter.total, scatter.term.scale, scatter.peak, self.sizes)
-        H.ravel()[:: len(H) + 1] += self.diagonal + perturbation * self.sizes
-        failed = (lapack.spotrf if single else lapack.dpotrf)(H.T, lower=1, clean=0, overwrite_a=1)[
-            1
-        ]
-        return not failed and (not single or (H.diagonal() ** 2 / self.sizes).min() > 1e-5)
+            _add_upper(H, scatter.total, scatter.term.scale, perturbation, scatter.peak, self.sizes)
+        if not self.single:
+            return not dpotrf(H.T, 1, 0, 1)[1]
+        return not spotrf(H.T, 1, 0, 1)[1] and (H.diagonal() ** 2 / self.sizes).min() > 3e-5
 
     def _factorise_again(self) -> bool:
         """From fresh sums, then in float64, then with a diagonal that is a little larger."""
         for dtype, perturbation in (self.factor.dtype, 1e-14), (float, 1e-14), (float, 1e-11):
-            for scatter in self.sums:
-                if scatter.updates or scatter.total.dtype != dtype:
-                    scatter.recount(dtype)
-            self.factor = self.factor.astype(dtype, copy=False)
+            self._refresh(dtype)
             if self._factorise(perturbation):
                 return True
-        self.diagonal = None
         return False
 
-
-def _add_curvature(H: Floats, term: Screened) -> None:
-    envelope = term.envelope
-    term.rows.add_scatter(H, (envelope.curvature != 0).nonzero()[0], envelope.curvature)
-    if envelope.outers:
-        weight, V = outer_rows(term)
-        H += (V.T * weight) @ V
+    def _refresh(self, dtype: Any) -> None:
+        for scatter in self.sums:
+            if scatter.updates or scatter.total.dtype != dtype:
+                scatter.recount(dtype)
+        if self.factor.dtype != dtype:
+            self.factor, self.single, self.diagonal = self.factor.astype(dtype), False, self.diagonal.copy()
 
 
 def outer_rows(term: Screened) -> tuple[Floats, Floats]:
@@ -173,11 +208,20 @@ def outer_rows(term: Screened) -> tuple[Floats, Floats]:
 
 
 @compiled(fastmath=REORDER)
-def _add_upper(H: Floats, total: Floats, scale: float, peak: Floats, sizes: Floats) -> None:
+def _add_diagonal(H: Floats, diagonal: Floats, perturbation: float, sizes: Floats) -> None:
+    """Add D to H. ``sizes`` begins as that diagonal."""
+    for i in range(len(H)):
+        sizes[i] = H[i, i] = H[i, i] * (1 + perturbation) + diagonal[i]
+
+
+@compiled(fastmath=REORDER)
+def _add_upper(
+    H: Floats, total: Floats, scale: float, perturbation: float, peak: Floats, sizes: Floats
+) -> None:
     """The upper triangle of H += scale total. Adds the peak of that diagonal to ``sizes``."""
-    for i in range(len(total)):
-        source, target = total[i, i:], H[i, i:]
-        for j in range(len(source)):
-            target[j] += scale * source[j]
-        peak[i] = source[0] if source[0] > peak[i] else peak[i]
+    for i in range(np.uintp(len(total))):
+        for j in range(i, np.uintp(len(total))):
+            H[i, j] += scale * total[i, j]
+        peak[i] = total[i, i] if total[i, i] > peak[i] else peak[i]
         sizes[i] += scale * peak[i]
+        H[i, i] += perturbation * scale * peak[i]

@@ -25,7 +25,8 @@ MAX_ROUNDS = 80
 MAX_STEPS = 50
 MAX_SIGMA = 1e14
 #: A relative residual of this size is rounding, and one below ``NEAR`` is if it stops shrinking.
-ROUNDING, NEAR = 1e-14, 1e-10
+TARGET, NEAR = 3e-13, 1e-10
+INNER, GROW, JUMP, LS = 0.15, 3.5, 30, 0.05
 #: The first δ, beside the curvature that all the losses could give a variable.
 DAMPING = 1e-5
 
@@ -50,26 +51,31 @@ class Lagrangian:
         self.terms = [Screened(b, z, u) for b, u in zip(problem.blocks, multipliers, strict=True)]
         self.losses = [term for term in self.terms if term.block.is_loss]
         self.system: NewtonSystem | None = None
-        self.damping = DAMPING * problem.stiffness * problem.scale**2 * (problem.ridge == 0)
+        # An intercept or two need no more damping than keeps the Hessian definite.
+        free = problem.ridge == 0
+        self.proximal = np.count_nonzero(free) > 2 or problem.linear[free].any()
+        self.damping = (DAMPING if self.proximal else 1e-12) * problem.stiffness * problem.scale**2 * free
         self.sigma, self.rounds, self.error, self.worst = 1.0, 0, np.inf, np.inf
-        self.size, self.force = 0.0, 0.0
+        self.size, self.last_size, self.force = 0.0, 0.0, 0.0
         self._recount()
 
-    def run(self, target: float = ROUNDING) -> bool:
+    def run(self, target: float = TARGET) -> bool:
         """Go on until the error is at most ``target``, or is rounding. Returns whether it is."""
+        stuck = receding = 0
         while self.rounds < MAX_ROUNDS and self.sigma < MAX_SIGMA and not self.budget.exhausted:
-            before, steps = self.error, self._round()
-            if not self.error < np.inf:
-                return False
+            before, size, steps = self.error, self.size, self._round(target)
             if self.error <= target or before / 3 < self.error < NEAR:
                 return True
+            stuck += steps == MAX_STEPS
+            receding = receding + 1 if self.size > 2 * size and self.error > before / 2 else 0
+            if stuck > 5 or receding > 7 or not self.error < np.inf:
+                break
             self.budget.report(lambda: self.error)
-            settled = not any(term.switched for term in self.terms)
             if steps == MAX_STEPS:
                 self.sigma /= 2
-            elif self.error > before / 300:
-                growth = 6 if steps <= 2 else 4 if steps < 15 else 2
-                self.sigma *= 30 if settled and steps <= 2 else growth
+            elif self.error > before / 1000 or before == np.inf:
+                settled = steps <= 4 and not any(term.switched for term in self.terms)
+                self.sigma *= JUMP if settled else 1.5 * GROW if steps <= 2 else GROW if steps < 15 else 2
         return False
 
     def _recount(self) -> None:
@@ -78,13 +84,13 @@ class Lagrangian:
         for term in self.terms:
             term.block.matrix.add_combination(self.total, term.u)
 
-    def _round(self) -> int:
+    def _round(self, target: float) -> int:
         centre, steps = self.z, 0
         while True:
             start = self.z, [term.t for term in self.terms]
             for term in self.terms:
                 term.begin(self.sigma, self.total)
-            steps = self._minimise(centre)
+            steps = self._minimise(centre, target)
             for term in self.terms:
                 term.end(self.z)
             size = max(float(np.abs(term.t).sum()) / len(term.t) for term in self.losses)
@@ -121,33 +127,34 @@ class Lagrangian:
     def _stationarity(self, gradient: Floats) -> float:
         return float(np.abs(gradient / self.problem.scale).max()) / (self.force or 1e-300)
 
-    def _minimise(self, centre: Floats) -> int:
+    def _minimise(self, centre: Floats, target: float) -> int:
         """Newton's method on this round's function. Returns the number of steps."""
         terms, total, damping = self.terms, self.total, self.damping / self.sigma
         diagonal, envelopes = self.problem.ridge + damping, [term.envelope for term in terms]
         self.system = self.system or self.make_system(terms)
-        pull, earlier = damping * centre, np.inf
+        own, earlier = damping * centre - diagonal * self.z, np.inf
+        force = self.force or sum(float(np.abs(e.slope).sum()) for e in envelopes)
+        descent, small = own - total, 1e-16 * force * (self.last_size or 1.0)
         for steps in range(1, MAX_STEPS + 1):
-            descent = pull - total - diagonal * self.z
             step = self.system.solve(diagonal, descent, 0.05)
             decrease = float(descent.dot(step))
             if not decrease > 0 or self.budget.exhausted:
                 break
             self.budget.spend()
-            changes = [term.rows.times(step) for term in terms]
-            length = _line_search(envelopes, changes, decrease, float(step.dot(diagonal * step)))
-            self.z = self.z + length * step
-            progress = 0.0
-            for term, envelope, change in zip(terms, envelopes, changes, strict=True):
+            changes, bend = [term.rows.times(step) for term in terms], diagonal * step
+            length = _line_search(envelopes, changes, decrease, float(step.dot(bend)))
+            self.z, own, progress = self.z + length * step, own - length * bend, 0.0
+            for term, envelope, change in zip(terms, envelopes, changes):
                 term.rows.add_combination(total, envelope.advance(change, length))
                 progress += envelope.progress()
-            progress += float(damping.dot((self.z - centre) ** 2))
-            if decrease * max(length, 1) <= 0.1 * progress:
+            if self.proximal:
+                progress += float(damping.dot((self.z - centre) ** 2))
+            if decrease * max(length, 1) <= INNER * progress:
                 break
-            if steps > 1 or self.error < 1e-6:
-                self.force = self.force or sum(float(np.abs(e.slope).sum()) for e in envelopes)
-                residual = self._stationarity(pull - total - diagonal * self.z)
-                if residual < ROUNDING / 10 or earlier / 2 < residual < NEAR / 100:
+            descent = own - total
+            if decrease < small:
+                residual = float(np.abs(descent / self.problem.scale).max()) / force
+                if residual < target / 3 or earlier / 2 < residual < NEAR / 100:
                     break
                 earlier = residual
         return steps
@@ -161,7 +168,7 @@ def _line_search(envelopes, changes, decrease: float, curvature: float) -> float
         for envelope, change in zip(envelopes, changes, strict=True):
             rise, bend = envelope.probe(change, length)
             slope, second = slope + rise, second + bend
-        if abs(slope) <= 0.05 * decrease or trial == 59 or above - below < 1e-9 * below:
+        if abs(slope) <= LS * decrease or trial == 59 or above - below < 1e-9 * below:
             break
         below, above = (length, above) if slope < 0 else (below, length)
         guess = length - slope / second if second > 0 else np.inf

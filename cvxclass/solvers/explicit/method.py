@@ -7,10 +7,10 @@ import scipy.sparse as sp
 
 from cvxclass.core.arrays import Floats
 from cvxclass.model.composite import Candidate, Composite
-from cvxclass.model.functions import Separable
+from cvxclass.model.functions import PLQ
 from cvxclass.solvers.explicit.envelopes import ENVELOPES
 from cvxclass.solvers.explicit.hessian import Cholesky
-from cvxclass.solvers.explicit.lagrangian import Lagrangian, NewtonSystem
+from cvxclass.solvers.explicit.lagrangian import TARGET, Lagrangian, NewtonSystem
 from cvxclass.solvers.explicit.screening import Screened
 from cvxclass.solvers.explicit.stacking import Stacked, stack
 from cvxclass.solvers.explicit.wide import Wide
@@ -57,9 +57,9 @@ def candidates(
         method = Lagrangian(
             stacked, z, multipliers, lambda terms: _system(stacked, terms, budget), budget
         )
-    for _ in range(2):
+    for target in (TARGET, TARGET / 100):
         with np.errstate(all="ignore"):
-            converged = method.run()
+            converged = method.run(target)
         if method.error < HOPELESS or (budget.exhausted and np.isfinite(method.z).all()):
             stage = f"augmented Lagrangian: {budget.iterations - before:,} Newton steps"
             yield Candidate(*_unstacked(problem, method), (stage,))
@@ -77,27 +77,25 @@ def _system(problem: Stacked, terms: Sequence[Screened], budget: Budget) -> Newt
 def _unstacked(problem: Composite, method: Lagrangian) -> tuple[Floats, tuple[Floats, ...]]:
     """z and each term's multipliers, with what is within rounding of a bound put on it."""
     stacked, z = method.problem, method.z.copy()
-    zero = max(ZERO, min(10 * method.error, 1e-9))
-    size = max(float(np.abs(z * stacked.scale).max()), method.size * 1e-4)
+    sizes = np.abs(z) * stacked.scale
+    zero = min(max(ZERO, 10 * method.error), 1e-9) * max(sizes.max(), 1e-4 * method.size)
     multipliers: list[Floats] = [z] * len(problem.terms)
     for term in method.terms:
-        block, u = term.block, term.u.copy()
-        A = block.matrix.storage.Z
+        block, u, A = term.block, term.u.copy(), term.block.matrix.storage.Z
         if not block.is_loss and sp.issparse(A):
-            z[A.indices[(np.abs(z) * stacked.scale <= zero * size)[A.indices]]] = 0
-            if isinstance(block.g, Separable):
-                rows = np.flatnonzero(
-                    (np.diff(A.indptr) == 1) & (np.abs(term.t) <= zero * size * block.unit)
-                )
-                rows = rows[A.data[A.indptr[rows]] != 0]
-                z[A.indices[A.indptr[rows]]] = 0.0 - block.offset[rows] / A.data[A.indptr[rows]]
-        if type(block.g).__name__ == "PLQ":
+            z[A.indices[sizes[A.indices] <= zero]] = 0
+            if isinstance(block.g, PLQ):
+                on_kink = (np.diff(A.indptr) == 1) & (np.abs(term.t) <= zero * block.unit)
+                entries = A.indptr[:-1][on_kink]
+                places = 0.0 - block.offset[on_kink] / A.data[entries]
+                z[A.indices[entries]] = np.where(np.isfinite(places), places, z[A.indices[entries]])
+        if isinstance(block.g, PLQ):
+            free = np.flatnonzero((block.g.low < u) & (u < block.g.high))
             for bound in block.g.low, block.g.high:
-                near = np.abs(u - bound) <= ZERO * np.abs(u).max()
+                near = free[np.abs(u[free] - bound[free]) <= ZERO * max(u.max(), -u.min())]
                 u[near] = bound[near]
-        ends = np.cumsum([len(problem.terms[k].offset) for k in block.terms])
-        for k, part in zip(block.terms, np.split(u, ends[:-1]), strict=True):
-            multipliers[k] = part
+        for k in block.terms:
+            multipliers[k], u = np.split(u, [len(problem.terms[k].offset)])
     found = np.empty(len(z))
     found[stacked.order] = z
     return found, tuple(multipliers)

@@ -1,7 +1,7 @@
-"""Compiled products with the rows scale[k] Z[index[k]], for a dense Z and for a compressed one.
+"""Compiled products with a matrix A whose row k is (factors[0, k] Z[index[k]], factors[1:, k]).
 
-A compressed Z is (row starts, columns, values). Unsigned indices spare Numba its test for
-negative ones.
+Z is dense, or compressed as (row starts, columns, values, width) with each row's columns in order.
+Unsigned indices spare Numba its test for negative ones.
 """
 
 from typing import Any
@@ -11,99 +11,126 @@ import numpy as np
 from cvxclass.core.arrays import Floats, Indices
 from cvxclass.kernels.compiling import REORDER, compiled
 
-Compressed = tuple[Any, Any, Floats]
-
 
 @compiled(fastmath=REORDER)
-def dense_times(Z: Floats, index: Any, scale: Floats, v: Floats, out: Floats) -> None:
-    """out += A v. Four rows at a time share each load of v, and overlap their sums."""
-    last = len(index) - 1
-    for k in range(0, len(index), 4):
-        k1, k2, k3 = k + (k < last), k + 2 * (k + 1 < last), k + 3 * (k + 2 < last)
-        p, q, r, s = index[k], index[k1], index[k2], index[k3]
+def dense_times(
+    Z: Floats, index: Any, factors: Floats, start: int, stop: int, z: Floats, out: Floats
+) -> None:
+    """out = A z, from row ``start`` to ``stop``. Four rows at a time share each load of z."""
+    one, last = np.uintp(1), np.uintp(stop - 1)
+    for first in range(start, stop, 4):
+        k0 = np.uintp(first)
+        k1 = k0 + one if k0 < last else last
+        k2 = k1 + one if k1 < last else last
+        k3 = k2 + one if k2 < last else last
+        p, q, r, s = index[k0], index[k1], index[k2], index[k3]
         a = b = c = d = 0.0
         for j in range(Z.shape[1]):
-            a, b = a + Z[p, j] * v[j], b + Z[q, j] * v[j]
-            c, d = c + Z[r, j] * v[j], d + Z[s, j] * v[j]
-        a, b = out[k] + scale[k] * a, out[k1] + scale[k1] * b
-        c, d = out[k2] + scale[k2] * c, out[k3] + scale[k3] * d
-        out[k3], out[k2], out[k1], out[k] = d, c, b, a
+            a, b = a + Z[p, j] * z[j], b + Z[q, j] * z[j]
+            c, d = c + Z[r, j] * z[j], d + Z[s, j] * z[j]
+        out[k0], out[k1] = factors[0, k0] * a, factors[0, k1] * b
+        out[k2], out[k3] = factors[0, k2] * c, factors[0, k3] * d
+    for j in range(1, len(factors)):
+        value = z[Z.shape[1] + j - 1]
+        for k in range(np.uintp(start), np.uintp(stop)):
+            out[k] += factors[j, k] * value
 
 
 @compiled(fastmath=REORDER)
 def dense_combine(
-    Z: Floats, index: Any, scale: Floats, used: Indices, u: Floats, out: Floats
+    Z: Floats, index: Any, factors: Floats, start: int, stop: int, u: Floats, used: Any, out: Floats
 ) -> None:
-    """out += A[used]′ u[used]."""
-    last = len(used) - 1
-    for m in range(0, len(used), 4):
-        k0, k1 = used[m], used[m + (m < last)]
-        k2, k3 = used[m + 2 * (m + 1 < last)], used[m + 3 * (m + 2 < last)]
+    """out += A′u, from row ``start`` to ``stop``. ``used`` is room to list where u is not 0."""
+    one, count = np.uintp(1), np.uintp(start)
+    for k in range(np.uintp(start), np.uintp(stop)):
+        # Every row is written down, and kept only if it counts: no branch to mispredict.
+        used[count] = k
+        count += np.uintp(u[k] != 0)
+    for first in range(start, np.intp(count), 4):
+        m0 = np.uintp(first)
+        m1 = m0 + one if m0 + one < count else m0
+        m2 = m1 + one if m1 + one < count else m1
+        m3 = m2 + one if m2 + one < count else m2
+        k0, k1, k2, k3 = used[m0], used[m1], used[m2], used[m3]
         p, q, r, s = index[k0], index[k1], index[k2], index[k3]
-        a, b = u[k0] * scale[k0], u[k1] * scale[k1] * (k1 != k0)
-        c, d = u[k2] * scale[k2] * (k2 != k0), u[k3] * scale[k3] * (k3 != k0)
+        a, b = u[k0] * factors[0, k0], u[k1] * factors[0, k1] if m1 > m0 else 0.0
+        c = u[k2] * factors[0, k2] if m2 > m1 else 0.0
+        d = u[k3] * factors[0, k3] if m3 > m2 else 0.0
         for j in range(Z.shape[1]):
             out[j] += a * Z[p, j] + b * Z[q, j] + c * Z[r, j] + d * Z[s, j]
+    for j in range(1, len(factors)):
+        total = 0.0
+        for k in range(np.uintp(start), np.uintp(stop)):
+            total += factors[j, k] * u[k]
+        out[Z.shape[1] + j - 1] += total
 
 
 @compiled(fastmath=REORDER)
 def dense_gather(
-    Z: Floats, index: Any, scale: Floats, rest: Floats, used: Indices, weight: Floats, out: Floats
+    Z: Floats, index: Any, factors: Floats, used: Indices, weight: Floats, out: Floats
 ) -> None:
-    """out = [A, rest′][used], each row times the root of the size of its weight."""
+    """out = A[used], each row times the root of the size of its weight."""
     for m in range(len(used)):
-        k = used[m]
+        k = np.uintp(used[m])
         row, root = index[k], np.sqrt(np.abs(weight[k]))
-        factor = root * scale[k]
+        factor = root * factors[0, k]
         for j in range(Z.shape[1]):
             out[m, j] = factor * Z[row, j]
-        for j in range(len(rest)):
-            out[m, Z.shape[1] + j] = root * rest[j, k]
+        for j in range(1, len(factors)):
+            out[m, np.uintp(Z.shape[1] + j - 1)] = root * factors[j, k]
 
 
 @compiled(fastmath=REORDER)
-def compressed_times(Z: Compressed, index: Any, scale: Floats, v: Floats, out: Floats) -> None:
-    """out += A v."""
-    starts, columns, values = Z
-    for k in range(len(index)):
+def compressed_times(
+    Z: Any, index: Any, factors: Floats, start: int, stop: int, z: Floats, out: Floats
+) -> None:
+    """out = A z, from row ``start`` to ``stop``."""
+    starts, columns, values, width = Z
+    for k in range(np.uintp(start), np.uintp(stop)):
         total, row = 0.0, index[k]
         for m in range(starts[row], starts[row + np.uintp(1)]):
-            total += values[m] * v[columns[m]]
-        out[k] += scale[k] * total
+            total += values[m] * z[columns[m]]
+        out[k] = factors[0, k] * total
+    for j in range(1, len(factors)):
+        value = z[width + j - 1]
+        for k in range(np.uintp(start), np.uintp(stop)):
+            out[k] += factors[j, k] * value
 
 
 @compiled(fastmath=REORDER)
 def compressed_combine(
-    Z: Compressed, index: Any, scale: Floats, used: Indices, u: Floats, out: Floats
+    Z: Any, index: Any, factors: Floats, start: int, stop: int, u: Floats, used: Any, out: Floats
 ) -> None:
-    """out += A[used]′ u[used]."""
-    starts, columns, values = Z
-    for k in used:
-        factor, row = u[k] * scale[k], index[k]
-        for m in range(starts[row], starts[row + np.uintp(1)]):
-            out[columns[m]] += factor * values[m]
+    """out += A′u, from row ``start`` to ``stop``."""
+    starts, columns, values, width = Z
+    for k in range(np.uintp(start), np.uintp(stop)):
+        if u[k] != 0:
+            factor, row = u[k] * factors[0, k], index[k]
+            for m in range(starts[row], starts[row + np.uintp(1)]):
+                out[columns[m]] += factor * values[m]
+    for j in range(1, len(factors)):
+        total = 0.0
+        for k in range(np.uintp(start), np.uintp(stop)):
+            total += factors[j, k] * u[k]
+        out[width + j - 1] += total
 
 
 @compiled(fastmath=REORDER)
 def compressed_scatter(
-    Z: Compressed, index: Any, scale: Floats, rest: Floats, width: int, used: Indices,
-    weight: Floats, out: Floats,
-) -> None:  # fmt: skip
-    """The upper triangle of out += Σ weight a a′, over the used rows a of [A, rest′].
-
-    Each row's columns must be in order.
-    """
-    starts, columns, values = Z
+    Z: Any, index: Any, factors: Floats, used: Indices, weight: Floats, out: Floats
+) -> None:
+    """The upper triangle of out += Σ weight a a′, over the used rows a of A."""
+    starts, columns, values, width = Z
     for k in used:
         first, stop = starts[index[k]], starts[index[k] + np.uintp(1)]
-        factor = weight[k] * scale[k]
+        factor = weight[k] * factors[0, k]
         for m in range(first, stop):
-            i, scaled = columns[m], factor * scale[k] * values[m]
+            i, scaled = columns[m], factor * factors[0, k] * values[m]
             for other in range(m, stop):
                 out[i, columns[other]] += scaled * values[other]
-        for j in range(len(rest)):
-            column, scaled = np.uintp(width + j), factor * rest[j, k]
+        for j in range(1, len(factors)):
+            column, scaled = np.uintp(width + j - 1), factor * factors[j, k]
             for m in range(first, stop):
                 out[columns[m], column] += scaled * values[m]
-            for i in range(j + 1):
-                out[width + i, column] += weight[k] * rest[i, k] * rest[j, k]
+            for i in range(1, j + 1):
+                out[width + i - 1, column] += weight[k] * factors[i, k] * factors[j, k]

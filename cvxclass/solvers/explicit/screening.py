@@ -17,7 +17,7 @@ from cvxclass.solvers.explicit.stacking import Block
 #: A block with fewer rows than this is not worth screening.
 FEW_ROWS = 400
 #: Rows are kept within this share of the last round's mean change in t.
-REACH = 0.6
+REACH = 0.8
 EVERY_ROW: Any = slice(None)
 
 
@@ -28,8 +28,8 @@ class Screened:
     ----------
     anchor, u
         The multipliers at the start of the round, and at its end.
-    worst, missed
-        The largest violation of t ∈ ∂g*(u) in units, and whether a row that was left out has one.
+    worst, switched
+        The largest violation of t ∈ ∂g*(u), in units, and how many u reached or left a bound.
     """
 
     envelope: Envelope
@@ -42,7 +42,7 @@ class Screened:
         )
         self.screens = isinstance(block.g, PLQ) and block.is_loss and len(u) >= FEW_ROWS
         self.violation, self.g, self.spread = np.empty(len(u)), block.g, None
-        self.worst, self.drift, self.switched, self.missed, self.scale = np.inf, 0.0, 0, False, 1.0
+        self.worst, self.drift, self.switched, self.reach, self.scale = np.inf, 0.0, 0, REACH, 1.0
 
     def begin(self, sigma: float, total: Floats) -> None:
         """Start a round, and keep ``total``, which is Σ A′u, in step."""
@@ -76,6 +76,7 @@ class Screened:
         if np.count_nonzero(wider) == len(self.near):
             return False
         self._look_at(wider)
+        self.reach *= 1.5
         return True
 
     def accept(self) -> None:
@@ -83,17 +84,16 @@ class Screened:
         self.anchor, self.earlier = self.u.copy(), self.t
         if self.screens:
             if self.spread is None:
-                matrix = self.block.matrix
-                length = np.sqrt(matrix.storage.squares)[matrix.index] * np.abs(matrix.scale)
-                self.spread = -REACH * (1 + length / (length.mean() or 1.0)) / 2
-            self._look_at(self.violation >= self.drift * self.spread - 1e-9 * self.drift)
+                length = np.sqrt(self.block.matrix.row_squares)
+                self.spread = 0.5 + 0.5 / (length.mean() or 1.0) * length
+            self._look_at(self.violation >= -self.reach * self.drift * self.spread)
 
     def _look_at(self, chosen: Any) -> None:
         near, block = chosen.nonzero()[0], self.block
         if 0 < len(near) < 0.8 * len(chosen):
             g = block.g
             self.near, self.rows = near, block.matrix.take(near)
-            self.g = PLQ(g.low[near], g.high[near], g.rho[near])
+            self.g = PLQ(g.low.take(near), g.high.take(near), g.rho.take(near))
         else:
             self.near, self.rows, self.g = EVERY_ROW, block.matrix, block.g
 

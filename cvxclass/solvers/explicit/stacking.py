@@ -21,7 +21,7 @@ from cvxclass.solvers.explicit.design_matrix import DesignMatrix, Storage
 #: A term that refers to the rows of the data may read this many variables besides the weights.
 MOST_OTHERS = 32
 #: The first penalty of a constraint, beside the curvature that all the losses could give it.
-CONSTRAINT_SHARE = 0.05
+CONSTRAINT_SHARE = 0.3
 
 
 @dataclass(eq=False)
@@ -123,13 +123,13 @@ def _joined(terms: Sequence[Term]) -> Function:
 
 def _row_references(terms: Sequence[Term], storage: Storage, others: Indices) -> DesignMatrix:
     index = np.concatenate([term.scores.indices for term in terms]).astype(np.uintp)
-    rest, start = np.zeros((len(others), len(index))), 0
+    factors, start = np.zeros((1 + len(others), len(index))), 0
     for term in terms:
-        stop = start + len(term.offset)
-        for row, column in zip(rest, others if term.direct is not None else (), strict=False):
-            row[start:stop] = term.direct @ (1.0 * (np.arange(term.direct.shape[1]) == column))
-        start = stop
-    return DesignMatrix(storage, index, np.concatenate([term.scores.data for term in terms]), rest)
+        rows = slice(start, start := start + len(term.offset))
+        factors[0, rows] = term.scores.data
+        for k, column in enumerate(others if term.direct is not None else (), 1):
+            factors[k, rows] = term.direct @ np.eye(1, term.direct.shape[1], column)[0]
+    return DesignMatrix(storage, index, factors)
 
 
 def _multiplied_out(terms: Sequence[Term], problem: Composite, order: Indices) -> Matrix:

@@ -63,7 +63,7 @@ class Wide:
             data[: rows.width] += (
                 rows.column_squares(weight)
                 if self.iterations < 0 or len(weak) > 8
-                else np.r_[np.zeros(rows.storage.width), rows.rest**2 @ weight] * 0.01
+                else np.r_[np.zeros(rows.storage.width), rows.factors[1:]**2 @ weight] * 0.01
             )
         inverse = 1 / (diagonal + data)
         step, residual = np.zeros(len(descent)), descent.copy()
