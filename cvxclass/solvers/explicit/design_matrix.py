@@ -73,7 +73,10 @@ class DesignMatrix:
         """A as a dense or CSR array with this many columns."""
         Z, scale, rest = self.storage.Z[self.index.view(np.intp)], self.factors[0], self.factors[1:]
         if not self.storage.sparse:
-            return np.hstack([Z * scale[:, None], rest.T, np.zeros((len(self), width - self.width))])
+            A = np.zeros((len(self), width))
+            np.multiply(Z, scale[:, None], out=A[:, : Z.shape[1]])
+            A[:, Z.shape[1] : self.width] = rest.T
+            return A
         Z.data *= np.repeat(scale, np.diff(Z.indptr))
         Z = sp.hstack([Z, sp.csr_array(rest.T)], format="csr") if len(rest) else Z
         Z.resize(len(self), width)
@@ -112,7 +115,9 @@ class DesignMatrix:
         """total += A′u. Rows where u is zero cost next to nothing."""
         combine, arrays, room = self.storage.combine, self.arrays, self.room
         if self.large and np.count_nonzero(u[::64]) * 64 * self.storage.cost > WORTH_SHARING:
-            _add_shares(total, len(u), lambda k, out: combine(*arrays, k.start, k.stop, u, room, out))
+            _add_shares(
+                total, len(u), lambda k, out: combine(*arrays, k.start, k.stop, u, room, out)
+            )
         else:
             combine(*arrays, 0, len(u), u, room, total)
 

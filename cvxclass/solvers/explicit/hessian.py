@@ -22,7 +22,8 @@ from cvxclass.solvers.explicit.screening import EVERY_ROW, Screened
 SAMPLED_FROM, SINGLE_FROM = 48, 96
 #: A sample has at least this many rows for each variable.
 SAMPLE = 6
-STALE, STALEST, GR, SET = 3000, 0.2, 3, 3
+#: A row's share is updated at the latest when its curvature has changed by this fraction.
+STALEST = 0.2
 
 
 class Scatter:
@@ -34,7 +35,7 @@ class Scatter:
         self.near, self.held, self.updates = EVERY_ROW, np.zeros(len(matrix)), 0
         self.difference, self.lists = np.empty(len(matrix)), np.empty((2, len(matrix)), np.intp)
         #: The change in a row's curvature that is worth an update: more, the more that costs.
-        self.stale = min(matrix.storage.cost / STALE, STALEST)
+        self.stale = min(matrix.storage.cost / 3000, STALEST)
         rough = matrix.width >= SAMPLED_FROM and not matrix.storage.scatters_by_entry
         # Summing this many rows takes about as long as the rest of a step.
         affordable = 600 + 20 * len(matrix) / matrix.width
@@ -54,8 +55,8 @@ class Scatter:
         state = self.held, self.difference, lists
         stale = STALEST if sampled else self.stale
         rising, falling, count = _follow(wanted, 1 / term.scale, stale, *state)
-        if sampled and SET * (rising + falling) < count:
-            self.sample_size *= GR  # The curvature has settled, so the sample is the larger error.
+        if sampled and 3 * (rising + falling) < count:
+            self.sample_size *= 3  # The curvature has settled, so the sample is the larger error.
         self.updates += rising + falling
         if rising + falling > 0.8 * count or self.updates > 20 * count:
             self.held = wanted / term.scale
@@ -131,13 +132,9 @@ class Cholesky:
         )
         self.factor = np.zeros((size, size), np.float32 if self.single else float)
         #: Terms whose share is cheap, or must match their outer products, are summed at each step.
-        self.fresh = [
-            term
-            for term in terms
-            if term.envelope.outers or not (term.block.is_loss or len(term.u) * term.rows.storage.cost > 20_000)
-        ]
+        self.fresh = [term for term in terms if term.envelope.outers or _is_cheap(term)]
         self.sums = [Scatter(term, self.factor.dtype) for term in terms if term not in self.fresh]
-        self.diagonal: Floats | None = None
+        self.diagonal = np.empty(0)
         self.sizes, self.decrease = np.empty(size), np.inf
 
     def solve(self, diagonal: Floats, descent: Floats, accuracy: float) -> Floats:
@@ -148,7 +145,7 @@ class Cholesky:
         if changed or self.fresh:
             self.diagonal = diagonal
             if not (self._factorise() or self._factorise_again()):
-                self.diagonal = None
+                self.diagonal = np.empty(0)
                 return descent / self.sizes
         L = self.factor.T
         if not self.single:
@@ -190,7 +187,12 @@ class Cholesky:
             if scatter.updates or scatter.total.dtype != dtype:
                 scatter.recount(dtype)
         if self.factor.dtype != dtype:
-            self.factor, self.single, self.diagonal = self.factor.astype(dtype), False, self.diagonal.copy()
+            self.factor, self.single = self.factor.astype(dtype), False
+            self.diagonal = np.copy(self.diagonal)  # So that the next step factorises again.
+
+
+def _is_cheap(term: Screened) -> bool:
+    return not term.block.is_loss and len(term.u) * term.rows.storage.cost < 20_000
 
 
 def outer_rows(term: Screened) -> tuple[Floats, Floats]:

@@ -26,7 +26,6 @@ MAX_STEPS = 50
 MAX_SIGMA = 1e14
 #: A relative residual of this size is rounding, and one below ``NEAR`` is if it stops shrinking.
 TARGET, NEAR = 3e-13, 1e-10
-INNER, GROW, JUMP, LS = 0.15, 3.5, 30, 0.05
 #: The first δ, beside the curvature that all the losses could give a variable.
 DAMPING = 1e-5
 
@@ -54,7 +53,9 @@ class Lagrangian:
         # An intercept or two need no more damping than keeps the Hessian definite.
         free = problem.ridge == 0
         self.proximal = np.count_nonzero(free) > 2 or problem.linear[free].any()
-        self.damping = (DAMPING if self.proximal else 1e-12) * problem.stiffness * problem.scale**2 * free
+        self.damping = (
+            (DAMPING if self.proximal else 1e-12) * problem.stiffness * problem.scale**2 * free
+        )
         self.sigma, self.rounds, self.error, self.worst = 1.0, 0, np.inf, np.inf
         self.size, self.last_size, self.force = 0.0, 0.0, 0.0
         self._recount()
@@ -75,7 +76,7 @@ class Lagrangian:
                 self.sigma /= 2
             elif self.error > before / 1000 or before == np.inf:
                 settled = steps <= 4 and not any(term.switched for term in self.terms)
-                self.sigma *= JUMP if settled else 1.5 * GROW if steps <= 2 else GROW if steps < 15 else 2
+                self.sigma *= 30 if settled else 5 if steps <= 2 else 3.5 if steps < 15 else 2
         return False
 
     def _recount(self) -> None:
@@ -144,12 +145,12 @@ class Lagrangian:
             changes, bend = [term.rows.times(step) for term in terms], diagonal * step
             length = _line_search(envelopes, changes, decrease, float(step.dot(bend)))
             self.z, own, progress = self.z + length * step, own - length * bend, 0.0
-            for term, envelope, change in zip(terms, envelopes, changes):
+            for term, envelope, change in zip(terms, envelopes, changes, strict=True):
                 term.rows.add_combination(total, envelope.advance(change, length))
                 progress += envelope.progress()
             if self.proximal:
                 progress += float(damping.dot((self.z - centre) ** 2))
-            if decrease * max(length, 1) <= INNER * progress:
+            if decrease * max(length, 1) <= 0.15 * progress:
                 break
             descent = own - total
             if decrease < small:
@@ -168,7 +169,7 @@ def _line_search(envelopes, changes, decrease: float, curvature: float) -> float
         for envelope, change in zip(envelopes, changes, strict=True):
             rise, bend = envelope.probe(change, length)
             slope, second = slope + rise, second + bend
-        if abs(slope) <= LS * decrease or trial == 59 or above - below < 1e-9 * below:
+        if abs(slope) <= 0.05 * decrease or trial == 59 or above - below < 1e-9 * below:
             break
         below, above = (length, above) if slope < 0 else (below, length)
         guess = length - slope / second if second > 0 else np.inf

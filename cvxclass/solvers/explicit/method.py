@@ -1,6 +1,7 @@
 """The solver for composites with explicit features and at most one score. See ``lagrangian``."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 import scipy.sparse as sp
@@ -9,11 +10,12 @@ from cvxclass.core.arrays import Floats
 from cvxclass.model.composite import Candidate, Composite
 from cvxclass.model.functions import PLQ
 from cvxclass.solvers.explicit.envelopes import ENVELOPES
+from cvxclass.solvers.explicit.features import WorkingSet
 from cvxclass.solvers.explicit.hessian import Cholesky
 from cvxclass.solvers.explicit.lagrangian import TARGET, Lagrangian, NewtonSystem
 from cvxclass.solvers.explicit.screening import Screened
 from cvxclass.solvers.explicit.stacking import Stacked, stack
-from cvxclass.solvers.explicit.wide import Wide
+from cvxclass.solvers.explicit.wide import wide_system
 from cvxclass.solvers.options import Budget, Options
 
 #: The most variables whose Hessian is factorised.
@@ -22,6 +24,8 @@ MOST_VARIABLES = 2_000
 ZERO = 1e-13
 #: A point whose relative residuals are larger is not worth verifying.
 HOPELESS = 1e-6
+#: The relative residuals at which a working set of features is first checked.
+ROUGH = 1e-3
 
 
 def refusal(problem: Composite) -> str | None:
@@ -42,36 +46,48 @@ def candidates(
     problem: Composite, options: Options, budget: Budget, start: Candidate | None = None
 ) -> Iterator[Candidate]:
     """Points believed to be optimal, or the last one reached when the budget ran out."""
-    before = budget.iterations
+    before, target = budget.iterations, TARGET
     with np.errstate(all="ignore"):
-        stacked = stack(problem)
-        z = np.zeros(len(problem.ridge)) if start is None else start.z[stacked.order]
-        multipliers = [
-            block.g.feasible(
-                np.concatenate([start.multipliers[k] for k in block.terms])
-                if start
-                else np.zeros(len(block.offset))
-            )
-            for block in stacked.blocks
-        ]
-        method = Lagrangian(
-            stacked, z, multipliers, lambda terms: _system(stacked, terms, budget), budget
-        )
-    for target in (TARGET, TARGET / 100):
+        features, method = WorkingSet(problem, start), None
+    while target >= TARGET / 100:
         with np.errstate(all="ignore"):
-            converged = method.run(target)
-        if method.error < HOPELESS or (budget.exhausted and np.isfinite(method.z).all()):
+            if method is None:
+                part = features.restricted()
+                method = iteration(part, start and features.narrowed(start), budget)
+            rough = part is not problem and method.error > ROUGH
+            converged = method.run(ROUGH if rough else target)
+            point = features.widened(Candidate(*_unstacked(part, method)))
+            # If the restricted problem is infeasible, its multipliers still point to what it lacks.
+            if features.grow(point) and not budget.exhausted:
+                method, start = None, point if converged else None
+                continue
+        if rough and converged and method.error > target:
+            continue
+        if method.error < HOPELESS or (budget.exhausted and np.isfinite(point.z).all()):
             stage = f"augmented Lagrangian: {budget.iterations - before:,} Newton steps"
-            yield Candidate(*_unstacked(problem, method), (stage,))
-        if not converged:
-            return
+            yield point._replace(stages=(stage,))
+        target = target / 100 if converged else 0
 
 
-def _system(problem: Stacked, terms: Sequence[Screened], budget: Budget) -> NewtonSystem:
+def iteration(problem: Composite, start: Candidate | None, budget: Budget) -> Lagrangian:
+    """The method, ready to run from ``start`` or from zero."""
+    stacked = stack(problem)
+    if start is None:
+        zeros = tuple(np.zeros(len(term.offset)) for term in problem.terms)
+        start = Candidate(np.zeros(len(problem.ridge)), zeros)
+    multipliers = [
+        block.g.feasible(np.concatenate([start.multipliers[k] for k in block.terms]))
+        for block in stacked.blocks
+    ]
+    system = partial(_system, stacked, budget)
+    return Lagrangian(stacked, start.z[stacked.order], multipliers, system, budget)
+
+
+def _system(problem: Stacked, budget: Budget, terms: Sequence[Screened]) -> NewtonSystem:
     size, rows = len(problem.ridge), sum(len(term.u) for term in terms if term.block.is_loss)
-    if size <= min(MOST_VARIABLES, 150 + 2 * rows):
+    if size <= min(MOST_VARIABLES, 250 + 2 * rows):
         return Cholesky(terms, size)
-    return Wide(terms, problem.ridge, budget)
+    return wide_system(terms, problem.ridge, budget)
 
 
 def _unstacked(problem: Composite, method: Lagrangian) -> tuple[Floats, tuple[Floats, ...]]:
@@ -79,7 +95,7 @@ def _unstacked(problem: Composite, method: Lagrangian) -> tuple[Floats, tuple[Fl
     stacked, z = method.problem, method.z.copy()
     sizes = np.abs(z) * stacked.scale
     zero = min(max(ZERO, 10 * method.error), 1e-9) * max(sizes.max(), 1e-4 * method.size)
-    multipliers: list[Floats] = [z] * len(problem.terms)
+    multipliers: list[Floats] = [np.empty(0)] * len(problem.terms)
     for term in method.terms:
         block, u, A = term.block, term.u.copy(), term.block.matrix.storage.Z
         if not block.is_loss and sp.issparse(A):

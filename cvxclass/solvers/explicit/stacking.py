@@ -74,6 +74,8 @@ def stack(problem: Composite) -> Stacked:
     groups: dict[Any, list[int]] = {}
     first = np.arange(size) < d
     for k, term in enumerate(problem.terms):
+        if not len(term.offset):
+            continue
         by_rows = reads_rows(term, d)
         if by_rows and term.direct is not None:
             first |= _columns_read(term.direct)

@@ -1,91 +1,135 @@
-"""Newton steps for many variables:  (D + V′ S V) step = −gradient,  with S = ±1.
+"""Newton steps for many variables:  (D + V′ diag(c) V) step = −gradient.
 
-V has a row for each curved entry of a term. Those that read one variable are counted in D. With
-few rows the system is solved in their space (Woodbury's identity). With many it is solved by
-conjugate gradients, until the residual has shrunk by the factor ``accuracy``.
+V has a row for each entry of a term, except that entries which read one variable are counted in D.
+With few rows the system is solved in their space, by Woodbury's identity. With many it is solved
+by conjugate gradients, until the residual has shrunk by the factor ``ACCURACY``.
 """
 
 from collections.abc import Sequence
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.linalg import lapack
+from scipy.linalg.lapack import dgesv
 
-from cvxclass.core.arrays import Floats, Matrix
+from cvxclass.core.arrays import Floats, Indices, Matrix
 from cvxclass.solvers.explicit.hessian import outer_rows
 from cvxclass.solvers.explicit.screening import Screened
 from cvxclass.solvers.options import Budget
 
-#: The most rows and unpenalised variables for which the system in their space is factorised.
-MOST_ROWS = 1_500
-MOST_CONJUGATE_STEPS = 400
+#: The most dense rows, and sparse ones, in whose space the system is solved.
+MOST_ROWS, MOST_SPARSE_ROWS = 4_000, 1_000
+#: The most variables without curvature of their own that are kept out of Woodbury's identity.
+MOST_FLAT = 1_000
+MOST_CONJUGATE_STEPS, ACCURACY = 500, 0.05
+#: The share of the diagonal of V′cV in the preconditioner.
+SHARE = 0.03
 
 
 class Wide:
-    """Solves for Newton steps without a matrix in the variables."""
+    """What both methods share: the split of the terms into D and V."""
 
     def __init__(self, terms: Sequence[Screened], ridge: Floats, budget: Budget) -> None:
         self.ridge, self.budget = ridge, budget
         self.diagonal_terms = [term for term in terms if _reads_one_variable(term)]
         self.row_terms = [term for term in terms if term not in self.diagonal_terms]
         self.outer_terms = [term for term in terms if term.envelope.outers]
-        self.iterations = 0
+
+    def split(self, diagonal: Floats) -> tuple[Floats, Indices, Floats, Floats]:
+        """D, the variables in which it is only damping, and the outer products' c and V."""
+        added = np.zeros(len(diagonal))
+        for term in self.diagonal_terms:
+            added += term.rows.column_squares(term.envelope.curvature)
+        outers = [(np.empty(0), np.empty((0, len(added)))), *map(outer_rows, self.outer_terms)]
+        weights, rows = zip(*outers, strict=True)
+        flat = (self.ridge + added == 0).nonzero()[0]
+        return diagonal + added, flat, np.concatenate(weights), np.concatenate(rows)
+
+
+class RowSpace(Wide):
+    """Eliminates the variables that D holds, and solves for c V step and the flat variables."""
+
+    def __init__(self, terms: Sequence[Screened], ridge: Floats, budget: Budget) -> None:
+        super().__init__(terms, ridge, budget)
+        parts = [term.block.matrix.explicit(len(ridge)) for term in self.row_terms]
+        if any(map(sp.issparse, parts)) and not all(map(sp.issparse, parts)):
+            largest = max(parts, key=lambda part: part.shape[0])
+            convert = sp.csr_array if sp.issparse(largest) else _dense
+            parts = list(map(convert, parts))
+        stack = (lambda parts: sp.vstack(parts, "csr")) if sp.issparse(parts[0]) else np.vstack
+        self.V, self.inverse = stack(parts) if len(parts) > 1 else parts[0], np.empty(0)
 
     def solve(self, diagonal: Floats, descent: Floats, accuracy: float) -> Floats:
-        own = self.ridge.copy()
-        for term in self.diagonal_terms:
-            A = term.rows.storage.Z
-            curvature = term.envelope.curvature[A.indptr[1:] > A.indptr[:-1]]
-            own += np.bincount(A.indices, curvature * A.data**2, len(own))
-        diagonal, curved = diagonal + own - self.ridge, []
-        for term in self.row_terms:
-            used = (term.envelope.curvature != 0).nonzero()[0]
-            if len(used):
-                rows = term.rows.take(used)
-                curved.append((rows, term.envelope.curvature[used]))
-        outers = [outer_rows(term) for term in self.outer_terms]
-        count = sum(len(rows) for rows, _ in curved) + sum(len(weight) for weight, _ in outers)
-        weak = (own == 0).nonzero()[0]
-        size = count + min(len(weak), MOST_ROWS // 2)
-        work = sum(len(rows) * rows.storage.cost for rows, _ in curved) + 10 * len(own) + 50_000
-        if (
-            count
-            and size <= MOST_ROWS
-            and size**3 / 20 + 2e6 * (work < count * len(own)) < 2 * work * max(self.iterations, 10)
-        ):
-            parts = [(weight, rows.explicit(len(own))) for rows, weight in curved] + outers
-            return _in_row_space(diagonal, weak[: MOST_ROWS // 2], parts, descent)
-        return self._by_conjugate_gradients(diagonal, weak, curved, outers, descent, accuracy)
+        diagonal, flat, weight, extra = self.split(diagonal)
+        V, inverse, flat = self.V, 1 / diagonal, flat[:MOST_FLAT]
+        inverse[flat] = 0
+        if not np.array_equal(inverse, self.inverse):
+            root = V * np.sqrt(inverse)
+            self.inverse, self.gram, self.flat = inverse, _dense(root @ root.T), _dense(V[:, flat])
+        curvatures = [np.zeros(len(term.u)) for term in self.row_terms]
+        for term, curvature in zip(self.row_terms, curvatures, strict=True):
+            curvature[term.near] = term.envelope.curvature
+        curvature = np.concatenate(curvatures)
+        used = curvature.nonzero()[0]
+        weight, cross = np.concatenate([curvature[used], weight]), (V @ (extra * inverse).T)[used]
+        m, k, scaled = len(used), len(weight), inverse * descent
+        system = np.zeros((k + len(flat),) * 2)
+        system[:m, :m], system[m:k, m:k] = self.gram[used][:, used], (extra * inverse) @ extra.T
+        system[:m, m:k], system[m:k, :m] = cross, cross.T
+        system[:m, k:], system[m:k, k:] = -self.flat[used], -extra[:, flat]
+        system[k:, :k] = -system[:k, k:].T
+        own = system.diagonal() * (1 + 1e-14) + np.concatenate([1 / weight, diagonal[flat]])
+        np.fill_diagonal(system, own)
+        right = np.concatenate([(V @ scaled)[used], extra @ scaled, descent[flat]])
+        solution = dgesv(system, right)[2] if len(right) else right
+        curvature[used] = solution[:m]
+        step = scaled - inverse * (curvature @ V + solution[m:k] @ extra)
+        step[flat] = solution[k:]
+        return step
 
-    def _by_conjugate_gradients(self, diagonal, weak, curved, outers, descent, accuracy) -> Floats:
-        data = np.zeros(len(diagonal))
-        for rows, weight in curved:
-            data[: rows.width] += (
-                rows.column_squares(weight)
-                if self.iterations < 0 or len(weak) > 8
-                else np.r_[np.zeros(rows.storage.width), rows.factors[1:]**2 @ weight] * 0.01
-            )
-        inverse = 1 / (diagonal + data)
-        step, residual = np.zeros(len(descent)), descent.copy()
-        direction = inverse * residual
+
+class ConjugateGradients(Wide):
+    """Preconditioned mostly by D, which leaves all but rank(V) eigenvalues near 1."""
+
+    def solve(self, diagonal: Floats, descent: Floats, accuracy: float) -> Floats:
+        diagonal, flat, weights, extra = self.split(diagonal)
+        curved, scaling = [], np.zeros(len(diagonal))
+        for term in self.row_terms:
+            if len(used := (term.envelope.curvature != 0).nonzero()[0]):
+                rows, weight = term.rows.take(used), term.envelope.curvature[used]
+                curved.append((rows, weight))
+                scaling[: rows.width] += rows.column_squares(weight)
+        share = np.full(len(diagonal), SHARE)
+        share[flat] = 1 if len(flat) > 2 else SHARE
+        inverse = 1 / (diagonal + share * scaling)
+        step, residual, direction = np.zeros(len(descent)), descent.copy(), inverse * descent
         size = first = residual.dot(direction)
-        for self.iterations in range(1, MOST_CONJUGATE_STEPS + 1):
+        for _ in range(MOST_CONJUGATE_STEPS):
             product = diagonal * direction
             for rows, weight in curved:
                 rows.add_combination(product, weight * rows.times(direction))
-            for weight, V in outers:
-                product += (weight * (V @ direction)) @ V
+            if len(weights):
+                product += (weights * (extra @ direction)) @ extra
             if not (curvature := direction.dot(product)) > 0:
                 break
             step += size / curvature * direction
             residual -= size / curvature * product
             preconditioned = inverse * residual
             size, before = residual.dot(preconditioned), size
-            if size <= accuracy**2 * first or self.budget.exhausted:
+            if size <= ACCURACY**2 * first or self.budget.exhausted:
                 break
+            self.budget.spend(0)
             direction *= size / before
             direction += preconditioned
         return step
+
+
+def wide_system(
+    terms: Sequence[Screened], ridge: Floats, budget: Budget
+) -> RowSpace | ConjugateGradients:
+    """The method that suits the number of rows."""
+    rows = [term for term in terms if not _reads_one_variable(term)]
+    load = sum(len(t.u) / (MOST_SPARSE_ROWS if t.rows.storage.sparse else MOST_ROWS) for t in rows)
+    return (RowSpace if load <= 1 else ConjugateGradients)(terms, ridge, budget)
 
 
 def _reads_one_variable(term: Screened) -> bool:
@@ -93,25 +137,5 @@ def _reads_one_variable(term: Screened) -> bool:
     return not term.block.is_loss and sp.issparse(A) and np.diff(A.indptr).max() <= 1
 
 
-def _in_row_space(
-    diagonal: Floats, weak: Floats, parts: list[tuple[Floats, Matrix]], descent: Floats
-) -> Floats:
-    """Eliminate the variables with curvature of their own; solve for the ``weak`` and V step."""
-    weight, blocks = np.concatenate([part[0] for part in parts]), [part[1] for part in parts]
-    inverse = 1 / diagonal
-    inverse[weak] = 0
-    if any(map(sp.issparse, blocks)):
-        V = sp.vstack(list(map(sp.csr_array, blocks)), "csr")
-        gram, W = ((V * inverse).tocsr() @ V.T).toarray(), V[:, weak].toarray()
-    else:
-        V = np.vstack(blocks) if len(blocks) > 1 else blocks[0]
-        root = V * np.sqrt(inverse)
-        gram, W = root @ root.T, V[:, weak]
-    gram[np.diag_indices_from(gram)] *= 1 + 1e-14
-    gram[np.diag_indices_from(gram)] += 1 / weight
-    system = np.block([[gram, -W], [W.T, np.diag(diagonal[weak])]])
-    right = np.concatenate([V @ (inverse * descent), descent[weak]])
-    solution = lapack.dgesv(system, right)[2]
-    step = inverse * (descent - solution[: len(weight)] @ V)
-    step[weak] = solution[len(weight) :]
-    return step
+def _dense(matrix: Matrix) -> Floats:
+    return matrix.toarray() if sp.issparse(matrix) else matrix

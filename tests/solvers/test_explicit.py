@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from explicit.optimality import first_candidate, residuals
 from model.composites import by_clarabel, composite, sample
 from model.spellings import MANY_CLASSES, MODELS
+from solvers.optimality import first_candidate, residuals
 
 ONE_SCORE = [name for name in MODELS if name not in MANY_CLASSES]
 

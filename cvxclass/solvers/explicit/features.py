@@ -1,0 +1,120 @@
+"""A working set of features, for a penalty such as ‖w‖₁ that holds most of many weights at zero.
+
+The problem is solved on some features, with wⱼ = 0 on the rest. That is optimal if the penalty's
+multiplier can cancel the gradient in each wⱼ. Otherwise the worst features are taken in.
+"""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxclass.core.arrays import Floats
+from cvxclass.kernels.base import Points
+from cvxclass.model.composite import Candidate, Composite, Term
+from cvxclass.model.functions import PLQ, Separable
+
+#: A working set is used if at least this many weights may be left out.
+MANY_FEATURES = 400
+#: The size of the first set, and the least by which it may grow.
+FIRST_FEATURES = 80
+
+
+class WorkingSet:
+    """``kept`` marks the variables of the restricted problem."""
+
+    def __init__(self, problem: Composite, start: Candidate | None) -> None:
+        self.problem, self.d = problem, problem.shape[0] * problem.columns
+        self.kinks = [k for k, term in enumerate(problem.terms) if _is_kink(term, self.d)]
+        self.kept = np.ones(len(problem.ridge), bool)
+        for k in self.kinks:
+            self.kept[problem.terms[k].direct.indices] = False
+        if np.count_nonzero(~self.kept) < MANY_FEATURES:
+            self.kept[:] = True
+            return
+        Z = problem.space.Z
+        self.columns = Z.tocsc() if sp.issparse(Z) else Z
+        if start is None:
+            start = Candidate(np.zeros(len(self.kept)), tuple(map(_slope_at_zero, problem.terms)))
+        self.kept |= start.z != 0
+        self.grow(start, always=True)
+
+    def restricted(self) -> Composite:
+        """The problem in the kept variables."""
+        problem, kept = self.problem, np.flatnonzero(self.kept)
+        if self.kept.all():
+            return problem
+        Z = self.columns[:, kept[kept < self.d]]
+        Z = Z.tocsr() if sp.issparse(Z) else np.ascontiguousarray(Z)
+        terms = []
+        for k, term in enumerate(problem.terms):
+            g, direct, offset = term.function, term.direct, term.offset
+            if k in self.kinks:
+                rows = self._rows(k)
+                g, direct, offset = g.take(rows), direct[rows], offset[rows]  # type: ignore[attr-defined]
+            terms.append(Term(g, term.scores, None if direct is None else direct[:, kept], offset))
+        space = dataclasses.replace(problem.space, points=Points(Z))
+        arrays = problem.ridge[kept], problem.linear[kept], problem.constant
+        return Composite(space, 1, *arrays, tuple(terms), np.searchsorted(kept, problem.intercept))
+
+    def narrowed(self, point: Candidate) -> Candidate:
+        """A point of the whole problem, as one of the restricted problem."""
+        multipliers = (u[self._rows(k)] for k, u in enumerate(point.multipliers))
+        return Candidate(point.z[self.kept], tuple(multipliers))
+
+    def widened(self, point: Candidate) -> Candidate:
+        """A point of the restricted problem, with zeros for all that was left out."""
+        z = np.zeros(len(self.kept))
+        multipliers = tuple(np.zeros(len(term.offset)) for term in self.problem.terms)
+        z[self.kept] = point.z
+        for k, u in enumerate(point.multipliers):
+            multipliers[k][self._rows(k)] = u
+        return point._replace(z=z, multipliers=multipliers)
+
+    def grow(self, point: Candidate, always: bool = False) -> bool:
+        """Take in the features that the point shows to be needed. Returns whether there were any.
+
+        Unless ``always``, it also fills in the point's multipliers for those that were left out.
+        """
+        if self.kept.all():
+            return False
+        problem = self.problem
+        multipliers = tuple(u.copy() for u in point.multipliers) if always else point.multipliers
+        gradient = problem.linear.copy()
+        gradient[: self.d] -= problem.coefficients(multipliers).ravel() @ problem.space.Z
+        for k, (term, u) in enumerate(zip(problem.terms, multipliers, strict=True)):
+            if term.direct is not None and k not in self.kinks:
+                gradient += u @ term.direct
+        left = gradient.copy()
+        for k in self.kinks:
+            term, out = problem.terms[k], ~self._rows(k)
+            columns, entries = term.direct.indices, term.direct.data
+            u = term.function.feasible(-left[columns] / entries)
+            multipliers[k][out] = u[out]
+            left[columns] += entries * u
+        needed = ~self.kept & (np.abs(left) > 1e-14 * np.abs(gradient))
+        count = max(FIRST_FEATURES, np.count_nonzero(self.kept))
+        order = np.argsort(-np.where(needed, np.abs(left), 0))[:count]
+        self.kept[order if always else order[needed[order]]] = True
+        return bool(needed.any())
+
+    def _rows(self, k: int) -> Any:
+        """Which entries of a term the restricted problem has."""
+        return self.kept[self.problem.terms[k].direct.indices] if k in self.kinks else slice(None)
+
+
+def _is_kink(term: Term, d: int) -> bool:
+    """Whether each entry is a piecewise linear function of its own weight, with its kink at 0."""
+    g, A = term.function, term.direct
+    if term.scores is not None or not (isinstance(g, PLQ) and sp.issparse(A)):
+        return False
+    if g.rho.any() or term.offset.any() or (np.diff(A.indptr) != 1).any():
+        return False
+    return bool(A.data.all() and A.indices.max() < d and np.bincount(A.indices).max() == 1)
+
+
+def _slope_at_zero(term: Term) -> Floats:
+    g = term.function
+    slope = g.slope(term.offset) if isinstance(g, Separable) else np.zeros(len(term.offset))
+    return g.feasible(np.nan_to_num(slope, posinf=1, neginf=-1))
