@@ -72,6 +72,7 @@ class WorkingSet:
             multipliers[k][self._rows(k)] = u
         return point._replace(z=z, multipliers=multipliers)
 
+    @np.errstate(all="ignore")
     def grow(self, point: Candidate, always: bool = False) -> bool:
         """Take in the features that the point shows to be needed. Returns whether there were any.
 

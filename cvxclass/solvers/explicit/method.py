@@ -1,6 +1,6 @@
 """The solver for composites with explicit features and at most one score. See ``lagrangian``."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -12,7 +12,7 @@ from cvxclass.model.functions import PLQ
 from cvxclass.solvers.explicit.envelopes import ENVELOPES
 from cvxclass.solvers.explicit.features import WorkingSet
 from cvxclass.solvers.explicit.hessian import Cholesky
-from cvxclass.solvers.explicit.lagrangian import TARGET, Lagrangian, NewtonSystem
+from cvxclass.solvers.explicit.lagrangian import Lagrangian, NewtonSystem
 from cvxclass.solvers.explicit.screening import Screened
 from cvxclass.solvers.explicit.stacking import Stacked, stack
 from cvxclass.solvers.explicit.wide import wide_system
@@ -26,6 +26,8 @@ ZERO = 1e-13
 HOPELESS = 1e-6
 #: The relative residuals at which a working set of features is first checked.
 ROUGH = 1e-3
+#: The relative residuals of the first candidate, and of the second.
+TARGETS = 3e-13, 3e-15
 
 
 def refusal(problem: Composite) -> str | None:
@@ -46,59 +48,98 @@ def candidates(
     problem: Composite, options: Options, budget: Budget, start: Candidate | None = None
 ) -> Iterator[Candidate]:
     """Points believed to be optimal, or the last one reached when the budget ran out."""
-    before, target = budget.iterations, TARGET
+    before = budget.iterations
     with np.errstate(all="ignore"):
-        features, method = WorkingSet(problem, start), None
-    while target >= TARGET / 100:
+        features = WorkingSet(problem, start)
+    while True:
         with np.errstate(all="ignore"):
-            if method is None:
-                part = features.restricted()
-                method = iteration(part, start and features.narrowed(start), budget)
-            rough = part is not problem and method.error > ROUGH
-            converged = method.run(ROUGH if rough else target)
-            point = features.widened(Candidate(*_unstacked(part, method)))
+            part = features.restricted()
+            stacked = stack(part)
+        system, targets = (
+            partial(newton_system, stacked, budget),
+            (ROUGH,) * (part is not problem) + TARGETS,
+        )
+        narrowed = start and features.narrowed(start)
+        for method, point in runs(part, stacked, system, budget, narrowed, targets):
+            point = features.widened(point)
             # If the restricted problem is infeasible, its multipliers still point to what it lacks.
             if features.grow(point) and not budget.exhausted:
-                method, start = None, point if converged else None
-                continue
-        if rough and converged and method.error > target:
-            continue
-        if method.error < HOPELESS or (budget.exhausted and np.isfinite(point.z).all()):
-            stage = f"augmented Lagrangian: {budget.iterations - before:,} Newton steps"
-            yield point._replace(stages=(stage,))
-        target = target / 100 if converged else 0
+                start = point if method.converged else None
+                break
+            if method.target < ROUGH or not method.converged:
+                yield from _offered(method, point, budget.iterations - before)
+        else:
+            return
 
 
-def iteration(problem: Composite, start: Candidate | None, budget: Budget) -> Lagrangian:
-    """The method, ready to run from ``start`` or from zero."""
-    stacked = stack(problem)
+def iterate(
+    problem: Composite,
+    stacked: Stacked,
+    make_system: Callable[[Sequence[Screened]], NewtonSystem],
+    budget: Budget,
+    start: Candidate | None,
+    targets: Sequence[float] = TARGETS,
+) -> Iterator[Candidate]:
+    """The candidates of a problem that is stacked already, with any system for its steps."""
+    before = budget.iterations
+    for method, point in runs(problem, stacked, make_system, budget, start, targets):
+        yield from _offered(method, point, budget.iterations - before)
+
+
+def runs(
+    problem: Composite,
+    stacked: Stacked,
+    make_system: Callable[[Sequence[Screened]], NewtonSystem],
+    budget: Budget,
+    start: Candidate | None,
+    targets: Sequence[float],
+) -> Iterator[tuple[Lagrangian, Candidate]]:
+    """The method and its point after each target, up to the first that it fails to reach."""
     if start is None:
         zeros = tuple(np.zeros(len(term.offset)) for term in problem.terms)
         start = Candidate(np.zeros(len(problem.ridge)), zeros)
-    multipliers = [
-        block.g.feasible(np.concatenate([start.multipliers[k] for k in block.terms]))
-        for block in stacked.blocks
-    ]
-    system = partial(_system, stacked, budget)
-    return Lagrangian(stacked, start.z[stacked.order], multipliers, system, budget)
+    with np.errstate(all="ignore"):
+        multipliers = [
+            block.g.feasible(np.concatenate([start.multipliers[k] for k in block.terms]))
+            for block in stacked.blocks
+        ]
+        method = Lagrangian(stacked, start.z[stacked.order], multipliers, make_system, budget)
+    for target in targets:
+        with np.errstate(all="ignore"):
+            for _ in method.rounds(target):
+                pass
+            point = _unstacked(problem, method)
+        yield method, point
+        if not method.converged:
+            return
 
 
-def _system(problem: Stacked, budget: Budget, terms: Sequence[Screened]) -> NewtonSystem:
+def _offered(method: Lagrangian, point: Candidate, steps: int) -> Iterator[Candidate]:
+    if method.error < HOPELESS or (method.budget.exhausted and np.isfinite(point.z).all()):
+        point = point._replace(stages=(f"augmented Lagrangian: {steps:,} Newton steps",))
+        # An optimum at zero has no relative accuracy, so only zero itself can be certified.
+        if np.abs(method.z * method.problem.scale).max() < 1e-9 * method.largest_size:
+            yield point._replace(z=np.zeros(len(point.z)))
+        yield point
+
+
+def newton_system(problem: Stacked, budget: Budget, terms: Sequence[Screened]) -> NewtonSystem:
+    """The linear algebra that suits the problem's shape."""
     size, rows = len(problem.ridge), sum(len(term.u) for term in terms if term.block.is_loss)
     if size <= min(MOST_VARIABLES, 250 + 2 * rows):
         return Cholesky(terms, size)
     return wide_system(terms, problem.ridge, budget)
 
 
-def _unstacked(problem: Composite, method: Lagrangian) -> tuple[Floats, tuple[Floats, ...]]:
+def _unstacked(problem: Composite, method: Lagrangian) -> Candidate:
     """z and each term's multipliers, with what is within rounding of a bound put on it."""
     stacked, z = method.problem, method.z.copy()
     sizes = np.abs(z) * stacked.scale
-    zero = min(max(ZERO, 10 * method.error), 1e-9) * max(sizes.max(), 1e-4 * method.size)
+    zero = min(max(ZERO, 10 * method.error), 1e-9) * max(sizes.max(), 1e-4 * method.largest_size)
     multipliers: list[Floats] = [np.empty(0)] * len(problem.terms)
     for term in method.terms:
-        block, u, A = term.block, term.u.copy(), term.block.matrix.storage.Z
-        if not block.is_loss and sp.issparse(A):
+        block, u = term.block, term.u.copy()
+        if not block.is_loss and sp.issparse(A := block.matrix.storage.Z):
             z[A.indices[sizes[A.indices] <= zero]] = 0
             if isinstance(block.g, PLQ):
                 on_kink = (np.diff(A.indptr) == 1) & (np.abs(term.t) <= zero * block.unit)
@@ -114,4 +155,4 @@ def _unstacked(problem: Composite, method: Lagrangian) -> tuple[Floats, tuple[Fl
             multipliers[k], u = np.split(u, [len(problem.terms[k].offset)])
     found = np.empty(len(z))
     found[stacked.order] = z
-    return found, tuple(multipliers)
+    return Candidate(found, tuple(multipliers))

@@ -30,6 +30,8 @@ class Screened:
         The multipliers at the start of the round, and at its end.
     worst, switched
         The largest violation of t ∈ ∂g*(u), in units, and how many u reached or left a bound.
+    size, force
+        The mean |t|, and Σ |u| in units.
     """
 
     envelope: Envelope
@@ -43,6 +45,7 @@ class Screened:
         self.screens = isinstance(block.g, PLQ) and block.is_loss and len(u) >= FEW_ROWS
         self.violation, self.g, self.spread = np.empty(len(u)), block.g, None
         self.worst, self.drift, self.switched, self.reach, self.scale = np.inf, 0.0, 0, REACH, 1.0
+        self.size = self.force = 0.0
 
     def begin(self, sigma: float, total: Floats) -> None:
         """Start a round, and keep ``total``, which is Σ A′u, in step."""
@@ -62,10 +65,15 @@ class Screened:
         self.t += block.offset
         if not isinstance(g, PLQ):
             self.worst = float((self.envelope.violation() / block.unit).max())
+            self.size = float(np.abs(self.t).sum()) / len(self.t)
+            self.force = float(np.abs(self.u * block.unit).sum())
             return
         state = self.u, self.t, self.anchor, self.earlier, self.violation
-        self.drift, self.switched = _survey(g.low, g.high, g.rho, *state)
-        self.worst = float((self.violation if block.is_loss else self.violation / block.unit).max())
+        self.size, self.force, self.drift, self.switched = _survey(g.low, g.high, g.rho, *state)
+        if not block.is_loss:
+            self.violation /= block.unit
+            self.force = float(np.abs(self.u).dot(block.unit))
+        self.worst = float(self.violation.max())
 
     def widen(self) -> bool:
         """Take in the rows that were left out and are violated. Returns whether there were any."""
@@ -102,13 +110,14 @@ class Screened:
 def _survey(
     low: Floats, high: Floats, rho: Floats, u: Floats, t: Floats, earlier_u: Floats,
     earlier_t: Floats, violation: Floats,
-) -> tuple[float, int]:  # fmt: skip
-    """Fill in the violations. Returns the mean change in t, and how many rows switched bounds."""
-    drift, switched = 0.0, 0
+) -> tuple[float, float, float, int]:  # fmt: skip
+    """Fill in the violations. Returns mean |t|, Σ |u|, the mean change in t, and the switches."""
+    size = force = drift = 0.0
+    switched = 0
     for k in range(len(u)):
         rises, falls, excess = u[k] < high[k], u[k] > low[k], t[k] - rho[k] * u[k]
         up, down = excess if rises else -np.inf, -excess if falls else -np.inf
         violation[k] = up if up > down else down
-        drift += abs(t[k] - earlier_t[k])
+        size, force, drift = size + abs(t[k]), force + abs(u[k]), drift + abs(t[k] - earlier_t[k])
         switched += (rises != (earlier_u[k] < high[k])) | (falls != (earlier_u[k] > low[k]))
-    return drift / len(u), switched
+    return size / len(u), force, drift / len(u), switched

@@ -80,7 +80,7 @@ def stack(problem: Composite) -> Stacked:
         if by_rows and term.direct is not None:
             first |= _columns_read(term.direct)
         dense = not by_rows and (term.scores is not None or not sp.issparse(term.direct))
-        groups.setdefault((by_rows, dense, _kind(term)), []).append(k)
+        groups.setdefault((by_rows, dense, kind(term)), []).append(k)
     order, blocks = np.argsort(~first, kind="stable"), []
     storage = Storage(problem.space.Z) if any(key[0] for key in groups) else None
     for (by_rows, _, _), members in groups.items():
@@ -88,9 +88,9 @@ def stack(problem: Composite) -> Stacked:
         if storage and by_rows:
             matrix = _row_references(terms, storage, order[d : np.count_nonzero(first)])
         else:
-            matrix = DesignMatrix.of(_multiplied_out(terms, problem, order))
+            matrix = DesignMatrix.of(multiplied_out(terms, problem, order))
         offset = np.concatenate([term.offset for term in terms])
-        blocks.append(Block(_joined(terms), matrix, offset, members, by_rows))
+        blocks.append(Block(joined(terms), matrix, offset, members, by_rows))
     if not storage:
         max(blocks, key=lambda block: len(block.matrix) * block.matrix.storage.cost).is_loss = True
     stacked = Stacked(problem.ridge[order], problem.linear[order], blocks, order)
@@ -104,14 +104,16 @@ def _columns_read(direct: Matrix) -> Any:
     return np.bincount(direct.indices, minlength=direct.shape[1]) > 0
 
 
-def _kind(term: Term) -> Any:
+def kind(term: Term) -> Any:
+    """Terms of one kind can be stacked."""
     g = term.function
     if isinstance(g, Maximum):
         return type(g), len(term.offset) // len(g.weight)
     return g.loss if isinstance(g, Smooth) else bool(g.rho.any()) if isinstance(g, PLQ) else Cones
 
 
-def _joined(terms: Sequence[Term]) -> Function:
+def joined(terms: Sequence[Term]) -> Function:
+    """The function of the stacked terms."""
     functions: list[Any] = [term.function for term in terms]
     if isinstance(functions[0], Cones):
         shifts = np.cumsum([0, *(len(term.offset) for term in terms)])
@@ -134,7 +136,8 @@ def _row_references(terms: Sequence[Term], storage: Storage, others: Indices) ->
     return DesignMatrix(storage, index, factors)
 
 
-def _multiplied_out(terms: Sequence[Term], problem: Composite, order: Indices) -> Matrix:
+def multiplied_out(terms: Sequence[Term], problem: Composite, order: Indices) -> Matrix:
+    """The stacked terms' matrix A, with its columns in this order."""
     parts = []
     for term in terms:
         part = sp.csr_array((len(term.offset), len(order))) if term.direct is None else term.direct
