@@ -28,6 +28,7 @@ from .formulations.variants.geometry import NearestPoints as NearestPoints
 from .formulations.variants.losses import Logistic as Logistic
 from .formulations.variants.losses import SquaredHinge as SquaredHinge
 from .formulations.variants.nu import NuSVM as NuSVM
+from .formulations.variants.one_class import OneClassSVM as OneClassSVM
 from .formulations.variants.robust import RobustSVM as RobustSVM
 from .formulations.variants.sparse import L1SVM as L1SVM
 from .formulations.variants.zero_one import ZeroOneSVM as ZeroOneSVM

@@ -14,12 +14,13 @@ from scipy.linalg import qr
 
 from cvxclass.core import arrays, threads
 from cvxclass.core.arrays import EPS, Floats, Indices, Matrix, frozen
+from cvxclass.core.side import read_side, side_digest, side_rows
 from cvxclass.kernels.base import Kernel
 from cvxclass.kernels.columns import column_ranges
 from cvxclass.kernels.functions import shifted
 from cvxclass.kernels.spaces import FeatureSpace, KernelSpace, build_space
 from cvxclass.kernels.standard import Linear
-from cvxclass.kernels.supplied import as_kernel
+from cvxclass.kernels.supplied import Precomputed, as_kernel
 
 #: Rows are centred once a feature lies this many times its range from zero.
 FAR = 100
@@ -64,6 +65,11 @@ class Samples:
     #: The inputs and weights as they were passed, if float64 may have rounded them.
     given_inputs: NDArray[Any] | None = None
     given_weight: NDArray[Any] | None = None
+    side: Any = None
+    #: Further inputs without labels. In ``space`` they follow the kept rows.
+    unlabelled: Any = None
+    #: If False, there was no y, and every row is in the later of the classes -1 and +1.
+    labelled: bool = True
 
     @classmethod
     def read(
@@ -83,6 +89,29 @@ class Samples:
         )
         return cls(inputs, frozen(labels), frozen(classes), frozen(weight), form, centred, *given)
 
+    @classmethod
+    def without_labels(cls, X: Any, sample_weight: Any, kernel: Any) -> "Samples":
+        length = as_kernel(kernel).validate_inputs(X).shape[0]
+        read = cls.read(X, np.ones(length, int), sample_weight, kernel, True)
+        inside, classes = frozen(read.labels + 1), frozen(np.array([-1, 1]))
+        return dataclasses.replace(read, labels=inside, classes=classes, labelled=False)
+
+    def with_side(self, side: Any, X: Any) -> "Samples":
+        """These samples, which were read from X, with side data if there is any."""
+        return (
+            self if side is None else dataclasses.replace(self, side=read_side(side, X, len(self)))
+        )
+
+    def with_unlabelled(self, inputs: Any) -> "Samples":
+        if inputs is None:
+            return self
+        if isinstance(getattr(self.format.kernel, "kernel", self.format.kernel), Precomputed):
+            raise ValueError("Unlabelled rows need a kernel that can be evaluated on them.")
+        try:
+            return dataclasses.replace(self, unlabelled=frozen(self.format.validate(inputs).copy()))
+        except ValueError as error:
+            raise ValueError(f"unlabelled must be rows like those of X. {error}") from None
+
     @cached_property
     def kept(self) -> Indices:
         """The rows of positive weight."""
@@ -91,7 +120,17 @@ class Samples:
     @cached_property
     def space(self) -> FeatureSpace | KernelSpace:
         """The feature space of the kept rows."""
-        return build_space(self.format.kernel, self.inputs, self.weight, self.centred)
+        inputs, weight = self.inputs, self.weight
+        if self.unlabelled is not None:
+            parts, weight = (
+                [inputs, self.unlabelled],
+                np.r_[weight, np.ones(self.unlabelled.shape[0])],
+            )
+            sparse = any(map(sp.issparse, parts))
+            inputs = (
+                sp.vstack([*map(sp.csr_array, parts)], "csr") if sparse else np.concatenate(parts)
+            )
+        return build_space(self.format.kernel, inputs, weight, self.centred)
 
     @cached_property
     def counterpart(self) -> "Samples":
@@ -112,6 +151,8 @@ class Samples:
                 digest.update(np.concatenate([block.indptr, block.indices]).astype("<i8").tobytes())
                 digest.update(block.data.astype("<f8").tobytes())
         digest.update(self.labels.astype("<i8").tobytes() + self.weight.astype("<f8").tobytes())
+        if self.side is not None:
+            digest.update(side_digest(self.side))
         return digest.hexdigest()
 
     def __len__(self) -> int:
@@ -149,6 +190,10 @@ class Data:
         Each row's index in ``classes``, for problems with more than two.
     weight
         Positive weights. Rows of weight zero are left out of everything here.
+    side
+        These rows of the array or data frame that was passed as ``side``.
+    U
+        The rows of the formulation's field ``unlabelled``, in the coordinates of X.
     rows
         Where each row stands in the X that the user passed.
     """
@@ -161,7 +206,7 @@ class Data:
     unit: float | None = None
     #: The point that has been subtracted from the rows of X, if any.
     origin: Floats | None = None
-    #: What stands in for X: the rows in another basis, or a symbol.
+    #: What stands in for X and U: the rows in another basis, or a symbol.
     substitute: Any = None
 
     def __post_init__(self) -> None:
@@ -172,12 +217,20 @@ class Data:
     def of(cls, samples: Samples, *, multiclass: bool = False) -> "Data":
         """All rows of positive weight. There must be two classes, or more if ``multiclass``."""
         labels = samples.labels[samples.kept]
+        if not samples.labelled:
+            return cls(samples, samples.kept, labels, samples.classes)
         present = np.bincount(labels, minlength=len(samples.classes)) > 0
         classes = samples.classes[present]
         if len(classes) < 2:
             where = "y has" if present.all() else "The rows of positive weight have"
             raise ValueError(
                 f"{where} only one class, {classes.tolist()[0]!r}. Include rows of another class."
+            )
+        fractional = classes.dtype.kind == "f" and (classes % 1).any()
+        if fractional and len(classes) > (max(len(labels) / 2, 10) if multiclass else 2):
+            raise ValueError(
+                f"y has {len(classes):,} different real values, but it must hold class labels. To "
+                "use numbers in a statement, pass them as side= and read data.side."
             )
         if len(classes) > 2 and not multiclass:
             shown = ", ".join(map(repr, classes[:5].tolist())) + ", ..." * (len(classes) > 5)
@@ -255,11 +308,11 @@ class Data:
     def unread(self, substitute: Any = None) -> "Data":
         """A copy that has given out nothing yet, with a substitute for X if one is given."""
         data = dataclasses.replace(self, substitute=substitute)
-        vars(data)["space"] = self.space
+        vars(data).update(space=self.space, joint_space=self.joint_space)
         return data
 
     def has_given_out(self, name: str) -> bool:
-        """Whether ``weight`` or ``K`` has been read."""
+        """Whether ``y``, ``weight`` or ``K`` has been read."""
         return name in vars(self)
 
     def without_symbol(self) -> "Data":
@@ -322,7 +375,7 @@ class Data:
     @cached_property
     def X(self) -> Matrix:
         if self.substitute is not None:
-            return self.substitute
+            return self.substitute if self.symbolic else self.substitute[: self.n]
         space = self.space
         if self.origin is not None:
             return frozen(shifted(dataclasses.replace(self, origin=None).X, self.origin))
@@ -333,7 +386,33 @@ class Data:
         if self.linear:
             inputs = self.samples.inputs
             return inputs if self.n == len(self.samples) else frozen(inputs[self.rows])
-        return frozen(space.coordinates())
+        return frozen(self.joint_space.coordinates()[: self.n])
+
+    @cached_property
+    def joint_space(self) -> FeatureSpace | KernelSpace:
+        """The space of these rows and then the unlabelled ones, whose coordinates X and U are."""
+        if self.samples.unlabelled is None:
+            return self.space
+        whole = self.samples.space
+        return whole.take(np.r_[self.positions, len(self.samples.kept) : len(whole)])
+
+    @cached_property
+    def U(self) -> Matrix:
+        if self.samples.unlabelled is None:
+            raise ValueError("data.U holds the rows of a field named unlabelled. Give it some.")
+        if self.substitute is not None:
+            return np.asarray(self.substitute)[self.n :]
+        rows = self.samples.unlabelled if self.linear else self.joint_space.coordinates()[self.n :]
+        return frozen(shifted(rows, self.origin))
+
+    @cached_property
+    def side(self) -> Any:
+        if self.samples.side is None:
+            raise ValueError(
+                "The statement reads data.side, but none was given. Pass side=, an array or a "
+                "data frame with a row per sample."
+            )
+        return side_rows(self.samples.side, self.rows)
 
     @cached_property
     def K(self) -> Floats:

@@ -96,7 +96,7 @@ def hyperplane(data: Data, w: Any, b: Any = 0.0) -> Hyperplane | Expansion:
             f"w has shape {w.shape}, but a classifier needs one value per column of data.X "
             f"({data.d}), or a column of them per class. Reshape it, or override classifier."
         )
-    return data.space.from_coordinates(w, _intercept(b, w))
+    return data.joint_space.from_coordinates(w, _intercept(b, w))
 
 
 def expansion(data: Data, c: Any, b: Any = 0.0) -> Hyperplane | Expansion:
@@ -120,7 +120,7 @@ def parts_of(function: Any, data: Data) -> Mapping[str, Any]:
         return {"w": function.w, "b": function.b}
     if not isinstance(function, Expansion):
         return {}
-    c = np.zeros((len(data.samples.kept), *function.c.shape[1:]))
+    c = np.zeros((len(data.samples.space), *function.c.shape[1:]))
     c[function.columns] = function.c
     elsewhere = np.delete(c, data.positions, axis=0).any()
     return {"b": function.b} | ({} if elsewhere else {"c": c[data.positions]})

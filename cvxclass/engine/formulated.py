@@ -45,17 +45,23 @@ def primal_of(form: Any) -> Any:
     return shortcut(form, "_primal")
 
 
-def read_samples(form: Any, X: Any, y: Any, sample_weight: Any = None) -> Samples:
+def read_samples(form: Any, X: Any, y: Any, sample_weight: Any = None, side: Any = None) -> Samples:
     """The user's arrays, validated and copied."""
     form.validate()
-    # Any other problem starts from centred rows, and gives them up if its statement needs that.
-    centred = bool(form.fit_intercept) if is_built_in_form(form) else True
-    return Samples.read(X, y, sample_weight, getattr(form, "kernel", None), centred)
+    kernel, known = getattr(form, "kernel", None), is_built_in_form(form)
+    if y is not None and shortcut(form, "_takes_no_labels"):
+        raise ValueError(f"{type(form).__name__} takes no labels. Leave y out.")
+    if y is None and not (known or form.multiclass):
+        samples = Samples.without_labels(X, sample_weight, kernel)
+    else:
+        # Any other problem starts from centred rows, and gives them up if its statement needs that.
+        samples = Samples.read(X, y, sample_weight, kernel, not known or bool(form.fit_intercept))
+    return samples.with_side(side, X).with_unlabelled(getattr(form, "unlabelled", None))
 
 
-def read_data(form: Any, X: Any, y: Any, sample_weight: Any = None) -> Data:
+def read_data(form: Any, X: Any, y: Any, sample_weight: Any = None, side: Any = None) -> Data:
     """The rows that ``state`` receives."""
-    return Data.of(read_samples(form, X, y, sample_weight), multiclass=form.multiclass)
+    return Data.of(read_samples(form, X, y, sample_weight, side), multiclass=form.multiclass)
 
 
 def settled(form: Form, data: Data) -> Form:
@@ -72,7 +78,12 @@ def settled(form: Form, data: Data) -> Form:
 
 def stated(form: Formulated, data: Data) -> Program:
     """``state``, which must return a program."""
+    labels_were_read = data.has_given_out("y")
     program = form.state(data)
+    if not data.samples.labelled and data.has_given_out("y") and not labels_were_read:
+        raise ValueError(
+            "y is missing, and the statement reads it. Pass a label for each row of X."
+        )
     if not isinstance(program, Program):
         raise ValueError(
             f"{type(form).__name__}.state returned a {type(program).__name__}. Return "

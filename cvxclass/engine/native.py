@@ -192,9 +192,8 @@ def _certificate(
     form, title, stages = _form(statement), statement.title, candidate.stages
     if (problem := _as_svm(statement)) is None:
         names = [term.function.name for term in form.composite.terms]
-        notes = form.composite.space.notes
         return composite_report(
-            form.composite, candidate, tol, names=names, title=title, stages=stages, notes=notes
+            form.composite, candidate, tol, names=names, title=title, stages=stages
         )
     assessment = assessment or Assessment(problem, _svm_point(statement, candidate), tol)
     scale = statement.standard.scale  # type: ignore[union-attr]

@@ -48,9 +48,11 @@ class Solution(Answer):
         program.fill(stated_values(self))
         return program.problem
 
-    def kkt(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> KKTReport:
+    def kkt(
+        self, X: Any = None, y: Any = None, sample_weight: Any = None, *, side: Any = None
+    ) -> KKTReport:
         """The certificate. Given the training data, it is computed again from that."""
-        return self.report if X is None else self.attached(X, y, sample_weight).report
+        return self.report if X is None else self.attached(X, y, sample_weight, side=side).report
 
     def uniqueness(
         self, X: Any = None, y: Any = None, sample_weight: Any = None
@@ -94,19 +96,21 @@ class Solution(Answer):
                 self if X is None else self.attached(X, y, sample_weight), decimal
             )
 
-    def attached(self, X: Any, y: Any, sample_weight: Any = None) -> "Solution":
+    def attached(
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, side: Any = None
+    ) -> "Solution":
         """The solution with its training data, which must be the same, and a fresh report."""
-        return self.attached_to(self.read_training_data(X, y, sample_weight))
+        return self.attached_to(self.read_training_data(X, y, sample_weight, side))
 
-    def read_training_data(self, X: Any, y: Any, sample_weight: Any = None) -> Samples:
+    def read_training_data(self, X: Any, y: Any, sample_weight: Any, side: Any) -> Samples:
         """The rows as they were solved. The fingerprint tells whether they still need scaling."""
-        samples, source = read_samples(self.formulation, X, y, sample_weight), self.provenance
+        samples, source = read_samples(self.formulation, X, y, sample_weight, side), self.provenance
         if source.standardization is None or samples.fingerprint == source.fingerprint:
             return samples
         if samples.format.shape != source.format.shape:
             return samples
         return read_samples(
-            self.formulation, source.standardization(samples.inputs), y, sample_weight
+            self.formulation, source.standardization(samples.inputs), y, sample_weight, side
         )
 
     def attached_to(self, samples: Samples, *, distrust: bool = False) -> "Solution":
@@ -120,7 +124,7 @@ class Solution(Answer):
         if samples.fingerprint != known or len(samples) != source.n_samples:
             raise ValueError(
                 "This is not the data that the solution was trained on: the fingerprints differ. "
-                "Pass the same rows in the same order, with the same labels and weights."
+                "Pass the same rows in the same order, with the same labels, weights and side data."
             )
         if source.from_file:
             source.require_fit(samples)

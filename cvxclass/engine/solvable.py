@@ -37,9 +37,11 @@ class Solvable(Parameters):
         """The problem on these rows, in CVXPY."""
         raise NotImplementedError(f"{type(self).__name__} must define state(self, data).")
 
-    def program(self, X: Any, y: Any, sample_weight: Any = None) -> Program:
+    def program(
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, side: Any = None
+    ) -> Program:
         """The unsolved problem, in your units. ``program.solution()`` certifies what you get."""
-        statement = Statement(self, read_data(self, X, y, sample_weight))
+        statement = Statement(self, read_data(self, X, y, sample_weight, side))
         program = statement.explicit.program
         program.certify = partial(adopt, statement)
         return program
@@ -47,9 +49,10 @@ class Solvable(Parameters):
     def solve(
         self,
         X: Any,
-        y: Any,
+        y: Any = None,
         sample_weight: Any = None,
         *,
+        side: Any = None,
         solver: str | Callable[[Any], Any] | None = None,
         solver_options: dict[str, Any] | None = None,
         tol: float | None = None,
@@ -66,9 +69,12 @@ class Solvable(Parameters):
         Parameters
         ----------
         X, y
-            Samples (an array, data frame or sparse matrix) and their labels.
+            Samples (an array, data frame or sparse matrix) and their labels, if the statement
+            reads any.
         sample_weight
             How many times each row counts. A row of weight zero is left out.
+        side
+            An array or data frame with a row per sample, which ``state`` reads as ``data.side``.
         solver
             The name of an installed CVXPY solver, or ``"native"``. For the standard SVM, also your
             own function from a problem to its multipliers. By default the size decides.
@@ -110,10 +116,17 @@ class Solvable(Parameters):
             cache_size, progress,
         )  # fmt: skip
         with threads.cores(n_jobs):
-            return solve(self, read_data(self, X, y, sample_weight), options)
+            return solve(self, read_data(self, X, y, sample_weight, side), options)
 
     def check(
-        self, X: Any, y: Any, sample_weight: Any = None, *, tol: float | None = None, **point: Any
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        side: Any = None,
+        tol: float | None = None,
+        **point: Any,
     ) -> KKTReport:
         """A report on a point from anywhere, given by name: ``w=``, ``b=``, ``alpha=``, ``c=``.
 
@@ -123,12 +136,12 @@ class Solvable(Parameters):
         options = Options(tol=tol)
         with threads.cores():
             given = {name: value for name, value in point.items() if value is not None}
-            return check(self, read_data(self, X, y, sample_weight), given, options)
+            return check(self, read_data(self, X, y, sample_weight, side), given, options)
 
-    def route(self, X: Any, y: Any, sample_weight: Any = None) -> str:
+    def route(self, X: Any, y: Any = None, sample_weight: Any = None, *, side: Any = None) -> str:
         """The solver that ``solve`` would try first and why: what was read, or what was not."""
         with threads.cores():
-            return plan.explanation(Statement(self, read_data(self, X, y, sample_weight)))
+            return plan.explanation(Statement(self, read_data(self, X, y, sample_weight, side)))
 
     def classifier(self, data: Data, values: Mapping[str, Any]) -> Callable[[Any], Floats]:
         """The decision function that the variables and multipliers in ``values`` define.

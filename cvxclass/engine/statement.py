@@ -19,7 +19,12 @@ from cvxclass.model.intercepts import absorbs_origin
 from cvxclass.model.recognition import Recognised, recognise_on_symbol
 from cvxclass.model.score import Score
 from cvxclass.model.standard import Standard, as_standard
-from cvxclass.solvers.cvxpy_route import MAX_ENTRIES, require_statable, stated_entries
+from cvxclass.solvers.cvxpy_route import (
+    MAX_ENTRIES,
+    MAX_KERNEL_ROWS,
+    require_statable,
+    stated_entries,
+)
 from cvxclass.verify.stated import Places
 
 #: Names that are about features or the conic form, even where there are as many of those as rows.
@@ -44,7 +49,8 @@ class Statement:
     @cached_property
     def recognised(self) -> Recognised:
         """The reading that the native solvers start from. With a kernel, X is only a symbol."""
-        if isinstance(self.data.space, KernelSpace) and self.primal is self:
+        plain = self.primal is self and self.data.samples.unlabelled is None
+        if isinstance(self.data.space, KernelSpace) and plain:
             form = settled(self.formulation, self.data)
             before = list(_attributes(form))
             found = recognise_on_symbol(lambda data: stated(form, data), self.data)
@@ -80,7 +86,7 @@ class Statement:
         self._vetted(found)
         if getattr(data.space, "centred_on", None) is not None:
             reading = found.reading if self.primal is self else self.primal.explicit.reading
-            if not absorbs_origin(reading):
+            if data.samples.unlabelled is not None or not absorbs_origin(reading):
                 return Statement(self.formulation, data.about_origin())._on_numbers
         return found
 
@@ -93,6 +99,11 @@ class Statement:
                 f" The native solvers have no such limit, but do not apply because {obstacle}."
             )
         require_statable(data, remedy)
+        if isinstance(data.space, KernelSpace) and len(data.joint_space) > MAX_KERNEL_ROWS:
+            raise TooLarge(
+                f"With a kernel, {len(data.joint_space):,} rows, labelled or not, are past CVXPY's "
+                f"limit here of {MAX_KERNEL_ROWS:,}. Use fewer."
+            )
         # Each row is compared with every class, in a difference of two scores.
         if (
             self.formulation.multiclass

@@ -10,7 +10,14 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from cvxclass.core import threads
-from cvxclass.core.arrays import Floats, as_labels, require_unmasked, track_column_labels, unrounded
+from cvxclass.core.arrays import (
+    Floats,
+    as_labels,
+    frozen,
+    require_unmasked,
+    track_column_labels,
+    unrounded,
+)
 from cvxclass.core.data import Data, Samples
 from cvxclass.engine.formulated import (
     read_samples,
@@ -19,6 +26,7 @@ from cvxclass.engine.solution import Solution
 from cvxclass.estimators.ensemble import Ensemble, solve_ensemble
 from cvxclass.estimators.schemes import Jointly, choose_scheme
 from cvxclass.formulations.base import Formulation
+from cvxclass.kernels.functions import Hyperplane
 from cvxclass.kernels.supplied import Clipped, KernelFunction, Precomputed, as_kernel
 from cvxclass.solvers.options import Options
 from cvxclass.verify.report import KKTReport
@@ -47,12 +55,15 @@ class FormulationClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Solve and certify every problem, or raise. A weight acts like repeating its row."""
-        options, before = self._options(), dict(vars(self))
+        return self._fit(X, y, sample_weight, None)
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, side: Any) -> Self:
+        options, before, given = self._options(), dict(vars(self)), X
         try:
             with threads.cores(self.n_jobs):
                 X, y = self._validated_pair(X, y, reset=True)
                 formulation, samples = self._prepare(X, y, sample_weight)
-                data = Data.of(samples, multiclass=True)
+                data = Data.of(samples.with_side(side, given), multiclass=True)
                 scheme = choose_scheme("ovr" if formulation.multiclass else self.multiclass, data)
                 scheme = Jointly(scheme.k) if formulation.multiclass else scheme
                 self._ensemble = solve_ensemble(
@@ -103,8 +114,11 @@ class FormulationClassifier(ClassifierMixin, BaseEstimator):
             given, y = y, column_or_1d(y, warn=True)
             # scikit-learn takes a missing label among text for a class, or fails to sort it.
             as_labels(given, len(y))
-            with np.errstate(invalid="ignore"):
-                check_classification_targets(y)
+            try:
+                with np.errstate(invalid="ignore"):
+                    check_classification_targets(y)
+            except ValueError as error:
+                raise ValueError(f"{error} A statement can read numbers from side=.") from None
         return self._validated(X, reset), y
 
     def _apply(self, method: str, X: Any) -> Any:
@@ -132,13 +146,17 @@ class FormulationClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         return list(self._ensemble.solutions)
 
-    def kkt(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> KKTReport:
+    def kkt(
+        self, X: Any = None, y: Any = None, sample_weight: Any = None, *, side: Any = None
+    ) -> KKTReport:
         """One report on all the problems; computed again if the training data is given."""
         check_is_fitted(self)
         if X is None:
             return self._ensemble.report()
         X, y = self._validated_pair(X, y, reset=False)
-        return self._ensemble.report(self._samples_as_fitted(X, y, sample_weight))
+        return self._ensemble.report(
+            self._samples_as_fitted(X, y, sample_weight).with_side(side, X)
+        )
 
     def _samples_as_fitted(self, X: Any, y: Any, sample_weight: Any) -> Samples:
         return read_samples(self._ensemble.formulation, X, y, sample_weight)
@@ -201,6 +219,34 @@ class Classifier(FormulationClassifier):
         self.max_iter = max_iter
         self.time_limit = time_limit
         self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, side: Any = None) -> Self:
+        """Solve and certify every problem, or raise.
+
+        A weight acts like repeating its row. ``side`` has a row per sample, and reaches the
+        statement as ``data.side``; pass it as a fit parameter, and it follows the folds.
+        """
+        return self._fit(X, y, sample_weight, side)
+
+    @property
+    def coef_(self) -> Floats:
+        """A row of weights for each problem, or for each class of a joint one, if f is linear."""
+        return self._planes()[0]
+
+    @property
+    def intercept_(self) -> Floats:
+        """The b that goes with each row of ``coef_``. The later class is positive."""
+        return self._planes()[1]
+
+    def _planes(self) -> tuple[Floats, Floats]:
+        check_is_fitted(self)
+        functions = self._ensemble.functions
+        if not all(isinstance(f, Hyperplane) and f.lift is None for f in functions):
+            raise AttributeError("coef_ and intercept_ exist only where the classifier is x·w + b.")
+        w, b = np.vstack([f.w.T for f in functions]), np.hstack([f.b for f in functions])
+        if len(self.classes_) == len(b) == 2:
+            w, b = np.diff(w, axis=0), np.diff(b)
+        return frozen(w), frozen(b)
 
     def _kernel(self) -> Any:
         return getattr(self.formulation, "kernel", None)

@@ -105,7 +105,8 @@ def basis_dependence(program: Program, data: Data, state: Callable[[Any], Progra
             a == b or (a, b) == (d, d + 1) for a, b in sizes
         )
 
-    other = state(turned(dense(data.X.value if data.symbolic else data.X), (data.n, d + 1)))
+    rows = data.X.value if data.symbolic else dense(data.joint_space.coordinates())
+    other = state(turned(rows, (len(rows), d + 1)))
     if (program.variables.keys(), program.constraints.keys()) != (
         other.variables.keys(),
         other.constraints.keys(),

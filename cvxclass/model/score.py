@@ -55,7 +55,12 @@ def find_score(reading: Reading, data: Data) -> Score | Unclear | None:
     for source in (s for e in signed for s in e.parts if not isinstance(s, Scores)):
         if source not in intercept.parts:
             return Unclear(f"{source.name} enters the score differently on different rows")
-    factor, fixed = _as_written(reading, signed, data)
+    written = (
+        _as_written(reading, signed, data) if data.samples.labelled else _region(reading, intercept)
+    )
+    if isinstance(written, Unclear):
+        return written
+    factor, fixed = written
     return Score(weights * factor, (intercept + fixed) * factor, columns, factor)
 
 
@@ -89,7 +94,11 @@ def _intercept(
     for source, entry, effect in found:
         met = scored if rows is None else scored & (effect != 0) & (rows >= 0)
         ratios = [intercepts.ratio(effect[met], shift[met]) for shift in shifts]
-        if rows is not None and np.unique(data.labels[rows[met]]).size == 1:
+        if (
+            rows is not None
+            and data.samples.labelled
+            and np.unique(data.labels[rows[met]]).size == 1
+        ):
             doubt = f"{source.name} is added to the score of one class only"
         elif any(ratios):
             column = int(np.argmax(np.where(ratios, ratios, -np.inf)))
@@ -115,6 +124,19 @@ def _as_written(reading: Reading, signed: list[Affine], data: Data) -> tuple[flo
         # y∘(−f) may be a margin of −f, or minus a margin of f. The losses say which.
         return k if k > 0 or _favours_later_class(reading, scores, data) < 0 else -k, c[0] / k
     return 1.0, 0.0
+
+
+def _region(reading: Reading, intercept: Affine) -> tuple[float, float] | Unclear:
+    """Without labels, the k and c of the half-space k(X w + b + c) ≥ 0 that rows pay to leave."""
+    uses = [(t, s) for t in reading.summands for s in t.argument.parts if isinstance(s, Scores)]
+    if len(uses) == 1:
+        term, scores = uses[0]
+        found, c, g = term.argument.single(scores), term.argument.constant, term.function
+        scalars = {s for s in term.argument.parts if s.size != scores.size}
+        plain = isinstance(g, Separable) and not g.low.any() and scalars <= intercept.parts.keys()
+        if plain and found is not None and same(found[1], found[1][0]) and same(c, c[0]):
+            return -float(np.sign(found[1][0])), c[0] / found[1][0]
+    return Unclear("it has no labels, and asks something else of the rows than x·w + b ≥ 0")
 
 
 def _favours_later_class(reading: Reading, scores: Scores, data: Data) -> float:

@@ -15,9 +15,10 @@ from cvxclass.engine.solution import Solution
 def audit(
     model: Any,
     X: Any,
-    y: Any,
+    y: Any = None,
     sample_weight: Any = None,
     *,
+    side: Any = None,
     tol: float | None = None,
     C: float | None = None,
     nu: float | None = None,
@@ -30,7 +31,7 @@ def audit(
         scikit-learn's ``SVC``, ``NuSVC``, ``LinearSVC`` or ``LogisticRegression``; ``cc.SVC`` or
         ``cc.Classifier``; any of these in a ``OneVsRestClassifier``, at the end of a ``Pipeline``
         or chosen by a grid search; a ``Solution``; or a model from ``read_libsvm_model``.
-    X, y, sample_weight
+    X, y, sample_weight, side
         The training data, as it was passed to ``fit``.
     tol
         The relative gap at which the model counts as optimal: by default 1e-9 for an SVM that
@@ -58,7 +59,7 @@ def audit(
     >>> audit(LinearSVC().fit(X, y), X, y).problem
     'minimize ½‖(w, b)‖² + C Σᵢ max(0, 1 − yᵢfᵢ)² at C = 1'
     """
-    if X is None or y is None:
+    if X is None or (y is None and not isinstance(model, Solution)):
         raise ValueError("An audit recomputes everything from the data. Pass the training X and y.")
     if tol is not None:
         require_positive("tol", tol)
@@ -70,9 +71,9 @@ def audit(
                 "C and nu are for LIBSVM's files. This model knows its own; omit them."
             )
         if isinstance(model, Solution):
-            samples = model.read_training_data(X, y, sample_weight)
+            samples = model.read_training_data(X, y, sample_weight, side)
             return audit_solutions(repr(model.formulation), [model], samples, tol)
-    return _audit_estimator(model, X, y, sample_weight, tol)
+    return _audit_estimator(model, X, y, sample_weight, side, tol)
 
 
 def _audit_estimator(
@@ -80,6 +81,7 @@ def _audit_estimator(
     X: Any,
     y: Any,
     weight: Any,
+    side: Any,
     tol: float | None,
     transformed: bool = False,
     inexact: tuple[str, ...] = (),
@@ -106,7 +108,9 @@ def _audit_estimator(
         return audit_one_vs_rest(
             model,
             y,
-            lambda one, labels: _audit_estimator(one, X, labels, weight, tol, transformed, inexact),
+            lambda one, labels: _audit_estimator(
+                one, X, labels, weight, side, tol, transformed, inexact
+            ),
         )
     if not (known_kind(model) or isinstance(model, FormulationClassifier)):
         own = isinstance(model, BaseEstimator) and hasattr(model, "kkt")
@@ -123,7 +127,9 @@ def _audit_estimator(
         if known_kind(model):
             return audit_sklearn(model, X, y, weight, tol, transformed)
         ensemble = model._ensemble
-        samples = model._samples_as_fitted(*model._validated_pair(X, y, False), weight)
+        samples = model._samples_as_fitted(*model._validated_pair(X, y, False), weight).with_side(
+            side, X
+        )
         solutions, scheme = ensemble.solutions, ensemble.scheme
         if inexact and samples.fingerprint != solutions[0].detached().provenance.fingerprint:
             raise unrecoverable(
