@@ -13,6 +13,10 @@ def _methods(problem: Composite) -> list[ModuleType]:
 
     if problem.implicit:
         return [dual]
+    if problem.columns > 1:
+        from cvxclass.solvers.joint import method as joint
+
+        return [joint]
     from cvxclass.solvers.explicit import method as explicit
 
     return [explicit, dual]

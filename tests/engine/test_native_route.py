@@ -16,7 +16,7 @@ from cvxclass.model import expressions, reader, slacks
 from cvxclass.model.functions import PLQ
 
 SPELLINGS = [(name, k) for name, states in MODELS.items() for k in range(len(states))]
-CASES = [(*case, cc.Linear()) for case in SPELLINGS if case[0] not in MANY_CLASSES]
+CASES = [(*case, cc.Linear()) for case in SPELLINGS]
 CASES += [(*case, cc.RBF(0.3)) for case in SPELLINGS if case[0] in WITH_KERNELS]
 
 

@@ -11,11 +11,11 @@ A step adds to v = anchor + κ t and never recomputes it, so that κ does not ma
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import softmax
 
 from cvxclass.core.arrays import Floats, Indices
 from cvxclass.kernels.compiling import REORDER, compiled
 from cvxclass.model.functions import PLQ, Cones, LogSumExp, Maximum, Smooth
+from cvxclass.solvers.explicit import row_maxima
 
 
 class Outer(NamedTuple):
@@ -175,36 +175,46 @@ class SmoothEnvelope(_ByDerivatives):
         return np.array([1.0 * cut])
 
 
-class MaximumEnvelope(_ByDerivatives):
+class MaximumEnvelope(Envelope):
     """Each row's u is the projection of v on a simplex."""
 
     def start(self, t: Floats) -> None:
-        rows = self.g.rows(t)
-        self.rate, self.starts = self.kappa, np.arange(0, len(t), rows.shape[1])
-        super().start(self.anchor + self.kappa * (rows - rows.max(axis=1)[:, None]).ravel())
+        rows, weight = self.g.rows, self.g.weight
+        self.state, self.outer = np.zeros((5, *rows(t).shape)), np.empty(len(weight))
+        self.state[0], self.starts = rows(self.anchor), np.arange(0, len(t), rows(t).shape[1])
+        _, self.slope, self.curvature, shared, self.shift = self.state.reshape(5, -1)
+        self.outers, self.rates = (Outer(self.outer, shared),), self.kappa[self.starts]
+        self.advance(t, 1.0)
 
-    def derivatives(self, v: Floats) -> tuple[Floats, Floats, tuple[Outer, ...]]:
-        rows, weight = self.g.rows(v), self.g.weight[:, None]
-        rows = rows - rows.max(axis=1)[:, None]
-        sums = np.sort(rows, axis=1)[:, ::-1].cumsum(axis=1)
-        level = ((sums - weight) / np.arange(1, rows.shape[1] + 1)).max(axis=1)
-        u = np.maximum(rows - level[:, None], 0)
-        count = np.count_nonzero(u, axis=1)
-        shared = ((u > 0) & (count > 1)[:, None]).ravel().astype(float)
-        outer = Outer(-self.kappa[self.starts] * (count > 1) / count, shared)
-        return u.ravel(), self.kappa * shared, (outer,)
+    def probe(self, change: Floats, length: float, moves: bool = False) -> tuple[float, float]:
+        state = self.state, self.rates, self.g.weight
+        return row_maxima.probe_simplex(*state, self.g.rows(change), length, moves, self.outer)
+
+    def advance(self, change: Floats, length: float) -> Floats:
+        self.probe(change, length, moves=True)
+        return self.shift
 
 
-class LogSumExpEnvelope(_ByDerivatives):
+class LogSumExpEnvelope(Envelope):
     """g itself, whose slope is the softmax p and whose curvature is diag(p) − p p′."""
 
     def start(self, t: Floats) -> None:
-        self.starts = np.arange(0, len(t), len(t) // len(self.g.weight))
-        super().start(t)
+        self.t, self.tops = self.g.rows(t).copy(), np.empty(len(self.g.weight))
+        self.starts, self.trial = np.arange(0, len(t), self.t.shape[1]), np.empty(self.t.shape)
+        self.slope = self.anchor.copy()
+        self.probe(t, 0.0)
+        self.advance(t, 0.0)
 
-    def derivatives(self, v: Floats) -> tuple[Floats, Floats, tuple[Outer, ...]]:
-        u = (self.g.weight[:, None] * softmax(self.g.rows(v), axis=1)).ravel()
-        return u, u, (Outer(-1 / self.g.weight, u),)
+    def probe(self, change: Floats, length: float) -> tuple[float, float]:
+        u, change = self.g.rows(self.slope), self.g.rows(change)
+        row_maxima.exponentials(self.t, change, length, self.trial, self.tops)
+        return row_maxima.probe_softmax(self.trial, self.g.weight, u, change, self.tops)
+
+    def advance(self, change: Floats, length: float) -> Floats:
+        self.t += length * self.g.rows(change)
+        self.slope, self.trial = self.trial.ravel(), self.g.rows(self.slope)
+        self.curvature, self.outers = self.slope, (Outer(-1 / self.g.weight, self.slope),)
+        return np.subtract(self.slope, self.trial.ravel(), out=self.trial.ravel())
 
     def progress(self) -> float:
         return 0.0

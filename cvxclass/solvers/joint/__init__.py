@@ -1,0 +1,1 @@
+"""Composites with explicit features and a score for each class."""

@@ -1,0 +1,140 @@
+"""The solver for composites with explicit features and several scores.
+
+It is the augmented Lagrangian method of ``explicit``, with its own matrices and Newton steps.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxclass.core.arrays import Indices
+from cvxclass.model.composite import Candidate, Composite, Term
+from cvxclass.model.functions import PLQ, Cones, Maximum, Separable
+from cvxclass.solvers.explicit.design_matrix import DesignMatrix
+from cvxclass.solvers.explicit.method import iterate
+from cvxclass.solvers.explicit.stacking import (
+    Block,
+    Stacked,
+    equilibrate,
+    joined,
+    kind,
+    multiplied_out,
+)
+from cvxclass.solvers.joint.newton import ConjugateGradients
+from cvxclass.solvers.joint.score_matrix import ScoreMatrix
+from cvxclass.solvers.options import Budget, Options
+
+#: The most entries of a term that mixes the scores of several rows, once it is multiplied out.
+MOST_ENTRIES = 20_000_000
+
+
+def refusal(problem: Composite) -> str | None:
+    """Why this solver does not take the problem, or None if it does."""
+    if problem.implicit:
+        return "the rows are known only through a kernel"
+    scored = [term for term in problem.terms if term.scores is not None and not _is_linear(term)]
+    mixed = [term for term in scored if not _is_loss(term, problem)]
+    if len(mixed) == len(scored):
+        return "it has no loss that is a sum over the rows"
+    if sum(len(term.offset) for term in mixed) * len(problem.ridge) > MOST_ENTRIES:
+        return "too many of its terms mix the scores of several rows"
+    return None
+
+
+def candidates(
+    problem: Composite, options: Options, budget: Budget, start: Candidate | None = None
+) -> Iterator[Candidate]:
+    """Points believed to be optimal, or the last one reached when the budget ran out."""
+    with np.errstate(all="ignore"):
+        stacked = _stack(problem)
+    level = _level(problem, stacked)
+
+    def system(terms: Any) -> ConjugateGradients:
+        return ConjugateGradients(terms, stacked, level, budget)
+
+    for z, multipliers, stages in iterate(problem, stacked, system, budget, start):
+        pairs = zip(problem.terms, multipliers, strict=True)
+        yield Candidate(z, tuple(t.function.low if _is_linear(t) else u for t, u in pairs), stages)
+
+
+def _is_linear(term: Term) -> bool:
+    return isinstance(g := term.function, PLQ) and np.array_equal(g.low, g.high)
+
+
+def _is_loss(term: Term, problem: Composite) -> bool:
+    """Whether each piece of the term reads W only through the scores of one row."""
+    g, S, size = term.function, term.scores, problem.shape[0] * problem.columns
+    if S is None or not S.nnz or isinstance(g, Cones):
+        return False
+    if term.direct is not None and sp.csr_array(term.direct).indices.min(initial=size) < size:
+        return False
+    bounds = S.indptr[:: len(term.offset) // len(g.weight) if isinstance(g, Maximum) else 1]
+    starts, k = bounds[:-1][bounds[1:] > bounds[:-1]], problem.columns
+    first, last = (extreme.reduceat(S.indices, starts) // k for extreme in (np.minimum, np.maximum))
+    return np.array_equal(first, last)
+
+
+def _stack(problem: Composite) -> Stacked:
+    """The equilibrated problem, with its linear terms moved into q."""
+    groups: dict[Any, list[int]] = {}
+    linear, order = problem.linear.copy(), np.arange(len(problem.ridge))
+    for index, term in enumerate(problem.terms):
+        if _is_linear(term):
+            u = term.function.low
+            if term.scores is not None:
+                sums = problem.space.Z.T @ (u @ term.scores).reshape(-1, problem.columns)
+                linear[: sums.size] += sums.ravel()
+            linear += 0 if term.direct is None else u @ term.direct
+        else:
+            key = _is_loss(term, problem), term.scores is None, sp.issparse(term.direct), kind(term)
+            groups.setdefault(key, []).append(index)
+    blocks = []
+    for (is_loss, *_), members in groups.items():
+        terms = [problem.terms[index] for index in members]
+        if is_loss:
+            matrix: Any = _score_matrix(terms, problem)
+        else:
+            matrix = DesignMatrix.of(
+                multiplied_out([_direct(t, problem) for t in terms], problem, order)
+            )
+        offset = np.concatenate([term.offset for term in terms])
+        blocks.append(Block(joined(terms), matrix, offset, members, is_loss))
+    equilibrate(stacked := Stacked(problem.ridge, linear, blocks, order))
+    return stacked
+
+
+def _direct(term: Term, problem: Composite) -> Term:
+    """The same term, reading W directly."""
+    if term.scores is None:
+        return term
+    A, k = np.zeros((len(term.offset), len(problem.ridge))), problem.columns
+    for j in range(k):
+        product = term.scores[:, j::k] @ problem.space.Z
+        A[:, j : problem.shape[0] * k : k] = product.toarray() if sp.issparse(product) else product
+    return Term(term.function, None, A if term.direct is None else A + term.direct, term.offset)
+
+
+def _score_matrix(terms: list[Term], problem: Composite) -> ScoreMatrix:
+    size, k = problem.shape[0] * problem.columns, problem.columns
+    S, D = [term.scores for term in terms], []
+    for term in terms:
+        shape = len(term.offset), len(problem.ridge) - size
+        A = sp.csr_array(shape if term.direct is None else term.direct)
+        D.append(sp.csr_array((A.data, A.indices - size, A.indptr), shape))
+    stacked = (sp.vstack(parts, "csr") if len(parts) > 1 else parts[0] for parts in (S, D))
+    return ScoreMatrix(problem.space.Z, k, *stacked, np.arange(len(problem.space)))
+
+
+def _level(problem: Composite, stacked: Stacked) -> Indices:
+    """The intercepts, if adding one number to them all changes the slope of no term."""
+    shift = np.zeros(len(problem.ridge))
+    shift[problem.intercept] = 1
+    for block in stacked.blocks if len(problem.intercept) else ():
+        t, g = block.matrix.times(shift), block.g
+        if isinstance(g, Maximum):
+            t = g.rows(t) - g.rows(t)[:, :1]
+        if (t[g.low < g.high] if isinstance(g, Separable) else t).any():
+            return problem.intercept[:0]
+    return problem.intercept

@@ -1,0 +1,104 @@
+"""The matrix A = [S (X ⊗ I), D] of a term that reads the scores F = X W, and its products.
+
+Each row of S reads the scores of one row of X, and D reads the variables that follow W.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxclass.core import threads
+from cvxclass.core.arrays import Floats, Indices, Matrix
+
+#: The least number of multiplications that is shared among threads.
+WORTH_SHARING = 4_000_000
+#: Dense rows are multiplied in runs of about this many numbers, which stay in the cache.
+RUN = 40_000
+
+
+def by_runs(task: Callable[[slice], Any], X: Matrix, columns: int) -> list[Any]:
+    """``task(rows)`` for runs that cover the rows of X, on all threads if that pays."""
+    if sp.issparse(X):
+        return [task(slice(None))]
+    runs = threads.spans(len(X), max(RUN // max(X.shape[1], columns), 256)) or [slice(0)]
+    if X.size * columns < WORTH_SHARING:
+        return [task(rows) for rows in runs]
+    return threads.each(task, runs)
+
+
+def part(X: Matrix, rows: slice) -> Matrix:
+    """X[rows], without the copy that SciPy would make of a whole sparse matrix."""
+    return X if rows == slice(None) else X[rows]
+
+
+class ScoreMatrix:
+    """A, with ``columns`` scores for each row of X. S and D are CSR arrays.
+
+    ``origin`` lists where the rows of X lie in the data.
+    """
+
+    def __init__(self, X: Matrix, columns: int, S: Any, D: Any, origin: Indices) -> None:
+        self.origin = origin
+        self.X, self.columns, self.S, self.D = X, columns, S, D
+        self.weights = X.shape[1] * columns
+        self.width = self.weights + D.shape[1]
+        self._lengths: dict[int, Floats] = {}
+
+    def __len__(self) -> int:
+        return int(self.S.shape[0])
+
+    @cached_property
+    def row_squares(self) -> Floats:
+        """The squared length of each row of A."""
+        X, k = self.X, self.columns
+        squares = (X * X).sum(axis=1) if sp.issparse(X) else np.einsum("ij,ij->i", X, X)
+        return _squared(self.S) @ squares.repeat(k) + _squared(self.D) @ np.ones(self.D.shape[1])
+
+    def lengths(self, width: int) -> Floats:
+        """The mean of ``row_squares`` over each stretch of this width."""
+        if width not in self._lengths:
+            self._lengths[width] = self.row_squares.reshape(-1, width) @ np.full(width, 1 / width)
+        return self._lengths[width]
+
+    def take(self, rows: Indices) -> "ScoreMatrix":
+        """Some rows of A, with only the rows of X that they read, unless that is most of them."""
+        S, k, used = self.S[rows], self.columns, np.zeros(self.X.shape[0], bool)
+        used[S.indices // k] = True
+        if not 0 < np.count_nonzero(used) < 0.7 * len(used):
+            return ScoreMatrix(self.X, k, S, self.D[rows], self.origin)
+        X, places = self.X[used], (used.cumsum() - 1)[S.indices // k] * k + S.indices % k
+        S = sp.csr_array((S.data, places, S.indptr), (len(rows), X.shape[0] * k))
+        return ScoreMatrix(X, k, S, self.D[rows], self.origin[used])
+
+    def times(self, z: Floats) -> Floats:
+        """A z."""
+        X, W = self.X, z[: self.weights].reshape(-1, self.columns)
+        F = np.concatenate(by_runs(lambda rows: part(X, rows) @ W, X, self.columns))
+        t = self.S @ F.ravel()
+        t += self.D @ z[self.weights :]
+        return t
+
+    @cached_property
+    def _transposes(self) -> tuple[Any, Any]:
+        return self.S.T, self.D.T
+
+    def add_combination(self, total: Floats, u: Floats) -> None:
+        """total += A′u."""
+        X, U = self.X, (self._transposes[0] @ u).reshape(-1, self.columns)
+        sums = by_runs(lambda rows: part(X, rows).T @ U[rows], X, self.columns)
+        total[: self.weights] += sum(sums).ravel()
+        total[self.weights :] += self._transposes[1] @ u
+
+    def column_squares(self, weight: Floats) -> Floats:
+        """Σᵢ weightᵢ Aᵢⱼ² for each column j, averaged over the classes of each feature."""
+        X, k = self.X, self.columns
+        rows = (weight @ _squared(self.S)).reshape(-1, k) @ np.full(k, 1 / k)
+        own = rows @ (X * X) if sp.issparse(X) else np.einsum("i,ij,ij->j", rows, X, X)
+        return np.concatenate([own.repeat(k), weight @ _squared(self.D)])
+
+
+def _squared(A: Any) -> Any:
+    return sp.csr_array((A.data**2, A.indices, A.indptr), A.shape)
