@@ -70,7 +70,7 @@ def finished(
 ) -> SVMCandidate:
     """The candidate after the exact finish."""
     if candidate.near and len(problem.y) > route.SMALL:
-        problem.known = None  # The finish builds blocks of its own, and needs the room.
+        problem.release()  # The finish builds blocks of its own, and needs the room.
     if problem.hard and isinstance(problem.space, KernelSpace):
         refuse_conflicting_twins(problem)
     if problem.hard and not np.abs(candidate.a).max() * problem.diagonal.max() < 1e12:

@@ -91,8 +91,7 @@ class Sweep:
         if not (self.has_room if warm else self.shares_gram and soft):
             return [self._by_native(chain) for chain in chains]
         if self.gram is None:
-            gram = self.space.kernel.matrix(self.space.points, self.space.points)
-            self.gram = np.ascontiguousarray(gram, float)
+            self.gram = self.space.block(np.arange(self.data.n))
             if not self.space.kernel.arithmetic:
                 # A user's function may not be safe to call from several threads.
                 self.space = self.space.tabulated(self.gram)
@@ -122,8 +121,7 @@ class Sweep:
         return list(zip(chains, fits, strict=True))
 
     def _by_pivots(self, chain: WarmPath, row: int, removal: Removal) -> Fit:
-        problem = SVM(self.data, chain.Cs[0], self.fit_intercept)
-        problem.upper = chain.upper(problem.C)
+        problem = SVM(self.data, chain.Cs[0], self.fit_intercept, chain.upper(chain.Cs[0]))
         point = removal.without(row, problem)
         assessment, a = Assessment(problem, point, self.tol), chain.y * point.alpha
         if not svm_native.is_final(problem, assessment)[0]:

@@ -41,21 +41,29 @@ class Space:
     points: Points
     notes: tuple[str, ...]
 
+    def __post_init__(self) -> None:
+        # Solvers read these, and the certificate must find them as they were.
+        frozen(self.points.values if self.points.table is None else self.points.table)
+
     def __len__(self) -> int:
         return len(self.points)
 
     @cached_property
     def diagonal(self) -> Floats:
         """K(x, x) for each row."""
-        return np.maximum(self.kernel.diagonal(self.points), 0)
+        return frozen(np.maximum(self.kernel.diagonal(self.points), 0))
 
     def block(self, rows: Indices) -> Floats:
-        """The Gram matrix of some rows."""
+        """The Gram matrix of some rows, read-only."""
         points = self.points[rows]
-        return self.kernel.matrix(points, points).astype(float, copy=False)
+        return frozen(self.kernel.matrix(points, points).astype(float, copy=False))
 
     def gram(self) -> Floats:
-        """The whole Gram matrix."""
+        """The whole Gram matrix, read-only."""
+        return frozen(self.writable_gram())
+
+    def writable_gram(self) -> Floats:
+        """The whole Gram matrix, as a new array that the caller may overwrite."""
         if len(self) > MAX_GRAM_ROWS:
             raise TooLarge(
                 f"The Gram matrix of {len(self):,} rows is past the limit of {MAX_GRAM_ROWS:,}. "
@@ -185,7 +193,7 @@ class KernelSpace(Space):
     @cached_property
     def _factor(self) -> tuple[Floats, Indices]:
         factor, pivots = factorise(
-            self.gram(), rounds_by_row=self.kernel.definite, noise=self.entry_error
+            self.writable_gram(), rounds_by_row=self.kernel.definite, noise=self.entry_error
         )
         return frozen(factor), pivots
 

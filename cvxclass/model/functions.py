@@ -18,7 +18,7 @@ from cvxclass.model.losses import Loss
 
 
 class Function:
-    """A sum of convex pieces. Each method but ``violation`` gives a number per piece."""
+    """A sum of convex pieces. Its value and its conjugate have a number per piece."""
 
     @property
     def name(self) -> str:
@@ -37,6 +37,10 @@ class Function:
     def feasible(self, u: Floats) -> Floats:
         """Multipliers near u that lie in the domain of g*; u itself if it does."""
         raise NotImplementedError
+
+    def per_piece(self, entries: Floats) -> Floats:
+        """A number per entry of t, summed over each piece."""
+        return entries
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,15 +121,17 @@ class PLQ(Separable):
             return self.feasible(np.where(t == 0, 0, t / self.rho))
 
     def value(self, t: Floats) -> Floats:
-        u = self.slope(t)
-        u = np.where(np.isinf(u), self.feasible(np.zeros(len(u))), u)
-        return u * (t - self.rho * u / 2)
+        curved = self.rho.any()
+        u = self.slope(t) if curved else np.where(t > 0, self.high, self.low)
+        if (outside := np.isinf(u)).any():
+            u = np.where(outside, self.feasible(np.zeros(len(u))), u)
+        return u * (t - self.rho * u / 2) if curved else u * t
 
     def violation(self, t: Floats) -> Floats:
         return np.where(np.isinf(self.slope(t)), np.abs(t), 0)
 
     def conjugate(self, u: Floats) -> Floats:
-        return self.rho * u * u / 2
+        return self.rho * u * u / 2 if self.rho.any() else np.zeros(len(u))
 
     def excess(self, t: Floats) -> Floats:
         u = np.where(self.rho > 0, self.slope(t), 0)
@@ -187,6 +193,9 @@ class Maximum(Function):
     def rows(self, entries: Floats) -> Floats:
         return entries.reshape(len(self.weight), -1)
 
+    def per_piece(self, entries: Floats) -> Floats:
+        return self.rows(entries).sum(axis=1)
+
     def value(self, t: Floats) -> Floats:
         return self.weight * self.rows(t).max(axis=1)
 
@@ -225,7 +234,10 @@ class Cones(Function):
         """‖v‖ for each stretch."""
         squares = entries * entries
         squares[self.starts] = 0
-        return np.sqrt(np.add.reduceat(squares, self.starts))
+        return np.sqrt(self.per_piece(squares))
+
+    def per_piece(self, entries: Floats) -> Floats:
+        return np.add.reduceat(entries, self.starts)
 
     def value(self, t: Floats) -> Floats:
         return np.zeros(len(self.starts))

@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from cvxclass.core.arrays import Floats, row_bytes
+from cvxclass.core.arrays import Floats, Indices, frozen
+from cvxclass.core.blocks import Blocks as Blocks
 from cvxclass.core.data import Data
 from cvxclass.kernels.conditional import Centre
 from cvxclass.kernels.functions import Expansion, Hyperplane
-from cvxclass.kernels.spaces import FeatureSpace, KernelSpace, summation_error
+from cvxclass.kernels.rounding import product_error
+from cvxclass.kernels.spaces import FeatureSpace, KernelSpace
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,45 +31,31 @@ class Point:
     offset_error: float = 0.0
 
 
-class Blocks:
-    """Reductions over the consecutive stretches of an array that belong to different problems."""
-
-    def __init__(self, bounds: Any) -> None:
-        self.bounds = np.asarray(bounds, np.intp)
-        self.starts = self.bounds[:-1]
-        self.lengths = self.bounds[1:] - self.starts
-
-    def __len__(self) -> int:
-        return len(self.starts)
-
-    def __getitem__(self, k: int) -> slice:
-        return slice(self.bounds[k], self.bounds[k + 1])
-
-    def sum(self, values: Any) -> Floats:
-        return np.add.reduceat(values, self.starts, dtype=float)
-
-    def max(self, values: Any) -> Any:
-        return np.maximum.reduceat(values, self.starts)
-
-    def min(self, values: Any) -> Any:
-        return np.minimum.reduceat(values, self.starts)
-
-    def spread(self, values: Any) -> Any:
-        """A value per problem, in a shape that broadcasts against a value per row."""
-        return values if len(self) == 1 else np.repeat(values, self.lengths)
-
-
 class Rows:
-    """What the certificate reads: labels y, the bounds on alpha, and products with the kernel."""
+    """What the certificate reads: labels y, the bounds on alpha, and products with the kernel.
 
-    y: Floats
-    upper: Floats
+    Solvers read it too, so nothing that a verdict rests on can be written to or replaced.
+    """
+
     blocks: Blocks
     fit_intercept: bool
     diagonal: Floats
     error_growth: Any
-    #: The space that the rows lie in.
+    #: The space that the rows lie in, and where they stand in it.
     shared: Any
+    positions: Indices
+
+    def __init__(self, y: Floats, upper: Floats, blocks: Blocks, fit_intercept: bool) -> None:
+        self._y, self._upper = frozen(y), frozen(upper)
+        self.blocks, self.fit_intercept = blocks, fit_intercept
+
+    @property
+    def y(self) -> Floats:
+        return self._y
+
+    @property
+    def upper(self) -> Floats:
+        return self._upper
 
     def times(self, c: Floats) -> Floats:
         """K c."""
@@ -75,34 +63,55 @@ class Rows:
 
     def product_error(self, c: Floats) -> Floats:
         """The rounding error to expect in each entry of K c."""
-        blocks, length = self.blocks, np.sqrt(self.diagonal)
-        # |K(x, z)| is at most the product of the two lengths.
-        size = np.abs(c) * length
-        summing = summation_error(blocks.sum(c != 0)) * blocks.sum(size)
-        # The errors of the entries are independent, so they add in squares.
-        entries = np.finfo(float).eps * np.sqrt(blocks.sum(size * size))
-        error = length * (blocks.spread(summing) + self.error_growth * blocks.spread(entries))
-        if isinstance(self.shared, KernelSpace) and self.shared.entry_error:
-            error += self.shared.entry_error * blocks.spread(blocks.sum(np.abs(c)))
-        return error
+        return product_error(self.shared, c, self.blocks, self.diagonal, self.error_growth)
 
     @cached_property
     def box(self) -> tuple[Floats, Floats]:
-        """The bounds on the signed multipliers y alpha."""
+        """The bounds on the signed multipliers y alpha, for solvers."""
         signed = self.y * self.upper
         return np.minimum(signed, 0), np.maximum(signed, 0)
 
 
 class SVM(Rows):
-    """min ½|w|² + Σ C weight ξ subject to y f ≥ 1 - ξ and ξ ≥ 0. C may be infinite."""
+    """min ½|w|² + Σ C weight ξ subject to y f ≥ 1 - ξ and ξ ≥ 0. C may be infinite.
 
-    def __init__(self, data: Data, C: float, fit_intercept: bool) -> None:
-        self.data, self.C, self.fit_intercept = data, float(C), fit_intercept
-        self.y, self.upper = data.y, self.C * data.weight
-        self.blocks = Blocks([0, data.n])
-        self.hard = math.isinf(self.C)
-        #: Some or all of the rows, in order, and their Gram matrix, if it was computed anyway.
-        self.known: tuple[Any, Floats] | None = None
+    ``upper`` takes the place of C weight, if it is given.
+    """
+
+    def __init__(
+        self, data: Data, C: float, fit_intercept: bool, upper: Floats | None = None
+    ) -> None:
+        self.data, self.C, self.hard = data, float(C), math.isinf(C)
+        upper = self.C * data.weight if upper is None else upper
+        super().__init__(data.y, upper, Blocks([0, data.n]), fit_intercept)
+        self._lent: tuple[Any, Floats] | None = None
+
+    def at(self, C: float) -> "SVM":
+        """The problem at another C, which shares this one's space and kernel block."""
+        other = SVM(self.data, C, self.fit_intercept)
+        other.space, other._lent = self.space, self._lent
+        return other
+
+    def restricted(self, kept: Indices, upper: Floats) -> "SVM":
+        """The problem on some of the rows, with other bounds."""
+        other = SVM(self.data.subset(kept), self.C, self.fit_intercept, upper)
+        other.space = self.space.take(kept)
+        return other
+
+    def lend(self, rows: Indices | None = None) -> Floats:
+        """The Gram matrix of some rows, in order, or of all. It is kept for ``times``."""
+        K = self.space.gram() if rows is None else self.space.block(rows)
+        if isinstance(self.space, KernelSpace):
+            self._lent = frozen(np.arange(len(K)) if rows is None else rows.copy()), K
+        return K.view()  # A view of a read-only array cannot be made writable.
+
+    def release(self) -> None:
+        """Free the block that was lent."""
+        self._lent = None
+
+    @property
+    def positions(self) -> Indices:  # type: ignore[override]
+        return np.arange(len(self.y))
 
     @cached_property
     def space(self) -> FeatureSpace | KernelSpace:
@@ -120,23 +129,10 @@ class SVM(Rows):
     def error_growth(self) -> Any:
         return self.space.error_growth if isinstance(self.space, KernelSpace) else 2.0
 
-    @cached_property
-    def conflicting_twins(self) -> tuple[int, int] | None:
-        """Two equal rows with different labels, if there are any."""
-        inputs = self.data.samples.inputs
-        if inputs.dtype == object:
-            return None
-        first_seen: dict[bytes, int] = {}
-        for k, row in enumerate(self.data.rows):
-            twin = first_seen.setdefault(row_bytes(inputs, row), k)
-            if self.y[twin] != self.y[k]:
-                return twin, k
-        return None
-
     def times(self, c: Floats) -> Floats:
-        if self.known is None:
+        if self._lent is None:
             return self.space.times(c)
-        rows, K = self.known
+        rows, K = self._lent
         if len(K) == len(c):
             return K @ c
         outside = np.ones(len(c), bool)

@@ -1,4 +1,4 @@
-"""The certificate of a composite problem: its ``duality_gap``, put into conditions and words."""
+"""The certificate of a composite problem: its ``composite_gap``, put into conditions and words."""
 
 import math
 from collections.abc import Sequence
@@ -7,13 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from cvxclass.core.arrays import Floats
-from cvxclass.model.composite import Candidate, Composite
+from cvxclass.model.composite import Candidate, Composite, Term
 from cvxclass.model.functions import PLQ, Cones
-from cvxclass.verify.duality_gap import DEFAULT_TOL, FenchelGap
+from cvxclass.verify.composite_gap import CompositeGap
+from cvxclass.verify.duality_gap import DEFAULT_TOL, TermAtPoint
 from cvxclass.verify.report import PRECISION_LIMIT, Condition, KKTReport
 
 #: The given multipliers may lie this many times ``tol`` from those that prove the bound.
-MULTIPLIER_SLACK = 1e3
+REPAIR_SLACK = 1e3
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -61,7 +62,7 @@ def composite_report(
     """The report on a candidate, and its scores F as computed from the data."""
     # A wild point may overflow. That makes its residuals infinite or NaN, and those fail.
     with np.errstate(all="ignore"):
-        found = FenchelGap(problem, candidate)
+        found = CompositeGap(problem, candidate)
         gap, floor = float(found.gap / found.scale), float(found.floor / found.scale)
         checks = _conditions(problem, candidate, found, names, tol, floor)
         excess = max(found.primal - found.dual, 0) + found.floor
@@ -84,7 +85,7 @@ def composite_report(
 def _conditions(
     problem: Composite,
     candidate: Candidate,
-    found: FenchelGap,
+    found: CompositeGap,
     names: Sequence[str],
     tol: float,
     floor: float,
@@ -95,26 +96,14 @@ def _conditions(
         worst = int(np.argmax(parts)) if len(parts) > 1 and parts.any() else None
         checks.append(Condition(name, formula, float(total), float(allowed), worst))
 
-    size = sum(float(np.abs(u).sum()) for u in found.multipliers) or 1.0
-    names = [
-        f"{a} {names[: k + 1].count(a)}" if names.count(a) > 1 else a for k, a in enumerate(names)
-    ]
-    columns = problem.terms, names, found.terms, candidate.multipliers, found.multipliers
-    for term, name, pieces, given, used in zip(*columns, strict=True):
-        g = term.function
-        bounded = isinstance(g, PLQ) and ((g.rho == 0) & np.isinf(g.high - g.low)).any()
-        if bounded or isinstance(g, Cones):
-            beyond = np.maximum(pieces.violation - pieces.error, 0) / pieces.unit
+    size = sum(float(np.abs(at.u).sum()) for at in found.terms) or 1.0
+    for k, (term, at) in enumerate(zip(problem.terms, found.terms, strict=True)):
+        name = names[k] + f" {names[: k + 1].count(names[k])}" * (names.count(names[k]) > 1)
+        if (beyond := _infeasibility(term, at, candidate.z, found.F.ravel())) is not None:
             add(f"feasibility of {name}", "t ∈ dom g", beyond, beyond.max(), 10 * tol)
-        moved = np.abs(given - used) / size
-        add(
-            f"multipliers of {name}",
-            "u is dual feasible",
-            moved,
-            moved.sum(),
-            MULTIPLIER_SLACK * tol,
-        )
-        young = np.abs(pieces.young) / found.scale
+        moved = np.abs(candidate.multipliers[k] - at.u) / size
+        add(f"multipliers of {name}", "u is dual feasible", moved, moved.sum(), REPAIR_SLACK * tol)
+        young = found.complementarity[k] / found.scale
         add(f"complementarity of {name}", "g(t) + g*(u) = u·t", young, young.sum(), tol + floor)
     if not problem.ridge.all():
         formula = "q + Σ A′u = 0 off the ridge, in roundings"
@@ -123,3 +112,17 @@ def _conditions(
         total = found.stationarity / found.scale
         add("stationarity", "ridge z + q + Σ A′u = 0", found.shares, total, tol + floor)
     return checks
+
+
+def _infeasibility(term: Term, at: TermAtPoint, z: Floats, F: Floats) -> Floats | None:
+    """Each piece's violation beyond rounding, relative to its bound. None if g is finite."""
+    g, bound = at.g, np.abs(term.offset)
+    if isinstance(g, Cones):
+        bound = bound[g.starts]
+    elif not (isinstance(g, PLQ) and ((g.rho == 0) & np.isinf(g.high - g.low)).any()):
+        return None
+    # A bound of zero has no size of its own, so the largest entries lend theirs.
+    sizes = [abs(A) @ np.abs(x) for A, x in ((term.direct, z), (term.scores, F)) if A is not None]
+    borrowed = np.max(sizes, initial=0) + 1e-4 * np.abs(z).max() + 1e-300
+    excess = np.maximum(g.violation(at.t) - g.per_piece(at.error), 0)
+    return excess / np.where(bound > 0, bound, borrowed)

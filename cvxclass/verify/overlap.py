@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cvxclass.core.arrays import EPS, Floats, Indices
+from cvxclass.core.arrays import EPS, Floats, Indices, row_bytes
 from cvxclass.core.errors import NotSeparable
 from cvxclass.kernels.spaces import FeatureSpace
 from cvxclass.model.svm import SVM
@@ -30,11 +30,16 @@ def refuse_if_overlapping(problem: SVM, rows: Indices, weights: Floats) -> None:
 
 
 def refuse_conflicting_twins(problem: SVM) -> None:
-    """Raise NotSeparable if two equal rows have different labels, which no kernel separates."""
-    if problem.conflicting_twins is not None:
-        witness = np.zeros(len(problem.y))
-        witness[list(problem.conflicting_twins)] = 0.5
-        raise _not_separable(problem, witness)
+    """Raise NotSeparable if duplicate rows have different labels, which no kernel separates."""
+    inputs, y = problem.data.samples.inputs, problem.y
+    if inputs.dtype == object:
+        return
+    first_seen: dict[bytes, int] = {}
+    for k, row in enumerate(problem.data.rows):
+        if y[first := first_seen.setdefault(row_bytes(inputs, row), k)] != y[k]:
+            witness = np.zeros(len(y))
+            witness[[first, k]] = 0.5
+            raise _not_separable(problem, witness)
 
 
 def _not_separable(problem: SVM, witness: Floats) -> NotSeparable:

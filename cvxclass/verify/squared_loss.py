@@ -9,9 +9,11 @@ from functools import partial
 import numpy as np
 
 from cvxclass.core.arrays import EPS
+from cvxclass.model.functions import PLQ
 from cvxclass.model.svm import SVM, Point
+from cvxclass.verify.duality_gap import TermAtPoint
 from cvxclass.verify.report import Condition
-from cvxclass.verify.svm import DEFAULT_TOL, dual_value, evaluate
+from cvxclass.verify.svm import DEFAULT_TOL, duality_gap, evaluate
 from cvxclass.verify.svm_report import (
     BoundedReport,
     distance_bound,
@@ -40,11 +42,12 @@ def squared_loss_report(
         # The weighted mean residual that the multipliers imply, which an intercept makes zero.
         drift = float(y @ alpha / (2 * cost.sum())) if problem.fit_intercept else 0.0
         repaired = alpha - 2 * drift * cost * y
-        primal = float(values.norm_squared[0] / 2 + cost @ xi**2)
-        dual = float(dual_value(problem, alpha, repaired, values)[0] - repaired**2 @ (0.25 / cost))
+        unbounded = np.full(1, np.inf)
+        loss = TermAtPoint(PLQ(-unbounded, unbounded, 0.5 / cost), xi, error, repaired)
+        bound = duality_gap(problem, point, values, loss)
+        primal, dual = float(bound.primal[0]), float(bound.dual[0])
         gap = (primal - dual) / primal
-        rounding = float((np.abs(alpha) + cost * error) @ error + values.dual_error / 2)
-        floor = rounding / primal + 8 * EPS
+        floor = float(bound.floor[0] + cost @ error**2) / primal + 8 * EPS
     found, allowed = np.abs(xi - implied), 10 * tol + error
     checks = [worst_of("residual", "α = 2C (1 − y f)", found, allowed, lambda k: int(data.rows[k]))]
     if problem.fit_intercept:

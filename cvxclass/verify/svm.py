@@ -1,38 +1,42 @@
-"""The SVM certificate: a point judged again from the data, in float64."""
+"""The standard SVM's certificate: ``duality_gap`` for the hinge, and the KKT conditions by row.
+
+For any α with 0 ≤ α ≤ C and Σ α y = 0, and any w and b,
+
+    Σ α − ½‖Σ α y x‖²  ≤  the optimum  ≤  ½‖w‖² + Σ C max(0, 1 − y f).
+
+Everything is computed again from the data, in float64, for one problem or for a batch.
+"""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cvxclass.core.arrays import EPS, Floats
+from cvxclass.kernels.rounding import centre_error, score_error, spot_check
 from cvxclass.kernels.spaces import FeatureSpace, summation_error
+from cvxclass.model.functions import PLQ
 from cvxclass.model.svm import SVM, Point, Rows
-from cvxclass.verify.report import PRECISION_LIMIT
+from cvxclass.verify.duality_gap import DEFAULT_TOL as DEFAULT_TOL
+from cvxclass.verify.duality_gap import DualityGap, TermAtPoint, squared_length
+from cvxclass.verify.report import PRECISION_LIMIT as PRECISION_LIMIT
 
-DEFAULT_TOL = 1e-9
+#: One zero, which broadcasts against every row.
+ZERO = np.zeros(1)
 
 
 class Values(NamedTuple):
-    """A point's function on the training rows, before the offset, and how far to trust it."""
+    """A point's function on the training rows, before the offset, and its rounding error."""
 
     f: Floats
     error: Floats
     norm_squared: Floats
     #: |w - Σ α y x| in units of the margin, per feature or per row, and its rounding floor.
     mismatch: tuple[Floats, Floats] | None
-    #: K y α or Σ α y x, whichever the dual value is computed from.
-    dual_product: Floats
     #: The squared rounding error of Σ α y x, which adds to that of the dual value.
-    dual_error: float
-    #: The weights, where the space has coordinates.
+    dual_error: float = 0.0
+    #: The weights and Σ α y x, where the space has coordinates.
     w: Any = None
-
-
-def centre_error(space: Any) -> Floats | None:
-    """The rounding of each monomial at the centre, which the centred coordinates do not show."""
-    if not isinstance(space, FeatureSpace) or space.lift is None or space.centre is None:
-        return None
-    return EPS * space.lift.degree * np.abs(space.centre)
+    implied: Any = None
 
 
 def evaluate(problem: Rows, point: Point) -> Values:
@@ -44,30 +48,28 @@ def evaluate(problem: Rows, point: Point) -> Values:
         w, w_error = (implied, floor) if point.c is None else space.combine(point.c)
         if point.w is not None:
             w, w_error = point.w, np.zeros(len(w))
-        # A monomial has been rounded once for each of its factors.
-        growth = 1 if space.lift is None else 1 + space.lift.degree / 4
-        error = growth * space.value_error(w) + w_error @ space.extent
+        error = score_error(space, w) + w_error @ space.extent
         # An entry of w counts by its effect on a margin, or relative to the largest if that is
         # more: a constant column has no effect, and at a small C no column has much.
         largest = max(np.abs(w).max(), np.abs(implied).max(), 1e8 * floor.max(), 1e-300)
         effect = np.maximum(space.extent, 1 / largest)
         mismatch = np.abs(w - implied) * effect, (floor + w_error) * effect
         tied = point.w is None and point.c is None
-        if (grain := centre_error(space)) is not None:
-            error, floor = error + grain @ np.abs(w), floor + grain * np.sqrt(a @ a)
+        if (shift := centre_error(space)) is not None:
+            floor = floor + shift * np.sqrt(a @ a)
         norm_squared, dual_error = np.array([w @ w]), float(floor @ floor)
         return Values(
-            space.Z @ w, error, norm_squared, None if tied else mismatch, implied, dual_error, w
+            space.Z @ w, error, norm_squared, None if tied else mismatch, dual_error, w, implied
         )
-    product, floor = problem.times(a), problem.product_error(a)
+    product, floor, first = problem.times(a), problem.product_error(a), problem.blocks[0]
+    spot_check(problem.shared, problem.positions[first], a[first], product[first], floor[first])
     if point.c is None:
         norm_squared = problem.blocks.sum(a * product)
-        if (grain := centre_error(problem.shared)) is not None:
-            floor = floor + problem.blocks.spread(np.sqrt(grain @ grain * np.abs(norm_squared)))
-        return Values(product, floor, norm_squared, None, product, 0.0)
+        if (shift := centre_error(problem.shared)) is not None:
+            floor = floor + problem.blocks.spread(np.sqrt(shift @ shift * np.abs(norm_squared)))
+        return Values(product, floor, norm_squared, None)
     f, error = problem.times(point.c), problem.product_error(point.c)
-    mismatch = np.abs(f - product), floor + error
-    return Values(f, error, problem.blocks.sum(point.c * f), mismatch, product, 0.0)
+    return Values(f, error, problem.blocks.sum(point.c * f), (np.abs(f - product), floor + error))
 
 
 def feasible(problem: Rows, alpha: Floats) -> Floats:
@@ -85,19 +87,20 @@ def feasible(problem: Rows, alpha: Floats) -> Floats:
     return alpha * (1 - blocks.spread(share) * (problem.y == blocks.spread(np.sign(excess))))
 
 
-def dual_value(problem: Rows, alpha: Floats, repaired: Floats, values: Values) -> Floats:
-    """Σ α - ½|Σ α y x|² at the repaired multipliers, or a lower bound within rounding of it."""
-    blocks, a, change = problem.blocks, problem.y * alpha, problem.y * (repaired - alpha)
-    total = blocks.sum(repaired)
-    space = getattr(problem, "space", None)
-    if isinstance(space, FeatureSpace):
-        implied = values.dual_product
-        implied = implied + space.combine(change)[0] if change.any() else implied
-        return total - implied @ implied / 2
-    curvature = blocks.sum(np.abs(change) * np.sqrt(problem.diagonal)) ** 2
-    if (curvature > EPS * total).any():
-        curvature = blocks.sum(change * problem.times(change))
-    return total - (blocks.sum((a + 2 * change) * values.dual_product) + curvature) / 2
+def duality_gap(problem: Rows, point: Point, values: Values, loss: TermAtPoint) -> DualityGap:
+    """The gap of ½‖w‖² + Σ g(1 − y f), with the multipliers of ``loss`` in place of the point's."""
+    blocks, a = problem.blocks, problem.y * loss.u
+    if values.w is not None:
+        residual, change = values.w - values.implied, a - problem.y * point.alpha
+        residual = residual - problem.shared.combine(change)[0] if change.any() else residual
+        squared = residual @ residual
+    else:
+        e = (problem.y * point.alpha if point.c is None else point.c) - a
+        lengths, negligible = np.sqrt(problem.diagonal), EPS * blocks.sum(np.abs(a))
+        squared = squared_length(e, lengths, problem.times, blocks.sum, negligible)
+    gap = DualityGap(np.maximum(values.norm_squared, 0) / 2, [loss], squared / 2, blocks.sum)
+    gap.floor += values.dual_error / 2
+    return gap
 
 
 class Assessment:
@@ -119,7 +122,7 @@ class Assessment:
             self.margin = problem.y * (values.f + offset)
             self.error = values.error + (EPS * (1 + np.abs(offset)) + point.offset_error)
             self._measure_conditions(problem, point.alpha)
-            self._measure_gap(problem, point.alpha)
+            self._measure_gap(problem, point)
             self.ok = self._verdicts()
 
     def _measure_conditions(self, problem: Rows, alpha: Floats) -> None:
@@ -149,16 +152,15 @@ class Assessment:
         if self.values.mismatch is not None:
             self.stationarity = self.values.mismatch[0], allowed + self.values.mismatch[1]
 
-    def _measure_gap(self, problem: Rows, alpha: Floats) -> None:
-        blocks, values = self.blocks, self.values
-        repaired = feasible(problem, alpha)
-        self.dual = dual_value(problem, alpha, repaired, values)
-        self.norm_squared = np.maximum(values.norm_squared, 0)
+    def _measure_gap(self, problem: Rows, point: Point) -> None:
+        blocks, values, repaired = self.blocks, self.values, feasible(problem, point.alpha)
+        loss = TermAtPoint(PLQ(ZERO, problem.upper, ZERO), 1 - self.margin, self.error, repaired)
+        bound = duality_gap(problem, point, values, loss)
+        self.dual, self.norm_squared = bound.dual, np.maximum(values.norm_squared, 0)
+        hard = np.isinf(problem.upper)
 
-        def objective(scale: Any) -> Floats:
-            hinge = 1 - blocks.spread(scale) * self.margin
-            losses = np.where(hinge <= 0, 0, problem.upper * hinge)
-            return scale * scale * self.norm_squared / 2 + blocks.sum(losses)
+        def if_feasible(objective: Floats, t: Floats) -> Floats:
+            return np.where(blocks.max(hard & (t > 0)), np.inf, objective)
 
         # A large C multiplies the least error in a margin. Stretching f until every row that
         # should clear the margin does costs next to nothing, and gives an equally true bound.
@@ -166,13 +168,15 @@ class Assessment:
         huge = blocks.min(problem.upper) >= 1e3 * blocks.max(repaired)
         usable = (least > 0) & (least < 1) & (huge | (least > 1 - PRECISION_LIMIT))
         scale = np.where(usable, (1 + 4 * EPS) / least, 1)
-        given = objective(np.ones(len(blocks)))
-        self.primal = np.minimum(given, objective(scale)) if usable.any() else given
+        self.primal = given = if_feasible(bound.primal, loss.t)
+        if usable.any():
+            t = 1 - blocks.spread(scale) * self.margin
+            stretched = scale * scale * self.norm_squared / 2 + blocks.sum(loss.g.value(t))
+            self.primal = np.minimum(given, if_feasible(stretched, t))
         self.stretch = np.where(self.primal < given, scale, 1)
-        rounding = blocks.sum(repaired * self.error) + values.dual_error / 2
         finite = np.isfinite(self.primal)
         self.gap = np.where(finite, (self.primal - self.dual) / self.primal, np.inf)
-        self.floor = np.where(finite, rounding / self.primal, 0) + 4 * EPS
+        self.floor = np.where(finite, bound.floor / self.primal, 0) + 4 * EPS
         self.given_primal = given
         # At w = 0, the best b makes each row of the lighter class pay twice its C.
         constant = blocks.sum(problem.upper)

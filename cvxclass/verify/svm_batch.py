@@ -7,15 +7,17 @@ import scipy.sparse as sp
 
 from cvxclass.core import threads
 from cvxclass.core.arrays import Floats, Indices
+from cvxclass.core.blocks import Blocks
 from cvxclass.kernels.spaces import KernelSpace, Space
-from cvxclass.model.svm import Blocks, Rows
+from cvxclass.model.svm import Rows
 
 
 class SVMBatch(Rows):
     """Problems on one space. ``sides[p, g]`` is the y of group g in problem p, or 0 if left out.
 
-    ``groups`` and ``upper`` have an entry per row of the space. With a ``gram``, kernel values are
-    read from it; without, each is computed once for all the problems that need it.
+    ``groups`` has an entry per row of the space, and so has ``upper`` or each problem's line of it.
+    With a ``gram``, kernel values are read from it; without, each is computed once for all the
+    problems that need it.
     """
 
     def __init__(
@@ -27,15 +29,17 @@ class SVMBatch(Rows):
         fit_intercept: bool,
         gram: Floats | None = None,
     ) -> None:
+        if gram is not None and gram.flags.writeable:
+            raise ValueError("The certificate takes only the read-only matrix of space.gram().")
         self.shared, self.groups, self.sides, self.gram = space, groups, sides, gram
         table = sides.take(groups, axis=1)
         taking_part = np.flatnonzero(table)
-        self.blocks = Blocks(np.searchsorted(taking_part, len(groups) * np.arange(len(sides) + 1)))
+        blocks = Blocks(np.searchsorted(taking_part, len(groups) * np.arange(len(sides) + 1)))
         #: Each entry's place in a table with a row per problem and a column per row of the space.
         self.cells, self.positions = taking_part, taking_part % len(groups)
-        self.y, self.upper = table.take(taking_part).astype(float), upper[self.positions]
+        bounds = upper[self.positions] if upper.ndim == 1 else upper.take(taking_part)
+        super().__init__(table.take(taking_part).astype(float), bounds, blocks, fit_intercept)
         self.diagonal = space.diagonal[self.positions]
-        self.fit_intercept = fit_intercept
         self.error_growth = (
             space.error_growth[self.positions] if isinstance(space, KernelSpace) else 2.0
         )

@@ -18,8 +18,7 @@ class SVMFamily(SVMBatch):
     def __init__(
         self, space: Space, gram: Floats, y: Floats, upper: Floats, fit_intercept: bool
     ) -> None:
-        super().__init__(space, np.arange(len(gram)), y, upper[0], fit_intercept, gram)
-        self.upper = upper.ravel()
+        super().__init__(space, np.arange(len(gram)), y, upper, fit_intercept, gram)
         if not isinstance(space, KernelSpace):
             # An inner product of coordinates rounds once per term.
             self.error_growth = summation_error(space.points.width) / EPS

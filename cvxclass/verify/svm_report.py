@@ -11,9 +11,10 @@ from cvxclass.core.arrays import Floats
 from cvxclass.core.data import Data
 from cvxclass.kernels.spaces import FeatureSpace
 from cvxclass.model.svm import SVM
+from cvxclass.verify.fenchel import gap_conditions as gap_conditions
 from cvxclass.verify.render import in_margins, outward
 from cvxclass.verify.report import Condition, KKTReport
-from cvxclass.verify.svm import DEFAULT_TOL, PRECISION_LIMIT, Assessment, offset_interval
+from cvxclass.verify.svm import DEFAULT_TOL, Assessment, offset_interval
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -92,14 +93,6 @@ def stationarity(data: Data, found: Floats, allowed: Floats) -> Condition:
         return names[k] if names and data.linear else f"feature {k}"
 
     return worst_of("stationarity", "w = Σ α y x", found, allowed, place)
-
-
-def gap_conditions(gap: float, floor: float, tol: float) -> list[Condition]:
-    """The gap must be small, and so must the rounding that could hide a larger one."""
-    return [
-        Condition("gap", "(P − D) / P = 0", abs(gap), tol + floor),
-        Condition("precision", "gap + floor is small", abs(gap) + floor, max(PRECISION_LIMIT, tol)),
-    ]
 
 
 def distance_bound(primal: float, dual: float, floor: float) -> float:

@@ -29,7 +29,7 @@ def squared_loss_values(problem: SVM, c: Floats) -> Floats:
         stacked = np.vstack([np.sqrt(price)[:, None] * (Z - share @ Z), np.eye(Z.shape[1])])
         rest = 1 - share - squared_norms(qr(stacked, mode="economic", overwrite_a=True)[0][:n])
         return problem.y - c / np.where(rest > LONELY, price * rest, np.nan)
-    system = space.gram()
+    system = space.writable_gram()
     system.flat[:: n + 1] += 1 / price
     size = system.diagonal().copy()
     factor, failed = lapack.dpotrf(system.T, overwrite_a=True)

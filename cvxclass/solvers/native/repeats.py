@@ -1,12 +1,11 @@
 """Repeated rows, solved as one row with their summed weight. That is the same problem, smaller."""
 
-import copy
 from typing import NamedTuple
 
 import numpy as np
 
 from cvxclass.core.arrays import Floats, Indices
-from cvxclass.model.svm import SVM, Blocks
+from cvxclass.model.svm import SVM
 
 
 class Merged(NamedTuple):
@@ -60,8 +59,4 @@ def merge_repeats(problem: SVM) -> Merged | None:
     )
     distinct = np.empty(len(keys), np.intp)
     distinct[order] = np.cumsum(first) - 1
-    merged, kept = copy.copy(problem), order[first]
-    vars(merged).pop("box", None)
-    merged.space, merged.y, merged.known = problem.space.take(kept), problem.y[kept], None
-    merged.upper, merged.blocks = np.bincount(distinct, problem.upper), Blocks([0, len(kept)])
-    return Merged(merged, distinct)
+    return Merged(problem.restricted(order[first], np.bincount(distinct, problem.upper)), distinct)

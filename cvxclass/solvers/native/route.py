@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cvxclass.core.arrays import Floats
-from cvxclass.kernels.spaces import FeatureSpace, KernelSpace
+from cvxclass.kernels.spaces import FeatureSpace
 from cvxclass.model.svm import SVM
 from cvxclass.solvers import multipliers
 from cvxclass.solvers.active_set import Block
@@ -139,9 +139,7 @@ def _by_short_run(
 
 def _from_whole_gram(problem: SVM, a: Floats, tol: float, budget: Budget) -> SVMCandidate:
     """SMO on a small problem, then exchanges if it is slow."""
-    n, K, before = len(a), problem.space.gram(), budget.iterations
-    if isinstance(problem.space, KernelSpace):
-        problem.known = slice(None), K
+    n, K, before = len(a), problem.lend(), budget.iterations
     state = (
         a,
         problem.y - K @ a if a.any() else problem.y.copy(),

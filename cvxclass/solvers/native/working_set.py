@@ -7,7 +7,6 @@ import numpy as np
 
 from cvxclass.core import threads
 from cvxclass.core.arrays import Floats, Indices
-from cvxclass.kernels.spaces import KernelSpace
 from cvxclass.kernels.standard import FAR, RBF
 from cvxclass.model.svm import SVM
 from cvxclass.solvers import multipliers
@@ -144,9 +143,7 @@ def polish(
     free = int(np.count_nonzero((a > low) & (a < high)))
     if not 0 < len(rows) <= min(block_rows, 600 + 3 * free):
         return None
-    K = problem.space.block(rows)
-    if isinstance(problem.space, KernelSpace):
-        problem.known = rows, K
+    K = problem.lend(rows)
     exact = problem.y[rows] - K @ a[rows] - problem.space.times(a * ~near, rows)
     tolerance = (target + problem.product_error(a)[rows] / 4) / 2
     block = Block(a[rows], exact, low[rows], high[rows], tolerance)

@@ -51,18 +51,17 @@ class Geometry:
     def __init__(self, data: Data, fit_intercept: bool) -> None:
         self.data, self.fit_intercept, space = data, fit_intercept, data.space
         self.K: Any = None
+        self._problem = SVM(data, 1.0, fit_intercept)
         if isinstance(space, FeatureSpace) and space.Z.shape[1] <= min(
             max(data.n, MAX_MONOMIALS), 1_000
         ):
             self.columns = np.argsort(-space.extent, kind="stable")
             self.Z = np.ascontiguousarray(dense(space.Z)[:, self.columns])
         else:
-            self.K = space.gram()
+            self.K = self._problem.lend()
 
     def problem(self, C: float) -> SVM:
-        problem = SVM(self.data, C, self.fit_intercept)
-        problem.known = None if isinstance(problem.space, FeatureSpace) else (slice(None), self.K)
-        return problem
+        return self._problem.at(C)
 
     def basis(self, candidates: Indices) -> Basis:
         if self.K is None:

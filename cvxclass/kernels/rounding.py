@@ -1,0 +1,83 @@
+"""Products with the data, each with the rounding error to expect in it.
+
+A sum of m terms is given the error ε (2 + √m / 8) Σ |term|. That is an estimate for independent
+roundings, not a worst case.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from cvxclass.core.arrays import EPS, Floats, squared_norms
+from cvxclass.core.blocks import Blocks
+from cvxclass.core.errors import NotCertified
+from cvxclass.kernels.spaces import FeatureSpace, KernelSpace, Space, summation_error
+from cvxclass.kernels.standard import RBF, Polynomial
+
+#: A product this many rounding errors from the plain formula's is a fault, not rounding.
+FAULT = 1e3
+
+
+def centre_error(space: Any) -> Floats | None:
+    """The rounding of each monomial at the centre, which the centred coordinates do not show."""
+    if not isinstance(space, FeatureSpace) or space.lift is None or space.centre is None:
+        return None
+    return EPS * space.lift.degree * np.abs(space.centre)
+
+
+def score_error(space: FeatureSpace, w: Floats) -> Floats:
+    """The error in each entry of Z w."""
+    # A monomial has been rounded once for each of its factors.
+    error = space.value_error(w) * (1 if space.lift is None else 1 + space.lift.degree / 4)
+    return error if (shift := centre_error(space)) is None else error + shift @ np.abs(w)
+
+
+def combination(space: FeatureSpace, c: Floats, negligible: Any = 0.0) -> tuple[Floats, Floats]:
+    """Z′c and its error, for each column of c.
+
+    A cruder bound on the error saves a pass over Z, and is used if it is below ``negligible``.
+    """
+    error = np.outer(space.extent, 2 * summation_error(len(c)) * np.abs(c).sum(axis=0))
+    if (error <= negligible).all():
+        total = space.Z.T @ c
+    else:
+        total, error = np.stack([space.combine(column) for column in c.T], axis=-1)
+    if (shift := centre_error(space)) is not None:
+        error = error + np.outer(shift, np.linalg.norm(c, axis=0))
+    return total, error
+
+
+def product_error(space: Space, c: Floats, blocks: Blocks, diagonal: Floats, growth: Any) -> Floats:
+    """The error in each entry of K c. ``growth`` is that of a row's kernel values, in ε."""
+    # |K(x, z)| is at most the product of the two lengths.
+    length = np.sqrt(diagonal)
+    size = np.abs(c) * length
+    summing = summation_error(blocks.sum(c != 0)) * blocks.sum(size)
+    # The errors of the entries are independent, so they add in squares.
+    entries = EPS * np.sqrt(blocks.sum(size * size))
+    error = length * (blocks.spread(summing) + growth * blocks.spread(entries))
+    if isinstance(space, KernelSpace) and space.entry_error:
+        error += space.entry_error * blocks.spread(blocks.sum(np.abs(c)))
+    return error
+
+
+def spot_check(space: Space, rows: Any, c: Floats, product: Floats, error: Floats) -> None:
+    """Raise unless K c on these rows agrees with the plain formula, where c is largest."""
+    kernel, used = space.kernel, np.flatnonzero(c)
+    if not (len(used) and isinstance(kernel, RBF | Polynomial)):
+        return
+    X, k = space.points.values, int(np.abs(c).argmax())
+    others, own = X[rows[used]], X[np.full(len(used), rows[k])]
+    if type(kernel) is RBF:
+        values = np.exp(-float(kernel.gamma) * squared_norms(others - own))
+    elif type(kernel) is Polynomial:
+        inner = (others * own).sum(axis=1)
+        values = (float(kernel.gamma) * inner + float(kernel.coef0)) ** kernel.degree
+    else:
+        return
+    if abs((plain := values @ c[used]) - product[k]) > FAULT * error[k]:
+        raise NotCertified(
+            f"The fast code for {kernel!r} gives {product[k]:.17g} for a sum over rows, where "
+            f"NumPy gives {plain:.17g}. This is a fault in cvxclass: please report it. Meanwhile, "
+            "pass the Gram matrix with kernel=cc.Precomputed()."
+        )
