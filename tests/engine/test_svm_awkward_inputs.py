@@ -66,12 +66,14 @@ def test_a_solution_keeps_its_parameters_when_its_formulation_is_reused():
     assert solution.kkt(X, Y).ok
 
 
-def test_a_solver_that_works_in_place_neither_changes_the_problem_nor_counts_as_independent():
+def test_a_solver_cannot_change_the_problem_and_a_poor_one_does_not_count_as_independent():
     def halve(problem):
         problem.upper /= 2
         return problem.upper
 
-    solution = cc.WolfeDual().solve(X, Y, solver=halve)
+    with pytest.raises(ValueError, match="read-only"):
+        cc.WolfeDual().solve(X, Y, solver=halve)
+    solution = cc.WolfeDual().solve(X, Y, solver=lambda problem: problem.upper / 2)
     assert solution.objective == pytest.approx(372 / 121, rel=1e-12)
     report = cc.compare(cc.SoftMarginPrimal().solve(X, Y), solution)
     assert (report.ok, report.independent) == (True, False)
