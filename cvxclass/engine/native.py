@@ -38,7 +38,9 @@ CANCELLED = 1e-9
 def refusal(statement: Statement) -> str | None:
     """Why no native solver takes the statement, in words that can follow "because"."""
     found = statement.recognised
-    return found.obstacle if found.form is None else methods.refusal(found.form.composite)
+    if found.form is None or statement.standard is not None:
+        return found.obstacle
+    return methods.refusal(found.form.composite)
 
 
 def answers(statement: Statement, options: Options, budget: Budget) -> Iterator[Answer]:

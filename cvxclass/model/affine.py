@@ -71,11 +71,12 @@ class Affine:
         return len(self.constant)
 
     def __getitem__(self, entries: Any) -> "Affine":
-        parts = {k: (places[entries], by[entries]) for k, (places, by) in self.parts.items()}
-        return Affine(parts, self.constant[entries])
+        at = np.arange(len(self))[entries] if np.asarray(entries).dtype != np.intp else entries
+        parts = {k: (places.take(at, 0), by.take(at, 0)) for k, (places, by) in self.parts.items()}
+        return Affine(parts, self.constant.take(at))
 
     def __mul__(self, factor: Any) -> "Affine":
-        column = factor[:, None] if np.ndim(factor) else factor
+        column = factor[:, None] if isinstance(factor, np.ndarray) else factor
         parts = {k: (places, by * column) for k, (places, by) in self.parts.items()}
         return Affine(parts, self.constant * factor)
 
@@ -165,7 +166,7 @@ class Affine:
         if source not in self.parts:
             return np.zeros(len(self))
         places, by = self.parts[source]
-        return (by * change[places]).sum(axis=1)
+        return _row_sums(by * change.take(places))
 
     def sources(self) -> Iterator[Source]:
         """Every source, those inside products too."""
@@ -178,16 +179,15 @@ class Affine:
         """The value, where ``point[source]`` is that of each source."""
         value = self.constant
         for source, (places, by) in self.parts.items():
-            terms = by * point[source][places]
-            value = value + (terms[:, 0] if terms.shape[1] == 1 else terms.sum(axis=1))
+            value = value + _row_sums(by * point[source].take(places))
         return value
 
     def size_at(self, point: Any) -> Floats:
         """The summed size of each entry's terms, which its rounding error is in proportion to."""
-        sizes = (
-            np.abs(by * point[k][places]).sum(axis=1) for k, (places, by) in self.parts.items()
-        )
-        return sum(sizes, np.abs(self.constant))
+        size = np.abs(self.constant)
+        for source, (places, by) in self.parts.items():
+            size += _row_sums(np.abs(by * point[source].take(places)))
+        return size
 
 
 class Point(dict[Source, Floats]):
@@ -226,9 +226,15 @@ def stacked(pieces: Sequence[Affine]) -> Affine:
 
 def same(first: Any, second: Any) -> bool:
     """Whether two arrays are equal, entry by entry, up to the rounding of a few operations."""
+    if np.all(first == second):
+        return True
     with np.errstate(invalid="ignore"):
         close = np.abs(first - second) <= 1e-14 * np.minimum(np.abs(first), np.abs(second))
     return bool(np.all(close | (first == second)))
+
+
+def _row_sums(terms: Floats) -> Floats:
+    return terms[:, 0] if terms.shape[1] == 1 else terms.sum(axis=1)
 
 
 def _without_zeros(places: Indices, by: Floats) -> Part:

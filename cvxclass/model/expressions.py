@@ -78,7 +78,8 @@ class ExpressionReader:
         """The expression, broadcast to a shape if one is given."""
         value, shape = self.read(expression), expression.shape if shape is None else shape
         if not isinstance(value, Affine):
-            return constant(np.broadcast_to(dense(value), shape))
+            value = dense(value)
+            return constant(value if np.shape(value) == shape else np.full(shape, value, float))
         if shape == expression.shape:
             return value
         return value[np.broadcast_to(_places(expression), shape).ravel()]
@@ -127,7 +128,7 @@ class ExpressionReader:
         if kind in REARRANGING:
             starts = np.cumsum([0] + [part.size for part in e.args])
             places = [_places(part) + start for part, start in zip(e.args, starts, strict=False)]
-            chosen = np.ravel(e.numeric(places)).astype(np.intp)
+            chosen = np.ravel(e.numeric(places)).astype(np.intp, copy=False)
             return stacked([self.affine(part) for part in e.args])[chosen]
         match kind:
             case "AddExpression":

@@ -13,7 +13,8 @@ from cvxclass.kernels.spaces import FeatureSpace
 
 def generic(size: int, start: int = 0) -> Floats:
     """Numbers in [½, 1) with no simple relation among them, and the same on every call."""
-    return 0.5 + np.sqrt(np.arange(start, start + size) + np.pi) * 1e3 % 1 / 2
+    numbers = np.sqrt(np.arange(start + np.pi, start + size + 3)) * 1e3
+    return 0.5 + (numbers - np.floor(numbers)) / 2
 
 
 def stand_in(c: Floats, F: Floats, d: int) -> tuple[Floats, Floats]:

@@ -73,6 +73,8 @@ def _rows(expression: Affine, scores: Scores) -> Indices:
     """The row that each entry reads, or −1."""
     if scores not in expression.parts:
         return np.full(len(expression), -1)
+    if (found := expression.single(scores)) is not None:
+        return found[0]
     places, by = expression.parts[scores]
     rows = np.take_along_axis(places, np.abs(by).argmax(axis=1)[:, None], 1)[:, 0]
     return np.where(np.count_nonzero(by, axis=1) == 1, rows, -1)
@@ -97,7 +99,8 @@ def _intercept(
         if (
             rows is not None
             and data.samples.labelled
-            and np.unique(data.labels[rows[met]]).size == 1
+            and met.any()
+            and not np.ptp(data.labels[rows[met]])
         ):
             doubt = f"{source.name} is added to the score of one class only"
         elif any(ratios):

@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
-from cvxclass.core.arrays import Indices
+from cvxclass.core.arrays import Indices, Matrix
 from cvxclass.core.data import Data
 from cvxclass.model.affine import same
 from cvxclass.model.composite import Composite
@@ -41,7 +42,7 @@ def as_standard(problem: Composite, data: Data) -> Standard | None:
         own = margins.indices
         if np.any(np.diff(margins.indptr) != 1) or not same(margins.data, -data.y[own]):
             return None
-        on_intercept = 0 if term.direct is None else abs(term.direct).sum()
+        on_intercept = 0 if term.direct is None else _size(term.direct)
         if not (same(term.offset, 1.0) and same(on_intercept, len(own) * len(rest))):
             return None
         rows.append(own)
@@ -52,3 +53,7 @@ def as_standard(problem: Composite, data: Data) -> Standard | None:
     if not same(np.concatenate(costs), cost):
         return None
     return Standard(cost / scale, bool(len(rest)), scale, rows)
+
+
+def _size(matrix: Matrix) -> float:
+    return float(np.abs(matrix.data if sp.issparse(matrix) else matrix).sum())
