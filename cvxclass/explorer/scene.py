@@ -16,6 +16,7 @@ from cvxclass.explorer.samples import VIEW, Points
 from cvxclass.formulations.standard import WolfeDual
 from cvxclass.plot import style
 from cvxclass.plot.embedding import DRAWING, figure_address, statement
+from cvxclass.plot.labels import class_keys, label
 
 
 @dataclass(frozen=True)
@@ -83,12 +84,12 @@ def _unsolved(points: Points, words: str, problem: str = "", ringed: Any = None)
     with DRAWING:
         ax = style.private_axes()
         style.frame(ax, VIEW)
-        for k, label in enumerate((-1, 1)):
+        for k, sign in enumerate((-1, 1)):
             look = {"marker": style.marker(k), "color": style.colour(k)}
-            style.scatter(ax, points.X[points.y == label], s=40, **look)
+            style.scatter(ax, points.X[points.y == sign], s=40, **look)
         if ringed is not None:
-            style.scatter(ax, points.X[ringed], s=200, facecolors="none", edgecolors=style.INK)
-        style.label(ax, "No classifier", "x₁", "x₂", style.class_keys([-1, 1], signed=True))
+            style.scatter(ax, points.X[ringed], s=200, facecolors="none", edgecolors=style.ink())
+        label(ax, "No classifier", "x₁", "x₂", class_keys([-1, 1], signed=True))
         return Scene(*_clickable(ax), summary=f"<b>{escape(words)}</b>", problem=problem)
 
 

@@ -2,7 +2,11 @@ from .class_regions import gaussians as gaussians
 from .class_regions import regions as regions
 from .convex_hulls import hulls as hulls
 from .directions import fisher_vs_pca as fisher_vs_pca
+from .dual_slice import dual_objective as dual_objective
+from .feature_maps import lift as lift
+from .feature_maps import whitening as whitening
 from .iterations import convergence as convergence
+from .labellings import shattering as shattering
 from .margins import boundary as boundary
 from .optimality import intercept as intercept
 from .optimality import losses as losses

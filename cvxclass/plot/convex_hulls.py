@@ -10,7 +10,9 @@ from matplotlib.patches import Patch
 from cvxclass.core.arrays import Floats
 from cvxclass.formulations.variants.geometry import NearestPoints
 from cvxclass.plot import style
+from cvxclass.plot.labels import class_keys, label
 from cvxclass.plot.solved import ACROSS_W, Solved
+from cvxclass.plot.words import number
 
 
 def hulls(solution: Any, *, ax: Axes | None = None) -> Axes:
@@ -45,16 +47,20 @@ def hulls(solution: Any, *, ax: Axes | None = None) -> Axes:
         points, titles = points @ np.eye(d, 2), [*solved.feature_titles, ""]
     else:
         points = np.c_[solved.f / (solved.norm or 1), solved.across]
-    keys = style.class_keys(solved.data.classes.tolist(), signed=True)
+    keys = class_keys(solved.data.classes.tolist(), signed=True)
     reduced = bool(caps.min() < 1)
     for k in (0, 1):
         _draw_hull(ax, points[labels == k], caps[labels == k] if reduced else None, k, d == 1)
     keys.append(style.key("convex hull", color=style.GREY, linestyle=":" if reduced else "-"))
     v, u = (weights[labels == k] @ points[labels == k] for k in (0, 1))
-    facts = f"‖u − v‖ = {style.number(distance, 4)}"
+    facts = f"‖u − v‖ = {number(distance, 4)}"
     if reduced:
-        keys.append(Patch(facecolor="#dddddd", edgecolor=style.GREY, label="reduced hull"))
-        facts += f", weights at most {style.number((caps / solved.data.weight).max())}"
+        keys.append(
+            Patch(
+                facecolor=style.tint(style.GREY, 0.27), edgecolor=style.GREY, label="reduced hull"
+            )
+        )
+        facts += f", weights at most {number((caps / solved.data.weight).max())}"
     style.frame(ax, points, true_angles=d == 2)
     if d == 1:
         ax.set_yticks([])
@@ -66,13 +72,15 @@ def hulls(solution: Any, *, ax: Axes | None = None) -> Axes:
         normal = solved.w @ np.eye(d, 2) / solved.norm if d else np.array([1.0, 0.0])
         on_it = points[0] - solved.f[0] / solved.norm * normal
         along = np.array([-normal[1], normal[0]]) * style.extent(ax).max()
-        line = ax.axline(tuple(on_it), tuple(on_it + along), color=style.INK, linewidth=1)
+        line = ax.axline(
+            tuple(on_it), tuple(on_it + along), color=style.ink(), linewidth=style.scale()
+        )
         line.set_label("boundary, f = 0")
         keys.append(line)
     if titles is None:
         facts += f"\n{solved.projected}"
         titles = ["signed distance from the boundary", ACROSS_W]
-    return style.label(ax, f"{title}\n{facts}", titles[0], titles[1], keys)
+    return label(ax, f"{title}\n{facts}", titles[0], titles[1], keys[:2], keys[2:-2], keys[-2:])
 
 
 def _weights(solved: Solved) -> tuple[Floats, Floats, float]:
@@ -119,27 +127,31 @@ def _draw_hull(ax: Axes, points: Floats, caps: Floats | None, k: int, on_a_line:
         )
         points = points + np.array([0, height / 2])
     if caps is not None:
-        ax.fill(*whole.T, facecolor="none", edgecolor=shade, linestyle=":", linewidth=1.3)
-    ax.fill(*inner.T, facecolor=(shade, 0.25), edgecolor=shade, linewidth=1.6, zorder=3.5)
+        ax.fill(
+            *whole.T, facecolor="none", edgecolor=shade, linestyle=":", **style.sized(linewidth=1.3)
+        )
+    ax.fill(
+        *inner.T, facecolor=(shade, 0.25), edgecolor=shade, **style.sized(linewidth=1.6, zorder=3.5)
+    )
     area = 0.6 * style.mark_area(2 * len(points))
     style.scatter(ax, points, s=area, marker=style.marker(k), color=shade, linewidths=0)
 
 
 def _draw_nearest(ax: Axes, u: Floats, v: Floats) -> list[Artist]:
-    look: dict[str, Any] = {"marker": "o", "markerfacecolor": "white", "markersize": 6}
-    lines = ax.plot(*np.c_[u, v], color=style.INK, linewidth=2, zorder=6, **look)
+    look: dict[str, Any] = {"marker": "o", "markerfacecolor": style.paper(), "markersize": 6}
+    lines = style.plot(ax, *np.c_[u, v], color=style.ink(), linewidth=2, zorder=6, **look)
     lines[0].set_label("nearest points")
     away = (u - v) / length if (length := np.linalg.norm(u - v)) else np.array([1.0, 0.0])
     for name, point, side in (("u", u, away), ("v", v, -away)):
         ax.annotate(
             name,
             tuple(point),
-            xytext=tuple(12 * side),
+            xytext=tuple(1.2 * style.points("font.size") * side),
             textcoords="offset points",
             ha="center",
             va="center",
             fontweight="bold",
-            bbox={"boxstyle": "circle,pad=0.1", "fc": "white", "ec": "none", "alpha": 0.8},
+            bbox=style.backing("circle"),
             zorder=7,
         )
     return list(lines)

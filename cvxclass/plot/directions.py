@@ -9,7 +9,9 @@ from cvxclass.core.arrays import Floats, Indices, dense
 from cvxclass.gaussian.fisher import Fisher
 from cvxclass.gaussian.pca import PCA
 from cvxclass.plot import style
+from cvxclass.plot.labels import feature_titles, label
 from cvxclass.plot.plane import Labelled
+from cvxclass.plot.words import number
 
 #: Rows that spread this many times more along one axis than the other are drawn at unequal scales.
 MAX_FLATNESS = 8
@@ -47,7 +49,7 @@ def fisher_vs_pca(X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
     if not fisher.any():
         raise ValueError("All rows are the same, so there is no direction. Pass rows that differ.")
     fisher = fisher / np.linalg.norm(fisher)
-    title, titles = "Fisher's direction against PCA", style.feature_titles(rows.names, 2)
+    title, titles = "Fisher's direction against PCA", feature_titles(rows.names, 2)
     if d == 2:
         basis, points = np.eye(2), dense(rows.X)
     else:
@@ -73,11 +75,11 @@ def fisher_vs_pca(X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
         along = (points - centre) @ line
         base = centre + outward * (((points - centre) @ outward).max() + 0.08 * radius)
         ends = np.outer(style.limits(along, 0.05), line)
-        look: dict[str, Any] = {"color": style.INK, "linestyle": dashes, "zorder": 5}
-        ratio = style.number(_ratio(along, rows.labels))
-        words = f"{name}: ratio {ratio}"
-        keys += ax.plot(*((base + ends) * unit).T, linewidth=1.6, label=words, **look)
-        ax.plot(*((centre + ends) * unit).T, linewidth=0.8, **look)
+        look: dict[str, Any] = {"color": style.ink(), "linestyle": dashes, "zorder": 5}
+        ratio = number(_ratio(along, rows.labels))
+        text = f"{name}: ratio {ratio}"
+        keys += style.plot(ax, *((base + ends) * unit).T, linewidth=1.6, label=text, **look)
+        style.plot(ax, *((centre + ends) * unit).T, linewidth=0.8, **look)
         for k, outline in enumerate(_histograms(along, rows.labels)):
             corners = base + outline @ np.array([line, 0.4 * radius * outward])
             shade = style.colour(k)
@@ -93,9 +95,7 @@ def fisher_vs_pca(X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
         left_right, low_high = np.array([ax.get_xlim(), ax.get_ylim()]) * unit[:, None]
         ax.set(xlim=left_right, ylim=low_high, aspect=unit[0] / unit[1])
         title += f"\n{style.STRETCHED}"
-    groups = [keys[k : min(k + 3, len(keys) - 2)] for k in range(0, len(keys) - 2, 3)]
-    keys = style.in_columns(*groups, keys[-2:])
-    return style.label(ax, title, titles[0], titles[1], keys, len(groups) + 1)
+    return label(ax, title, titles[0], titles[1], keys[:-2], keys[-2:])
 
 
 def _units(points: Floats) -> Floats:

@@ -13,6 +13,8 @@ from cvxclass.core.errors import NotCertified
 from cvxclass.core.parameters import require_count
 from cvxclass.formulations.base import Formulation
 from cvxclass.plot import style
+from cvxclass.plot.labels import label
+from cvxclass.plot.words import name_of, number
 from cvxclass.verify.report import KKTReport
 from cvxclass.verify.svm_report import BoundedReport
 
@@ -73,15 +75,17 @@ def convergence(
     last = reports[steps[-1]]
     if bounds := isinstance(last, BoundedReport):
         ax.fill_between(steps, dual, primal, color=style.tint(style.GREY, 0.15), linewidth=0)
-    keys = ax.plot(steps, primal, "v-", color=style.RED, markersize=5, label="primal value P")
-    keys += ax.plot(steps, dual, "^--", color=style.BLUE, markersize=5, label="dual value D")
+    keys = style.plot(
+        ax, steps, primal, "v-", color=style.RED, markersize=5, label="primal value P"
+    )
+    keys += style.plot(ax, steps, dual, "^--", color=style.BLUE, markersize=5, label="dual value D")
     _scale(ax, steps, primal, dual)
     _draw_gap(ax, steps, gap)
-    ending = f"ends at P = {style.number(last.primal, 7)}, with a gap of {abs(last.gap):.0e}"
-    title = f"{style.name_of(formulation)}\n{ending}{', certified' * last.ok}"
+    ending = f"ends at P = {number(last.primal, 7)}, with a gap of {abs(last.gap):.0e}"
+    title = f"{name_of(formulation)}\n{ending}{', certified' * last.ok}"
     title += "\nthe iterates need not be feasible, so P and D are no bounds" * (not bounds)
     name = "the native solver" if solver.lower() == "native" else solver
-    return style.label(ax, title, f"iteration of {name}", "objective", keys)
+    return label(ax, title, f"iteration of {name}", "objective", keys)
 
 
 def _iterates(
@@ -125,9 +129,11 @@ def _scale(ax: Axes, steps: Any, primal: Floats, dual: Floats) -> None:
 def _draw_gap(ax: Axes, steps: Any, gap: Floats) -> None:
     if not np.isfinite(gap).any():
         return
-    inset = ax.inset_axes((0.62, 0.62, 0.35, 0.3), xscale=ax.get_xscale(), yscale="log")
-    inset.plot(steps, np.maximum(gap, EPS), ".-", color=style.INK, linewidth=1, markersize=4)
-    inset.set_title("relative gap |P − D|/P", fontsize="small", pad=3, **style.AS_TEXT)
+    inset = ax.inset_axes((0.62, 0.58, 0.35, 0.28), xscale=ax.get_xscale(), yscale="log")
+    style.plot(
+        inset, steps, np.maximum(gap, EPS), ".-", color=style.ink(), linewidth=1, markersize=4
+    )
+    inset.set_title("gap |P − D|/P", fontsize="small", pad=3, **style.AS_TEXT)
     inset.tick_params(labelsize="x-small", which="both")
     if ax.get_xscale() == "linear":
         inset.xaxis.set_major_locator(MaxNLocator(4, integer=True))

@@ -9,21 +9,16 @@ from matplotlib.collections import LineCollection
 
 from cvxclass.core.arrays import Floats
 from cvxclass.plot import style
+from cvxclass.plot.labels import label
+from cvxclass.plot.overlays import Checked, draw_normal
 from cvxclass.plot.solved import ACROSS_W, Solved
+from cvxclass.plot.words import number
 
 #: By default, multipliers and slacks are written out for up to this many support vectors.
 MAX_ANNOTATED = 8
 #: They also need this share of the view's height between each other, or twice that of its width.
 MIN_ROOM = 0.05
-_LINES: dict[int, dict[str, Any]] = {
-    level: {"color": style.INK, "linestyle": "--", "linewidth": 0.9} for level in (-1, 1)
-} | {0: {"color": style.INK, "linestyle": "-", "linewidth": 1.8}}
-_SHADES = [
-    style.tint(shade, strength)
-    for shade, strength in [
-        (style.BLUE, 0.15), (style.BLUE, 0.05), (style.ORANGE, 0.06), (style.ORANGE, 0.2),
-    ]
-]  # fmt: skip
+_SHADES = [(style.BLUE, 0.15), (style.BLUE, 0.05), (style.ORANGE, 0.06), (style.ORANGE, 0.2)]
 
 
 def boundary(
@@ -31,6 +26,8 @@ def boundary(
     *,
     project: bool = False,
     annotate: bool | None = None,
+    normal: bool = False,
+    point: Any = None,
     view: Any = None,
     ax: Axes | None = None,
 ) -> Axes:
@@ -49,6 +46,12 @@ def boundary(
         Project even one or two features. With a kernel, this shows its feature space.
     annotate
         Write α and ξ beside each support vector. By default, for up to eight that have room.
+    normal
+        Draw w as an arrow, and the margin's width. The boundary must be straight as drawn, so a
+        kernel or a single feature needs ``project=True``.
+    point
+        Another answer to draw beside this one: the report from ``check``, or what it was given,
+        as in ``{"w": [1, 0], "b": 0}`` or ``{"alpha": ...}``.
     view
         Points, such as two corners, to fit the view to in place of the rows.
     ax
@@ -59,30 +62,39 @@ def boundary(
     >>> import cvxclass as cc
     >>> solution = cc.HardMarginPrimal().solve([[0, 0], [1, 2], [3, 1]], ["no", "no", "yes"])
     >>> cc.plot.boundary(solution).get_title()
-    'HardMarginPrimal()'
+    'Hard margin primal'
     """
     solved = Solved.of(solution, "boundary")
     if view is not None and np.shape(view)[1:] != (2,):
         raise ValueError("view must hold points of two coordinates, as in [[-1, -1], [1, 1]].")
-    ax, rows, title = style.axes(ax), solved.features, solved.title
+    rows, title, extras = solved.features, solved.title, []
+    projected = rows is None or project
+    if normal and not (projected or (solved.data.linear and np.shape(rows)[1] == 2)):
+        raise ValueError("Here w is no direction in the picture. Add project=True to see it.")
+    if normal and not (solved.norm and solved.level > 0):
+        raise ValueError("This solution has no margin of finite width to draw. Leave out normal=.")
+    checked = None if point is None else Checked.of(point, solved, plane=not projected)
+    ax = style.axes(ax)
     # A margin of no width leaves nothing to scale by.
     level = solved.level if solved.level > 1e-9 * np.abs(solved.f).max() else 1.0
     y, f = solved.data.y, solved.f / level
-    name = "f(x)" if level == 1 else f"f(x) / {style.number(level)}"
-    if rows is None or project:
+    name = "f(x)" if level == 1 else f"f(x) / {number(level)}"
+    if rows is None or projected:
         points, feet = np.c_[f, solved.across], np.c_[y, solved.across]
         style.frame(ax, np.r_[points, feet] if view is None else view, true_angles=False)
         scale = style.squeeze_far_values(ax, np.r_[f, y]) if view is None else ""
         _draw_levels(ax, mesh := style.grid(ax, 2), mesh[..., 0])
         title += f"\n{solved.projected}"
         titles = [f"{name}, the position along w{scale}", ACROSS_W]
+        extras += checked.draw_shifts(ax, points, level) if checked else []
     elif rows.shape[1] == 1:
         points, feet = np.c_[rows, f], np.c_[rows, y]
         style.frame(ax, np.r_[points, feet] if view is None else view, true_angles=False)
         _draw_levels(ax, mesh := style.grid(ax, 2), mesh[..., 1])
         x = np.linspace(*ax.get_xlim(), 400)
-        ax.plot(x, solved.function(x[:, None]) / level, color=style.GREY, linewidth=1)
+        style.plot(ax, x, solved.function(x[:, None]) / level, color=style.GREY, linewidth=1)
         titles = [*solved.feature_titles, name]
+        extras += checked.draw_curve(ax, x, level) if checked else []
     else:
         style.frame(ax, rows if view is None else view)
         points, feet = rows, _feet(ax, solved, rows)
@@ -90,10 +102,13 @@ def boundary(
         values = solved.function(mesh.reshape(-1, 2)) / level
         _draw_levels(ax, mesh, values.reshape(mesh.shape[:2]))
         titles = solved.feature_titles
+        extras += checked.draw_lines(ax, level) if checked else []
+    if normal:
+        extras += draw_normal(ax, solved, points, projected)
     keys = solved.draw_rows(ax, points)
     lines = [
-        style.key("boundary, f = 0", **_LINES[0]),
-        style.key(f"margins, f = ±{style.number(level)}", **_LINES[1]),
+        style.key("boundary, f = 0", **_line(0)),
+        style.key(f"margins, f = ±{number(level)}", **_line(1)),
     ]
     slacks = []
     if solved.table is not None:
@@ -101,10 +116,14 @@ def boundary(
         support = solved.column("status") != "zero"
         if annotate or (annotate is None and support.sum() <= MAX_ANNOTATED):
             sides, room = _places(ax, points[support])
-            if annotate or room >= MIN_ROOM:
+            if annotate or room >= MIN_ROOM * style.scale():
                 _write_values(ax, points[support], sides, solved.table[support])
-    keys = style.in_columns(keys[:2], keys[2:], lines + slacks) if keys[2:] else keys + lines
-    return style.label(ax, title, titles[0], titles[1], keys, 3 if len(keys) > 4 else 2)
+    return label(ax, title, titles[0], titles[1], keys[:2] + extras, keys[2:], lines + slacks)
+
+
+def _line(level: int) -> dict[str, Any]:
+    dashes, width = ("--", 0.9) if level else ("-", 1.8)
+    return {"color": style.ink(), "linestyle": dashes, "linewidth": width}
 
 
 def _feet(ax: Axes, solved: Solved, rows: Floats) -> Any:
@@ -117,22 +136,24 @@ def _feet(ax: Axes, solved: Solved, rows: Floats) -> Any:
 
 
 def _draw_levels(ax: Axes, mesh: Floats, f: Floats) -> None:
-    x, y, reach = mesh[..., 0], mesh[..., 1], np.abs(f).max() + 2
-    ax.contourf(x, y, f, [-reach, -1, 0, 1, reach], colors=_SHADES, zorder=0)
+    x, y, bound = mesh[..., 0], mesh[..., 1], np.abs(f).max() + 2
+    ax.contourf(
+        x, y, f, [-bound, -1, 0, 1, bound], colors=[style.tint(*s) for s in _SHADES], zorder=0
+    )
     # A function that is constant up to rounding has no lines to draw.
-    for level in (level for level in _LINES if f.min() + 1e-9 < level < f.max() - 1e-9):
-        look = {f"{name}s": value for name, value in _LINES[level].items()}
+    for level in (level for level in (-1, 1, 0) if f.min() + 1e-9 < level < f.max() - 1e-9):
+        look = {f"{name}s": [value] for name, value in style.sized(**_line(level)).items()}
         ax.contour(x, y, f, [level], zorder=2, **look)
 
 
-def _draw_slacks(ax: Axes, points: Floats, feet: Any, short: Any) -> list[Artist]:
-    if feet is None or not short.any():
+def _draw_slacks(ax: Axes, points: Floats, feet: Any, slack: Any) -> list[Artist]:
+    if feet is None or not slack.any():
         return []
-    count = int(short.sum())
+    count = int(slack.sum())
     strokes = LineCollection(
-        list(np.stack([points[short], feet[short]], axis=1)),
+        list(np.stack([points[slack], feet[slack]], axis=1)),
         colors=style.GREY,
-        linewidths=float(np.clip(6 / np.sqrt(count), 0.15, 1)),
+        linewidths=style.scale() * float(np.clip(6 / np.sqrt(count), 0.15, 1)),
         zorder=1,
         rasterized=count > style.MAX_VECTOR_MARKS,
     )
@@ -146,9 +167,14 @@ def _places(ax: Axes, points: Floats) -> tuple[list[Any], float]:
     sides = np.array([(1, 1), (-1, 1), (1, -1), (-1, -1)])
     taken, chosen, least = spots.copy(), [], np.inf
     for spot in spots:
-        centres = spot + sides * (0.08, 0.055)
+        centres = spot + sides * (0.08, 0.055) * style.scale()
         room = np.abs((centres[:, None] - taken) / (2, 1)).max(axis=2).min(axis=1)
-        best = int(np.argmax(room - (np.abs(centres - 0.5) > (0.44, 0.47)).any(axis=1)))
+        best = int(
+            np.argmax(
+                room
+                - (np.abs(centres - 0.5) > 0.5 - np.array([0.06, 0.03]) * style.scale()).any(axis=1)
+            )
+        )
         taken, least = np.r_[taken, centres[[best]]], min(least, room[best])
         chosen.append(sides[best])
     return chosen, least
@@ -157,14 +183,14 @@ def _places(ax: Axes, points: Floats) -> tuple[list[Any], float]:
 def _write_values(ax: Axes, points: Floats, sides: list[Any], table: Any) -> None:
     for point, side, alpha, xi in zip(points, sides, table["alpha"], table["xi"], strict=True):
         ax.annotate(
-            f"α = {style.number(alpha)}" + f"\nξ = {style.number(xi)}" * bool(xi > 0),
+            f"α = {number(alpha)}" + f"\nξ = {number(xi)}" * bool(xi > 0),
             point,
-            xytext=7 * side,
+            xytext=7 * style.scale() * side,
             textcoords="offset points",
             ha="left" if side[0] > 0 else "right",
             va="bottom" if side[1] > 0 else "top",
             fontsize="small",
-            bbox={"boxstyle": "round,pad=0.15", "fc": "white", "ec": "none", "alpha": 0.8},
+            bbox=style.backing(),
             zorder=6,
             in_layout=False,
             **style.AS_TEXT,

@@ -7,7 +7,9 @@ from matplotlib.axes import Axes
 
 from cvxclass.core.arrays import Floats
 from cvxclass.plot import style
+from cvxclass.plot.labels import label
 from cvxclass.plot.solved import Solved
+from cvxclass.plot.words import number
 from cvxclass.verify.render import in_margins
 
 
@@ -41,19 +43,18 @@ def multipliers(solution: Any, *, ax: Axes | None = None) -> Axes:
     left, right = style.limits(np.r_[margin, -0.3, 2])
     low, high = style.limits(np.r_[alpha, 0, top])
     step = ([2 * left, 1, 1, 2 * right], np.minimum([C, C, 0, 0], 2 * high))
-    look: dict[str, Any] = {"color": "#cccccc", "linewidth": 5}
-    ax.plot(*step, zorder=1, **look)
-    ax.axvline(0, color=style.GREY, linewidth=0.8, linestyle=":", zorder=0)
+    look: dict[str, Any] = {"color": style.tint(style.GREY, 0.55), "linewidth": 5}
+    style.plot(ax, *step, zorder=1, **look)
+    ax.axvline(0, color=style.GREY, linewidth=0.8 * style.scale(), linestyle=":", zorder=0)
     keys = solved.draw_rows(ax, np.c_[margin, alpha], sized=False)
     lines = [
         style.key("KKT conditions hold", **look),
         style.key("boundary, f = 0", color=style.GREY, linewidth=0.8, linestyle=":"),
     ]
-    keys = style.in_columns(keys[:2], keys[2:], lines)
     ax.set(xlim=(left, right), ylim=(low, high))
     scale = style.squeeze_far_values(ax, margin)
     name = "multiplier α" if (weight == 1).all() else "multiplier α per unit of weight"
-    return style.label(ax, solved.title, f"y f(x){scale}", name, keys)
+    return label(ax, solved.title, f"y f(x){scale}", name, keys[:2], keys[2:], lines)
 
 
 def intercept(solution: Any, *, ax: Axes | None = None) -> Axes:
@@ -95,17 +96,25 @@ def intercept(solution: Any, *, ax: Axes | None = None) -> Axes:
         return form.objective_scale() * (solved.norm**2 / 2 + loss)
 
     corners = np.r_[left, shown, right]
-    keys = ax.plot(corners, objective(corners), color=style.BLUE, label="objective at this w")
+    keys = style.plot(
+        ax, corners, objective(corners), color=style.BLUE, label="objective at this w"
+    )
     if len(shown) <= 60:
-        look: dict[str, Any] = {"color": style.BLUE, "markerfacecolor": "white", "markersize": 4}
-        keys += ax.plot(shown, objective(shown), "o", label="a row meets its margin", **look)
-    keys += ax.plot(b, objective([b]), "D", color=style.INK, zorder=4, label="the solution's b")
-    least, most = (style.number(in_margins(end), 4) for end in (low, high))
-    words = f"best b: anywhere in [{least}, {most}]" if low < high else f"best b: {least} only"
+        look: dict[str, Any] = {
+            "color": style.BLUE,
+            "markerfacecolor": style.paper(),
+            "markersize": 4,
+        }
+        keys += style.plot(ax, shown, objective(shown), "o", label="a row meets its margin", **look)
+    keys += style.plot(
+        ax, b, objective([b]), "D", color=style.ink(), zorder=4, label="the solution's b"
+    )
+    least, most = (number(in_margins(end), 4) for end in (low, high))
+    text = f"best b: anywhere in [{least}, {most}]" if low < high else f"best b: {least} only"
     look = {"color": style.ORANGE, "linewidth": 7, "solid_capstyle": "butt", "zorder": 1}
     look |= {} if low < high else {"marker": "o", "markersize": 13, "linestyle": "none"}
-    keys += ax.plot([low, high], objective([low, high]), label=words, **look)
-    return style.label(ax, solved.title, "intercept b", "primal objective", keys, columns=2)
+    keys += style.plot(ax, [low, high], objective([low, high]), label=text, **look)
+    return label(ax, solved.title, "intercept b", "primal objective", keys[:2], keys[2:])
 
 
 def _ramps(starts: Floats, slopes: Floats, at: Floats) -> Floats:
@@ -128,18 +137,23 @@ def losses(*, ax: Axes | None = None) -> Axes:
     """
     ax, margin = style.axes(ax), np.linspace(-0.75, 2.75, 141)
     curves: list[tuple[Any, ...]] = [
-        ("0/1: [y f ≤ 0]", [-1.5, 0, 0, 3], [1, 1, 0, 0], style.INK, ":"),
+        ("0/1: [y f ≤ 0]", [-1.5, 0, 0, 3], [1, 1, 0, 0], style.ink(), ":"),
         ("hinge: max(0, 1 − y f)", [-1.5, 1, 3], [2.5, 0, 0], style.BLUE, "-"),
         ("squared: (1 − y f)²", margin, (1 - margin) ** 2, style.RED, "--"),
     ]
     keys = [
-        ax.plot(x, loss, color=shade, linestyle=line, linewidth=2.2, label=name, zorder=4 - k)[0]
+        style.plot(
+            ax, x, loss, color=shade, linestyle=line, linewidth=2.2, label=name, zorder=4 - k
+        )[0]
         for k, (name, x, loss, shade, line) in enumerate(curves)
     ]
-    for left, right, strength, words in [
-        (-1.5, 0, 0.2, "wrong side"), (0, 1, 0.08, "in the margin"), (1, 3, 0, "beyond the margin"),
+    for left, right, strength, text in [
+        (-1.5, 0, 0.2, "wrong\nside"), (0, 1, 0.08, "in the\nmargin"),
+        (1, 3, 0, "beyond\nthe margin"),
     ]:  # fmt: skip
         ax.axvspan(left, right, color=style.tint(style.GREY, strength), linewidth=0, zorder=0)
-        ax.text((left + right) / 2, 3.3, words, ha="center", fontsize="small", **style.AS_TEXT)
+        ax.text(
+            (left + right) / 2, 3.5, text, ha="center", va="top", fontsize="small", **style.AS_TEXT
+        )
     ax.set(xlim=(-1.5, 3), ylim=(-0.1, 3.6))
-    return style.label(ax, "Three losses", "y f(x)", "loss", keys)
+    return label(ax, "Three losses", "y f(x)", "loss", keys)

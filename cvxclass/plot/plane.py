@@ -14,6 +14,8 @@ from cvxclass.core.arrays import Floats, Indices, Matrix
 from cvxclass.core.errors import TooLarge
 from cvxclass.gaussian.fisher import Fisher
 from cvxclass.plot import style
+from cvxclass.plot.labels import class_keys, feature_titles
+from cvxclass.plot.words import distinct
 
 #: Past this many features, the plane is that of the principal components, not Fisher's.
 MAX_FISHER_FEATURES = 1_000
@@ -47,6 +49,7 @@ class Labelled:
     def draw(self, ax: Axes, points: Floats, order: Any = None) -> list[Artist]:
         """Mark each row by its class. ``order`` lists the classes, if there are more of them."""
         order = self.classes.tolist() if order is None else order
+        names = distinct(order, 12)
         area = 0.75 * style.mark_area(len(points))
         for position, name in enumerate(self.classes.tolist()):
             k, mine = order.index(name), points[self.labels == position]
@@ -60,22 +63,23 @@ class Labelled:
             if len(order) > MAX_LISTED_CLASSES:
                 box = {
                     "boxstyle": "round,pad=0.15",
-                    "fc": "white",
+                    "fc": style.paper(),
                     "ec": style.colour(k),
                     "lw": 1.5,
                 }
-                x, y = np.median(mine, axis=0)
+                x, y = np.median(mine, axis=0)[:2]
                 ax.text(
                     x,
                     y,
-                    style.short(name, 12),
+                    names[k],
                     ha="center",
+                    fontsize="small",
                     va="center",
                     bbox=box,
                     zorder=7,
                     **style.AS_TEXT,
                 )
-        return style.class_keys(order) if len(order) <= MAX_LISTED_CLASSES else []
+        return class_keys(order) if len(order) <= MAX_LISTED_CLASSES else []
 
 
 @dataclass(frozen=True)
@@ -96,7 +100,7 @@ class Plane:
         """The features themselves, or else the two directions that best separate the classes."""
         X, d = rows.X, rows.X.shape[1]
         if d <= 2:
-            titles = [*style.feature_titles(rows.names, d), ""][:2]
+            titles = [*feature_titles(rows.names, d), ""][:2]
             return cls(np.zeros(d), np.eye(d, 2), np.eye(2, d), titles)
         used = np.unique(X.indices) if sp.issparse(X) else None
         if (width := d if used is None else len(used)) > MAX_FEATURES:

@@ -22,6 +22,8 @@ from cvxclass.formulations.variants.nu import NuSVM
 from cvxclass.kernels.functions import Expansion
 from cvxclass.kernels.supplied import Precomputed
 from cvxclass.plot import style
+from cvxclass.plot.labels import class_keys, feature_titles
+from cvxclass.plot.words import name_of
 from cvxclass.verify.svm_report import SVMReport
 
 #: The second axis of a projection is estimated from at most this many rows.
@@ -97,7 +99,7 @@ class Solved:
     @property
     def feature_titles(self) -> list[str]:
         samples = self.data.samples
-        return style.feature_titles(samples.format.names, samples.inputs.shape[1])
+        return feature_titles(samples.format.names, samples.inputs.shape[1])
 
     @property
     def w(self) -> Any:
@@ -150,7 +152,7 @@ class Solved:
 
     @property
     def title(self) -> str:
-        name = style.name_of(self.solution.formulation)
+        name = name_of(self.solution.formulation)
         return name if self.solution.report.ok else f"{name}: not certified"
 
     @property
@@ -164,7 +166,7 @@ class Solved:
     def draw_rows(self, ax: Axes, points: Floats, sized: bool = True) -> list[Artist]:
         """Mark each row by its class and its multiplier, and return the legend's entries."""
         area, labels = style.mark_area(self.data.n), self.data.labels
-        keys = style.class_keys(self.data.classes.tolist(), signed=True)
+        keys = class_keys(self.data.classes.tolist(), signed=True)
         if self.table is None:
             for k in (0, 1):
                 look = {"marker": style.marker(k), "color": style.colour(k)}
@@ -176,11 +178,15 @@ class Solved:
         for k in (0, 1):
             shape, shade = style.marker(k), style.colour(k)
             zero, used = (labels == k) & (status == "zero"), (labels == k) & (status != "zero")
-            hollow = {"facecolors": "white", "edgecolors": style.outline(shade), "linewidths": 0.8}
+            hollow = {
+                "facecolors": style.paper(),
+                "edgecolors": style.outline(shade),
+                "linewidths": 0.8,
+            }
             style.scatter(ax, points[zero], s=0.55 * area, marker=shape, **hollow)
-            solid = {"facecolors": shade, "edgecolors": style.INK, "linewidths": 0.4}
+            solid = {"facecolors": shade, "edgecolors": style.ink(), "linewidths": 0.4}
             style.scatter(ax, points[used], s=size[used], marker=shape, zorder=4, **solid)
-        ring = {"facecolors": "none", "edgecolors": style.INK, "linewidths": min(1.1, area / 25)}
+        ring = {"facecolors": "none", "edgecolors": style.ink(), "linewidths": min(1.1, area / 25)}
         style.scatter(ax, points[status == "free"], s=4.2 * area, zorder=5, **ring)
         return keys + _status_keys(status, hard=bool(np.isinf(self.column("C")).all()))
 
@@ -190,6 +196,6 @@ def _status_keys(status: Any, hard: bool) -> list[Artist]:
         count = np.count_nonzero(status == name)
         return style.key(f"{rule} ({count:,} {name})", marker="o", **look)
 
-    zero = entry("zero", "α = 0", color=style.GREY, markerfacecolor="white", markersize=4.5)
+    zero = entry("zero", "α = 0", color=style.GREY, markerfacecolor=style.paper(), markersize=4.5)
     free = entry("free", "α > 0" if hard else "0 < α < C", markerfacecolor="none", markersize=11)
     return [zero, free] + [entry("bounded", "α = C", markerfacecolor=style.GREY)] * (not hard)

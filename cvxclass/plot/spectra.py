@@ -14,7 +14,9 @@ from cvxclass.gaussian.pca import PCA
 from cvxclass.kernels.base import Kernel
 from cvxclass.kernels.supplied import as_kernel
 from cvxclass.plot import style
+from cvxclass.plot.labels import label
 from cvxclass.plot.solved import is_tabled
+from cvxclass.plot.words import name_of
 
 
 def spectrum(X: Any, kernel: Any = None, *, max_rows: int = 1000, ax: Axes | None = None) -> Axes:
@@ -50,14 +52,14 @@ def spectrum(X: Any, kernel: Any = None, *, max_rows: int = 1000, ax: Axes | Non
     spectra = [_eigenvalues(each, X, max_rows) for each in kernels]
     ax, keys, crosses = style.axes(ax), [], []
     for k, (each, (values, _)) in enumerate(zip(kernels, spectra, strict=True)):
-        rank, name = np.arange(1, len(values) + 1), style.name_of(each, 42)
+        rank, name = np.arange(1, len(values) + 1), name_of(each)
         look: dict[str, Any] = {"color": style.colour(k), "linestyle": style.dashes(k)}
         look |= {"marker": style.marker(k), "markersize": 4, "linewidth": 1.2}
         marked = list(np.flatnonzero((values > 0) & (rank <= 100)))
-        keys += ax.plot(rank, np.abs(values), label=f" {name}", markevery=marked, **look)
+        keys += style.plot(ax, rank, np.abs(values), label=f" {name}", markevery=marked, **look)
         if (negative := values < 0).any():
-            look = {"color": style.INK, "markersize": 5, "label": "negative eigenvalue"}
-            crosses = ax.plot(rank[negative], -values[negative], "x", **look)
+            look = {"color": style.ink(), "markersize": 5, "label": "negative eigenvalue"}
+            crosses = style.plot(ax, rank[negative], -values[negative], "x", **look)
     ax.set_yscale("log")
     if max(len(values) for values, _ in spectra) > 60:
         ax.set_xscale("log")
@@ -66,7 +68,7 @@ def spectrum(X: Any, kernel: Any = None, *, max_rows: int = 1000, ax: Axes | Non
     n = spectra[0][1]
     rows = f"{n:,} rows" if n <= max_rows else f"a sample of {max_rows:,} of {n:,} rows"
     title = f"Spectrum of the Gram matrix on {rows}"
-    return style.label(ax, title, "rank", "size of the eigenvalue of K/N", keys + crosses, 2)
+    return label(ax, title, "rank", "size of the eigenvalue of K/N", keys + crosses)
 
 
 def _listed(given: Any) -> list[Any]:
@@ -116,7 +118,7 @@ def scree(pca: Any, *, ax: Axes | None = None) -> Axes:
     keys: list[Any] = []
     for part, shade, name in [
         (slice(0, kept), style.BLUE, "share of a kept component"),
-        (slice(kept, count), "#bbbbbb", "of a discarded one"),
+        (slice(kept, count), style.tint(style.GREY, 0.53), "of a discarded one"),
     ][: 1 + (kept < count)]:
         if count <= 80:
             keys.append(ax.bar(edges[part] + 0.5, shares[part], color=shade, label=name))
@@ -124,13 +126,13 @@ def scree(pca: Any, *, ax: Axes | None = None) -> Axes:
             sides = edges[part.start : part.stop + 1]
             keys.append(ax.stairs(shares[part], sides, fill=True, color=shade, label=name))
     look: dict[str, Any] = {"marker": "o" if count <= 80 else "", "markersize": 3.5}
-    keys += ax.plot(edges[1:] - 0.5, total, color=style.RED, label="running total", **look)
+    keys += style.plot(ax, edges[1:] - 0.5, total, color=style.RED, label="running total", **look)
     title = f"The variance of {count:,} principal components"
     if kept < count:
         corner = [0.5, kept, kept], [total[kept - 1], total[kept - 1], 0]
-        ax.plot(*corner, color=style.GREY, linestyle=":", linewidth=1, zorder=0)
+        style.plot(ax, *corner, color=style.GREY, linestyle=":", linewidth=1, zorder=0)
         title = f"{kept:,} of {count:,} components keep {total[kept - 1]:.1%} of the variance"
     ax.set(xlim=(0.5 - count / 100, count + 0.5), ylim=(0, 1.03))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
-    return style.label(ax, title, "principal component", "share of the variance", keys)
+    return label(ax, title, "principal component", "share of the variance", keys)

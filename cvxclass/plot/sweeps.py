@@ -10,6 +10,8 @@ from cvxclass.analysis.path import Path
 from cvxclass.core.arrays import Floats
 from cvxclass.core.parameters import is_number, require_choice
 from cvxclass.plot import style
+from cvxclass.plot.labels import class_keys, label
+from cvxclass.plot.words import distinct, name_of, number, short
 
 #: By default a path of up to this many rows shows their multipliers, and a longer one counts.
 FEW_ROWS = 20
@@ -35,7 +37,7 @@ def path(solutions: Path, *, show: str | None = None, ax: Axes | None = None) ->
     --------
     >>> import cvxclass as cc
     >>> cc.plot.path(cc.path([[0], [1], [3], [4]], [-1, -1, 1, 1])).get_title()
-    'Path of Linear() on 4 rows: 3 breakpoints'
+    'Path on 4 rows, linear kernel: 3 breakpoints'
     """
     if not isinstance(solutions, Path):
         raise ValueError(
@@ -58,8 +60,8 @@ def path(solutions: Path, *, show: str | None = None, ax: Axes | None = None) ->
     upper = ax.secondary_xaxis("top", functions=(other_scale, other_scale))
     upper.set_xlabel("λ = 1/(2CN)", **style.AS_TEXT)
     count = f"{len(kinks):,} breakpoint{'s' * (len(kinks) != 1)}"
-    title = f"Path of {style.name_of(data.kernel, 42)} on {data.n:,} rows: {count}"
-    return style.label(ax, title, "C", name, keys, columns=4 if len(keys) == 4 else 3)
+    title = f"Path on {data.n:,} rows, {name_of(data.kernel)}: {count}"
+    return label(ax, title, "C", name, keys)
 
 
 def _draw_multipliers(ax: Axes, solutions: Path, costs: Floats) -> tuple[list[Artist], str]:
@@ -68,16 +70,16 @@ def _draw_multipliers(ax: Axes, solutions: Path, costs: Floats) -> tuple[list[Ar
     chosen = np.random.default_rng(0).permutation(data.n)[:MAX_PATH_LINES]
     shares = solutions.alpha(costs)[:, data.rows[chosen]] / np.outer(costs, data.weight[chosen])
     keys: list[Artist] = []
-    for k, entry in enumerate(style.class_keys(data.classes.tolist(), signed=True)):
+    for k, entry in enumerate(class_keys(data.classes.tolist(), signed=True)):
         look: dict[str, Any] = {
             "color": style.colour(k),
             "linestyle": style.dashes(k),
             "linewidth": 1.2,
         }
-        ax.plot(costs, shares[:, data.labels[chosen] == k], **look)
+        style.plot(ax, costs, shares[:, data.labels[chosen] == k], **look)
         keys.append(style.key(str(entry.get_label()), **look))
-    ticks: dict[str, Any] = {"marker": "|", "color": style.INK, "label": "breakpoint"}
-    keys += ax.plot(kinks, np.full(len(kinks), -0.05), linestyle="none", **ticks)
+    ticks: dict[str, Any] = {"marker": "|", "color": style.ink(), "label": "breakpoint"}
+    keys += style.plot(ax, kinks, np.full(len(kinks), -0.05), linestyle="none", **ticks)
     ax.set_ylim(-0.09, 1.05)
     return keys, "α / C" + f", for a sample of {len(chosen)} rows" * (len(chosen) < data.n)
 
@@ -88,14 +90,14 @@ def _draw_counts(ax: Axes, solutions: Path, low: float) -> list[Artist]:
     bands = [
         ("bounded", "α = C", style.tint(style.ORANGE, 0.6)),
         ("free", "0 < α < C", style.BLUE),
-        ("zero", "α = 0", "#eeeeee"),
+        ("zero", "α = 0", style.tint(style.GREY, 0.13)),
     ]
     columns, names, shades = zip(*bands, strict=True)
     heights = table[list(columns)].to_numpy(dtype=float).T
     keys: list[Artist] = [*ax.stackplot(costs, heights, labels=names, colors=shades, step="post")]
     # Errors also change between breakpoints, so no line joins the counts.
-    errors: dict[str, Any] = {"color": style.INK, "markersize": 4, "label": "training errors"}
-    keys += ax.plot(table["C"], table["errors"], ".", **errors)
+    errors: dict[str, Any] = {"color": style.ink(), "markersize": 4, "label": "training errors"}
+    keys += style.plot(ax, table["C"], table["errors"], ".", **errors)
     ax.set_ylim(0, solutions.data.n)
     return keys
 
@@ -138,6 +140,7 @@ def tuning(search: Any, *, parameter: str | None = None, ax: Axes | None = None)
     )
     best = int(getattr(search, "best_index_", ranking.argmax()))
     kept = sorted(lines, key=lambda name: -ranking[lines[name]].max())[:MAX_TUNING_LINES]
+    names = dict(zip(kept, distinct(kept, 40), strict=True))
     ax, keys, bands = style.axes(ax), [], []
     for k, name in enumerate(name for name in lines if name in kept):
         order = sorted(lines[name], key=lambda at: x[at])
@@ -146,8 +149,8 @@ def tuning(search: Any, *, parameter: str | None = None, ax: Axes | None = None)
             "marker": style.marker(k),
             "linestyle": style.dashes(k),
         }
-        words = style.short(name or "mean over the folds", 40)
-        keys += ax.plot(x[order], means[order], markersize=5, label=f" {words}", **look)
+        text = names[name] or "mean over the folds"
+        keys += style.plot(ax, x[order], means[order], markersize=5, label=f" {text}", **look)
         if best in order:
             band = means[order] - deviations[order], means[order] + deviations[order]
             shade = style.tint(style.colour(k), 0.15)
@@ -157,21 +160,18 @@ def tuning(search: Any, *, parameter: str | None = None, ax: Axes | None = None)
     ring: dict[str, Any] = {
         "markersize": 15,
         "markerfacecolor": "none",
-        "color": style.INK,
+        "color": style.ink(),
         "label": "best",
     }
-    extras = [*ax.plot(x[best], means[best], "o", **ring), *bands]
+    extras = [*style.plot(ax, x[best], means[best], "o", **ring), *bands]
     if np.nanmin(x) > 0 and np.nanmax(x) > 20 * np.nanmin(x):
         ax.set_xscale("log")
-    chosen = style.short(_words(settings[best], varied or [across]), 56)
-    title = f"Best score {style.number(means[best], 4)}, at {chosen}"
+    chosen = _words(settings[best], varied or [across])
+    title = f"Best score {number(means[best], 4)}, at {chosen}"
     title += f"\nthe best {len(kept)} of {len(lines):,} lines" * (len(kept) < len(lines))
     scoring = getattr(search, "scoring", None)
     score = f"validation score ({scoring})" if isinstance(scoring, str) else "validation score"
-    height = max(-(-len(keys) // (2 if max(map(len, kept)) <= 24 else 1)), 3)
-    groups = [keys[k : k + height] for k in range(0, len(keys), height)]
-    entries = style.in_columns(*groups, extras)
-    return style.label(ax, title, style.short(_last(across)), score, entries, len(groups) + 1)
+    return label(ax, title, short(_last(across)), score, keys + extras)
 
 
 def _scores(search: Any) -> tuple[list[dict[str, Any]], Floats, Floats]:
@@ -208,4 +208,10 @@ def _last(name: str) -> str:
 
 def _words(setting: dict[str, Any], names: list[str]) -> str:
     shown = ((_last(name), setting[name]) for name in names if name in setting)
-    return ", ".join(f"{k} = {style.number(v) if isinstance(v, float) else v}" for k, v in shown)
+    return ", ".join(f"{k} = {_value(v)}" for k, v in shown)
+
+
+def _value(value: Any) -> str:
+    if isinstance(value, float):
+        return number(value)
+    return name_of(value) if hasattr(value, "get_params") else short(value, 60)

@@ -74,6 +74,7 @@ LINES = {
         cc.theory.shatter(X[:9, :3])
         cc.ZeroOneSVM().solve(X[:20, :2], y[:20])
         cc.plot.losses()
+        cc.plot.shattering(X[:4, :2])
     """,
     1_000: """
         primal.solve(X, y)
@@ -169,6 +170,9 @@ LINES = {
         cc.plot.multipliers(p)
         cc.plot.hulls(p)
         cc.plot.intercept(p)
+        cc.plot.dual_objective(p)
+        cc.plot.whitening(X[:, :2], y)
+        cc.plot.lift(X[:, :2], y)
         cc.plot.scree(X)
         cc.plot.fisher_vs_pca(X, y)
         cc.plot.gaussians(qda, X, y5)

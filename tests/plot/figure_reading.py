@@ -14,6 +14,9 @@ OVERLAPPING = np.array([-1, -1, 1, -1, 1, 1])
 
 def draw(figure, *arguments, **options):
     ax = private_axes()
+    if figure.__name__ == "lift":
+        ax.figure.clear()
+        ax = ax.figure.add_subplot(projection="3d")
     assert figure(*arguments, ax=ax, **options) is ax
     return ax
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from figure_reading import OVERLAPPING, SEPARABLE, X6, draw
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from sklearn.model_selection import GridSearchCV
 
@@ -27,6 +28,10 @@ CALLS = {
     "convergence": lambda: [FORM, X, Y],
     "path": lambda: [cc.path(X, Y)],
     "tuning": lambda: [GridSearchCV(cc.LDA(), {"shrinkage": [0.1, 0.9]}, cv=2).fit(X, Y)],
+    "dual_objective": lambda: [FORM.solve(X, Y)],
+    "whitening": lambda: [X, Y],
+    "lift": lambda: [X, Y],
+    "shattering": lambda: [X[:2]],
     "losses": list,
     "spectrum": lambda: [X, cc.RBF(1.0)],
     "scree": lambda: [X],
@@ -34,7 +39,7 @@ CALLS = {
     "gaussians": lambda: [cc.LDA().fit(X, Y), X, Y],
     "regions": lambda: [cc.LDA().fit(X, Y), X, Y],
 }
-WITH_COLUMNS = {"boundary", "hulls", "fisher_vs_pca", "gaussians", "regions"}
+WITH_COLUMNS = {"boundary", "hulls", "fisher_vs_pca", "gaussians", "regions", "whitening"}
 
 
 @pytest.mark.parametrize("name", cc.plot.__all__)
@@ -45,11 +50,26 @@ def test_text_stays_text_and_fits_and_nothing_global_changes(name):
     with matplotlib.rc_context({"svg.fonttype": "none"}):
         ax.figure.savefig(svg := io.StringIO(), format="svg")
     expected = [*X.columns] * (name in WITH_COLUMNS)
-    expected += [*set(Y)] * (name in {*WITH_COLUMNS, "multipliers", "path"})
+    expected += [*set(Y)] * (name in {*WITH_COLUMNS, "multipliers", "path", "lift"})
     for text in expected:
         assert text in svg.getvalue()
     drawn, (width, height) = ax.figure.get_tightbbox(), ax.figure.get_size_inches()
     assert min(drawn.x0, drawn.y0, width - drawn.x1, height - drawn.y1) > -0.02
+
+
+@pytest.mark.parametrize("name", ["boundary", "multipliers", "whitening", "lift", "spectrum"])
+def test_on_a_dark_slide_all_is_in_view_and_the_legend_is_clear(name):
+    with plt.style.context(["dark_background", {"font.size": 20}]):
+        ax = getattr(cc.plot, name)(*CALLS[name]())
+        plt.close(ax.figure)
+        ax.figure.draw_without_rendering()
+    drawn, (width, height) = ax.figure.get_tightbbox(), ax.figure.get_size_inches()
+    assert min(drawn.x0, drawn.y0, width - drawn.x1, height - drawn.y1) > -0.02
+    box = ax.get_legend().get_window_extent()
+    for other in (ax.patch, ax.title, ax.xaxis.label):
+        assert not box.overlaps(other.get_window_extent()) or not other.get_window_extent().width
+    for key in ax.get_legend().get_lines():
+        assert max(to_rgb(key.get_color())) > 0.3
 
 
 def test_without_axes_a_new_figure_is_made():
@@ -104,6 +124,12 @@ def test_degenerate_rows_are_all_in_view(rows):
         (lambda: cc.plot.regions(cc.LDA(), X, Y), "not a fitted"),
         (lambda: cc.plot.regions(cc.LDA().fit(X, Y), X, SEPARABLE), "not trained on"),
         (lambda: cc.plot.gaussians(cc.SVC().fit(X, Y), X, Y), "cc.plot.regions"),
+        (lambda: cc.plot.boundary(FORM.solve(X, Y), point=[1, 0]), "report from check"),
+        (lambda: cc.plot.boundary(FORM.solve(X, Y), point={"w": [1]}), "w must"),
+        (lambda: cc.plot.boundary(cc.SVC().fit(X, Y), normal=True), "project=True"),
+        (lambda: cc.plot.dual_objective(FORM.solve(X, Y), (1, 1)), "two different rows"),
+        (lambda: cc.plot.whitening(np.c_[X6, X6], Y), "two columns"),
+        (lambda: cc.plot.lift(X, Y, ax=Figure().add_subplot()), 'projection="3d"'),
         (lambda: cc.plot.tuning(cc.SVCCV()), "cv_results_"),
         (lambda: cc.plot.path(FORM), r"cc.path\(X, y\)"),
         (lambda: cc.plot.scree(cc.PCA()), "fitted"),

@@ -26,10 +26,10 @@ def test_a_spectrum_marks_negative_eigenvalues():
 def test_a_spectrum_stops_at_the_rank_and_owns_up_to_sampling():
     X = clouds(90, 2)[0]
     ax = draw(cc.plot.spectrum, X, cc.Polynomial(2), max_rows=50)
-    assert len(line(ax, "Polynomial")) == 6
+    assert len(line(ax, "polynomial")) == 6
     assert "a sample of 50 of 90 rows" in ax.get_title()
     table = draw(cc.plot.spectrum, cc.Polynomial(2)(X), cc.Precomputed(), max_rows=50)
-    assert_allclose(line(table, "Precomputed"), line(ax, "Polynomial"))
+    assert_allclose(line(table, "precomputed"), line(ax, "polynomial"))
 
 
 def test_the_scree_plot():
