@@ -278,5 +278,7 @@ def row_bytes(matrix: Matrix, row: int) -> bytes:
 
 def frozen(array: Any) -> Any:
     """The same array, made read-only."""
+    if sp.issparse(array):
+        array.sum_duplicates()  # SciPy would otherwise sort the entries in place later.
     (array.data if sp.issparse(array) else array).flags.writeable = False
     return array

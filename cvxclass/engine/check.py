@@ -18,8 +18,8 @@ from cvxclass.engine.statement import Statement
 from cvxclass.model.faithfulness import auxiliary_values
 from cvxclass.model.translation import Translation
 from cvxclass.solvers.options import Budget, Options
-from cvxclass.verify.conic import DEFAULT_TOL
-from cvxclass.verify.report import KKTReport
+from cvxclass.verify.conic import DEFAULT_TOL, ConicReport
+from cvxclass.verify.report import PRECISION_LIMIT, KKTReport
 
 
 def check(formulation: Any, data: Data, given: dict[str, Any], options: Options) -> KKTReport:
@@ -34,7 +34,15 @@ def check(formulation: Any, data: Data, given: dict[str, Any], options: Options)
         and (report := _on_composite(statement, given, tol)) is not None
     ):
         return report
-    return conic.check(statement, given, tol)
+    report = conic.check(statement, given, tol)
+    # Where the conic form proves no bound, the native route may, as it does for ``solve``.
+    undecided = isinstance(report, ConicReport) and (
+        report.suboptimality == np.inf or report.floor > PRECISION_LIMIT
+    )
+    if undecided and not report.ok and plan.is_small(statement):
+        other = _on_composite(statement, given, tol)
+        return report if other is None else other
+    return report
 
 
 def adopt(statement: Statement, program: Program) -> Solution:

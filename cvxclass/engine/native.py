@@ -11,6 +11,7 @@ from cvxclass.core.arrays import Floats
 from cvxclass.core.errors import NotSeparable
 from cvxclass.engine.answer import Answer
 from cvxclass.engine.classifiers import Values, parts_of
+from cvxclass.engine.conic.constant import without_cancellation
 from cvxclass.engine.provenance import Provenance
 from cvxclass.engine.statement import Statement
 from cvxclass.model import svm
@@ -22,7 +23,7 @@ from cvxclass.model.translation import Translation
 from cvxclass.model.transposition import Transposition
 from cvxclass.solvers import methods
 from cvxclass.solvers.options import Budget, Options
-from cvxclass.verify.constant import noting_constant
+from cvxclass.verify.constant import is_constant, noting_constant
 from cvxclass.verify.fenchel import composite_report
 from cvxclass.verify.report import Condition, KKTReport
 from cvxclass.verify.stated import Places
@@ -160,7 +161,9 @@ def judged(
         point.update((reading.variables[k], np.ravel(v)) for k, v in (given or {}).items())
         checks = list(_as_stated(statement, candidate, F, point, tol, places))
         values = _named(statement, candidate, point)
-    function = statement.formulation.classifier(form.data.without_symbol(), values)
+    function = _classifier(
+        statement, values, constant=not form.composite.weights(candidate.z).any()
+    )
     added = {k: v for k, v in parts_of(function, data).items() if k not in values}
     primal, dual = report.primal, report.dual
     primal, dual = (-dual, -primal) if isinstance(form, Transposition) else (primal, dual)
@@ -185,6 +188,21 @@ def judged(
         tol=tol,
         witness={"point": candidate.z, "multipliers": np.concatenate(candidate.multipliers)},
     )
+
+
+def _classifier(statement: Statement, values: Values, *, constant: bool) -> Any:
+    """The formulation's function. At W = 0, one that adds up rows itself has only rounding left."""
+    data = _form(statement).data.without_symbol()
+    function = statement.formulation.classifier(data, values)
+    if not constant or is_constant(function):
+        return function
+
+    def classifier(moved: Mapping[str, Any]) -> Any:
+        named = Values(moved, values.variables, statement)
+        named.deferred = values.deferred
+        return statement.formulation.classifier(data, named)
+
+    return without_cancellation(classifier, values, data)
 
 
 def _certificate(

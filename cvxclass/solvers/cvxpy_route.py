@@ -132,6 +132,8 @@ def limit_settings(solver: str, budget: Budget) -> dict[str, Any]:
             raise ValueError(f"Pass limits to {solver} in solver_options, under its own names.")
         if value and name is not None:
             settings[name] = value
+    if count := settings.get("qp_iteration_limit"):  # HiGHS has a limit for each of its methods.
+        settings |= {"simplex_iteration_limit": count, "ipm_iteration_limit": count}
     return settings
 
 

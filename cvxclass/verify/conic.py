@@ -20,7 +20,7 @@ from typing import Any
 import numpy as np
 
 from cvxclass.core.arrays import EPS, Floats
-from cvxclass.verify.conic_form import Compiled, Conic, Pair
+from cvxclass.model.conic import Compiled, Conic, Pair
 from cvxclass.verify.conic_tolerances import (
     CANCELLING,
     ROUNDING,
@@ -91,7 +91,7 @@ def conic_report(
     z[inequalities] = np.maximum(z[inequalities], 0)
 
     primal = sign * stated_objective(compiled.program, values)
-    scales, share = conic.reach(x), CANCELLING / max(places.data.offset / 10, 1)
+    scales, share = conic.scales(x), CANCELLING / max(places.data.offset / 10, 1)
     # An offset magnifies a small violation of any row, until it rivals the features' range.
     strict = max(places.data.offset / 1e3, 1)
     slack, violation, allowed = _feasibility(compiled, x, scales, tol / strict, share * strict)
@@ -120,7 +120,7 @@ def conic_report(
     floor += EPS * places.data.offset * scale
     gap = excess / scale if math.isfinite(excess) else math.inf
 
-    natural_z = conic.cones.shared(conic.dual_reach(Pair(x, z)))
+    natural_z = conic.cones.shared(conic.dual_scales(Pair(x, z)))
     signed = share * tol * natural_z + tol * np.abs(given_z) + TINY
     slopes = column_tolerances(
         conic, column_terms, natural_z, scale / np.maximum(scales, 1e-100), tol, share

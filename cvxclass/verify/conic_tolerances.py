@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from cvxclass.core.arrays import EPS, Floats
-from cvxclass.verify.conic_form import Compiled, Conic, Pair, largest_products
+from cvxclass.model.conic import Compiled, Conic, Pair, largest_products
 from cvxclass.verify.stated import addends, stated_objective
 
 #: Terms that cancel say little about their sum, so they earn only this share of the tolerance.
@@ -59,7 +59,7 @@ def zero_scale(
     conic = compiled.conic
     terms = min(_cost_terms(compiled, pair) for pair in (point, Pair(optimal.x, point.z)))
     scale = max(size, CANCELLING_COSTS * terms)
-    comparable = np.all(np.abs(point.x) <= 1e3 * conic.reach(optimal.x))
+    comparable = np.all(np.abs(point.x) <= 1e3 * conic.scales(optimal.x))
     if comparable and _squares_agree(compiled, point.x, negligible(tol)):
         scale += _second_difference(compiled, point.x, share * tol) / tol
     return scale
@@ -117,4 +117,5 @@ def _second_difference(compiled: Compiled, x: Floats, step: float) -> float:
     here = at(x)
     with np.errstate(invalid="ignore"):
         found = [np.abs(at(x + step * h) + at(x - step * h) - 2 * here) for h in (x, aligned)]
-    return float(np.fmin(np.nan_to_num(found, posinf=0.0).max(axis=0), 2 * np.abs(here)).sum())
+    largest = np.nan_to_num(np.array(found), posinf=0.0).max(axis=0)
+    return float(np.fmin(largest, 2 * np.abs(here)).sum())

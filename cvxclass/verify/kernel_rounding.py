@@ -14,7 +14,7 @@ from scipy.spatial import KDTree
 from cvxclass.core.arrays import EPS, Floats, Indices, squared_norms
 from cvxclass.core.data import Data
 from cvxclass.kernels.spaces import KernelSpace
-from cvxclass.verify.conic_form import Compiled, Pair
+from cvxclass.model.conic import Compiled, Pair
 
 #: Two vectors are parallel if their projections, scaled to length 1, are this close.
 PARALLEL = 1e-11
@@ -36,7 +36,7 @@ class Unknown(NamedTuple):
 
 def kernel_floor(compiled: Compiled, data: Data, pair: Pair) -> float:
     """How far the objective could move if the kernel were rounded otherwise."""
-    space = data.space
+    space = data.joint_space
     if not isinstance(space, KernelSpace) and (data.linear or data.origin is None):
         return 0.0
     floor = 0.0
@@ -46,6 +46,7 @@ def kernel_floor(compiled: Compiled, data: Data, pair: Pair) -> float:
             w = data.X.T @ (data.y * alpha) if w is None else w
             floor += float(8 * EPS * np.abs(alpha).sum() * (np.abs(data.origin) @ np.abs(w)))
             continue
+        alpha = np.pad(alpha, (0, len(space) - data.n))  # For any unlabelled rows.
         c = np.abs(alpha if w is None else space.coefficients(w))
         alpha = np.abs(alpha) if alpha.any() else c
         # Rows too close to tell apart cancel in w, but their coefficients would be α / curvature.
@@ -55,7 +56,7 @@ def kernel_floor(compiled: Compiled, data: Data, pair: Pair) -> float:
 
 def lost_in_factor(data: Data) -> float:
     """The most of a row's squared length that its coordinates leave out, beyond its rounding."""
-    if not isinstance(space := data.space, KernelSpace):
+    if not isinstance(space := data.joint_space, KernelSpace):
         return 0.0
     rounding = 64 * (EPS * space.diagonal + space.entry_error)
     return float((_left_out(space) - rounding).max(initial=0))

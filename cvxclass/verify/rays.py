@@ -3,8 +3,8 @@
 import numpy as np
 
 from cvxclass.core.arrays import Floats
+from cvxclass.model.conic import Conic
 from cvxclass.verify.conic import DEFAULT_TOL
-from cvxclass.verify.conic_form import Conic
 from cvxclass.verify.conic_tolerances import CANCELLING, TINY, row_tolerances
 
 #: A ray proves its claim for a problem whose coefficients differ by at most this, relatively.
@@ -24,7 +24,7 @@ def proves_infeasible(conic: Conic, z: Floats) -> bool:
 def proves_unbounded(conic: Conic, start: Floats, direction: Floats) -> bool:
     """Whether every point from ``start`` along the direction is feasible, and ever better."""
     size, cones = np.abs(direction), conic.cones
-    allowed = row_tolerances(conic, start, conic.reach(start), DEFAULT_TOL, CANCELLING)
+    allowed = row_tolerances(conic, start, conic.scales(start), DEFAULT_TOL, CANCELLING)
     moved = cones.shared(conic.magnitudes @ size)
     return bool(
         conic.q @ direction < -100 * RAY_TOL * (np.abs(conic.q) @ size)

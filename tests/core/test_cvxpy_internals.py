@@ -16,7 +16,7 @@ import scipy.sparse as sp
 
 import cvxclass
 from cvxclass.core import cvxpy_internals as internals
-from cvxclass.verify.cones import Cones
+from cvxclass.model.cones import Cones
 
 PACKAGE = Path(cvxclass.__file__).parent
 UNDOCUMENTED = {
@@ -93,7 +93,7 @@ def test_a_finite_set_makes_a_problem_mixed_integer():
 def test_many_classes_compile_in_little_memory():
     script = """
 import numpy as np, cvxclass as cc
-from cvxclass.verify.conic_form import Compiled
+from cvxclass.model.conic import Compiled
 X, y = np.random.default_rng(0).normal(size=(1000, 16)), np.arange(1000) % 26
 Compiled.of(cc.CrammerSinger().program(X, y))
 print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])

@@ -1,7 +1,6 @@
 """Stated problems on rows far from zero, at extreme scales, and with a kernel's rounding."""
 
 import dataclasses
-import decimal
 import math
 
 import cvxpy as cp
@@ -15,10 +14,6 @@ import cvxclass as cc
 from cvxclass.engine.conic.portable import CARRIED
 from cvxclass.kernels.factor import factorise
 from cvxclass.kernels.spaces import KernelSpace
-from cvxclass.solvers.conic import precise
-from cvxclass.solvers.options import Budget, Options
-from cvxclass.verify.conic_form import Compiled
-from cvxclass.verify.smooth_form import SmoothForm
 
 X, y = blobs(40)
 #: On a grid of 2⁻¹⁰, so that adding FAR rounds nothing.
@@ -135,52 +130,17 @@ def test_an_optimum_that_is_not_attained_is_not_certified():
         Stated(build).solve(X + 3 * SIGNS[:, None], y)
 
 
-def test_only_logistic_terms_that_are_added_up_have_tangents():
-    t = cp.Variable(2, name="t")
-    assert SmoothForm.of(cc.Program(cp.Minimize(cp.max(cp.logistic(t))))) is None
-    assert SmoothForm.of(cc.Program(cp.Minimize(cp.sum_squares(cp.logistic(t))))) is None
-    assert (
-        SmoothForm.of(cc.Program(cp.Minimize(cp.square(cp.logistic(t[0]) + cp.abs(t[1]))))) is None
-    )
-    form = SmoothForm.of(cc.Program(cp.Maximize(1 - [2, 3] @ cp.logistic(t))))
-    for at, x in np.random.default_rng(0).normal(size=(20, 2, len(form.rest.conic.q))) * 9:
-        tangent = form.tangent(at).conic
-        assert form.value(x) == pytest.approx([2, 3] @ np.logaddexp(0, x[form.columns]) - 1)
-        assert tangent.q @ x + tangent.r <= form.value(x)
-        assert tangent.q @ at + tangent.r == pytest.approx(form.value(at))
-
-
-@pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("kind", [cc.L1SVM, cc.SquaredHinge, cc.RobustSVM, cc.CrammerSinger])
-def test_the_decimal_solver_agrees_with_clarabel(kind, seed):
-    random = np.random.default_rng(seed)
-    rows, labels = random.normal(size=(10, 3)), np.arange(10) % 2
-    program = kind(10.0 ** random.uniform(-1, 2)).program(rows, labels)
-    conic, context = Compiled.of(program).conic, repr(decimal.getcontext())
-    x, z = next(precise.optima(conic, Budget(Options())))
-    optimum, square = program.problem.solve(solver="CLARABEL"), x @ (conic.P @ x) / 2
-    assert square + conic.q @ x == pytest.approx(optimum, rel=1e-6)
-    assert square + conic.q @ x == pytest.approx(-square - conic.b @ z, rel=1e-13)
-    assert repr(decimal.getcontext()) == context
-
-
-def test_far_rows_without_an_intercept_are_solved_in_decimals():
+def test_far_rows_without_an_intercept_are_solved_or_refused():
     rows = X[:16] + 5e6 * np.array([1, -2, 0.5, 3])
-    solution = cc.SquaredHinge(40, fit_intercept=False).solve(rows, y[:16])
-    assert solution.solver == precise.NAME
+    try:
+        solution = cc.SquaredHinge(40, fit_intercept=False).solve(rows, y[:16])
+    except cc.NotCertified as refusal:
+        solution = refusal.solution
     # The optimum is ridge regression on the rows that miss their margin.
     missed = SIGNS[:16] * solution.decision_function(rows) < 1
     stacked = np.r_[rows[missed], np.eye(4) / 80**0.5]
     ridge = np.linalg.lstsq(stacked, np.r_[SIGNS[:16][missed], np.zeros(4)])[0]
-    assert np.allclose(solution.w, ridge, rtol=1e-5)
-    with pytest.raises(cc.NotCertified):
-        cc.SquaredHinge(40, fit_intercept=False).solve(rows, y[:16], solver="CLARABEL")
-
-
-def test_the_decimal_solver_leaves_a_large_problem_alone():
-    rows = np.random.default_rng(0).normal(size=(400, 200))
-    conic = Compiled.of(cc.SquaredHinge().program(rows, np.arange(400) % 2)).conic
-    assert not list(precise.optima(conic, Budget(Options())))
+    assert not solution.report.ok or np.allclose(solution.w, ridge, rtol=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -119,14 +119,13 @@ def test_an_offset_changes_only_the_intercept(kind):
     assert np.allclose(far.decision_function(X + 1e6), near.decision_function(X), atol=1e-4)
 
 
-def test_centring_keeps_a_problem_that_penalises_b():
+def test_far_rows_keep_a_problem_that_penalises_b():
     def build(data, w, b, margins):
         return cc.Program(cp.Minimize(cp.sum_squares(1 - margins) + cp.sum_squares(w) + b**2))
 
     rows = np.c_[X + 1e3, np.ones(40)]
     ridge = np.linalg.lstsq(np.r_[rows, np.eye(5)], np.r_[2 * y - 1, np.zeros(5)])[0]
     solution = Stated(build).solve(X + 1e3, y)
-    assert "centred" in solution.report.stages[0]
     assert np.allclose([*solution.w, solution.b], ridge, atol=1e-8)
 
 

@@ -12,8 +12,8 @@ import cvxclass as cc
 from cvxclass.engine.conic.answers import ConicStatement
 from cvxclass.engine.formulated import read_data
 from cvxclass.engine.statement import Statement
-from cvxclass.verify.cones import Cones
-from cvxclass.verify.conic_form import Pair
+from cvxclass.model.cones import Cones
+from cvxclass.model.conic import Pair
 from cvxclass.verify.rays import proves_infeasible, proves_unbounded
 
 SOFT = restated(cc.SoftMarginPrimal())

@@ -106,7 +106,7 @@ class AuditReport(OptimalityReport):
             ("objective", f"{self.objective:.12g}"),
             ("optimum", f"{self.optimum:.12g}"),
             ("suboptimality", outward(self.suboptimality) + share),
-            ("relative gap", f"{self.gap:.1e}"),
+            ("relative gap", outward(self.gap)),
         ]
         if not math.isnan(self.distance):
             facts.append(("distance", f"‖w − w*‖ = {outward(self.distance)}"))

@@ -9,13 +9,13 @@ from cvxclass.core.data import Data
 from cvxclass.core.program import Program
 from cvxclass.engine.answer import Answer
 from cvxclass.engine.classifiers import Values, parts_of
-from cvxclass.engine.conic.centring import Centring, origin_slopes
+from cvxclass.engine.conic.centring import Centring, centring_of
 from cvxclass.engine.conic.constant import without_cancellation
 from cvxclass.engine.formulated import primal_of, settled, stated
 from cvxclass.engine.provenance import Provenance
 from cvxclass.engine.statement import Statement
+from cvxclass.model.conic import Compiled, Pair
 from cvxclass.verify.conic import ConicReport, conic_report
-from cvxclass.verify.conic_form import Compiled, Pair
 from cvxclass.verify.constant import noting_constant
 from cvxclass.verify.report import KKTReport
 from cvxclass.verify.stated import Places
@@ -30,8 +30,6 @@ class ConicStatement:
     program: Program
     #: Set if the rows have been centred. Values here are then not yet the user's.
     centring: Centring | None = None
-    #: Stands in for the conic form, if logistic terms have been replaced by tangents.
-    tangent: Compiled | None = None
 
     @classmethod
     def of(cls, source: Statement) -> "ConicStatement":
@@ -43,7 +41,7 @@ class ConicStatement:
 
     @cached_property
     def compiled(self) -> Compiled:
-        return self.tangent or Compiled.of(self.program)
+        return Compiled.of(self.program)
 
     def centred(self) -> "ConicStatement":
         """The problem on centred rows, if they need that and it is the same problem there."""
@@ -51,9 +49,9 @@ class ConicStatement:
             return self
         # A copy is stated, because ``state`` may keep what it has seen.
         form = settled(self.formulation, near)
-        if (slopes := origin_slopes(primal_of(form) or form, self.data, near)) is None:
+        score = self.source.primal.explicit.score
+        if (centring := centring_of(primal_of(form) or form, score, self.data, near)) is None:
             return self
-        centring = Centring(self.data, near, slopes)
         return ConicStatement(self.source, near, stated(form, near), centring)
 
     def inward(self, values: Mapping[str, Any], *finer: Mapping[str, Any]) -> dict[str, Any]:
@@ -106,7 +104,9 @@ class ConicStatement:
         def classifier(centred: Mapping[str, Any]) -> Any:
             named = Values(self.outward(centred), self.program.variables, self.source)
             function = self.formulation.classifier(self.given_data, named)
-            return function if self.centring is None else self.centring.sharpened(function, centred)
+            return (
+                function if self.centring is None else self.centring.from_centre(function, centred)
+            )
 
         return without_cancellation(classifier, values, self.given_data)
 

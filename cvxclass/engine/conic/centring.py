@@ -8,22 +8,18 @@ from operator import mul
 from typing import Any, cast
 
 import numpy as np
+import scipy.sparse as sp
 
 from cvxclass.core.arrays import EPS, Floats
 from cvxclass.core.data import Data
-from cvxclass.core.program import Program
 from cvxclass.engine.formulated import shortcut
 from cvxclass.kernels.functions import Hyperplane
-from cvxclass.solvers.conic.centre import through_intercept
-from cvxclass.verify.conic_form import Compiled
+from cvxclass.model.conic import Compiled, Conic
+from cvxclass.model.score import Score, Unclear
 
 #: For each value that depends on the origin, its slope: on rows less o it is greater by o·slope.
 #: The slope is None if the values at hand do not determine it.
 Slopes = Callable[[Data, Mapping[str, Any]], Mapping[str, Floats | None]]
-
-
-def _intercept_slopes(data: Data, values: Mapping[str, Any]) -> Mapping[str, Floats | None]:
-    return {"b": values.get("w")}
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +29,9 @@ class Centring:
     far: Data
     near: Data
     slopes: Slopes
+    #: The names of the weights and of the intercept.
+    w: str = "w"
+    b: str = "b"
 
     @property
     def origin(self) -> Floats:
@@ -65,52 +64,73 @@ class Centring:
             if name in values and slope is not None
         }
 
-    def sharpened(self, function: Any, values: Mapping[str, Any]) -> Any:
+    def from_centre(self, function: Any, values: Mapping[str, Any]) -> Any:
         """If the function is x·w + b, the same plane measured from the centre."""
-        slope = self.slopes(self.near, values).get("b")
+        slope = self.slopes(self.near, values).get(self.b)
         plain = isinstance(function, Hyperplane) and function.centre is None
-        if not plain or slope is None or "b" not in values:
+        if not plain or slope is None or self.b not in values:
             return function
-        stated = [values["w"], np.ravel(self.outward(values)["b"])]
+        stated = [values[self.w], np.ravel(self.outward(values)[self.b])]
         if not all(map(np.array_equal, [function.w, np.ravel(function.offset)], stated)):
             return function
-        offset = np.reshape(values["b"], np.shape(function.offset)) + self._common(function.w)
+        offset = np.reshape(values[self.b], np.shape(function.offset)) + self._common(function.w)
         return dataclasses.replace(function, offset=offset, centre=self.origin)
 
     def intercept_of(self, function: Any) -> dict[str, Any]:
-        """The b that ``sharpened`` put in a function, if it did."""
+        """The b that ``from_centre`` put in a function, if it did."""
         centre: Any = function.centre if isinstance(function, Hyperplane) else None
         if not np.array_equal(centre, self.origin):
             return {}
-        return {"b": np.asarray(function.offset - self._common(function.w))}
+        return {self.b: np.asarray(function.offset - self._common(function.w))}
 
     def _common(self, w: Floats) -> Any:
         """What centring adds to every class's score, and leaves out of b."""
-        slope = self.slopes(self.near, {"w": w}).get("b")
+        slope = self.slopes(self.near, {self.w: w}).get(self.b)
         return 0.0 if slope is None else self.origin @ (w - slope)
 
 
-def origin_slopes(primal: Any, rows: Data, centred: Data) -> Slopes | None:
+def centring_of(
+    primal: Any, score: Score | Unclear | None, rows: Data, centred: Data
+) -> Centring | None:
     """How the values follow the origin, or None if the problem depends on where that lies."""
     if (declared := shortcut(primal, "_origin_slopes")) is not None:
-        return declared
+        return Centring(rows, centred, declared)
+    if not isinstance(score, Score) or {len(score.weights.parts), len(score.intercept.parts)} != {
+        1
+    }:
+        return None
+    w, b = (next(iter(part.parts)).name for part in (score.weights, score.intercept))
     try:
         with np.errstate(all="ignore"):
-            return _intercept_slopes if _only_intercept_moves(primal.state, rows, centred) else None
+            far, near = (Compiled.of(primal.state(data)) for data in (rows, centred))
     except Exception:  # A user's statement need not exist on centred rows: it may take logarithms.
         return None
+    moved = _through_intercept(far, w, b, cast(Floats, centred.origin))
+    if moved is None or not _same_problem(moved, far, near):
+        return None
+    return Centring(rows, centred, lambda _, values: {b: values.get(w)}, w, b)
 
 
-def _only_intercept_moves(state: Callable[[Data], Program], rows: Data, centred: Data) -> bool:
-    """Whether the problem on centred rows is the stated one, in w and b + origin·w."""
-    far = Compiled.of(state(rows))
-    if (frame := through_intercept(far, centred.origin)) is None:
-        return False
-    near = Compiled.of(state(centred))
+def _through_intercept(far: Compiled, weights: str, intercept: str, origin: Floats) -> Conic | None:
+    """The conic form in w and b + origin·w, if their shapes go with the origin."""
+    conic, w, b = far.conic, far.columns.get(weights), far.columns.get(intercept)
+    if w is None or b is None or w.shape[:1] != origin.shape or w.size != len(w) * b.size:
+        return None
+    used = np.flatnonzero(origin)
+    parts = w.reshape(len(w), -1)[used], b.reshape(1, -1), origin[used, None]
+    columns, rows, centre = np.broadcast_arrays(*parts)
+    present, size = (columns >= 0) & (rows >= 0), len(conic.q)
+    shift = sp.csc_array((centre[present], (rows[present], columns[present])), (size, size))
+    T = sp.eye_array(size, format="csc") - shift
+    return Conic(T.T @ conic.P @ T, conic.q @ T, conic.r, conic.A @ T, conic.b, conic.cones)
+
+
+def _same_problem(ours: Conic, far: Compiled, near: Compiled) -> bool:
+    """Whether ``far``, in the variables that make it ``ours``, is ``near`` to rounding."""
     layouts = [(c.rows, c.conic.cones, c.conic.A.shape, list(c.columns)) for c in (far, near)]
     if layouts[0] != layouts[1]:
         return False
-    ours, theirs, stated = frame.conic, near.conic, far.conic
+    theirs, stated = near.conic, far.conic
     matrices = [(ours.A, theirs.A, stated.A), (ours.P, theirs.P, stated.P)]
     vectors: Any = [(ours.q, theirs.q, stated.q), (ours.b, theirs.b, 0), (ours.r, theirs.r, 0)]
     return (

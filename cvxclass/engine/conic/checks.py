@@ -13,13 +13,13 @@ from cvxclass.engine.answer import Answer
 from cvxclass.engine.conic import integer as general_integer
 from cvxclass.engine.conic import solving as general
 from cvxclass.engine.conic.answers import ConicStatement
+from cvxclass.engine.conic.completion import completed
 from cvxclass.engine.given import per_row, read_given, shaped
 from cvxclass.engine.statement import Statement
 from cvxclass.kernels.spaces import KernelSpace
-from cvxclass.solvers.conic import search as conic_search
+from cvxclass.model.conic import Pair
 from cvxclass.solvers.conic.branch_and_bound import solver_bound
 from cvxclass.verify.conic import DEFAULT_TOL
-from cvxclass.verify.conic_form import Pair
 from cvxclass.verify.report import KKTReport
 
 
@@ -49,10 +49,10 @@ def check(source: Statement, given: dict[str, Any], tol: float) -> KKTReport:
         return general.witnessed(statement, whole, tol, (), (note, *notes), known, finer).report
 
     # An optimal point goes best with the rest of the optimum, which is known more exactly.
-    optimal = known[0].compiled.values(known[1]) if known else compiled.values(compiled.zeros())
+    optimal = compiled.values(known or compiled.zeros())
     report = filled_from(optimal, "their values at the optimum")
     variables = {name: point[name] for name in compiled.columns if name in given}
-    if report.ok or not variables or (best := conic_search.completed(compiled, variables)) is None:
+    if report.ok or not variables or (best := completed(compiled, variables)) is None:
         return report
     return filled_from(compiled.values(best), "the best values that go with those given")
 

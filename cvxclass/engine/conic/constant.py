@@ -13,8 +13,10 @@ import numpy as np
 
 from cvxclass.core.arrays import EPS, Floats
 from cvxclass.core.data import Data
+from cvxclass.engine.conic.completion import completed, multipliers_without
 from cvxclass.kernels.functions import Expansion, Hyperplane
-from cvxclass.verify.conic_form import Conic, Pair
+from cvxclass.model.conic import Compiled, Conic, Pair
+from cvxclass.solvers.conic.polish import zero_optima
 from cvxclass.verify.constant import constant_like, is_constant, with_exact_ties
 
 #: Entries below these shares of their natural size are tried as zeros.
@@ -26,21 +28,39 @@ Classifier = Callable[[Mapping[str, Any]], Any]
 
 
 def with_exact_zeros(conic: Conic, pair: Pair, zero_objective: bool) -> Iterator[Pair]:
-    """The pair with its smallest entries set to zero, the boldest choice first."""
-    x, z = pair
-    natural = conic.reach(x), conic.dual_reach(pair)
+    """The pair with its smallest entries set to zero, the highest threshold first."""
+    if zero_objective:
+        yield from zero_optima(conic, pair)
+    sizes, last = (conic.scales(pair.x), conic.dual_scales(pair)), None
     for threshold in ZERO_THRESHOLDS:
-        small_x, small_z = (
+        x, z = (
             np.where(np.abs(v) > threshold * size, v, 0)
-            for v, size in zip(pair, natural, strict=True)
+            for v, size in zip(pair, sizes, strict=True)
         )
-        if zero_objective:
-            # One side may then be all rounding error, and so may its natural sizes.
-            few_x, few_z = (
-                np.where(np.abs(v) > threshold * np.abs(v).max(initial=0), v, 0) for v in pair
-            )
-            yield from (Pair(0 * x, small_z), Pair(small_x, 0 * z), Pair(few_x, few_z))
-        yield Pair(small_x, small_z)
+        if (count := np.count_nonzero(x) + np.count_nonzero(z)) != last:
+            yield Pair(x, z)
+        last = count
+
+
+def without_intercept(compiled: Compiled, pair: Pair, classifier: Classifier) -> Iterator[Pair]:
+    """For a constant classifier, the best pairs in which the value that gives it its b is zero.
+
+    Every optimal x goes with every optimal z, so only the side that holds that value changes.
+    """
+    values = compiled.values(pair)
+    if not np.any(b := classifier(values).b):
+        return
+    zeros = {name: value for name, value in values.items() if not value.any()}
+    for name in (name for name, value in values.items() if value.size == np.size(b)):
+        fixed = zeros | {name: 0 * values[name]}
+        if not gives_constant(classifier, values | fixed) or np.any(classifier(values | fixed).b):
+            continue
+        if name in compiled.columns:
+            variables = {k: v for k, v in fixed.items() if k in compiled.columns}
+            if (found := completed(compiled, variables)) is not None:
+                yield Pair(found.x, pair.z)
+        elif (z := multipliers_without(compiled.conic, compiled.covered(fixed)[1])) is not None:
+            yield compiled.overwritten(Pair(pair.x, z), fixed)
 
 
 def without_cancellation(classifier: Classifier, values: Mapping[str, Any], data: Data) -> Any:
@@ -89,7 +109,9 @@ def _parts(function: Hyperplane | Expansion, data: Data) -> tuple[Floats, Floats
     if isinstance(function, Hyperplane):
         return function.w, np.asarray(function.offset, dtype=float)
     scores = dataclasses.replace(function, b=0.0)(data.samples.inputs[data.rows])
-    return scores, np.asarray(function.b, dtype=float)
+    # A kernel that was centred leaves part of b in the sum.
+    level = 0.0 if getattr(data.space, "centred_on", None) is None else scores.mean(axis=0)
+    return scores - level, np.asarray(function.b + level, dtype=float)
 
 
 def _equidistributed(shape: tuple[int, ...], frequency: float) -> Floats:

@@ -83,9 +83,9 @@ def solution_from(
 def _judge(
     statement: ConicStatement, values: Mapping[str, Any], bound: float, tol: float, stages: Any
 ) -> IntegerReport:
-    labels, space = statement.labels(stages, ()), statement.data.space
+    labels, space = statement.labels(stages, ()), statement.data.joint_space
     report = integer_report(statement.program, values, bound, tol, statement.places, **labels)
-    if not (
+    if len(space) > statement.data.n or not (
         isinstance(space, KernelSpace) and np.shape(values.get("w", ())) == (statement.data.d,)
     ):
         return report

@@ -9,16 +9,14 @@ from cvxclass.core.errors import Infeasible, Unbounded
 from cvxclass.engine.answer import Answer
 from cvxclass.engine.conic import integer as general_integer
 from cvxclass.engine.conic.answers import ConicStatement
+from cvxclass.engine.conic.completion import pair_near
 from cvxclass.engine.conic.proposals import Judged, best_answer
 from cvxclass.engine.conic.refusals import refuse_if_hopeless
 from cvxclass.engine.statement import Statement
+from cvxclass.model.conic import Pair
 from cvxclass.solvers import cvxpy_route
-from cvxclass.solvers.conic import precise
-from cvxclass.solvers.conic import search as conic_search
-from cvxclass.solvers.conic.run import limits
 from cvxclass.solvers.options import Budget, Options
 from cvxclass.verify.conic import DEFAULT_TOL
-from cvxclass.verify.conic_form import Pair
 
 ROUNDED = (
     "{} as given is the nearest float64 to the optimal value, which was judged in its place. "
@@ -39,26 +37,23 @@ def answers(source: Statement, options: Options, budget: Budget) -> Iterator[Ans
     else:
         best = _raw_answer(statement, options, budget)
     if best is not None:
-        yield best.solution(precise.NAME if precise.STAGE in best.report.stages else solver, tol)
+        yield best.solution(solver, tol)
 
 
 def _raw_answer(statement: ConicStatement, options: Options, budget: Budget) -> Judged | None:
     """The named solver's answer to the problem exactly as it was stated."""
     program, solver = statement.program, str(options.solver)
-    settings = limits(solver, budget) | (options.solver_options or {})
-    result = cvxpy_route.run(program, solver, settings, budget)
+    result = cvxpy_route.run(program, solver, options.solver_options or {}, budget)
     if not result.values:
         refuse_if_hopeless(statement)
         return None
     return witnessed(statement, result.values, options.tol or DEFAULT_TOL, (result.stage,))
 
 
-def optimum(statement: ConicStatement) -> tuple[ConicStatement, Pair]:
-    """The best pair to be had, and what it is a pair of. Any gives an honest report."""
+def optimum(statement: ConicStatement) -> Pair:
+    """The best pair to be had. Any gives an honest report."""
     best = best_answer(statement, Options(), Budget(Options()))
-    return (
-        (statement, statement.compiled.zeros()) if best is None else (best.statement, best.witness)
-    )
+    return statement.compiled.zeros() if best is None else best.witness
 
 
 def witnessed(
@@ -67,7 +62,7 @@ def witnessed(
     tol: float,
     stages: tuple[str, ...] = (),
     notes: tuple[str, ...] = (),
-    known: tuple[ConicStatement, Pair] | None = None,
+    known: Pair | None = None,
     finer: Mapping[str, Any] | None = None,
 ) -> Judged:
     """Judge all the user's variables and any of the multipliers, finding a witness for the rest.
@@ -75,7 +70,7 @@ def witnessed(
     ``finer`` has values of a centred statement that some of the given ones may be roundings of.
     """
 
-    def judged(statement: ConicStatement, witness: Pair) -> Judged:
+    def judged(witness: Pair) -> Judged:
         compiled = statement.compiled
         point = statement.inward(given, finer or {}, compiled.values(witness))
         witness = compiled.overwritten(witness, point) if complete else witness
@@ -89,18 +84,18 @@ def witnessed(
         return Judged(statement, values, witness, report)
 
     if complete := all(mask.all() for mask in statement.compiled.covered(given)):
-        answer = judged(statement, statement.compiled.zeros())
+        answer = judged(statement.compiled.zeros())
         if answer.report.ok or statement.centring is None:
             return answer
     try:
-        statement, witness = known or optimum(statement)
+        witness = known or optimum(statement)
     except (Infeasible, Unbounded) as error:
         notes += (str(error),)
-        return judged(statement, statement.compiled.zeros())
-    answer, compiled = judged(statement, witness), statement.compiled
+        return judged(statement.compiled.zeros())
+    answer, compiled = judged(witness), statement.compiled
     multipliers = {name: answer.values[name] for name in given if name in compiled.rows}
     if answer.report.ok or not multipliers:
         return answer
     # Multipliers need not be unique, so the given ones may only need other subgradients.
-    other = judged(statement, conic_search.witness_near(compiled, multipliers, witness))
+    other = judged(pair_near(compiled, multipliers, witness))
     return other if len(other.report.failed) < len(answer.report.failed) else answer

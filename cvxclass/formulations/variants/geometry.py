@@ -13,7 +13,12 @@ from cvxclass.core.parameters import require_positive
 from cvxclass.core.program import Program
 from cvxclass.engine.solution import Solution
 from cvxclass.formulations.variants.base import Variant
-from cvxclass.formulations.variants.hulls import hull_levels, level_slopes, plane_between
+from cvxclass.formulations.variants.hulls import (
+    cap_remedy,
+    hull_levels,
+    level_slopes,
+    plane_between,
+)
 from cvxclass.formulations.variants.svm_maps import (
     SVMPoint,
     divided,
@@ -121,6 +126,9 @@ class NearestPoints(Variant):
 
     def classifier(self, data: Data, values: Mapping[str, Any]) -> Callable[[Any], Floats]:
         return plane_between(data, values, self.cap)
+
+    def _remedy(self, data: Data) -> str | None:
+        return cap_remedy(data, self.cap)
 
     _origin_slopes = staticmethod(level_slopes)
 

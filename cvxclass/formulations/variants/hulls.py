@@ -11,7 +11,8 @@ from cvxclass.core.arrays import Floats, dense
 from cvxclass.core.data import Data
 from cvxclass.kernels.functions import Expansion, Hyperplane
 from cvxclass.kernels.spaces import KernelSpace
-from cvxclass.verify.svm import PRECISION_LIMIT
+from cvxclass.verify.render import outward
+from cvxclass.verify.report import PRECISION_LIMIT
 
 
 def plane_between(data: Data, values: Mapping[str, Any], cap: float) -> Hyperplane | Expansion:
@@ -59,6 +60,18 @@ def hull_levels(data: Data, f: Floats, cap: float) -> tuple[float, float]:
         ends = np.searchsorted(np.cumsum(cap * weight[order]), [1 - 1e-12, 1 + 1e-12])
         levels.append(sign * float(heights[order[np.minimum(ends, len(order) - 1)]].mean()))
     return levels[0], levels[1]
+
+
+def lighter_class_weight(data: Data) -> float:
+    """The least total weight of a class, which limits how far the hulls can be reduced."""
+    return float(np.bincount(data.labels, data.weight).min())
+
+
+def cap_remedy(data: Data, cap: float) -> str | None:
+    """What to do if the capped weights of a class cannot add up to 1."""
+    if cap >= (least := 1 / lighter_class_weight(data)):
+        return None
+    return f"Here cap must be at least {outward(least, '.6g')}, 1 over the smaller class's weight."
 
 
 def level_slopes(data: Data, values: Mapping[str, Any]) -> Mapping[str, Floats | None]:

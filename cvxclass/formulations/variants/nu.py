@@ -10,8 +10,10 @@ from cvxclass.core.parameters import require_positive
 from cvxclass.core.program import Program
 from cvxclass.engine.solution import Solution
 from cvxclass.formulations.variants.base import Variant
+from cvxclass.formulations.variants.hulls import lighter_class_weight
 from cvxclass.formulations.variants.svm_maps import SVMPoint, divided, require_margin, svm_parts
 from cvxclass.kernels.standard import Linear
+from cvxclass.verify.render import outward
 
 
 @dataclass(repr=False)
@@ -60,6 +62,13 @@ class NuSVM(Variant):
             alpha=cp.multiply(data.y, data.X @ w + b) >= rho - xi,
             mu=xi >= 0,
         )
+
+    def _remedy(self, data: Data) -> str | None:
+        most = 2 * lighter_class_weight(data) / float(data.weight.sum())
+        if self.nu <= most:
+            return None
+        shown = outward(most, ".6g", upper=False)
+        return f"Here nu can be at most {shown}, twice the smaller class's share of the weight."
 
     @staticmethod
     def to_svm(solution: Solution) -> SVMPoint:

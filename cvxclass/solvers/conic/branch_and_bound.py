@@ -9,13 +9,11 @@ from typing import Any
 import numpy as np
 
 from cvxclass.core.program import Program
+from cvxclass.model.conic import Compiled
 from cvxclass.solvers import cvxpy_route
-from cvxclass.solvers.conic import search as conic_search
-from cvxclass.solvers.conic.finish import finish
+from cvxclass.solvers.conic.polish import polish
+from cvxclass.solvers.conic.run import attempts
 from cvxclass.solvers.options import Budget, Options
-from cvxclass.verify.conic import DEFAULT_TOL
-from cvxclass.verify.conic_form import Compiled
-from cvxclass.verify.stated import stated_objective
 
 #: Each solver's words for a node limit and a time limit, and the settings that close its gap.
 SOLVERS: dict[str, tuple[str, str, dict[str, Any]]] = {
@@ -31,6 +29,8 @@ SOLVERS: dict[str, tuple[str, str, dict[str, Any]]] = {
         {"mip_rel_gap": 0.0, "mip_abs_gap": 0.0, "mip_feasibility_tolerance": 1e-9},
     ),
 }
+#: The relative gap at which SCIP stops: a quarter of what the certificate allows by default.
+GAP_LIMIT = 2.5e-8
 
 
 def choose(program: Program, solver: str | None) -> str:
@@ -57,7 +57,7 @@ def search(program: Program, solver: str, options: Options, budget: Budget) -> t
     settings = settings | {k: v for k, v in limits.items() if v and v < cvxpy_route.LONGEST}
     if solver == "SCIP":
         # It would otherwise branch on continuous variables without end, to close the last digits.
-        settings["limits/gap"] = min(options.tol or DEFAULT_TOL, DEFAULT_TOL) / 4
+        settings["limits/gap"] = min((options.tol or math.inf) / 4, GAP_LIMIT)
     settings |= options.solver_options or {}
     result = cvxpy_route.run(program, solver, settings, Budget(Options()))
     if not result.values:
@@ -105,9 +105,10 @@ def _discrete_part_fixed(
     """The convex program left by the nearest discrete choices, and the variables they settle."""
     import cvxpy as cp
 
-    from cvxclass.core.cvxpy_internals import attributes, marked
+    from cvxclass.core.cvxpy_internals import assign, attributes, marked
 
-    stated_objective(program, values)
+    for name, variable in program.variables.items():
+        assign(variable, values[name])
     constraints, relaxed = dict(program.constraints), {}
     settled: dict[str, Any] = {}
     for name, constraint in program.constraints.items():
@@ -135,8 +136,8 @@ def refined(program: Program, values: Mapping[str, Any]) -> dict[str, Any] | Non
     if not convex.variables:
         return settled
     compiled = Compiled.of(convex)
-    for outcome in conic_search.attempts(compiled.conic, "CLARABEL", {}, Budget(Options())):
+    for outcome in attempts(compiled.conic, "CLARABEL", {}, Budget(Options())):
         if outcome.claim == "point":
-            found = compiled.values(finish(compiled.conic, outcome.pair))
+            found = compiled.values(polish(compiled.conic, outcome.pair))
             return {name: (settled | found)[name] for name in program.variables}
     return None

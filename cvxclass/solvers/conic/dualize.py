@@ -7,9 +7,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxclass.core.program import Program
-from cvxclass.solvers.conic.run import curved_constraints
+from cvxclass.model.conic import Compiled, Pair
+from cvxclass.solvers.conic.run import cone_constraints
 from cvxclass.solvers.conic.saddle import solve_saddle
-from cvxclass.verify.conic_form import Compiled, Pair
 
 
 def dual_program(compiled: Compiled) -> Program:
@@ -44,7 +44,7 @@ def dual_program(compiled: Compiled) -> Program:
         z += placed(added) @ variable
         if (signed := (cones.zero <= added) & (added < cones.linear)).any():
             signs[fresh("subgradient_slack")] = variable[np.flatnonzero(signed)] >= 0
-    for constraint, _ in curved_constraints(cones, z, dual=True):
+    for constraint, _ in cone_constraints(cones, z, dual=True):
         signs[fresh("cone")] = constraint
 
     value, gradient = conic.r - conic.b @ z, conic.A.T @ z + conic.q

@@ -1,4 +1,4 @@
-"""Newton's method on curved cones, where an interior point has only half its digits right."""
+"""Newton's method on nonlinear cones, where an interior point has only half its digits right."""
 
 from typing import Any, NamedTuple
 
@@ -6,10 +6,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxclass.core.arrays import Floats, Indices
-from cvxclass.solvers.conic.finish import finish
+from cvxclass.model.cones import Cones
+from cvxclass.model.conic import Conic, Pair
+from cvxclass.solvers.conic.polish import polish
 from cvxclass.solvers.conic.saddle import scaled
-from cvxclass.verify.cones import Cones
-from cvxclass.verify.conic_form import Conic, Pair
 
 STEPS = 3
 
@@ -26,20 +26,20 @@ class Surface(NamedTuple):
     v: Floats | None
 
 
-def newton_finish(conic: Conic, pair: Pair) -> Pair | None:
+def newton_polish(conic: Conic, pair: Pair) -> Pair | None:
     """The optimum on the active set of a second-order or exponential program, or None."""
     cones, A = conic.cones, conic.by_rows
     if cones.psd or cones.p3d or cones.pnd:
         return None
     x, z = pair
-    natural = cones.shared(conic.largest_terms(conic.reach(x))) if cones.soc else 0.0
-    # A second-order cone has no tangent at its tip. There, all its rows are equalities.
-    tip = cones.shared(np.abs(conic.b - A @ x)) <= 1e-8 * natural
-    tip[: cones.linear] = tip[len(z) - 3 * cones.exp :] = False
-    flat = np.r_[: cones.zero, np.flatnonzero(tip), cones.zero : cones.linear]
+    natural = cones.shared(conic.largest_terms(conic.scales(x))) if cones.soc else 0.0
+    # A second-order cone has no tangent at its apex. There, all its rows are equalities.
+    apex = cones.shared(np.abs(conic.b - A @ x)) <= 1e-8 * natural
+    apex[: cones.linear] = apex[len(z) - 3 * cones.exp :] = False
+    flat = np.r_[: cones.zero, np.flatnonzero(apex), cones.zero : cones.linear]
     plain = sp.eye_array(len(z), format="csr")[flat]
     with np.errstate(all="ignore"):
-        surfaces = _surfaces(conic, conic.b - A @ x, tip)
+        surfaces = _surfaces(conic, conic.b - A @ x, apex)
         prices = [np.sum(z[s.rows] * s.gradient, 1) / np.sum(s.gradient**2, 1) for s in surfaces]
         multipliers = np.concatenate([z[flat], *prices])
         for _ in range(STEPS):
@@ -48,7 +48,7 @@ def newton_finish(conic: Conic, pair: Pair) -> Pair | None:
             if not (np.isfinite(bend.data).all() and np.isfinite(tangents.data).all()):
                 return None
             constants = np.concatenate([np.zeros(len(flat)), *(s.constant for s in surfaces)])
-            equalities = cones.zero + int(tip.sum())
+            equalities = cones.zero + int(apex.sum())
             model = Conic(
                 sp.csc_array(conic.P + bend),
                 conic.q - bend @ x,
@@ -59,9 +59,9 @@ def newton_finish(conic: Conic, pair: Pair) -> Pair | None:
             )
             last, (x, multipliers) = (
                 x,
-                finish(model, Pair(x, multipliers), conic.objective_terms(x)),
+                polish(model, Pair(x, multipliers), conic.objective_terms(x)),
             )
-            surfaces = _surfaces(conic, conic.b - A @ x, tip)
+            surfaces = _surfaces(conic, conic.b - A @ x, apex)
             if np.abs(x - last) @ (abs(bend) @ np.abs(x - last)) <= 1e-9 * conic.objective_terms(x):
                 break
         z = multipliers @ sp.vstack(
@@ -70,10 +70,10 @@ def newton_finish(conic: Conic, pair: Pair) -> Pair | None:
     return Pair(x, z) if np.abs(np.r_[x, z]).max() < 1e100 else None
 
 
-def _surfaces(conic: Conic, slack: Floats, tip: Any) -> list[Surface]:
+def _surfaces(conic: Conic, slack: Floats, apex: Any) -> list[Surface]:
     found = []
-    for kind, batch, _ in conic.cones.curved():
-        rows = batch[~tip[batch[:, 0]]]
+    for kind, batch, _ in conic.cones.nonlinear():
+        rows = batch[~apex[batch[:, 0]]]
         s = slack[rows]
         if kind == "soc":  # g = (t² − ‖u‖²)/2
             signs: Any = np.ones(s.shape)

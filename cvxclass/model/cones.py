@@ -32,7 +32,7 @@ class Cones:
     def polyhedral(self) -> bool:
         return not (self.soc or self.psd or self.exp or self.p3d or self.pnd)
 
-    def curved(self) -> Iterator[tuple[str, Indices, Any]]:
+    def nonlinear(self) -> Iterator[tuple[str, Indices, Any]]:
         """Each batch of like cones: its kind, a line of row numbers per cone, and its parameter."""
         start = self.linear
         ends = start + np.cumsum(self.soc, dtype=int)
@@ -50,10 +50,10 @@ class Cones:
 
     @cached_property
     def _batches(self) -> list[Indices]:
-        return [rows for _, rows, _ in self.curved()]
+        return [rows for _, rows, _ in self.nonlinear()]
 
     def shared(self, values: Floats) -> Floats:
-        """The values, with each curved cone's rows all given the largest among them."""
+        """The values, with each nonlinear cone's rows all given the largest among them."""
         values = values.copy()
         for rows in self._batches:
             values[rows] = values[rows].max(axis=1, keepdims=True)
@@ -63,7 +63,7 @@ class Cones:
         """For each row, a change of one entry (or eigenvalue) that puts v in that row's cone."""
         found = np.maximum(-v, 0)
         found[: self.zero] = 0 if dual else np.abs(v[: self.zero])
-        for kind, rows, parameter in self.curved():
+        for kind, rows, parameter in self.nonlinear():
             part = v[rows]
             if kind == "soc":
                 excess = np.linalg.norm(part[:, 1:], axis=1) - part[:, 0]

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from cvxclass.core.arrays import Floats, Indices
 from cvxclass.core.program import Program
-from cvxclass.verify.cones import Cones, unpacking
+from cvxclass.model.cones import Cones, unpacking
 
 
 class Pair(NamedTuple):
@@ -85,14 +85,14 @@ class Conic:
         """The summed size of the terms in each entry of Px + q + A′z."""
         return np.abs(self.q) + self.curvatures @ np.abs(pair.x) + self.transposed @ np.abs(pair.z)
 
-    def reach(self, x: Floats) -> Floats:
+    def scales(self, x: Floats) -> Floats:
         """The value at which each variable would weigh as much as the rest of its rows.
 
         This is its natural size, which stays meaningful where the variable itself is zero.
         """
         return _natural(self.magnitudes, self.transposed, self.squares[1], self.row_terms(x), x)
 
-    def dual_reach(self, pair: Pair) -> Floats:
+    def dual_scales(self, pair: Pair) -> Floats:
         """The natural size of each multiplier."""
         terms = self.column_terms(pair)
         return _natural(self.transposed, self.magnitudes, self.squares[0], terms, pair.z)
@@ -166,7 +166,7 @@ class Compiled:
     def multiplier_layout(self, name: str) -> tuple[tuple[int, ...], Any]:
         """The shape of a multiplier, and for a matrix the map from its rows to its entries.
 
-        The multiplier of any other curved cone is its rows in a line, one cone after another.
+        The multiplier of any other nonlinear cone is its rows in a line, one cone after another.
         """
         import cvxpy as cp
 

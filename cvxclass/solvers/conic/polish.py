@@ -1,32 +1,36 @@
-"""Finishing a general solver's answer on its active set, so that zeros are zeros."""
+"""Polishing: an interior point's answer, made exact on its active set so that zeros are zeros.
+
+With the active rows B as equalities, the optimum solves Px + q + B′z = 0 and Bx = b.
+"""
 
 import dataclasses
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from cvxclass.core.arrays import Floats
-from cvxclass.solvers.conic.run import Units
+from cvxclass.model.conic import Conic, Pair
+from cvxclass.solvers.conic.equilibration import Equilibration
 from cvxclass.solvers.conic.saddle import block, scaled, solve_saddle
-from cvxclass.verify.conic_form import Conic, Pair
 
 #: A value this far below its natural size is what rounding left of a zero.
-DUST = 1e-13
+ZERO_THRESHOLD = 1e-13
 
 
-def finish(conic: Conic, pair: Pair, objective: float | None = None) -> Pair:
+def polish(conic: Conic, pair: Pair, objective: float | None = None) -> Pair:
     """A nearby pair whose active rows hold exactly, and whose other multipliers are zero.
 
-    Without curved cones it solves the optimality conditions on that set. The result is a proposal
+    With linear cones only, it solves the optimality conditions there. The result is a proposal
     like any other: the active set may have been misjudged. ``objective`` is the size of the
     objective, where its own terms do not tell.
     """
     x, z, cones = pair.x, pair.z, conic.cones
-    units = Units.near(conic, x, objective or conic.objective_terms(x))
+    units = Equilibration.near(conic, x, objective or conic.objective_terms(x))
     inequality = np.zeros(len(z), bool)
     inequality[cones.zero : cones.linear] = True
-    slack, natural = (conic.b - conic.A @ x) / units.rows, conic.dual_reach(pair)
+    slack, natural = (conic.b - conic.A @ x) / units.rows, conic.dual_scales(pair)
     A, active = conic.by_rows, np.arange(len(z)) < cones.linear
     # A part of the problem that is cut off, as by a feature of zeros, has no natural size at all.
     unclear = (slack > 1e-3) & (z > 1e-3 * natural)
@@ -48,17 +52,18 @@ def finish(conic: Conic, pair: Pair, objective: float | None = None) -> Pair:
         entering = inequality & ~active & (A @ x - conic.b > 1e-11 * units.rows)
         leaving = inequality & (z < -1e-11 * natural)
         if not (entering.any() or leaving.any()):
-            if _rough(conic, Pair(x, z), units):
+            if _needs_refinement(conic, Pair(x, z), units):
                 x, z = _on_active_set(conic, A, Pair(x, z), active, units, optimise=True)
             break
         active = (active | entering) & ~leaving
     z[
-        (np.abs(z) <= DUST * np.minimum(natural, np.abs(z).max(initial=0))) | inequality & (z < 0)
+        (np.abs(z) <= ZERO_THRESHOLD * np.minimum(natural, np.abs(z).max(initial=0)))
+        | inequality & (z < 0)
     ] = 0
     return Pair(x, z)
 
 
-def _rough(conic: Conic, pair: Pair, units: Units) -> bool:
+def _needs_refinement(conic: Conic, pair: Pair, units: Equilibration) -> bool:
     """Whether a long step has left its own rounding in the equations, which a short one removes."""
     shortfall = (np.abs(conic.b - conic.A @ pair.x) / units.rows)[: conic.cones.zero]
     slope, terms = (
@@ -68,7 +73,7 @@ def _rough(conic: Conic, pair: Pair, units: Units) -> bool:
 
 
 def _on_active_set(
-    conic: Conic, A: Any, pair: Pair, active: Any, units: Units, *, optimise: bool
+    conic: Conic, A: Any, pair: Pair, active: Any, units: Equilibration, *, optimise: bool
 ) -> Pair:
     """The optimum, or else the nearest point, at which the active rows are equalities."""
     x, z, entries = pair.x.copy(), np.where(active, pair.z, 0), conic.magnitudes
@@ -91,7 +96,7 @@ def _on_active_set(
         H, descent = sp.eye_array(len(free)), np.zeros(len(free))
     step, change = solve_saddle(H, B, descent, shortfall)
     x[free] += step * units.columns[free]
-    x[free[np.abs(x[free]) <= DUST * units.columns[free]]] = 0
+    x[free[np.abs(x[free]) <= ZERO_THRESHOLD * units.columns[free]]] = 0
     z[rows] += change * units.objective / units.rows[rows]
     z[bounds] = -conic.gradient(Pair(x, z))[fixed] / slopes
     return Pair(x, z)
@@ -108,7 +113,7 @@ def balanced(conic: Conic, pair: Pair) -> Floats:
 
 
 def firmly_stationary(conic: Conic, pair: Pair) -> bool:
-    """Whether the sums that no square holds in check cancel down to their rounding.
+    """Whether A′z + q = 0, to rounding, on the dense columns where P is zero.
 
     If two such columns are nearly parallel, any more than that can hide a better point far away.
     """
@@ -118,8 +123,29 @@ def firmly_stationary(conic: Conic, pair: Pair) -> bool:
     return bool(np.all((np.abs(conic.gradient(pair)) <= 1e-14 * conic.column_terms(pair))[sums]))
 
 
-def homogeneous(conic: Conic) -> Conic:
-    """The same constraints with nothing to minimise."""
-    return dataclasses.replace(
-        conic, P=sp.csc_array(conic.P.shape), q=np.zeros(len(conic.q)), r=0.0
-    )
+def zero_optima(conic: Conic, pair: Pair) -> Iterator[Pair]:
+    """Pairs in which the objective's terms all vanish, which a solver only approaches."""
+    rows, costless = dataclasses.replace(conic, P=0 * conic.P), conic.P.diagonal() == 0
+    x, z = (np.where(np.abs(v) > 1e-9 * np.abs(v).max(initial=0), v, 0) for v in pair)
+    z = balanced(rows, Pair(0 * x, np.where(conic.cones.shared(np.abs(conic.b)) > 0, 0, z)))
+    if (outside := conic.cones.violation(z, dual=True) > 0).any():
+        z = balanced(rows, Pair(0 * x, np.where(outside, 0, z)))
+    x = np.where(costless & (conic.q == 0), x, 0)
+    x = x if conic.cones.polyhedral else polish(conic, Pair(x, pair.z)).x
+    yield from (Pair(0 * x, z), Pair(x, z), Pair(x, 0 * z))
+    if conic.cones.polyhedral:
+        yield Pair(_on_equalities(conic, np.where(costless & (conic.q == 0), pair.x, 0)), 0 * z)
+
+
+def _on_equalities(conic: Conic, x: Floats) -> Floats:
+    """x after the least relative change that satisfies the equalities, which keeps its signs."""
+    rows = slice(conic.cones.zero)
+    for _ in range(4):
+        size = np.maximum(conic.row_terms(x)[rows], 1e-300)
+        B, shortfall = (
+            scaled(conic.by_rows[rows], 1 / size, x),
+            (conic.b - conic.A @ x)[rows] / size,
+        )
+        factor = 1 + solve_saddle(sp.eye_array(len(x)), B, np.zeros(len(x)), shortfall)[0]
+        x = np.where(factor > 1e-3, x * factor, 0)
+    return x
