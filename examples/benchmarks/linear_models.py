@@ -132,4 +132,10 @@ def specialists(model, X):
         estimators["liblinear"] = LogisticRegression(C=ratio, l1_ratio=1, solver="liblinear")
         estimators["skglm"] = SparseLogisticRegression(alpha=1 / (ratio * X.shape[0]))
     tools = {name: partial(by_estimator, estimator) for name, estimator in estimators.items()}
-    return tools if "logistic" in model else tools | {"ReHLine": partial(by_rehline, model)}
+    # ReHLine takes only dense rows, and would need minutes for thousands of mostly empty columns.
+    too_sparse = sp.issparse(X) and X.shape[1] > 1000
+    return (
+        tools
+        if "logistic" in model or too_sparse
+        else tools | {"ReHLine": partial(by_rehline, model)}
+    )

@@ -10,7 +10,7 @@ from cvxclass.core import threads
 from cvxclass.kernels import base, skipping_zeros
 from cvxclass.kernels.definiteness import symmetric
 from cvxclass.solvers.active_set import Block
-from cvxclass.solvers.native import design_matrix
+from cvxclass.solvers.explicit import design_matrix
 from cvxclass.solvers.native.exchange import solve_by_exchanges
 from cvxclass.solvers.options import Budget, Options
 
@@ -59,22 +59,26 @@ def test_a_kernel_fit_skips_zeros_and_gives_the_same_answer(monkeypatch):
 @pytest.mark.parametrize("shared", [False, True])
 @pytest.mark.parametrize("kind", ["dense", "compressed", "by entry", "sparse", "misleading"])
 def test_the_design_matrix_in_every_storage(kind, shared, monkeypatch):
-    X = mostly_zero(903, 50, {"dense": 1, "compressed": 0.19, "misleading": 1}.get(kind, 0.05))[0]
+    X = mostly_zero(1003, 50, {"dense": 1, "compressed": 0.19, "misleading": 1}.get(kind, 0.05))[0]
     if kind == "misleading":
         X[:: len(X) // 16 + 1] = 0  # The very rows that are sampled.
     if shared:
         monkeypatch.setattr(design_matrix, "WORTH_SHARING", 1)
-    matrix = design_matrix.DesignMatrix(sp.csr_array(X) if kind == "sparse" else X)
-    assert (matrix.compressed is None) == (kind in ("dense", "misleading"))
-    assert matrix.scatters_by_entry == (kind in ("by entry", "sparse"))
-    rng, Z = np.random.default_rng(1), np.c_[X, np.ones(len(X))]
-    rows, v, weight = rng.permutation(903)[:701], rng.normal(size=51), rng.random(903)
-    scatter = np.zeros((51, 51))
+    storage = design_matrix.Storage(sp.csr_array(X) if kind == "sparse" else X)
+    assert isinstance(storage.arrays, np.ndarray) == (kind in ("dense", "misleading"))
+    assert storage.scatters_by_entry == (kind in ("by entry", "sparse"))
+    rng = np.random.default_rng(1)
+    index, factors = rng.integers(len(X), size=903), rng.normal(size=(3, 903))
+    matrix = design_matrix.DesignMatrix(storage, index.astype(np.uintp), factors)
+    A = np.c_[factors[0, :, None] * X[index], factors[1:].T]
+    rows, z, weight = rng.permutation(903)[:701], rng.normal(size=52), rng.random(903)
+    u, total, scatter = weight * (weight > 0.3), np.zeros(52), np.zeros((52, 52))
     with threads.cores():
-        assert np.allclose(matrix.values(rows, v), Z[rows] @ v)
-        assert np.allclose(matrix.combination(weight), weight @ Z)
-        matrix.add_scatter(scatter, rows, weight, -1.0)
-    assert np.allclose(np.triu(scatter), np.triu(-(Z[rows].T * weight[rows]) @ Z[rows]))
+        assert np.allclose(matrix.take(rows).times(z), A[rows] @ z)
+        matrix.add_combination(total, u)
+        matrix.add_scatter(scatter, rows, -weight)
+    assert np.allclose(total, u @ A)
+    assert np.allclose(np.triu(scatter), np.triu(-(A[rows].T * weight[rows]) @ A[rows]))
 
 
 @pytest.mark.parametrize("paired", [True, False])

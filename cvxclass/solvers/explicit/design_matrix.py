@@ -31,7 +31,8 @@ class Storage:
 
     def __init__(self, Z: Matrix) -> None:
         self.sparse, self.width = sp.issparse(Z), Z.shape[1]
-        self.Z = self.arrays = Z if self.sparse else read_only(Z)
+        self.Z: Any = Z if self.sparse else read_only(Z)
+        self.arrays = self.Z
         #: What one row's inner product costs, in multiplications of a dense one.
         self.cost = self.width + 10.0
         self.times, self.combine = products.dense_times, products.dense_combine

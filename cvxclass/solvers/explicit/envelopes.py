@@ -165,7 +165,8 @@ class SmoothEnvelope(_ByDerivatives):
         super().start(t)
 
     def derivatives(self, v: Floats) -> tuple[Floats, Floats, tuple[Outer, ...]]:
-        return *self.g.derivatives(v), ()
+        slope, curvature = self.g.derivatives(v)
+        return slope, curvature, ()
 
     def progress(self) -> float:
         return 0.0

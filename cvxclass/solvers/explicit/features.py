@@ -1,4 +1,4 @@
-"""A working set of features, for a penalty such as ‖w‖₁ that holds most of many weights at zero.
+"""A working set of features, for an L1 or group penalty that holds most of many weights at zero.
 
 The problem is solved on some features, with wⱼ = 0 on the rest. That is optimal if the penalty's
 multiplier can cancel the gradient in each wⱼ. Otherwise the worst features are taken in.
@@ -13,7 +13,7 @@ import scipy.sparse as sp
 from cvxclass.core.arrays import Floats
 from cvxclass.kernels.base import Points
 from cvxclass.model.composite import Candidate, Composite, Term
-from cvxclass.model.functions import PLQ, Separable
+from cvxclass.model.functions import PLQ, Cones, Separable
 
 #: A working set is used if at least this many weights may be left out.
 MANY_FEATURES = 400
@@ -26,14 +26,17 @@ class WorkingSet:
 
     def __init__(self, problem: Composite, start: Candidate | None) -> None:
         self.problem, self.d = problem, problem.shape[0] * problem.columns
-        self.kinks = [k for k, term in enumerate(problem.terms) if _is_kink(term, self.d)]
+        kinks = [k for k, term in enumerate(problem.terms) if _is_kink(term)]
+        # The multiplier of an L1 penalty goes first, since it leaves the least for a group's.
+        self.groups = [k for k in kinks if isinstance(problem.terms[k].function, Cones)]
+        self.kinks = dict.fromkeys([*sorted(set(kinks) - set(self.groups)), *self.groups])
         self.kept = np.ones(len(problem.ridge), bool)
         for k in self.kinks:
             self.kept[problem.terms[k].direct.indices] = False
-        if np.count_nonzero(~self.kept) < MANY_FEATURES:
+        if np.count_nonzero(~self.kept[: self.d]) < MANY_FEATURES:
             self.kept[:] = True
             return
-        Z = problem.space.Z
+        Z = problem.space.points.values
         self.columns = Z.tocsc() if sp.issparse(Z) else Z
         if start is None:
             start = Candidate(np.zeros(len(self.kept)), tuple(map(_slope_at_zero, problem.terms)))
@@ -50,9 +53,10 @@ class WorkingSet:
         terms = []
         for k, term in enumerate(problem.terms):
             g, direct, offset = term.function, term.direct, term.offset
-            if k in self.kinks:
-                rows = self._rows(k)
-                g, direct, offset = g.take(rows), direct[rows], offset[rows]  # type: ignore[attr-defined]
+            if k in self.kinks and not (rows := self._rows(k)).any():
+                direct, offset = None, offset[:0]
+            elif k in self.kinks and isinstance(g, PLQ):
+                g, direct, offset = g.take(rows), direct[rows], offset[rows]
             terms.append(Term(g, term.scores, None if direct is None else direct[:, kept], offset))
         space = dataclasses.replace(problem.space, points=Points(Z))
         arrays = problem.ridge[kept], problem.linear[kept], problem.constant
@@ -83,7 +87,9 @@ class WorkingSet:
         problem = self.problem
         multipliers = tuple(u.copy() for u in point.multipliers) if always else point.multipliers
         gradient = problem.linear.copy()
-        gradient[: self.d] -= problem.coefficients(multipliers).ravel() @ problem.space.Z
+        gradient[: self.d] -= (
+            problem.coefficients(multipliers).ravel() @ problem.space.points.values
+        )
         for k, (term, u) in enumerate(zip(problem.terms, multipliers, strict=True)):
             if term.direct is not None and k not in self.kinks:
                 gradient += u @ term.direct
@@ -98,6 +104,10 @@ class WorkingSet:
         count = max(FIRST_FEATURES, np.count_nonzero(self.kept))
         order = np.argsort(-np.where(needed, np.abs(left), 0))[:count]
         self.kept[order if always else order[needed[order]]] = True
+        self.kept[0] |= not self.kept[: self.d].any()
+        members = [problem.terms[k].direct.indices for k in self.groups]
+        while broken := [group for group in members if 0 < self.kept[group].sum() < len(group)]:
+            self.kept[np.concatenate(broken)] = True
         return bool(needed.any())
 
     def _rows(self, k: int) -> Any:
@@ -105,14 +115,15 @@ class WorkingSet:
         return self.kept[self.problem.terms[k].direct.indices] if k in self.kinks else slice(None)
 
 
-def _is_kink(term: Term, d: int) -> bool:
-    """Whether each entry is a piecewise linear function of its own weight, with its kink at 0."""
+def _is_kink(term: Term) -> bool:
+    """Whether each entry is a multiple of its own variable, and g is positively homogeneous."""
     g, A = term.function, term.direct
-    if term.scores is not None or not (isinstance(g, PLQ) and sp.issparse(A)):
+    homogeneous = isinstance(g, Cones) or (isinstance(g, PLQ) and not g.rho.any())
+    if term.scores is not None or not (homogeneous and sp.issparse(A)) or term.offset.any():
         return False
-    if g.rho.any() or term.offset.any() or (np.diff(A.indptr) != 1).any():
-        return False
-    return bool(A.data.all() and A.indices.max() < d and np.bincount(A.indices).max() == 1)
+    return bool(
+        (np.diff(A.indptr) == 1).all() and A.data.all() and len(set(A.indices.tolist())) == A.nnz
+    )
 
 
 def _slope_at_zero(term: Term) -> Floats:

@@ -103,11 +103,15 @@ def compressed_combine(
 ) -> None:
     """out += A′u, from row ``start`` to ``stop``."""
     starts, columns, values, width = Z
+    count = np.uintp(start)
     for k in range(np.uintp(start), np.uintp(stop)):
-        if u[k] != 0:
-            factor, row = u[k] * factors[0, k], index[k]
-            for m in range(starts[row], starts[row + np.uintp(1)]):
-                out[columns[m]] += factor * values[m]
+        used[count] = k
+        count += np.uintp(u[k] != 0)
+    for place in range(np.uintp(start), count):
+        k = used[place]
+        factor, row = u[k] * factors[0, k], index[k]
+        for m in range(starts[row], starts[row + np.uintp(1)]):
+            out[columns[m]] += factor * values[m]
     for j in range(1, len(factors)):
         total = 0.0
         for k in range(np.uintp(start), np.uintp(stop)):

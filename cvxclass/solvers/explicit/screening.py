@@ -4,6 +4,7 @@ A row of a piecewise linear-quadratic term is left out while its multiplier is o
 argument is far from the kink. Every row is checked at the end of each round.
 """
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,7 @@ class Screened:
             block.offset + block.matrix.times(z) if z.any() else block.offset.copy()
         )
         self.screens = isinstance(block.g, PLQ) and block.is_loss and len(u) >= FEW_ROWS
-        self.violation, self.g, self.spread = np.empty(len(u)), block.g, None
+        self.violation, self.g = np.empty(len(u)), block.g
         self.worst, self.drift, self.switched, self.reach, self.scale = np.inf, 0.0, 0, REACH, 1.0
         self.size = self.force = 0.0
 
@@ -91,10 +92,13 @@ class Screened:
         """Anchor the next round at these multipliers, and choose its rows."""
         self.anchor, self.earlier = self.u.copy(), self.t
         if self.screens:
-            if self.spread is None:
-                length = np.sqrt(self.block.matrix.row_squares)
-                self.spread = 0.5 + 0.5 / (length.mean() or 1.0) * length
-            self._look_at(self.violation >= -self.reach * self.drift * self.spread)
+            self._look_at(self.violation >= -self.reach * self.drift * self._spread)
+
+    @cached_property
+    def _spread(self) -> Floats:
+        """How far each row's t moves, beside the mean."""
+        length = np.sqrt(self.block.matrix.row_squares)
+        return 0.5 + 0.5 / (length.mean() or 1.0) * length
 
     def _look_at(self, chosen: Any) -> None:
         near, block = chosen.nonzero()[0], self.block

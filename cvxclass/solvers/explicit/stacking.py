@@ -65,7 +65,7 @@ def reads_rows(term: Term, weights: int) -> bool:
     if direct is None:
         return True
     read = _columns_read(direct)
-    return not read[:weights].any() and np.count_nonzero(read) <= MOST_OTHERS
+    return not read[:weights].any() and int(read.sum()) <= MOST_OTHERS
 
 
 def stack(problem: Composite) -> Stacked:
@@ -82,7 +82,7 @@ def stack(problem: Composite) -> Stacked:
         dense = not by_rows and (term.scores is not None or not sp.issparse(term.direct))
         groups.setdefault((by_rows, dense, kind(term)), []).append(k)
     order, blocks = np.argsort(~first, kind="stable"), []
-    storage = Storage(problem.space.Z) if any(key[0] for key in groups) else None
+    storage = Storage(problem.space.points.values) if any(key[0] for key in groups) else None
     for (by_rows, _, _), members in groups.items():
         terms = [problem.terms[k] for k in members]
         if storage and by_rows:
@@ -142,7 +142,7 @@ def multiplied_out(terms: Sequence[Term], problem: Composite, order: Indices) ->
     for term in terms:
         part = sp.csr_array((len(term.offset), len(order))) if term.direct is None else term.direct
         if term.scores is not None:
-            product = term.scores @ problem.space.Z
+            product = term.scores @ problem.space.points.values
             if sp.issparse(product):
                 product.resize(part.shape)
                 part = sp.csr_array(product + part)

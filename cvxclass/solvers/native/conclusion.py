@@ -8,8 +8,8 @@ from cvxclass.core.arrays import Floats
 from cvxclass.model.svm import SVM
 from cvxclass.solvers import multipliers
 from cvxclass.solvers.active_set import Block
+from cvxclass.solvers.explicit.design_matrix import DesignMatrix, Storage
 from cvxclass.solvers.native import smo
-from cvxclass.solvers.native.design_matrix import DesignMatrix
 from cvxclass.solvers.native.exchange import solve_by_exchanges
 from cvxclass.solvers.options import Budget
 
@@ -19,26 +19,36 @@ Reached = tuple[Floats, Floats, float | None]
 ROUNDING = 1e-6
 
 
+def negated_rows(problem: SVM) -> DesignMatrix:
+    """−[Z, 1], without the 1 if there is no intercept."""
+    n, storage = len(problem.y), Storage(problem.space.points.values)
+    storage.squares = problem.diagonal
+    factors = np.full((1 + problem.fit_intercept, n), -1.0)
+    return DesignMatrix(storage, np.arange(n, dtype=np.uintp), factors)
+
+
 def conclude(
     problem: SVM, rows: DesignMatrix, a: Floats, residual: Floats, target: float, budget: Budget
 ) -> Reached | None:
     """Go on from multipliers near the optimum. None if their Gram matrix is too ill-conditioned."""
-    (low, high), paired, everything = problem.box, problem.fit_intercept, np.arange(len(a))
+    (low, high), paired, d = problem.box, problem.fit_intercept, rows.storage.width
     a, urgency = multipliers.balanced(problem, a).copy(), np.empty((2, len(a)))
-    v, offset, worst = rows.combination(a), 0.0, np.inf
+    v, offset, worst = np.zeros(d + 1), 0.0, np.inf
+    rows.add_combination(v, -a)
     v[-1], tolerance = 0, np.array([min(target / 20, 1e-12)])
     for _ in range(12):
         free = smo.rank(a, residual, low, high, offset, urgency)
-        near = multipliers.with_most_urgent(free, urgency, 50 + rows.width // 2)
-        local = problem.y[near] - rows.values(near, v) - offset
+        near = multipliers.with_most_urgent(free, urgency, 50 + d // 2)
+        some = rows.take(near)
+        local = problem.y[near] + some.times(v) - offset
         block = Block(a[near], local, low[near], high[near], tolerance)
         points = dataclasses.replace(problem.space.points[near], compiled=True)
         solve_by_exchanges(paired, budget, problem.space.kernel.matrix(points, points), block)
         if not smo.measure(block.a, block.residual, block.low, block.high, paired)[0] < ROUNDING:
             return None
-        rows.add_combination(v, near, block.a - a[near])
+        some.add_combination(v, a[near] - block.a)
         a[near], v[-1] = block.a, 0
-        residual, before = problem.y - rows.values(everything, v), worst
+        residual, before = problem.y + rows.times(v), worst
         worst, offset = smo.measure(a, residual, low, high, paired)
         if worst <= target / 10 or before / 2 < worst < ROUNDING:
             break

@@ -18,8 +18,7 @@ from cvxclass.solvers.finish import (
     target_violation,
 )
 from cvxclass.solvers.native import newton, smo, working_set
-from cvxclass.solvers.native.conclusion import conclude
-from cvxclass.solvers.native.design_matrix import DesignMatrix
+from cvxclass.solvers.native.conclusion import conclude, negated_rows
 from cvxclass.solvers.native.exchange import solve_by_exchanges
 from cvxclass.solvers.native.repeats import merge_repeats
 from cvxclass.solvers.native.row_cache import RowCache
@@ -131,7 +130,9 @@ def _by_short_run(
         problem, a, cache, budget, block_rows(options), 0.05, Z.shape[1] ** 2 // 6_000
     )
     target = target_violation(tol)
-    reached = conclude(problem, DesignMatrix(Z), a, residual, target, budget) if arrived else None
+    reached = (
+        conclude(problem, negated_rows(problem), a, residual, target, budget) if arrived else None
+    )
     a, w, offset = reached or (a, None, None)
     stage = f"SMO in float32{', then exchanges' * bool(reached)}: {budget.iterations:,} steps"
     return SVMCandidate(a, (stage,), offset, w, near=offset is not None)
