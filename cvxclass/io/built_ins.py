@@ -12,7 +12,7 @@ from cvxclass import formulations, kernels
 from cvxclass.core.parameters import Parameters
 from cvxclass.formulations import standard, variants  # noqa: F401
 from cvxclass.formulations.base import Constrained, Formulation
-from cvxclass.kernels.base import Kernel
+from cvxclass.kernels.base import DotProductKernel, Kernel
 from cvxclass.kernels.supplied import KernelFunction
 
 #: Where to look, in turn. The later packages are slow to import whole, and seldom need to be.
@@ -25,7 +25,7 @@ def is_built_in(kind: type) -> bool:
         return False
     if issubclass(kind, Formulation):
         return kind.state is not Formulation.state
-    return issubclass(kind, Kernel) and kind.__module__ != Kernel.__module__
+    return issubclass(kind, Kernel) and kind not in (Kernel, DotProductKernel)
 
 
 def built_in(name: str) -> type[Parameters] | None:

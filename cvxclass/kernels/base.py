@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from cvxclass.core import threads
 from cvxclass.core.arrays import Floats, Matrix, as_matrix, dense, squared_norms
 from cvxclass.core.parameters import Parameters
+from cvxclass.kernels.definiteness import clip, symmetric
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,8 +101,6 @@ class Kernel(Parameters):
 
     def clipped(self) -> "Kernel":
         """This kernel with the negative eigenvalues of its training Gram matrix set to zero."""
-        from cvxclass.kernels.supplied import Clipped
-
         return Clipped(self)
 
     def __repr__(self) -> str:
@@ -207,6 +206,38 @@ class Kernel(Parameters):
         else:
             for part in parts:
                 task(part)
+
+
+@dataclass(repr=False)
+class Clipped(Kernel):
+    """Another kernel with the negative eigenvalues of its training Gram matrix set to zero.
+
+    That is the nearest positive semidefinite matrix in the Frobenius norm. A new point's kernel
+    values are projected on the same eigenvectors, so a training row gets the same decision value
+    in prediction as in training. Called directly, as ``kernel(A, B)``, it takes B for the training
+    rows.
+    """
+
+    kernel: Any
+
+    def validate(self) -> None:
+        if not isinstance(self.kernel, Kernel):
+            raise ValueError(f"Only a Kernel can be clipped, not {self.kernel!r}.")
+
+    def validate_inputs(self, X: Any, copy: bool = False) -> Any:
+        return self.kernel.validate_inputs(X, copy)
+
+    def clipped(self) -> Kernel:
+        return self
+
+    def __call__(self, A: Any, B: Any = None) -> Floats:
+        kernel = self.kernel
+        gram = symmetric(kernel(A if B is None else B))
+        matrix, projector = clip(gram, np.ones(len(gram)))
+        return matrix if B is None else kernel(A, B) @ projector
+
+    def __repr__(self) -> str:
+        return f"{self.kernel!r}.clipped()"
 
 
 # Below this many multiplications, waking a thread costs more than it saves.

@@ -1,4 +1,4 @@
-"""Kernels whose values come from the user: a matrix, a function, or another kernel clipped."""
+"""Kernels whose values come from the user: a matrix or a function."""
 
 import math
 import reprlib
@@ -11,6 +11,7 @@ import scipy.sparse as sp
 
 from cvxclass.core.arrays import MAX_DENSE_ENTRIES, Floats, as_matrix, as_objects, dense
 from cvxclass.core.errors import TooLarge
+from cvxclass.kernels.base import Clipped as Clipped
 from cvxclass.kernels.base import Kernel, Points
 from cvxclass.kernels.standard import Linear
 
@@ -63,39 +64,6 @@ class KernelFunction(Kernel):
 
     def __repr__(self) -> str:
         return f"KernelFunction({getattr(self.function, '__name__', type(self.function).__name__)})"
-
-
-@dataclass(repr=False)
-class Clipped(Kernel):
-    """Another kernel with the negative eigenvalues of its training Gram matrix set to zero.
-
-    That is the nearest positive semidefinite matrix in the Frobenius norm. A new point's kernel
-    values are projected on the same eigenvectors, so a training row gets the same decision value
-    in prediction as in training. Called directly, as ``kernel(A, B)``, it takes B for the training
-    rows.
-    """
-
-    kernel: Any
-
-    def validate(self) -> None:
-        as_kernel(self.kernel)
-
-    def validate_inputs(self, X: Any, copy: bool = False) -> Any:
-        return as_kernel(self.kernel).validate_inputs(X, copy)
-
-    def clipped(self) -> Kernel:
-        return self
-
-    def __call__(self, A: Any, B: Any = None) -> Floats:
-        from cvxclass.kernels.definiteness import clip, symmetric
-
-        kernel = as_kernel(self.kernel)
-        gram = symmetric(kernel(A if B is None else B))
-        matrix, projector = clip(gram, np.ones(len(gram)))
-        return matrix if B is None else kernel(A, B) @ projector
-
-    def __repr__(self) -> str:
-        return f"{as_kernel(self.kernel)!r}.clipped()"
 
 
 def as_kernel(kernel: Any) -> Kernel:
