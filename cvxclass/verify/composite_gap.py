@@ -32,15 +32,24 @@ class Gradient:
         self.r, self.error = problem.linear.copy(), 4 * EPS * np.abs(problem.linear)
         for term, u in zip(problem.terms, self.multipliers, strict=True):
             if term.direct is not None:
-                A = term.direct.T
-                self.r += A @ u
+                # Equal multipliers would all round the same way. The leading parts add exactly.
+                A, grid = term.direct.T, 4 * np.abs(u).sum()
+                leading = (u + grid) - grid
+                self.r += A @ leading + A @ (u - leading)
                 self.error += 4 * summation_error(min(len(u), A.size)) * (abs(A) @ np.abs(u))
 
     def add_features(self, negligible: Floats | float = 0.0) -> None:
         """Add the part of r that passes through explicit features."""
-        assert isinstance(self.problem.space, FeatureSpace)
-        c = self.problem.coefficients(self.multipliers)
-        total, error = rounding.combination(self.problem.space, c, negligible)
+        problem, space = self.problem, self.problem.space
+        assert isinstance(space, FeatureSpace)
+        c = problem.coefficients(self.multipliers)
+        total, error = rounding.combination(space, c, negligible)
+        pairs = zip(problem.terms, self.multipliers, strict=True)
+        on_scores = [(term.scores, u) for term, u in pairs if term.scores is not None]
+        if sum(A.nnz for A, _ in on_scores) > c.size:
+            # Multipliers that cancel within a row, as the multinomial's do, leave their rounding.
+            cancelled = sum(np.abs(u) @ abs(A) for A, u in on_scores).reshape(c.shape) - np.abs(c)
+            error += np.outer(space.extent, 4 * EPS * np.linalg.norm(cancelled, axis=0))
         self.r[: total.size] -= total.ravel()
         self.error[: total.size] += error.ravel()
 

@@ -19,8 +19,6 @@ from sklearn.tree import DecisionTreeClassifier
 import cvxclass as cc
 from cvxclass.analysis.audit.scikit_learn import VERSION
 from cvxclass.formulations.variants.penalised import PenalisedLinear
-from cvxclass.solvers import proximal_newton
-from cvxclass.verify.penalised import LOSSES, PenalisedProblem
 
 TIGHT = {"tol": 1e-10, "max_iter": 200_000, "random_state": 0}
 
@@ -157,13 +155,13 @@ def test_the_optimum_is_that_of_the_stated_formulation(model):
 
 
 @pytest.mark.parametrize("model", [LinearSVC(), logistic(0.5, solver="saga"), logistic()], ids=repr)
-def test_conjugate_gradients_reach_the_same_optimum(model, monkeypatch):
+def test_sparse_rows_have_the_same_optimum(model):
     X, y = blobs(60, 8, 3)
-    X = sp.csr_matrix(X * (np.abs(X) > 1))
+    X = sp.hstack([sp.csr_matrix(X * (np.abs(X) > 1)), sp.csr_matrix((60, 100))], format="csr")
     fitted(model.set_params(max_iter=2), X, y)
     expected = cc.audit(model, X, y).optimum
-    monkeypatch.setattr(proximal_newton, "MAX_FACTORED", 0)
-    assert cc.audit(model, X, y).optimum == pytest.approx(expected, rel=1e-9)
+    model.coef_, model.n_features_in_ = model.coef_[:, :8], 8
+    assert cc.audit(model, X[:, :8].toarray(), y).optimum == pytest.approx(expected, rel=1e-9)
 
 
 @pytest.mark.parametrize("seed", range(18))
@@ -175,20 +173,6 @@ def test_badly_scaled_linear_problems_still_get_a_certified_optimum(seed):
     model = [LinearSVC(C=C, penalty="l1"), logistic(1.0, C, solver="saga"), logistic(C=C)][seed % 3]
     report = cc.audit(fitted(model.set_params(max_iter=5, random_state=1), X, y), X, y)
     assert report.gap == pytest.approx(1 - 1 / (1 + report.suboptimality), abs=2e-7)
-
-
-@pytest.mark.parametrize("loss", ["squared_hinge", "logistic", "multinomial"])
-@pytest.mark.parametrize("l1", [0, 0.5, 1])
-def test_any_multipliers_bound_the_optimum_from_below(loss, l1):
-    k, rng = 3 if loss == "multinomial" else 1, np.random.default_rng(0)
-    X, y = blobs(30, 3, max(k, 2))
-    ones = np.ones((3, 1))
-    problem = PenalisedProblem(X, np.ones(30), LOSSES[loss](y), l1 * ones, (1 - l1) * ones)
-    W, theta = proximal_newton.minimise(problem, np.zeros((3, k)))
-    assert problem.lower_bound(theta, W).value == pytest.approx(problem.objective(W), rel=1e-12)
-    for size in (1e-4, 1e-2, 1, 10):
-        other = theta + size * rng.normal(size=theta.shape)
-        assert problem.lower_bound(other, W).value < problem.objective(W)
 
 
 def test_a_precomputed_model_that_zero_weights_have_misnumbered_fails():

@@ -9,7 +9,6 @@ import scipy.sparse as sp
 
 import cvxclass as cc
 from cvxclass import theory
-from cvxclass.analysis.theory import ball_solver
 
 TRIANGLE = np.array([[0, 0], [2, 0], [1, 3**0.5], [1, 0.5]])
 KERNELS = [cc.Linear(), cc.Polynomial(2), cc.RBF(0.3), cc.Tanh(0.5).clipped()]
@@ -56,27 +55,24 @@ def test_radius_is_that_of_the_primal_cone_program_and_of_the_statement(kernel, 
 @pytest.mark.parametrize(
     ("beta", "failed"),
     [
-        ([1 / 3, 1 / 3, 1 / 3, -0.1], ["sign", "sum"]),
-        ([1, 1, 1, 0], ["sum"]),
-        ([0.5, 0.5, 0, 0], ["slackness", "gap", "precision"]),
-        ([0, 0, 0, 0], ["sum", "gap", "precision"]),
+        ([1 / 3, 1 / 3, 1 / 3, -0.1], {"multipliers of the sphere"}),
+        ([1, 1, 1, 0], {"multipliers of the sphere"}),
+        ([0.5, 0.5, 0, 0], {"complementarity of the sphere", "gap", "precision"}),
+        ([0, 0, 0, 0], {"balance", "gap", "precision"}),
     ],
 )
 def test_wrong_weights_fail_and_still_bracket_the_optimum(beta, failed):
     program = theory.ball_program(TRIANGLE)
     program.fill({"beta": np.array(beta, float)})
     report = program.solution().kkt()
-    assert report.failed == failed
+    assert set(report.failed) == failed
     assert report.dual - 1e-12 <= 4 / 3 <= report.primal + 1e-12
 
 
-def test_refusals(monkeypatch):
+def test_refusals():
     with pytest.raises(cc.IndefiniteKernel):
         theory.smallest_ball([[1], [2]], cc.Tanh(2, 1))
     with pytest.raises(cc.NotCertified, match="precision"):
         theory.smallest_ball(TRIANGLE, cc.RBF(1e-12))
     with pytest.raises(cc.TooLarge):
         theory.ball_program(np.arange(5001.0)[:, None], cc.RBF())
-    monkeypatch.setattr(ball_solver, "MAX_SUPPORT", 10)
-    with pytest.raises(cc.TooLarge):
-        theory.smallest_ball(np.arange(900.0)[:, None], cc.RBF(100))

@@ -7,16 +7,19 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from cvxclass.analysis.theory.ball_certificate import ball_report
-from cvxclass.analysis.theory.ball_solver import solve_ball
 from cvxclass.analysis.theory.inputs import space_of, validated
 from cvxclass.core import threads
 from cvxclass.core.arrays import Floats, Indices, frozen
 from cvxclass.core.errors import NotCertified, TooLarge
 from cvxclass.core.program import Program
 from cvxclass.kernels.base import Kernel, Points
-from cvxclass.kernels.spaces import FeatureSpace, Space
+from cvxclass.kernels.spaces import FeatureSpace, KernelSpace
+from cvxclass.model.composite import Candidate, Composite, Term
+from cvxclass.model.functions import PLQ
+from cvxclass.solvers import methods
 from cvxclass.solvers.cvxpy_route import MAX_ENTRIES, MAX_KERNEL_ROWS
+from cvxclass.solvers.options import Budget, Options
+from cvxclass.verify.fenchel import DEFAULT_TOL, composite_report
 from cvxclass.verify.report import KKTReport
 
 
@@ -93,21 +96,21 @@ def ball_program(X: Any, kernel: Any = None) -> Program:
         level=cp.sum(beta) == 1,
         depth=beta >= 0,
     )
-    program.certify = lambda _: _judged(space, kernel, np.array(beta.value), "your solver")
+    program.certify = lambda _: _judged(
+        _composite(space), kernel, np.array(beta.value), ("your solver",)
+    )
     return program
 
 
 def smallest_ball(X: Any, kernel: Any = None) -> Ball:
     """The smallest ball that holds every row in the kernel's feature space, certified.
 
-    ``ball_program`` states the problem. It is solved on working sets, with no N x N matrix.
+    ``ball_program`` states the problem. The native solvers take it with any number of rows.
 
     Raises
     ------
     NotCertified
         If the rows lie so close together in feature space that rounding hides the radius.
-    TooLarge
-        If more than about 4,000 rows carry the sphere.
 
     Examples
     --------
@@ -120,30 +123,55 @@ def smallest_ball(X: Any, kernel: Any = None) -> Ball:
         return ball_of(space_of(inputs, kernel, centred=True), kernel)
 
 
-def ball_of(space: Space, kernel: Kernel) -> Ball:
+def ball_of(space: FeatureSpace | KernelSpace, kernel: Kernel) -> Ball:
     """``smallest_ball``, for rows that have been read."""
-    space = _about_mean(space)
-    ball = _judged(space, kernel, solve_ball(space), "active sets")
-    if not ball.report.ok:
-        raise NotCertified(
-            f"No smallest ball could be certified: it fails on {', '.join(ball.report.failed)}."
-            " Scale the features or the kernel so that the rows lie farther apart. The best ball "
-            "is in .solution.",
-            ball,
-        )
-    return ball
+    problem, options = _composite(_about_mean(space)), Options()
+    # Rows that all coincide get a radius of exactly zero.
+    ball = _judged(problem, kernel, np.eye(1, len(space))[0], ("the first row",))
+    if ball.report.ok:
+        return ball
+    for _, (beta,), stages in methods.candidates(problem, options, Budget(options)):
+        if (ball := _judged(problem, kernel, beta, stages)).report.ok:
+            return ball
+    raise NotCertified(
+        f"No smallest ball could be certified: it fails on {', '.join(ball.report.failed)}."
+        " Scale the features or the kernel so that the rows lie farther apart. The best ball "
+        "is in .solution.",
+        ball,
+    )
 
 
-def _judged(space: Space, kernel: Kernel, beta: Floats, stage: str) -> Ball:
+def _composite(space: FeatureSpace | KernelSpace) -> Composite:
+    """min ‖a‖² + v subject to K(x, x) − 2 a·φ(x) ≤ v, with multipliers β. The optimum is R²."""
+    n = len(space)
+    d = space.Z.shape[1] if isinstance(space, FeatureSpace) else n
+    scores = sp.diags_array(np.full(n, -2.0), format="csr")
+    level = sp.csr_array((-np.ones(n), np.full(n, d), np.arange(n + 1)), shape=(n, d + 1))
+    inside = Term(PLQ.uniform(n, 0, np.inf), frozen(scores), frozen(level), space.diagonal)
+    ridge, linear = np.append(np.full(d, 2.0), 0), np.append(np.zeros(d), 1)
+    return Composite(space, 1, frozen(ridge), frozen(linear), 0.0, (inside,), np.zeros(0, np.intp))
+
+
+def _judged(problem: Composite, kernel: Kernel, beta: Floats, stages: tuple[str, ...]) -> Ball:
+    """The ball about the centre that β gives, just large enough to hold every row."""
+    space, shares = problem.space, np.maximum(beta, 0) if beta.max() > 0 else np.ones(len(beta))
+    shares /= shares.sum()
+    product = space.times(shares)
+    centre = space.Z.T @ shares if isinstance(space, FeatureSpace) else shares
+    candidate = Candidate(np.append(centre, (space.diagonal - 2 * product).max()), (beta,))
     title = f"the smallest ball around {len(space):,} rows, {kernel!r}"
-    report = ball_report(space, beta, title, stage)
-    return Ball(frozen(beta), report.primal**0.5, report)
+    report, _ = composite_report(
+        problem, candidate, DEFAULT_TOL, names=["the sphere"], title=title, stages=stages
+    )
+    distance = np.sqrt(np.maximum(space.diagonal - 2 * product + shares @ product, 0))
+    report = dataclasses.replace(report, point_columns={"beta": beta, "distance": distance}.copy)
+    return Ball(frozen(beta), float(distance.max()), report)
 
 
-def _about_mean(space: Space) -> Space:
+def _about_mean(space: FeatureSpace | KernelSpace) -> FeatureSpace | KernelSpace:
     """A shift moves the ball along, and keeps squared lengths from swamping the distances."""
     if not isinstance(space, FeatureSpace) or sp.issparse(space.Z):
         return space
     Z = space.Z - space.Z[0]
     Z -= Z.mean(axis=0)
-    return dataclasses.replace(space, points=Points(Z))
+    return dataclasses.replace(space, points=Points(Z), extent=np.abs(Z).max(axis=0))
