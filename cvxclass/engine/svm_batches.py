@@ -8,7 +8,7 @@ import dataclasses
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -19,8 +19,11 @@ from cvxclass.engine import svm_native
 from cvxclass.kernels.spaces import FeatureSpace, KernelSpace
 from cvxclass.model.svm import SVM, Point
 from cvxclass.solvers import multipliers
-from cvxclass.solvers.native import route, smo
+from cvxclass.solvers.native import route
+from cvxclass.solvers.native.box_qp import group_ends
+from cvxclass.solvers.native.refinement import FEW_ROWS, refine
 from cvxclass.solvers.native.row_cache import RowCache
+from cvxclass.solvers.native.working_set import SMALL
 from cvxclass.solvers.options import Budget, Options
 from cvxclass.solvers.progress import Progress
 from cvxclass.verify.svm import DEFAULT_TOL, Assessment, beyond_float64
@@ -104,8 +107,8 @@ class BatchSolver:
         """Rows, the problems on them, and whether those should share the rows' Gram matrix."""
         labels, n, left = self.data.labels, self.data.n, np.ones(len(self.sides), bool)
         sizes = np.bincount(labels)
-        small = np.flatnonzero(sizes <= min(route.SMALL, self.gram_rows // 2))
-        if n <= min(self.gram_rows, 2 * route.SMALL):
+        small = np.flatnonzero(sizes <= min(SMALL, self.gram_rows // 2))
+        if n <= min(self.gram_rows, 2 * SMALL):
             unions = [np.arange(len(sizes))]
         elif self.same_rows or not len(small):
             unions = []
@@ -205,21 +208,26 @@ class BatchSolver:
             seeds = [route.starting_point(self._problem(p), self.starts[p]) for p in problems]
             a = np.concatenate(seeds)
             residual -= batch.times(a)
-        limits = route.small_patience(blocks.lengths)
-        steps, tolerance = np.zeros(len(blocks), np.intp), route.small_tolerance(self.tol)
+        tolerance, gram = route.small_tolerance(self.tol), cast(Floats, batch.gram)
 
-        def solve(part: slice) -> None:
-            bounds, state = blocks.bounds[part.start : part.stop + 1], (a, residual, low, high)
-            smo.refine_each(
-                batch.gram, batch.positions, bounds, *state, self.fit_intercept, tolerance,
-                np.minimum(limits[part], budget.allow(2**62)), steps[part],
-            )  # fmt: skip
+        def solve(k: int) -> int:
+            part, n = blocks[k], int(blocks.lengths[k])
+            state = (
+                a[part],
+                residual[part],
+                low[part],
+                high[part],
+                group_ends(self.fit_intercept, n),
+            )
+            limit = budget.allow(route.small_patience(n))
+            return refine(gram, *state, tolerance, limit, index=batch.positions[part])
 
-        # Each call is short enough for Ctrl-C, and there is one for each thread.
-        longest = int((limits * (blocks.lengths + 300)).max())
-        per_call = min(-(-len(blocks) // threads.available()), 1_000_000_000 // max(longest, 1))
-        threads.each(solve, threads.spans(len(blocks), per_call))
-        offsets, counts = multipliers.offsets(batch, a, residual), steps.tolist()
+        # Threads pay only where a problem takes longer than handing over Python's lock.
+        if blocks.lengths.mean() > FEW_ROWS:
+            counts = threads.each(solve, range(len(blocks)))
+        else:
+            counts = list(map(solve, range(len(blocks))))
+        offsets = multipliers.offsets(batch, a, residual)
         return [
             route.SVMCandidate(a[blocks[k]], (f"SMO: {counts[k]:,} steps",), offsets[k])
             for k in range(len(blocks))

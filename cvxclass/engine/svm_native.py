@@ -15,6 +15,7 @@ from cvxclass.solvers.finish import SUSPICIOUS, Iterate
 from cvxclass.solvers.native import route
 from cvxclass.solvers.native.route import SVMCandidate
 from cvxclass.solvers.native.row_cache import RowCache
+from cvxclass.solvers.native.working_set import SMALL, block_rows
 from cvxclass.solvers.options import Budget, Options
 from cvxclass.verify.overlap import refuse_conflicting_twins
 from cvxclass.verify.svm import DEFAULT_TOL, Assessment
@@ -69,7 +70,7 @@ def finished(
     problem: SVM, candidate: SVMCandidate, options: Options, budget: Budget, residual: Any = None
 ) -> SVMCandidate:
     """The candidate after the exact finish."""
-    if candidate.near and len(problem.y) > route.SMALL:
+    if candidate.near and len(problem.y) > SMALL:
         problem.release()  # The finish builds blocks of its own, and needs the room.
     if problem.hard and isinstance(problem.space, KernelSpace):
         refuse_conflicting_twins(problem)
@@ -81,7 +82,7 @@ def finished(
         options.tol or DEFAULT_TOL,
         budget,
         shortcut=route.shortcut(problem, candidate, budget),
-        block_rows=route.block_rows(options),
+        block_rows=block_rows(options),
     )
     stages = (*candidate.stages, multipliers.describe_finish(problem, candidate.a, point.alpha))
     return SVMCandidate(problem.y * point.alpha, stages, point.offset, point.w, candidate.near)

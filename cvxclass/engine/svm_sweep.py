@@ -22,6 +22,7 @@ from cvxclass.model.svm import SVM, Point
 from cvxclass.solvers import multipliers
 from cvxclass.solvers.finish import MAX_BLOCK_ROWS, SUSPICIOUS
 from cvxclass.solvers.native import route, smo
+from cvxclass.solvers.native.box_qp import group_ends
 from cvxclass.solvers.native.row_cache import RowCache
 from cvxclass.solvers.options import Budget, Options
 from cvxclass.solvers.sweeps import descent
@@ -145,12 +146,12 @@ class Sweep:
                 f = growth * f if growth < 30 * np.abs(f).max() else a @ K
             low, high = np.minimum(y * upper, 0), np.maximum(y * upper, 0)
             a, residual = a.copy(), y - f
-            state = (a, residual, low, high, self.fit_intercept)
+            state = (a, residual, low, high, group_ends(self.fit_intercept, n))
             descent.make_feasible(K, *state)
             solved = descent.descend(K, *state, tolerance, route.small_patience(n))
             rounding = 4 * EPS * float(np.abs(a).sum() * self.space.diagonal.max())
             if solved or descent.pivot(K, *state, tolerance + rounding):
-                fits.append(Fit(a, y - residual, smo.measure(*state)[1]))
+                fits.append(Fit(a, y - residual, float(smo.violation(*state)[1][0])))
                 f = fits[-1].f
             else:
                 fits.append(self._finished(chain, C, a))
@@ -171,7 +172,7 @@ class Sweep:
         final, f = svm_native.is_final(family, assessment), assessment.values.f.reshape(y.shape)
         if not exact_zeros:
             # One clearly free multiplier fixes b, and then f does not depend on the doubtful ones.
-            size = np.abs(multipliers.snapped(family, alpha, SUSPICIOUS))
+            size = np.abs(multipliers.snapped(family, family.y * alpha, SUSPICIOUS))
             final |= assessment.ok & family.blocks.max((size > 0) & (size < family.upper))
         fits, errors = [], family.blocks.max(assessment.error)
         for k, (chain, C, fit) in enumerate(entries):

@@ -123,13 +123,13 @@ def improve(
         # Slow but steady progress counts: the violation has several rounds in which to halve.
         gained = dual > best_dual + noise or worst < to_halve / 2
         idle, to_halve = (0, min(worst, least_violation)) if gained else (idle + 1, to_halve)
-        crowded = np.count_nonzero((a != 0) & (np.abs(a) < problem.upper)) > block_rows / 2
-        if crowded and worst > least_violation / 1.2:
+        free = int(np.count_nonzero((a != 0) & (np.abs(a) < problem.upper)))
+        if free > block_rows / 2 and worst > least_violation / 1.2:
             # The free rows do not fit one block, and taking them in turns has stopped working.
             block_rows = min(int(1.3 * block_rows), MAX_BLOCK_ROWS)
         best_dual, least_violation = max(dual, best_dual), min(worst, least_violation)
         budget.report(partial(multipliers.estimated_gap, problem, a, iterate.residual))
-        rows = working_rows(problem, a, excess, block_rows)
+        rows = _working_rows(problem, a, excess, free, block_rows)
         low, high = problem.box
         wanted = tolerance[rows] / 2
         if shortcut is None:
@@ -147,24 +147,13 @@ def improve(
     return worst <= 1
 
 
-def working_rows(problem: SVM, a: Floats, excess: Floats, most: int) -> Indices:
-    """The free rows, and some of those nearest to breaking their condition."""
-    size, space = np.abs(a), problem.space
-    room = np.minimum(size, problem.upper - size)
-    free = np.flatnonzero(room > 0)
+def _working_rows(problem: SVM, a: Floats, excess: Floats, free: int, most: int) -> Indices:
+    space = problem.space
     if isinstance(space, FeatureSpace) and not sp.issparse(space.Z):
         most = min(most, 1_000 + 4 * space.Z.shape[1])
     if len(a) <= min(400, most):
         return np.arange(len(a))
-    if len(free) > 3 * most // 4:
-        free = free[np.argsort(-room[free], kind="stable")[: most // 8]]
-        count = most - len(free)
-    else:
-        count = min(max(256, len(free) // 2), most - len(free))
-    kept, (low, high) = np.zeros(len(a), bool), problem.box
-    kept[free] = True
-    urgency = np.where([a < high, a > low], [excess, -excess], -np.inf)
-    return multipliers.with_most_urgent(kept, urgency, count)
+    return multipliers.working_rows(problem, a, excess, max(256, free // 2), most)
 
 
 def _solve_block(

@@ -1,5 +1,6 @@
 """Small operations on signed multipliers a = y α and residuals r = y - f, shared by the solvers."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -24,53 +25,72 @@ def violations(problem: Rows, a: Floats, excess: Floats) -> Floats:
     return np.maximum(np.where(a < high, excess, -np.inf), np.where(a > low, -excess, -np.inf))
 
 
-def with_most_urgent(kept: Any, urgency: Floats, count: int) -> Indices:
-    """The rows marked ``kept``, and ``count`` more: half that most want to rise, half to fall.
+def working_rows(
+    problem: Rows, a: Floats, excess: Floats, newcomers: int, most: int, ends: Any = ()
+) -> Indices:
+    """The free rows and at least ``newcomers`` of the worst violators, up to ``most`` in all.
 
-    A block must be able to move both ways, or the equality would hold it still. ``urgency`` has a
-    line for each way, with -inf where a row cannot go. ``kept`` is overwritten.
+    In each group, half are rows that would rise and half rows that would fall, or its equality
+    would hold it still.
     """
-    for line in urgency:
-        rows = np.flatnonzero((line > -np.inf) & ~kept)
-        if (rest := len(rows) - max(count // 2, 1)) > 0:
-            rows = rows[line[rows].argpartition(rest)[rest:]]
-        kept[rows] = True
+    low, high = problem.box
+    rises, falls = a < high, a > low
+    kept = rises & falls
+    count = int(np.count_nonzero(kept))
+    if count > 3 * most // 4:
+        # Those farthest from their bounds can absorb the others' moves.
+        count, newcomers = most // 8, most
+        kept[np.argsort(-np.minimum(a - low, high - a), kind="stable")[count:]] = False
+    wanted = max(min(max(newcomers, count // 4), most - count) // (2 * max(len(ends), 1)), 1)
+    for start, stop in pairwise([0, *ends[:-1], len(a)]):
+        for able, sign in ((rises, 1), (falls, -1)):
+            rows = start + np.flatnonzero(able[start:stop] > kept[start:stop])
+            if (rest := len(rows) - wanted) > 0:
+                rows = rows[(sign * excess[rows]).argpartition(rest)[rest:]]
+            kept[rows] = True
     return np.flatnonzero(kept)
 
 
 def snapped(problem: Rows, a: Floats, closeness: float) -> Floats:
     """The multipliers, with those that are relatively this close to a bound put on it."""
-    size = np.abs(a)
-    largest = problem.blocks.spread(problem.blocks.max(size))
-    reach = closeness * np.minimum(problem.upper, largest)
-    return np.where(
-        size <= reach, 0.0, np.where(problem.upper - size <= reach, problem.y * problem.upper, a)
-    )
+    (low, high), largest = problem.box, problem.blocks.spread(problem.blocks.max(np.abs(a)))
+    distance = closeness * np.minimum(high - low, largest)
+    return np.where(a - low <= distance, low, np.where(high - a <= distance, high, a))
 
 
 def balanced(problem: Rows, a: Floats) -> Floats:
-    """One problem's multipliers with Σ a = 0 restored, disturbing few rows that rest on a bound."""
-    excess, size = float(a.sum()), np.abs(a)
-    if not problem.fit_intercept or abs(excess) <= 2 * EPS * size.sum():
+    """One SVM's multipliers with Σ a = 0 restored."""
+    return with_sum(a, *problem.box, 0.0) if problem.fit_intercept else a
+
+
+def with_sum(a: Floats, low: Floats, high: Floats, total: float, priority: Any = None) -> Floats:
+    """A point of the box, moved until Σ a is the total, disturbing few rows that rest on a bound.
+
+    If the free rows have too little room, rows go to a bound in order of ``priority``, the least
+    first; by default, those that have least far to go towards zero.
+    """
+    excess, size = float(a.sum()) - total, np.abs(a)
+    if abs(excess) <= 2 * EPS * size.sum():
         return a
-    room = np.minimum(size, problem.upper - size)
-    if room.sum() > 2 * abs(excess):
+    room = np.minimum(np.minimum(a - low, high - a), max(size.max(), 4 * abs(excess)))
+    if priority is None and room.sum() > 2 * abs(excess):
         return a - excess * room / room.sum()
-    heavier = np.flatnonzero(a * excess > 0)
-    heavier = heavier[np.argsort(size[heavier] / problem.upper[heavier], kind="stable")]
-    left = np.clip(np.cumsum(size[heavier]) - abs(excess), 0, size[heavier])
-    a = a.copy()
-    a[heavier] = problem.y[heavier] * left
+    if priority is None:
+        priority = np.divide(size, high - low, out=np.full(len(a), 2.0), where=a * excess > 0)
+    order, a = np.argsort(priority, kind="stable"), a.copy()
+    bound = (low if excess > 0 else high)[order]
+    room = np.minimum(np.abs(a[order] - bound), 2 * abs(excess))
+    taken = np.clip(abs(excess) - (np.cumsum(room) - room), 0, room)
+    a[order] = np.where(taken == room, bound, a[order] - np.copysign(taken, excess))
     return a
 
 
-def estimated_gap(problem: Rows, a: Floats, residual: Floats) -> float:
+def estimated_gap(problem: Rows, a: Floats, residual: Floats, offset: Any = None) -> float:
     """The relative gap according to a solver's own residuals, for showing progress."""
-    hinge = np.maximum(problem.y * (residual - offsets(problem, a, residual)), 0)
-    total, norm_squared = float(np.abs(a).sum()), float(a @ (problem.y - residual))
-    price = np.minimum(problem.upper, 10 * np.abs(a).max() + 1e-300)
-    primal = norm_squared / 2 + float(price @ hinge)
-    return min(1.0, max(0.0, 1 - (total - norm_squared / 2) / primal)) if primal > 0 else 1.0
+    excess = residual - (offsets(problem, a, residual) if offset is None else offset)
+    (low, high), largest = problem.box, 10 * np.abs(a).max() + 1e-300
+    gap = float(excess @ (np.clip(np.where(excess > 0, high, low), -largest, largest) - a))
+    return gap / (gap + abs(float(a @ (problem.y + residual))) / 2) if gap > 0 else 0.0
 
 
 def describe_finish(problem: Rows, a: Floats, alpha: Floats) -> str:

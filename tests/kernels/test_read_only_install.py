@@ -42,6 +42,6 @@ def test_compiled_modules_work_with_a_read_only_package_and_home(tmp_path):
 
 
 def test_compiled_code_is_cached_where_that_is_possible():
-    from cvxclass.solvers.native.smo import smo
+    from cvxclass.solvers.native.smo import measure
 
-    assert Path(smo.stats.cache_path).is_dir()
+    assert Path(measure.stats.cache_path).is_dir()

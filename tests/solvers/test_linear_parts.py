@@ -1,4 +1,4 @@
-"""The compiled products and exchanges against NumPy and Clarabel, and the routes that use them."""
+"""The compiled products and pivots against NumPy and Clarabel, and the routes that use them."""
 
 import cvxpy as cp
 import numpy as np
@@ -11,7 +11,8 @@ from cvxclass.kernels import base, skipping_zeros
 from cvxclass.kernels.definiteness import symmetric
 from cvxclass.solvers.active_set import Block
 from cvxclass.solvers.explicit import design_matrix
-from cvxclass.solvers.native.exchange import solve_by_exchanges
+from cvxclass.solvers.native.box_qp import group_ends
+from cvxclass.solvers.native.pivoting import solve_by_pivots
 from cvxclass.solvers.options import Budget, Options
 
 
@@ -84,13 +85,13 @@ def test_the_design_matrix_in_every_storage(kind, shared, monkeypatch):
 @pytest.mark.parametrize("paired", [True, False])
 @pytest.mark.parametrize("start", [0.0, 0.5, 1.0])
 @pytest.mark.parametrize("d", [1, 5, 80])
-def test_exchanges_solve_singular_and_regular_blocks(d, start, paired):
+def test_pivots_solve_singular_and_regular_blocks(d, start, paired):
     y = (-1.0) ** np.arange(60)
     Z = np.random.default_rng(d).normal(size=(60, d)) + y[:, None] / 4
     Z[40:] = Z[:20]
     K, a, low, high = Z @ Z.T, start * y, np.minimum(y, 0), np.maximum(y, 0)
     block = Block(a, y - K @ a, low, high, np.array([1e-11]))
-    assert solve_by_exchanges(paired, Budget(Options()), K, block)
+    assert solve_by_pivots(K, block, group_ends(paired, 60), Budget(Options()))
     x = cp.Variable(60)
     constraints = [x >= low, x <= high] + [cp.sum(x) == 0] * paired
     best = cp.Problem(cp.Maximize(y @ x - cp.sum_squares(x @ Z) / 2), constraints).solve("CLARABEL")
@@ -119,14 +120,14 @@ def test_well_scaled_linear_problems_need_no_finish(n, d, filled, C, method, fit
     assert abs(gap_by_definition(model, X, y, C * weight)) < 1e-9
 
 
-def test_exchanges_keep_to_the_budget_and_never_lower_the_dual():
+def test_pivots_keep_to_the_budget_and_never_lower_the_dual():
     y = (-1.0) ** np.arange(60)
     Z = np.random.default_rng(0).normal(size=(60, 5))
     K, duals = Z @ Z.T, []
     for limit in range(1, 30):
         a, budget = y / 2, Budget(Options(max_iter=limit))
         block = Block(a, y - K @ a, np.minimum(y, 0), np.maximum(y, 0), np.array([1e-11]))
-        assert not solve_by_exchanges(True, budget, K, block)
+        assert not solve_by_pivots(K, block, np.array([60]), budget)
         assert budget.iterations == limit
         duals.append(y @ a - a @ K @ a / 2)
     assert np.diff(duals).min() > 0

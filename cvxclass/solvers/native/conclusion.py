@@ -1,4 +1,4 @@
-"""The end of a linear solve: exchanges among the rows near the margin, with w kept in step."""
+"""The end of a linear solve: pivots among the rows near the margin, with w kept in step."""
 
 import dataclasses
 
@@ -10,7 +10,8 @@ from cvxclass.solvers import multipliers
 from cvxclass.solvers.active_set import Block
 from cvxclass.solvers.explicit.design_matrix import DesignMatrix, Storage
 from cvxclass.solvers.native import smo
-from cvxclass.solvers.native.exchange import solve_by_exchanges
+from cvxclass.solvers.native.box_qp import group_ends
+from cvxclass.solvers.native.pivoting import solve_by_pivots
 from cvxclass.solvers.options import Budget
 
 #: Signed multipliers and w, with the offset if they are believed to be optimal.
@@ -31,25 +32,26 @@ def conclude(
     problem: SVM, rows: DesignMatrix, a: Floats, residual: Floats, target: float, budget: Budget
 ) -> Reached | None:
     """Go on from multipliers near the optimum. None if their Gram matrix is too ill-conditioned."""
-    (low, high), paired, d = problem.box, problem.fit_intercept, rows.storage.width
-    a, urgency = multipliers.balanced(problem, a).copy(), np.empty((2, len(a)))
+    (low, high), d = problem.box, rows.storage.width
+    a, ends = multipliers.balanced(problem, a).copy(), group_ends(problem.fit_intercept, len(a))
     v, offset, worst = np.zeros(d + 1), 0.0, np.inf
     rows.add_combination(v, -a)
     v[-1], tolerance = 0, np.array([min(target / 20, 1e-12)])
     for _ in range(12):
-        free = smo.rank(a, residual, low, high, offset, urgency)
-        near = multipliers.with_most_urgent(free, urgency, 50 + d // 2)
+        near = multipliers.working_rows(problem, a, residual, 50 + d // 2, 2 * len(a))
         some = rows.take(near)
         local = problem.y[near] + some.times(v) - offset
         block = Block(a[near], local, low[near], high[near], tolerance)
         points = dataclasses.replace(problem.space.points[near], compiled=True)
-        solve_by_exchanges(paired, budget, problem.space.kernel.matrix(points, points), block)
-        if not smo.measure(block.a, block.residual, block.low, block.high, paired)[0] < ROUNDING:
+        inside = np.searchsorted(near, ends)
+        solve_by_pivots(problem.space.kernel.matrix(points, points), block, inside, budget)
+        if not smo.violation(block.a, block.residual, block.low, block.high, inside)[0] < ROUNDING:
             return None
         some.add_combination(v, a[near] - block.a)
         a[near], v[-1] = block.a, 0
         residual, before = problem.y + rows.times(v), worst
-        worst, offset = smo.measure(a, residual, low, high, paired)
+        worst, offsets = smo.violation(a, residual, low, high, ends)
+        offset = float(offsets[0])
         if worst <= target / 10 or before / 2 < worst < ROUNDING:
             break
     return multipliers.balanced(problem, a), v[:-1], offset if worst <= target else None

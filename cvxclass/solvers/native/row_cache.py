@@ -26,7 +26,7 @@ class RowCache:
         # With coordinates, a whole update through w costs no more than computing one row.
         self.direct = isinstance(space, FeatureSpace)
         #: Whether a kernel value costs much more to compute than to store.
-        self.dear = self.points.width > 100 or not self.kernel.arithmetic
+        self.expensive = self.points.width > 100 or not self.kernel.arithmetic
         capacity = 0 if self.direct else min(n, int(megabytes * 2**20 / (4 * n)))
         # The operating system provides these pages only as they are written.
         self.store = np.empty((capacity, n), np.float32)
@@ -67,7 +67,7 @@ class RowCache:
         known = slots >= 0
         old_slots, old_change = slots[known], change[known]
         self.last_used[old_slots] = self.clock
-        reused = free | self.dear
+        reused = free | self.expensive
         new = np.concatenate([np.flatnonzero(~known & mark) for mark in (reused, ~reused)])
         new_slots = self._claim(rows[~known & reused])
         # Fresh memory is slow to touch, so slots that are probably done with go first next time.

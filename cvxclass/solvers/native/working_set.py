@@ -1,24 +1,26 @@
-"""The kernel solver: working sets in float32 to three digits, then float64 near the margin."""
+"""A ``BoxQP`` by working sets in float32 to three digits, then in float64 near the margin."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from cvxclass.core import threads
 from cvxclass.core.arrays import Floats, Indices
 from cvxclass.kernels.standard import FAR, RBF
-from cvxclass.model.svm import SVM
 from cvxclass.solvers import multipliers
 from cvxclass.solvers.active_set import Block, ascend
 from cvxclass.solvers.basis import GramBasis
-from cvxclass.solvers.finish import SUSPICIOUS
+from cvxclass.solvers.finish import MAX_BLOCK_ROWS, SUSPICIOUS
 from cvxclass.solvers.native import smo
-from cvxclass.solvers.native.exchange import solve_by_exchanges
+from cvxclass.solvers.native.box_qp import BoxQP
+from cvxclass.solvers.native.pivoting import solve_by_pivots
+from cvxclass.solvers.native.refinement import refine
 from cvxclass.solvers.native.row_cache import RowCache
-from cvxclass.solvers.options import Budget
+from cvxclass.solvers.options import Budget, Options
 
-#: The violation at which float32 hands over.
+#: Up to this many rows, the whole Gram matrix costs less than choosing which parts to compute.
+SMALL = 600
+#: The violation, relative to the margin, at which float32 hands over.
 ROUGH = 1e-3
 #: About a fifth of a second of SMO, in steps times rows; Ctrl-C and the clock are seen between.
 SLICE = 400_000_000
@@ -28,23 +30,28 @@ MAX_WORKING_ROWS = 6_000
 CACHED_VALUES = 100_000
 
 
-def fits_float32(problem: SVM) -> bool:
+def block_rows(options: Options) -> int:
+    """The most rows whose Gram matrix, in both precisions, fits the cache."""
+    return int(min(max((options.cache_size * 2**20 / 12) ** 0.5, 64), MAX_BLOCK_ROWS))
+
+
+def fits_float32(problem: BoxQP) -> bool:
     """Whether the kernel's values are well inside float32's range."""
     return bool(1e-15 < problem.diagonal.max() < 1e15)
 
 
-def suits_one_call(problem: SVM, block_rows: int) -> bool:
-    """Whether an RBF problem is so small that working sets would only add overhead."""
+def suits_one_call(problem: BoxQP, most: int) -> bool:
+    """Whether an RBF SVM is so small that working sets would only add overhead."""
     points, n = problem.space.points, len(problem.y)
     if type(problem.space.kernel) is not RBF or not isinstance(points.values, np.ndarray):
         return False
     # A whole matrix is more work than the rows that are needed, but it divides well among threads.
     whole = n * n * points.width <= 1e9 and threads.available() > 1
-    small = n <= min(2_500, block_rows) and (whole or n * points.width <= CACHED_VALUES)
+    small = n <= min(2_500, most) and (whole or n * points.width <= CACHED_VALUES)
     return small and points.norms.max() < 8 * FAR
 
 
-def approach_in_one_call(problem: SVM, a: Floats, budget: Budget) -> tuple[Floats, bool]:
+def approach_in_one_call(problem: BoxQP, a: Floats, budget: Budget) -> tuple[Floats, bool]:
     """As ``approach``, by plain SMO on all rows.
 
     It holds no lock meanwhile, so the many small problems of one fit can run side by side.
@@ -55,108 +62,107 @@ def approach_in_one_call(problem: SVM, a: Floats, budget: Budget) -> tuple[Float
         K, gamma = np.empty((n, n), np.float32), kernel.get_params()["gamma"]
         gaussian = np.ascontiguousarray(points.values.T), 2.0 * gamma, points.norms
     else:
-        K, gaussian = kernel.matrix(points, points), smo.GIVEN
+        K, gaussian = kernel.matrix(points, points), None
     limit = budget.allow(10 * n)
-    steps = smo.smo(K, residual, a, *problem.box, problem.fit_intercept, 2 * ROUGH, limit, gaussian)
+    steps = smo.smo(K, residual, a, *problem.box, problem.ends, 2 * ROUGH, limit, gaussian)
     budget.spend(steps)
     return residual.astype(float), steps < limit
 
 
 def approach(
-    problem: SVM, a: Floats, cache: RowCache, budget: Budget, block_rows: int,
-    rough: float = ROUGH, patience: int = 2_000,
+    problem: BoxQP, a: Floats, cache: RowCache, budget: Budget, most: int, rough: float = ROUGH,
+    patience: int = 2_000, residual: Floats | None = None,
 ) -> tuple[Floats, bool]:  # fmt: skip
     """Bring ``a`` near the optimum, in place. Returns the residuals, and whether it got there.
 
-    Near is a violation under ``rough``. It gives up after about ``patience`` steps a row.
+    Near is a violation under ``rough``. It gives up after about ``patience`` steps a row. Given the
+    exact ``residual``, only the changes from there are rounded to float32.
     """
-    (low, high), paired, n = problem.box, problem.fit_intercept, len(a)
-    residual, used, stalls, spent = problem.y.copy(), np.flatnonzero(a), 0, 0
-    for start in range(0, len(used), 512):
-        rows = used[start : start + 512]
-        cache.subtract(rows, a[rows], residual, np.abs(a[rows]) < problem.upper[rows])
-    typical, urgency = float(problem.diagonal.mean()), np.empty((2, n), np.float32)
-    # Where rows are dear, fewer at a time means fewer that are computed only to be dropped.
-    newcomers = int(np.sqrt(n) * (3 if cache.dear else 6))
+    (low, high), ends, n, stalls, spent = problem.box, problem.ends, len(a), 0, 0
+    origin = 0.0 if residual is None else a.copy()
+    if residual is None:
+        residual, used = problem.y.copy(), np.flatnonzero(a)
+        for span in threads.spans(len(used), 512):
+            rows = used[span]
+            free = (a[rows] > low[rows]) & (a[rows] < high[rows])
+            problem.subtract(cache, rows, a[rows], residual, free)
+    # A little scatter among ties keeps a working set from being a run of neighbouring rows.
+    typical, scatter = float(problem.diagonal.mean()), (np.arange(n) * 40503 & 65535) * 1e-10
+    # Where rows are expensive, fewer at a time means fewer that are computed only to be dropped.
+    newcomers, most = int(np.sqrt(n) * (3 if cache.expensive else 6)), min(most, MAX_WORKING_ROWS)
     while not budget.exhausted:
-        worst, offset = smo.measure(a, residual, low, high, paired)
-        if worst < rough:
+        worst, offsets = smo.violation(a, residual, low, high, ends)
+        if worst < (enough := rough * problem.unit(a, residual, offsets)):
             return residual, True
-        noise = 2e-7 * np.sqrt(typical * (a * a @ problem.diagonal))
+        noise = 2e-7 * np.sqrt(typical * ((a - origin) ** 2 @ problem.diagonal))
         # Either float32 can see no further, or SMO is crawling: the finish does better then.
         if not worst > noise or stalls > 10 or spent >= patience * n:
             break
-        budget.report(partial(multipliers.estimated_gap, problem, a, residual))
-        free = smo.rank(a, residual, low, high, offset, urgency)
-        rows = _working_rows(free, urgency, newcomers, min(block_rows, MAX_WORKING_ROWS))
-        before, box, K = a[rows], (low[rows], high[rows]), cache.block(rows)
-        after, local = before.copy(), (residual[rows] - offset).astype(np.float32)
+        budget.report(partial(multipliers.estimated_gap, problem, a, residual, offsets))
+        excess = residual - offsets
+        rows = multipliers.working_rows(problem, a, excess + worst * scatter, newcomers, most, ends)
+        before, box, K = a[rows], (low[rows], high[rows]), problem.single_block(cache, rows)
+        after, local = before.copy(), excess[rows].astype(np.float32)
         limit = budget.allow(min(100 * len(rows), SLICE // len(rows), patience * n - spent))
-        steps = smo.smo(K, local, after, *box, paired, max(rough, worst / 20), limit, smo.GIVEN)
+        inside = np.searchsorted(rows, ends)
+        steps = smo.smo(K, local, after, *box, inside, max(enough, worst / 20), limit)
         budget.spend(steps)
         stalls, spent = stalls + (steps == limit), spent + steps + len(rows)
         moved = np.flatnonzero(after != before)
         if not len(moved):
             break
         rows, before, after = rows[moved], before[moved], after[moved]
-        a[rows] = after
-        cache.subtract(rows, after - before, residual, (after > low[rows]) & (after < high[rows]))
+        a[rows], free = after, (after > low[rows]) & (after < high[rows])
+        problem.subtract(cache, rows, after - before, residual, free)
     return residual, False
 
 
-def _working_rows(free: Any, urgency: Floats, newcomers: int, most: int) -> Indices:
-    """The free rows and the most urgent others; if the free are too many, just the most urgent."""
-    count = int(np.count_nonzero(free))
-    newcomers = min(max(newcomers, count // 4), most // 2)
-    if count + newcomers > most:
-        free[:], newcomers = False, most
-    return multipliers.with_most_urgent(free, urgency, newcomers)
-
-
-def sharpen(paired: bool, budget: Budget, K: Floats, block: Block) -> bool:
-    """Solve a block by refined SMO or, once that has taken as long as they would, by exchanges."""
-    n, state = len(K), (block.a, block.residual, block.low, block.high)
-    free = len(block.candidates())
-    # Both in nanoseconds: a factorisation and some exchanges, over one step of SMO.
+def solve_block(K: Floats, block: Block, ends: Indices, budget: Budget, unit: float = 1.0) -> bool:
+    """Solve a block by refined SMO or, once that has taken as long as they would, by pivots."""
+    n, state = len(K), (block.a, block.residual, block.low, block.high, ends)
+    free, tolerance = len(block.candidates()), float(block.tolerance.min())
+    # Both in nanoseconds: a factorisation and some pivots, over one step of SMO.
     left = int((2e5 + 10 * free * n + 0.02 * free**3) / (100 + 0.4 * min(n, 2 * free)))
+    # Far from the optimum, each row that becomes free would take a pivot.
+    left += (20 * n + 1_000) * (smo.violation(*state)[0] > 100 * ROUGH * unit)
     while limit := budget.allow(min(left, SLICE // n)):
-        solved, steps = smo.refine(K, np.arange(n), *state, paired, block.tolerance.min(), limit)
+        steps = refine(K, *state, tolerance, limit, unit)
         budget.spend(steps)
-        if solved:
+        if smo.violation(*state)[0] <= tolerance:
             return True
         left = left - steps if steps >= limit else 0
-    return solve_by_exchanges(paired, budget, K, block)
+    return solve_by_pivots(K, block, ends, budget)
 
 
 def polish(
-    problem: SVM, a: Floats, residual: Floats, target: float, budget: Budget, block_rows: int
-) -> float | None:
-    """Solve the rows near the margin in float64, in place. Returns the offset if that succeeds.
+    problem: BoxQP, a: Floats, residual: Floats, target: float, budget: Budget, most: int
+) -> Floats | None:
+    """Solve the rows near the margin in float64, in place. If that succeeds, each group's offset.
 
     The other rows are expected to stay on their side, which the certificate then checks.
     """
-    (low, high), paired = problem.box, problem.fit_intercept
-    offset = smo.measure(a, residual, low, high, paired)[1]
-    near = multipliers.violations(problem, a, residual - offset) > -10 * ROUGH
+    low, high = problem.box
+    offsets = smo.violation(a, residual, low, high, problem.ends)[1]
+    unit = problem.unit(a, residual, offsets)
+    near = multipliers.violations(problem, a, residual - offsets) > -10 * ROUGH * unit
     rows = np.flatnonzero(near)
     # Far more rows near the margin than on it mean a flat f, which needs several rounds.
-    free = int(np.count_nonzero((a > low) & (a < high)))
-    if not 0 < len(rows) <= min(block_rows, 600 + 3 * free):
+    if not 0 < len(rows) <= min(most, SMALL + 3 * int(np.count_nonzero((a > low) & (a < high)))):
         return None
-    K = problem.lend(rows)
-    exact = problem.y[rows] - K @ a[rows] - problem.space.times(a * ~near, rows)
-    tolerance = (target + problem.product_error(a)[rows] / 4) / 2
+    K, ends = problem.block(rows), np.searchsorted(rows, problem.ends)
+    exact = problem.y[rows] - K @ a[rows] - problem.times(a * ~near, rows)
+    tolerance = (target * unit + problem.product_error(a)[rows] / 4) / 2
     block = Block(a[rows], exact, low[rows], high[rows], tolerance)
     for again in (True, False):
-        if not sharpen(paired, budget, K, block):
-            ascend(block, GramBasis(K, block.candidates(), paired), budget, None)
+        if not solve_block(K, block, ends, budget, unit) and len(ends) <= 1:
+            ascend(block, GramBasis(K, block.candidates(), len(ends) == 1), budget, None)
         a[rows] = block.a
         if not again or ((tidy := multipliers.snapped(problem, a, SUSPICIOUS)) == a).all():
             break
-        a[:] = multipliers.balanced(problem, tidy)
+        a[:] = problem.balanced(tidy)
         block.residual -= K @ (a[rows] - block.a)
         block.a = a[rows]
-    worst, offset = smo.measure(block.a, block.residual, block.low, block.high, paired)
-    # Without a free row, the offset is an interval whose ends may lie outside the block.
-    pinned = not paired or ((block.a > block.low) & (block.a < block.high)).any()
-    return offset if pinned and worst <= 2 * tolerance.max() else None
+    worst, offsets = smo.violation(block.a, block.residual, block.low, block.high, ends)
+    # Without a free row, an offset is an interval whose ends may lie outside the block.
+    pinned = np.diff(np.searchsorted(np.sort(block.candidates()), ends), prepend=0).all()
+    return offsets[ends - 1] if pinned and worst <= 2 * tolerance.max() else None

@@ -1,15 +1,17 @@
 """Working sets on a whole float64 Gram matrix, from a start that is already close.
 
-A row whose box is a single point takes no part, but its residual is kept up to date.
+The problem is a ``BoxQP`` with at most one group. A row whose box is a single point
+takes no part, but its residual is kept up to date.
 """
 
 import numpy as np
 
 from cvxclass.core.arrays import Floats, Indices
 from cvxclass.kernels.compiling import REORDER, compiled
-from cvxclass.solvers.active_set import Block, ascend
-from cvxclass.solvers.basis import GramBasis
-from cvxclass.solvers.native.smo import gather, measure, refine, subtract_rows
+from cvxclass.solvers.active_set import Block
+from cvxclass.solvers.native.pivoting import solve_by_pivots
+from cvxclass.solvers.native.refinement import refine_in_room
+from cvxclass.solvers.native.smo import gather, measure, subtract_rows, violation
 from cvxclass.solvers.options import Budget, Options
 
 #: The violation at which a slow SMO has all but found which rows are free.
@@ -17,15 +19,13 @@ HANDOVER = 1e-3
 
 
 @compiled(fastmath=REORDER)
-def _mark_most_urgent(
-    urgency: Floats, least: float, most: float, wanted: int, mark: Floats
-) -> None:
+def _mark_largest(violations: Floats, least: float, most: float, wanted: int, mark: Floats) -> None:
     """Mark about ``wanted`` of the highest entries above ``least``, by bisecting on a cut."""
     cut = least
     for _ in range(12):
         count = 0
-        for k in range(len(urgency)):
-            count += urgency[k] > cut
+        for k in range(len(violations)):
+            count += violations[k] > cut
         if count > wanted + wanted // 4:
             least = cut
         elif count >= wanted or cut == least:
@@ -34,28 +34,30 @@ def _mark_most_urgent(
         else:
             most = cut
         cut = (least + most) / 2
-    for k in range(len(urgency)):
-        if urgency[k] > most or (urgency[k] > least and wanted > 0):
+    for k in range(len(violations)):
+        if violations[k] > most or (violations[k] > least and wanted > 0):
             mark[k], wanted = True, wanted - 1
 
 
 @compiled(fastmath=REORDER)
-def working_rows(a: Floats, r: Floats, low: Floats, high: Floats, paired: bool) -> Indices:
+def working_rows(a: Floats, r: Floats, low: Floats, high: Floats, ends: Indices) -> Indices:
     """The free rows, and of those that can only rise or only fall, the nearest to doing so."""
-    worst, offset = measure(a, r, low, high, paired)
     rising, falling, chosen = np.empty(len(a)), np.empty(len(a)), np.empty(len(a), np.bool_)
+    worst, offset = measure(a, r, low, high, ends, rising), rising[0]
     for k in range(len(a)):
         up, down = a[k] < high[k], a[k] > low[k]
         chosen[k] = up & down
         rising[k] = r[k] - offset if up > down else -np.inf
         falling[k] = offset - r[k] if down > up else -np.inf
-    for urgency in (rising, falling):
-        _mark_most_urgent(urgency, -4 * worst, worst, int(np.sqrt(len(a))) + 4, chosen)
+    for violations in (rising, falling):
+        _mark_largest(violations, -4 * worst, worst, int(np.sqrt(len(a))) + 4, chosen)
     return np.flatnonzero(chosen)
 
 
 @compiled(fastmath=REORDER)
-def make_feasible(K: Floats, a: Floats, r: Floats, low: Floats, high: Floats, paired: bool) -> None:
+def make_feasible(
+    K: Floats, a: Floats, r: Floats, low: Floats, high: Floats, ends: Indices
+) -> None:
     """Bring each multiplier into its box. The nearest rows with room make up the difference."""
     for row in range(len(a)):
         wanted = min(max(a[row], low[row]), high[row])
@@ -63,7 +65,7 @@ def make_feasible(K: Floats, a: Floats, r: Floats, low: Floats, high: Floats, pa
             if a[row] == wanted:
                 break
             excess, partner, cost = a[row] - wanted, -1, np.inf
-            for k in range(len(a) * paired):
+            for k in range(len(a) * len(ends)):
                 if k != row and (a[k] < high[k] if excess > 0 else a[k] > low[k]):
                     # The curvature of the exchange, less its gain.
                     own = excess * (excess * (K[k, k] / 2 - K[row, k]) - r[k])
@@ -90,7 +92,7 @@ def descend(
     r: Floats,
     low: Floats,
     high: Floats,
-    paired: bool,
+    ends: Indices,
     tolerance: float,
     max_steps: int,
 ) -> bool:
@@ -98,12 +100,12 @@ def descend(
 
     Where the last digits come slowly it stops early, since exact pivots then do better.
     """
-    steps, slow = 0, False
+    steps, slow, offsets = 0, False, np.empty(len(a))
     for _ in range(200):
-        worst = measure(a, r, low, high, paired)[0]
+        worst = measure(a, r, low, high, ends, offsets)
         if not worst > tolerance or steps >= max_steps or (slow and worst < HANDOVER):
             return worst <= tolerance
-        rows = working_rows(a, r, low, high, paired)
+        rows = working_rows(a, r, low, high, ends)
         size = len(rows)
         block, inside = np.empty((size, size)), np.arange(size)
         gather(K, rows, rows, 1.0, block, inside)
@@ -111,9 +113,11 @@ def descend(
         # The last digits are wasted while rows outside the set may still have to move.
         goal = worst / 50 if worst > 0.05 else HANDOVER / 2 if slow else tolerance / 2
         limit = max_steps - steps if slow else 5_000 + 40 * size + size * size // 50
-        solved, taken = refine(
-            block, inside, after, r[rows], low[rows], high[rows], paired, goal, limit
-        )
+        state = after, r[rows], low[rows], high[rows], np.minimum(ends, size)
+        singles = np.empty((size, size), np.float32), np.empty((4, size), np.float32)
+        others = np.empty((4, size)), np.empty((5, size), np.intp)
+        taken = refine_in_room(block, inside, *state, goal, 1.0, limit, *singles, *others)
+        solved = measure(*state, offsets) <= goal
         moved = np.flatnonzero(after != before)
         a[rows], steps, slow = after, steps + taken, slow or not solved
         subtract_rows(K, rows[moved], (after - before)[moved], r, 0, len(r))
@@ -123,18 +127,17 @@ def descend(
 
 
 def pivot(
-    K: Floats, a: Floats, r: Floats, low: Floats, high: Floats, paired: bool, tolerance: float
+    K: Floats, a: Floats, r: Floats, low: Floats, high: Floats, ends: Indices, tolerance: float
 ) -> bool:
-    """As ``descend``, by the exact active-set method on each working set."""
+    """As ``descend``, by active-set pivots on each working set."""
     for _ in range(10):
-        rows = working_rows(a, r, low, high, paired)
+        rows = working_rows(a, r, low, high, ends)
         block = Block(a[rows], r[rows], low[rows], high[rows], np.full(len(rows), tolerance / 2))
         part = np.empty((len(rows), len(rows)))
         gather(K, rows, rows, 1.0, part, np.arange(len(rows)))
-        with np.errstate(over="ignore"):
-            ascend(block, GramBasis(part, block.candidates(), paired), Budget(Options()), None)
+        solve_by_pivots(part, block, np.searchsorted(rows, ends), Budget(Options()))
         change, a[rows] = block.a - a[rows], block.a
         subtract_rows(K, rows[change != 0], change[change != 0], r, 0, len(r))
-        if measure(a, r, low, high, paired)[0] <= tolerance:
+        if violation(a, r, low, high, ends)[0] <= tolerance:
             return True
     return False

@@ -1,0 +1,81 @@
+"""The problem that SMO, the working sets and the pivots solve.
+
+maximize  y·a − ½ a′Qa,  low ≤ a ≤ high,  with Σ a given over each group of rows
+"""
+
+import numpy as np
+
+from cvxclass.core.arrays import Floats, Indices
+from cvxclass.kernels.spaces import KernelSpace, Space
+from cvxclass.model.svm import SVM, Blocks, Rows
+from cvxclass.solvers import multipliers
+from cvxclass.solvers.native.row_cache import RowCache
+
+
+def group_ends(fit_intercept: bool, n: int) -> Indices:
+    """The ``ends`` of a standard SVM, whose one equality comes from the intercept."""
+    return np.array([n] if fit_intercept else [], np.intp)
+
+
+class BoxQP(Rows):
+    """The problem with Q = K. Group g stops at ``ends[g]``, and its sum is ``sums[g]``."""
+
+    def __init__(
+        self, space: Space, y: Floats, box: tuple[Floats, Floats], ends: Indices, sums: Floats
+    ) -> None:
+        self.space = self.shared = space
+        self.y, self.box, self.ends, self.sums = y, box, ends, sums
+        self.blocks, self.diagonal = Blocks([0, len(y)]), space.diagonal
+        self.error_growth = space.error_growth if isinstance(space, KernelSpace) else 2.0
+
+    def times(self, c: Floats, rows: Indices | None = None) -> Floats:
+        """Q c, on all rows or some."""
+        return self.space.times(c, rows)
+
+    def block(self, rows: Indices) -> Floats:
+        """Q on some rows."""
+        return self.space.block(rows)
+
+    def single_block(self, cache: RowCache, rows: Indices) -> Floats:
+        """Q on some rows, in float32."""
+        return cache.block(rows)
+
+    def subtract(
+        self, cache: RowCache, rows: Indices, change: Floats, residual: Floats, free: Floats
+    ) -> None:
+        """residual -= change @ Q[rows], in float32."""
+        cache.subtract(rows, change, residual, free)
+
+    def unit(self, a: Floats, residual: Floats, offsets: Floats) -> float:
+        """The size of the margin, against which a violation is small or not."""
+        if not (size := np.abs(a)).any():
+            return float(np.abs(self.y).max()) or 1.0
+        mean = max(size @ np.abs(self.y), a @ (self.y - residual)) / size.sum()
+        return float(max(mean, np.ptp(offsets) / 2, 1e-300))
+
+    def balanced(self, a: Floats, priority: Floats | None = None) -> Floats:
+        """A point of the box with each group's sum restored, if the box allows that."""
+        a, (low, high), start = a.copy(), self.box, 0
+        for stop, total in zip(self.ends, self.sums, strict=True):
+            part, start = slice(start, stop), stop
+            order = None if priority is None else priority[part]
+            a[part] = multipliers.with_sum(a[part], low[part], high[part], total, order)
+        return a
+
+
+class SVMDual(BoxQP):
+    """The dual of a standard SVM, in the signed multipliers a = y α."""
+
+    def __init__(self, problem: SVM) -> None:
+        ends = group_ends(problem.fit_intercept, len(problem.y))
+        super().__init__(problem.space, problem.y, problem.box, ends, np.zeros(len(ends)))
+        self.problem = problem
+
+    def block(self, rows: Indices) -> Floats:
+        K = self.space.block(rows)
+        if isinstance(self.space, KernelSpace):
+            self.problem.known = rows, K
+        return K
+
+    def unit(self, a: Floats, residual: Floats, offsets: Floats) -> float:
+        return 1.0
