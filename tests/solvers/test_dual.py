@@ -155,7 +155,7 @@ def test_gives_up_on_an_infeasible_problem(name):
     lower = Term(upper.function, -upper.scores, -upper.direct, upper.offset)
     budget = Budget(Options())
     assert len(list(candidates(with_terms(problem, upper, lower), Options(), budget))) <= 1
-    assert budget.iterations < 1_000
+    assert budget.iterations < 20_000
 
 
 def test_gives_up_on_an_unbounded_problem():

@@ -1,13 +1,16 @@
 """Which composite problems are solved through their dual, and by which method."""
 
+import os
 from collections.abc import Iterator
 
 import numpy as np
 
 from cvxclass.model.composite import Candidate, Composite
 from cvxclass.model.functions import Separable
-from cvxclass.solvers.dual import newton
+from cvxclass.solvers.dual import decomposition, newton
+from cvxclass.solvers.dual.quadratic import Quadratic
 from cvxclass.solvers.dual.stacked import Stacked
+from cvxclass.solvers.native.working_set import fits_float32
 from cvxclass.solvers.options import Budget, Options
 
 #: The most variables beside the weights, and the most entries of terms that sum over rows.
@@ -55,7 +58,21 @@ def _candidates(
     problem: Stacked, options: Options, budget: Budget, start: Candidate | None
 ) -> Iterator[Candidate]:
     target, before = SAFETY * min(options.tol or 1e-9, 1e-9), budget.iterations
-    u, v = problem.multipliers(start)
+    (u, v), stages = problem.multipliers(start), []
+    if _suits_smo(problem) and (dual := Quadratic.of(problem)) and fits_float32(dual.qp):
+        for a, offsets, solved in decomposition.solve(
+            dual.qp, dual.variables(u), target, options, budget
+        ):
+            (u, v), stages = dual.answer(a, offsets), [f"SMO: {budget.iterations - before:,} steps"]
+            if (solved and dual.rest_is_slack(u, v)) or budget.exhausted:
+                yield problem.candidate(u, v, stages)
+        if budget.exhausted or not stages:
+            return
+        before = budget.iterations
     for answer in newton.solve(problem, u, v, target, options.cache_size, budget):
         stage = f"Newton's method on the kernel: {budget.iterations - before:,} steps"
-        yield problem.candidate(*answer, [stage])
+        yield problem.candidate(*answer, [*stages, stage])
+
+
+def _suits_smo(problem: Stacked) -> bool:
+    return not os.environ.get("NEWTON")
