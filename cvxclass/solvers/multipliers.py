@@ -1,12 +1,21 @@
 """Small operations on signed multipliers a = y α and residuals r = y - f, shared by the solvers."""
 
 from itertools import pairwise
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from cvxclass.core.arrays import EPS, Floats, Indices
-from cvxclass.model.svm import Rows
+from cvxclass.model.svm import Blocks, Rows
+
+
+class Boxed(Protocol):
+    """One problem or several, end to end, with bounds on the signed multipliers."""
+
+    blocks: Blocks
+
+    @property
+    def box(self) -> tuple[Floats, Floats]: ...
 
 
 def offsets(problem: Rows, a: Floats, residual: Floats, error: Any = 0.0) -> Floats:
@@ -19,14 +28,14 @@ def offsets(problem: Rows, a: Floats, residual: Floats, error: Any = 0.0) -> Flo
     return (at_least + at_most) / 2
 
 
-def violations(problem: Rows, a: Floats, excess: Floats) -> Floats:
+def violations(problem: Boxed, a: Floats, excess: Floats) -> Floats:
     """By how much each row breaks its condition, given residual - offset. Negative is slack."""
     low, high = problem.box
     return np.maximum(np.where(a < high, excess, -np.inf), np.where(a > low, -excess, -np.inf))
 
 
 def working_rows(
-    problem: Rows, a: Floats, excess: Floats, newcomers: int, most: int, ends: Any = ()
+    problem: Boxed, a: Floats, excess: Floats, newcomers: int, most: int, ends: Any = ()
 ) -> Indices:
     """The free rows and at least ``newcomers`` of the worst violators, up to ``most`` in all.
 
@@ -51,7 +60,7 @@ def working_rows(
     return np.flatnonzero(kept)
 
 
-def snapped(problem: Rows, a: Floats, closeness: float) -> Floats:
+def snapped(problem: Boxed, a: Floats, closeness: float) -> Floats:
     """The multipliers, with those that are relatively this close to a bound put on it."""
     (low, high), largest = problem.box, problem.blocks.spread(problem.blocks.max(np.abs(a)))
     distance = closeness * np.minimum(high - low, largest)
@@ -85,7 +94,7 @@ def with_sum(a: Floats, low: Floats, high: Floats, total: float, priority: Any =
     return a
 
 
-def estimated_gap(problem: Rows, a: Floats, residual: Floats, offset: Any = None) -> float:
+def estimated_gap(problem: Any, a: Floats, residual: Floats, offset: Any = None) -> float:
     """The relative gap according to a solver's own residuals, for showing progress."""
     excess = residual - (offsets(problem, a, residual) if offset is None else offset)
     (low, high), largest = problem.box, 10 * np.abs(a).max() + 1e-300

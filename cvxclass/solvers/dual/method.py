@@ -1,6 +1,5 @@
 """Which composite problems are solved through their dual, and by which method."""
 
-import os
 from collections.abc import Iterator
 
 import numpy as np
@@ -59,7 +58,7 @@ def _candidates(
 ) -> Iterator[Candidate]:
     target, before = SAFETY * min(options.tol or 1e-9, 1e-9), budget.iterations
     (u, v), stages = problem.multipliers(start), []
-    if _suits_smo(problem) and (dual := Quadratic.of(problem)) and fits_float32(dual.qp):
+    if (dual := Quadratic.of(problem)) and fits_float32(dual.qp):
         for a, offsets, solved in decomposition.solve(
             dual.qp, dual.variables(u), target, options, budget
         ):
@@ -72,7 +71,3 @@ def _candidates(
     for answer in newton.solve(problem, u, v, target, options.cache_size, budget):
         stage = f"Newton's method on the kernel: {budget.iterations - before:,} steps"
         yield problem.candidate(*answer, [*stages, stage])
-
-
-def _suits_smo(problem: Stacked) -> bool:
-    return not os.environ.get("NEWTON")

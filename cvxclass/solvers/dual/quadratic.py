@@ -15,7 +15,7 @@ from typing import Self
 import numpy as np
 import scipy.sparse as sp
 
-from cvxclass.core.arrays import EPS, Floats, Indices
+from cvxclass.core.arrays import EPS, Floats, Indices, frozen
 from cvxclass.kernels.spaces import Space
 from cvxclass.model.functions import PLQ
 from cvxclass.solvers.dual.stacked import Stacked
@@ -56,7 +56,9 @@ class BorderedQP(BoxQP):
         )
 
     def block(self, rows: Indices) -> Floats:
-        return self._completed(self.space.block(self.rows[rows]), rows)
+        points = self.space.points[self.rows[rows]]
+        K = self.space.kernel.matrix(points, points).astype(float, copy=False)
+        return frozen(self._completed(K, rows))
 
     def single_block(self, cache: RowCache, rows: Indices) -> Floats:
         return self._completed(cache.block(self.rows[rows]), rows)
@@ -174,7 +176,8 @@ def _score_read(S: sp.csr_array) -> Indices:
 
 def _directions(E: Floats) -> Floats | None:
     """The distinct rows of E that are not zero, if they are a basis."""
-    found, size = [], E.shape[1]
+    found: list[Floats] = []
+    size = E.shape[1]
     left = E[E.any(axis=1)]
     while len(left) and len(found) <= size:
         found.append(left[0])

@@ -6,8 +6,9 @@ maximize  y·a − ½ a′Qa,  low ≤ a ≤ high,  with Σ a given over each gr
 import numpy as np
 
 from cvxclass.core.arrays import Floats, Indices
+from cvxclass.kernels.rounding import product_error
 from cvxclass.kernels.spaces import KernelSpace, Space
-from cvxclass.model.svm import SVM, Blocks, Rows
+from cvxclass.model.svm import SVM, Blocks
 from cvxclass.solvers import multipliers
 from cvxclass.solvers.native.row_cache import RowCache
 
@@ -17,13 +18,13 @@ def group_ends(fit_intercept: bool, n: int) -> Indices:
     return np.array([n] if fit_intercept else [], np.intp)
 
 
-class BoxQP(Rows):
+class BoxQP:
     """The problem with Q = K. Group g stops at ``ends[g]``, and its sum is ``sums[g]``."""
 
     def __init__(
         self, space: Space, y: Floats, box: tuple[Floats, Floats], ends: Indices, sums: Floats
     ) -> None:
-        self.space = self.shared = space
+        self.space = space
         self.y, self.box, self.ends, self.sums = y, box, ends, sums
         self.blocks, self.diagonal = Blocks([0, len(y)]), space.diagonal
         self.error_growth = space.error_growth if isinstance(space, KernelSpace) else 2.0
@@ -32,8 +33,12 @@ class BoxQP(Rows):
         """Q c, on all rows or some."""
         return self.space.times(c, rows)
 
+    def product_error(self, c: Floats) -> Floats:
+        """The rounding error to expect in each entry of Q c."""
+        return product_error(self.space, c, self.blocks, self.diagonal, self.error_growth)
+
     def block(self, rows: Indices) -> Floats:
-        """Q on some rows."""
+        """Q on some rows, read-only."""
         return self.space.block(rows)
 
     def single_block(self, cache: RowCache, rows: Indices) -> Floats:
@@ -72,10 +77,7 @@ class SVMDual(BoxQP):
         self.problem = problem
 
     def block(self, rows: Indices) -> Floats:
-        K = self.space.block(rows)
-        if isinstance(self.space, KernelSpace):
-            self.problem.known = rows, K
-        return K
+        return self.problem.lend(rows)
 
     def unit(self, a: Floats, residual: Floats, offsets: Floats) -> float:
         return 1.0

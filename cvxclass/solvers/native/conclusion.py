@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from cvxclass.core.arrays import Floats
+from cvxclass.core.arrays import Floats, frozen
 from cvxclass.model.svm import SVM
 from cvxclass.solvers import multipliers
 from cvxclass.solvers.active_set import Block
@@ -44,7 +44,7 @@ def conclude(
         block = Block(a[near], local, low[near], high[near], tolerance)
         points = dataclasses.replace(problem.space.points[near], compiled=True)
         inside = np.searchsorted(near, ends)
-        solve_by_pivots(problem.space.kernel.matrix(points, points), block, inside, budget)
+        solve_by_pivots(frozen(problem.space.kernel.matrix(points, points)), block, inside, budget)
         if not smo.violation(block.a, block.residual, block.low, block.high, inside)[0] < ROUNDING:
             return None
         some.add_combination(v, a[near] - block.a)

@@ -6,7 +6,7 @@ about three digits. It gives up where SMO is slow, which is where K is ill-condi
 
 import numpy as np
 
-from cvxclass.core.arrays import Floats, Indices
+from cvxclass.core.arrays import Floats, Indices, frozen
 from cvxclass.kernels.compiling import REORDER, compiled
 from cvxclass.solvers.native.smo import f32, measure, smo, steps_in_room, unsigned
 
@@ -24,7 +24,7 @@ def refine(
     """
     n = len(a)
     if n <= FEW_ROWS:
-        own = K if index is None else K.take(index, axis=0).take(index, axis=1)
+        own = K if index is None else frozen(K.take(index, axis=0).take(index, axis=1))
         return smo(own, r, a, low, high, ends, tolerance, max_steps)
     room = np.empty((n, n), f32), np.empty((4, n), f32), np.empty((4, n)), np.empty((5, n), np.intp)
     index = np.arange(n) if index is None else index

@@ -6,7 +6,7 @@ takes no part, but its residual is kept up to date.
 
 import numpy as np
 
-from cvxclass.core.arrays import Floats, Indices
+from cvxclass.core.arrays import Floats, Indices, frozen
 from cvxclass.kernels.compiling import REORDER, compiled
 from cvxclass.solvers.active_set import Block
 from cvxclass.solvers.native.pivoting import solve_by_pivots
@@ -135,7 +135,7 @@ def pivot(
         block = Block(a[rows], r[rows], low[rows], high[rows], np.full(len(rows), tolerance / 2))
         part = np.empty((len(rows), len(rows)))
         gather(K, rows, rows, 1.0, part, np.arange(len(rows)))
-        solve_by_pivots(part, block, np.searchsorted(rows, ends), Budget(Options()))
+        solve_by_pivots(frozen(part), block, np.searchsorted(rows, ends), Budget(Options()))
         change, a[rows] = block.a - a[rows], block.a
         subtract_rows(K, rows[change != 0], change[change != 0], r, 0, len(r))
         if violation(a, r, low, high, ends)[0] <= tolerance:
