@@ -123,9 +123,8 @@ def _description(statement: Statement) -> str:
     if (standard := statement.standard) is not None:
         intercept = "" if standard.fit_intercept else ", without an intercept"
         return f"{lead}the standard SVM at C = {standard.C:.6g}{intercept}"
-    parts = [
-        f"{term.function.name} on {'the weights' if term.scores is None else 'the scores'}"
-        for term in problem.terms
-    ]
-    parts = list(dict.fromkeys(parts)) + ["a ridge"] * bool(problem.ridge.any())
-    return f"{lead}a sum of: {'; '.join(parts)}"
+    parts = [f"{term.function.name} ({len(term.offset):,})" for term in problem.terms]
+    parts = [*dict.fromkeys(parts)] + [f"ridge ({np.count_nonzero(problem.ridge):,})"] * bool(
+        problem.ridge.any()
+    )
+    return f"{lead}a composite of {', '.join(parts)}"

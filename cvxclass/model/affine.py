@@ -72,6 +72,10 @@ class Affine:
 
     def __getitem__(self, entries: Any) -> "Affine":
         at = np.arange(len(self))[entries] if np.asarray(entries).dtype != np.intp else entries
+        widest = max((places.shape[1] for places, _ in self.parts.values()), default=0)
+        if widest > 64 and len(at) > 8 * len(self):
+            # A long sum, such as a mean over the rows, is not written out for every copy.
+            return Affine.of(Product(len(self), "a sum", self, 1, sp.eye_array(len(self))))[at]
         parts = {k: (places.take(at, 0), by.take(at, 0)) for k, (places, by) in self.parts.items()}
         return Affine(parts, self.constant.take(at))
 

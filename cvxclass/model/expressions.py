@@ -11,7 +11,7 @@ import numpy as np
 from cvxclass.core.arrays import EPS, Floats, dense
 from cvxclass.core.data import Data
 from cvxclass.core.program import Program
-from cvxclass.model.affine import Affine, Scores, Source, constant, stacked
+from cvxclass.model.affine import Affine, Source, constant, stacked
 from cvxclass.model.functions import PLQ, Cones, Function, LogSumExp, Smooth
 from cvxclass.model.losses import LOSSES, Loss
 from cvxclass.model.products import Products
@@ -96,6 +96,8 @@ class ExpressionReader:
         """An ``Affine``, or the value of an expression that has no variables."""
         if id(e) in self.seen:
             return self.seen[id(e)]
+        if not e.size:
+            return np.zeros(e.shape)
         if _is_square(e) and _is_norm(norm := e.args[0]) and norm.variables():
             # A squared norm is a sum of squares, and needs no cone.
             self.seen[id(e)] = _squares(self.along(norm.args[0], norm.axis)).summed(e.size)
@@ -105,7 +107,7 @@ class ExpressionReader:
         return self.seen[id(e)]
 
     def _constant(self, e: Any) -> Any:
-        value = e.value
+        value = e.value if all(part.size for part in e.args) else np.zeros(e.shape)
         if value is None or np.iscomplexobj(value):
             self.refuse(f"{self.place} holds a constant that is not a real number")
             return np.full(e.shape, np.nan)
@@ -138,9 +140,7 @@ class ExpressionReader:
                 return -self.affine(e.args[0])
             case "multiply" if not all(varies):
                 factor, other = (self.affine(p, e.shape) for p in e.args[:: 1 if varies[1] else -1])
-                if Scores in map(type, other.parts) and self._are_labels(factor.constant):
-                    self.reading.signed.append(other)
-                return other * factor.constant
+                return self.products.scaled(other, factor.constant)
             case "DivExpression" if not varies[1]:
                 above, below = (self.affine(part, e.shape) for part in e.args)
                 return above * (1 / below.constant)
@@ -149,11 +149,6 @@ class ExpressionReader:
             case "MulExpression" if all(0 < part.ndim <= 2 for part in e.args):
                 return self.products.of(*map(self.read, e.args), *(p.shape for p in e.args))
         return None
-
-    def _are_labels(self, factor: Floats) -> bool:
-        if len(factor) != self.data.n or len(self.data.classes) != 2:
-            return False
-        return abs(np.sign(factor) @ self.data.y) == self.data.n
 
     def _auxiliary(self, e: Any, sign: int = 1) -> Affine:
         source = Source(e.size, f"{type(e).__name__.removesuffix('Approx')} in {self.place}")
@@ -243,7 +238,8 @@ def _squares(argument: Affine) -> Affine:
 
 
 def _huber(width: float, weight: Floats) -> PLQ:
-    return PLQ(-2 * width * weight, 2 * width * weight, 0.5 / weight)
+    high = np.where(weight > 0, 2 * width * weight, 0)
+    return PLQ(-high, high, np.where(weight > 0, 0.5 / weight, 0))
 
 
 def _smooth(loss: Loss, weight: Floats) -> Smooth:

@@ -57,11 +57,14 @@ def faithfulness(
             other, expected = _moved(form, candidate, F, answer)
         stated = _fill(reading, program, answer)
         violations = _violations(reading, program, answer)
-        misread = _misreading(reading, program, other)
+        plain = {source: value for source, value in other.items() if type(source) is Source}
         if isinstance(form, Transposition):
-            other = Point({form.variable: other[form.variable]}, answer.X)
-        curved = form.squares if isinstance(form, Translation) else []
-        lagrangian, size = _lagrangian(reading, other, answer, curved)
+            lagrangian, size = _lagrangian(reading, Point(plain, answer.X), answer, [])
+        else:
+            lagrangian, size = _lagrangian(reading, other, answer, form.squares)
+        if reading.auxiliaries:
+            other = Point(plain, other.X)  # Products of their other values are left behind.
+        misread = _misreading(reading, program, other)
     return Faithfulness(
         reading.sign * stated,
         abs(stated - objective) / size,

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from cvxclass.core.arrays import Indices, dense
+from cvxclass.core.arrays import Floats, Indices, dense
 from cvxclass.core.data import Data
 from cvxclass.model.affine import Affine, Combination, Product, Scores, Source, same
 from cvxclass.model.matching import Matcher
@@ -36,6 +36,14 @@ class Products:
         product = self._times(right, (columns, inner), transposed(left, height), height, whole)
         return transposed(product, columns)
 
+    def scaled(self, v: Affine, factor: Floats) -> Affine:
+        """factor∘v. If the factor has the labels' signs, v is noted as what a margin is made of."""
+        data = self.data
+        binary = len(factor) == data.n and len(data.classes) == 2 and data.samples.labelled
+        if binary and any(isinstance(source, Product) for source in v.parts):
+            self.signed.extend([v] if abs(np.sign(factor) @ data.y) == data.n else [])
+        return v * factor
+
     def _rank(self, value: Any) -> int:
         """0 for numbers, 1 for an expression of the symbol X, and 2 for one of variables."""
         if not isinstance(value, Affine):
@@ -52,6 +60,8 @@ class Products:
             return self._symbol_times(matrix, shape, v, k)
         if whole and self._rank(v) == 2 and (found := self._data_times(matrix, v, k)) is not None:
             return found
+        if whole and shape[0] == shape[1] and _is_diagonal(matrix):
+            return self.scaled(v, np.repeat(matrix.diagonal(), k))
         if shape[0] == 1 or (shape[1] == 1 and not sp.issparse(matrix)):
             # Entry (i, c) adds up matrix[i, j] v[j, c] over j.
             rows, columns, inner = np.indices((shape[0], k, shape[1])).reshape(3, -1)
@@ -128,6 +138,11 @@ def transposed(matrix: Affine, height: int) -> Affine:
     if height in (1, len(matrix)):
         return matrix
     return matrix[np.arange(len(matrix)).reshape(height, -1).T.ravel()]
+
+
+def _is_diagonal(matrix: Any) -> bool:
+    filled = matrix.count_nonzero() if sp.issparse(matrix) else np.count_nonzero(matrix)
+    return bool(filled == np.count_nonzero(matrix.diagonal()))
 
 
 def _cells(rows: Indices, k: int) -> Indices:

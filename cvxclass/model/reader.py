@@ -39,6 +39,7 @@ def read(program: Program, data: Data) -> Reading:
     for term in reading.summands:
         for source in (s for s in term.argument.sources() if isinstance(s, Applied)):
             reader.refuse(f"{source.name} stands inside {term.name}, not in the objective's sum")
+            reader.add(source.name, None, source.argument)
         if not np.isfinite(term.argument.constant).all():
             reader.refuse(f"{term.name} holds a number that is not finite")
     return reading
@@ -97,6 +98,12 @@ def _ball(reader: ExpressionReader, residual: Affine) -> Affine | None:
     return multipliers[:1] * (-0.5 / radius)
 
 
+def _is_of_slacks(source: Applied, n: int) -> bool:
+    """Whether entries of weight zero must be kept, so that every slack has the same terms."""
+    slacks = all(type(s) is Source and s.size >= n for s in source.argument.parts)
+    return slacks and isinstance(source.weighted(np.ones(1)), PLQ)
+
+
 def _add_up(reader: ExpressionReader, objective: Affine) -> Affine:
     """Make a summand of each function in the objective, and return what is linear."""
     weights: dict[Source, Floats] = {}
@@ -117,7 +124,7 @@ def _add_up(reader: ExpressionReader, objective: Affine) -> Affine:
         assert isinstance(source, Applied)
         if not (np.isfinite(weight).all() and weight.min() >= 0):
             reader.refuse(f"{source.name} has a weight that is negative or not finite")
-        elif not weight.all():
+        elif not (weight.all() or _is_of_slacks(source, reader.data.n)):
             used = np.repeat(weight > 0, len(source.argument) // source.size)
             if used.any():
                 reader.add(source.name, source.weighted(weight[weight > 0]), source.argument[used])

@@ -31,17 +31,21 @@ class Unclear(NamedTuple):
 
 def find_score(reading: Reading, data: Data) -> Score | Unclear | None:
     """The score, or None if the statement has no expression per row."""
-    found = [s for s in reading.sources() if isinstance(s, Scores)]
-    signed = [e for e in reading.signed if any(s in found for s in e.parts)]
-    labelled = list(dict.fromkeys(s for e in signed for s in e.parts if isinstance(s, Product)))
+    found, signed = [s for s in reading.sources() if isinstance(s, Scores)], reading.signed
+    labelled = list(dict.fromkeys(s for e in signed for s in e.parts if isinstance(s, Scores)))
     expressions = [e for e in reading.expressions() if len(e) > 1 or _reads_one_row(e)]
-    if len(labelled or found) == 1 and isinstance(scores := (labelled or found)[0], Scores):
+    if labelled or len(found) == 1:
+        scores, *others = labelled or found
         shifts, rows = intercepts.shifts(expressions or [constant(0)], scores), None
         if scores.columns == 1 and expressions:
             rows = np.concatenate([_rows(e, scores) for e in expressions])
         weights, columns = scores.inner, scores.columns
+        for other in (other for other in others if other.columns == columns == 1):
+            # As in X u − X v.
+            if k := intercepts.ratio(intercepts.shifts(expressions, other)[0], shifts[0]):
+                weights += other.inner * k
     elif (spelled_out := _spelled_out(reading, expressions, data)) is not None:
-        (weights, shift, rows), columns, signed = spelled_out, 1, []
+        (weights, shift, rows), columns = spelled_out, 1
         shifts = [shift]
     elif found or _has_rows(expressions, data):
         return Unclear("what it computes for each row is not x·w + b on data.X")
@@ -52,8 +56,9 @@ def find_score(reading: Reading, data: Data) -> Score | Unclear | None:
     intercept = _intercept(reading, expressions, weights, shifts, rows, data)
     if isinstance(intercept, Unclear):
         return intercept
-    for source in (s for e in signed for s in e.parts if not isinstance(s, Scores)):
-        if source not in intercept.parts:
+    explained = {*weights.sources(), *intercept.parts}
+    for source in (s for e in signed for s in e.sources() if not isinstance(s, Product)):
+        if source not in explained:
             return Unclear(f"{source.name} enters the score differently on different rows")
     written = (
         _as_written(reading, signed, data) if data.samples.labelled else _region(reading, intercept)
@@ -115,7 +120,9 @@ def _intercept(
 def _as_written(reading: Reading, signed: list[Affine], data: Data) -> tuple[float, float]:
     """The k and c in a margin written y∘k(X w + b + c); otherwise 1 and 0."""
     for expression in signed:
-        scores = next(source for source in expression.parts if isinstance(source, Scores))
+        scores = next((source for source in expression.parts if isinstance(source, Scores)), None)
+        if scores is None:
+            continue
         found, c = expression.single(scores), expression.constant
         if (
             found is None
@@ -174,6 +181,7 @@ def _spelled_out(
         return None
     directions = generic(data.d), generic(data.d, data.d)
     known = np.array([data.X @ r for r in directions])
+    matches = []
     for w in (source for source in reading.variables.values() if source.size == data.d):
         found = np.array([_following(expressions, w, r, data) for r in directions])
         with np.errstate(all="ignore"):
@@ -182,8 +190,8 @@ def _spelled_out(
         rows = _matches(keys, wanted)
         if (_matches(wanted, keys)[known[0] != 0] >= 0).all() and (rows >= 0).any():
             shift = np.divide(found[0], known[0][rows], where=rows >= 0, out=np.zeros(len(rows)))
-            return Affine.of(w), np.where(np.isfinite(shift), shift, 0), rows
-    return None
+            matches.append((Affine.of(w), np.where(np.isfinite(shift), shift, 0), rows))
+    return matches[0] if len(matches) == 1 else None
 
 
 def _following(expressions: list[Affine], w: Source, direction: Floats, data: Data) -> Floats:

@@ -153,9 +153,10 @@ def _only_scores(sources: list[Source], variables: list[Source]) -> Scores | Non
 
 def _require_few(variables: list[Source], sources: list[Source], data: Data) -> None:
     products = [s for s in sources if isinstance(s, Product) and not isinstance(s, Combination)]
+    features = data.d, data.d * len(data.classes)
     weights = {source for product in products for source in product.inner.parts}
     for source in variables:
-        if source not in weights and source.size >= data.n and source.size % data.d:
+        if source not in weights and source.size >= data.n and source.size not in features:
             raise Unreadable(f"{source.name} has an entry per row, and cannot be minimised out")
 
 
@@ -177,10 +178,16 @@ def _sorted(reduced: Reduced, layout: Layout) -> tuple[list[Summand], list[Summa
                 term = scaled
             terms.append(term)
         else:
-            source, *others = argument.parts or [None]
-            plain = source in layout.places and not others and argument.single(source)
-            (squares if plain and g.is_square else terms).append(term)
+            (squares if g.is_square and _is_plain(argument, layout) else terms).append(term)
     return terms, squares
+
+
+def _is_plain(argument: Affine, layout: Layout) -> bool:
+    """Whether each entry is a multiple of one entry of z, plus a constant."""
+    factors = [by for source, (_, by) in argument.parts.items() if source in layout.places]
+    if not factors or len(factors) < len(argument.parts) or any(by.shape[1] > 1 for by in factors):
+        return False
+    return bool(np.all(sum(by != 0 for by in factors) == 1))
 
 
 def _quadratic(squares: list[Summand], layout: Layout) -> tuple[Floats, Floats, float]:
@@ -188,13 +195,13 @@ def _quadratic(squares: list[Summand], layout: Layout) -> tuple[Floats, Floats, 
     ridge, linear, constant = np.zeros(layout.size), np.zeros(layout.size), 0.0
     by_entry = {source: np.zeros(source.size) for source in layout.places}
     for term in squares:
-        (source,), rho, c = term.argument.parts, term.function.rho, term.argument.constant
-        entries, a = term.argument.single(source)  # type: ignore[misc]
-        by_entry[source] += np.bincount(entries, a * a / rho, source.size)
-        if c.any():
-            layout.entries(term.argument, source)  # Refuses ‖w − w₀‖² with a kernel.
-            linear += np.bincount(layout.places[source][entries], a * c / rho, layout.size)
-            constant += float(c @ (c / rho)) / 2
+        rho, c = term.function.rho, term.argument.constant
+        constant += float(c @ (c / rho)) / 2
+        for source, (entries, a) in term.argument.parts.items():
+            by_entry[source] += np.bincount(entries[:, 0], a[:, 0] ** 2 / rho, source.size)
+            if (a[:, 0] * c).any():
+                places = layout.entries(term.argument, source)[0]  # Not ‖w − w₀‖² with a kernel.
+                linear += np.bincount(places[:, 0], a[:, 0] * c / rho, layout.size)
     for source, places in layout.places.items():
         ridge[places] = by_entry[source]
         if layout.implicit and len(of_weights := by_entry[source][places < layout.width]):

@@ -56,6 +56,17 @@ def packed(data):
     return soft_margin(data, theta[:-1], data.X @ theta[:-1] + theta[-1])
 
 
+def split(data):
+    u, v, b = cp.Variable(data.d), cp.Variable(data.d), cp.Variable()
+    return soft_margin(data, cp.hstack([u, v]) * 2**0.5, data.X @ u - data.X @ v + b)
+
+
+def diagonal(data):
+    w, b = cp.Variable(data.d), cp.Variable()
+    loss = cp.sum(cp.pos(1 - np.diag(data.y) @ (data.X @ w - b)))
+    return cc.Program(cp.Minimize(cp.sum_squares(w) / 2 + loss))
+
+
 def negated_inside(data):
     w, b = cp.Variable(data.d), cp.Variable()
     loss = cp.sum(cp.pos(1 + cp.multiply(data.y, -(data.X @ w + b))))
@@ -73,6 +84,8 @@ RESTATEMENTS = {
     "in blocks": scored(lambda X, w, b: X[:, :4] @ w[:4] + X[:, 4:] @ w[4:] - b, "u", "t"),
     "row by row": Stated(by_rows),
     "augmented": Stated(augmented),
+    "split": Stated(split),
+    "diagonal": Stated(diagonal),
     "packed": Stated(packed),
     "negated inside": Stated(negated_inside),
 }
@@ -115,6 +128,28 @@ def test_rows_changed_inside_state_do_not_predict(solver):
         cc.SoftMarginPrimal().solve((X - X.mean(0)) / X.std(0), y).objective
     )
     with pytest.raises(ValueError, match=r"not x·w \+ b on data.X. Override classifier"):
+        solution.predict(X)
+
+
+@pytest.mark.parametrize("atom", [cp.logistic, lambda t: cp.xexp(cp.pos(t))])
+def test_the_score_is_found_inside_what_is_no_composite(atom):
+    def build(data):
+        v, t, loss = cp.Variable(data.d, name="v"), cp.Variable(name="t"), cp.Variable(data.n)
+        above = loss >= atom(1 - cp.multiply(data.y, data.X @ v - t))
+        return cc.Program(cp.Minimize(cp.sum_squares(v) + cp.sum(loss)), above=above)
+
+    solution = Stated(build).solve([[3], [4], [6], [7]], [0, 0, 1, 1])
+    assert (solution.w, solution.b) == (solution["v"], -solution["t"])
+
+
+@pytest.mark.parametrize("width", [1, 3])
+def test_a_score_with_more_than_the_features_does_not_predict(width):
+    def build(data):
+        w, u = cp.Variable(data.d, name="w"), cp.Variable(width, name="u")
+        return soft_margin(data, w, data.X @ w + data.side @ u)
+
+    solution = Stated(build).solve(X, y, side=CANCER[0][:200, 10 : 10 + width])
+    with pytest.raises(ValueError, match="u enters the score differently on different rows"):
         solution.predict(X)
 
 

@@ -103,6 +103,32 @@ def test_a_large_problem_is_checked_on_its_composite(name):
     assert report.suboptimality == pytest.approx(report.primal - solution.objective, rel=1e-4)
 
 
+@dataclasses.dataclass
+class Stated(cc.Formulation):
+    build: object
+
+    def state(self, data):
+        w, b = cp.Variable(data.d, name="w"), cp.Variable(name="b")
+        return cc.Program(cp.Minimize(self.build(w, b, cp.multiply(data.y, data.X @ w + b))))
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda w, b, m: cp.sum_squares(cp.hstack([w, b])) + cp.sum(cp.pos(1 - m)),
+        lambda w, b, m: cp.sum_squares(w - 1) + (np.arange(m.size) % 3) @ cp.pos(1 - m) ** 2,
+        lambda w, b, m: cp.square(cp.norm(w, "inf")) + cp.sum(cp.logistic(-m)),
+        lambda w, b, m: cp.sum_squares(w) - cp.mean(m) + cp.sum_squares(m - cp.mean(m)),
+        lambda w, b, m: cp.sum_squares(w) + cp.tv(w) + cp.tv(w[:1]) + cp.sum(cp.exp(-m)),
+    ],
+)
+def test_other_sums_of_the_tables_functions(build):
+    X, y, _ = sample("hinge", n=100)
+    ours, theirs = (Stated(build).solve(X, y, solver=s) for s in ("native", "CLARABEL"))
+    assert ours.objective == pytest.approx(theirs.objective, rel=1e-7)
+    assert ours.decision_function(X) == pytest.approx(theirs.decision_function(X), abs=1e-3)
+
+
 def test_a_warm_start_takes_fewer_steps():
     X, y, _ = sample("logistic", n=300)
     first = cc.Logistic(C=100).solve(X, y, solver="native")
@@ -122,7 +148,7 @@ def test_route_says_what_was_read_or_what_stood_in_the_way():
     )
     assert "dual of the standard SVM" in Spelled("wolfe").route(X, y)
     assert cc.L1SVM().route(X[:50], y[:50]).startswith("CLARABEL, because the stated problem is")
-    assert "hinge on the scores" in cc.L1SVM().route(X, y)
+    assert "a composite of absolute value (4), hinge (1,200)." in cc.L1SVM().route(X, y)
     cubic = cc.L1SVM().subject_to(size=lambda v: cp.pnorm(v["w"], 3) <= 1)
     reason = "Pnorm in the constraint 'size' is not in the table of functions"
     assert cubic.route(X, y) == f"CLARABEL, because {reason}."
