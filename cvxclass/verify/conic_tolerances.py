@@ -111,9 +111,9 @@ def _second_difference(compiled: Compiled, x: Floats, step: float) -> float:
     at = partial(_values, compiled, addends(compiled.program.objective.expr))
     # Scaling x leaves a sum that cancels at zero. The second direction gives its terms one sign,
     # and dividing by √n brings their sum below their root sum of squares.
-    signs = np.sign(compiled.conic.by_columns @ ~compiled.covered(compiled.rows)[1])
+    signs: Floats = np.sign(compiled.conic.by_columns @ ~compiled.covered(compiled.rows)[1])
     signs *= compiled.covered(compiled.columns)[0]
-    aligned = signs * np.abs(x) / np.sqrt(max(np.count_nonzero(signs * x), 1))
+    aligned = signs * np.abs(x) / max(int(np.count_nonzero(signs * x)), 1) ** 0.5
     here = at(x)
     with np.errstate(invalid="ignore"):
         found = [np.abs(at(x + step * h) + at(x - step * h) - 2 * here) for h in (x, aligned)]

@@ -42,6 +42,7 @@ def kernel_floor(compiled: Compiled, data: Data, pair: Pair) -> float:
     floor = 0.0
     for alpha, w, curvature in _weights_and_multipliers(compiled, data, pair):
         if not isinstance(space, KernelSpace):
+            assert data.origin is not None
             # Monomials are rounded before they are centred. That moves f as an error in b would.
             w = data.X.T @ (data.y * alpha) if w is None else w
             floor += float(8 * EPS * np.abs(alpha).sum() * (np.abs(data.origin) @ np.abs(w)))
@@ -70,7 +71,8 @@ def _weights_and_multipliers(
     An unknown is a w if its coefficients are the rows' coordinates. In a problem without one, the
     rows' own unknown stands for α and c alike.
     """
-    unknowns, found = list(_unknowns(compiled, pair, {data.n, data.d})), []
+    unknowns = list(_unknowns(compiled, pair, {data.n, data.d}))
+    found: list[tuple[Floats, Floats | None, float]] = []
     for unknown in (u for u in unknowns if len(u.value) == data.d):
         if (alpha := _multipliers_of_scores(unknown, data.X)) is not None:
             least = unknown.curvature[unknown.curvature > 0].min(initial=np.inf)
