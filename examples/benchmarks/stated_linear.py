@@ -30,7 +30,7 @@ HEADER = ["data", "model", "peer", "peer (ms)", "its gap", "ours (ms)", "our gap
 def data(name):
     X, labels = load(name)
     y = 2.0 * (np.unique(labels, return_inverse=True)[1] % 2) - 1
-    return (X if sp.issparse(X) else scale(X)), y
+    return (X if sp.issparse(X) else np.ascontiguousarray(scale(X))), y
 
 
 def timed(function, seconds=0.15):

@@ -4,6 +4,7 @@ Row k of A is (factors₀ₖ Z[indexₖ], factors₁ₖ, factors₂ₖ, ..., 0, 
 among threads.
 """
 
+import copy
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -27,9 +28,13 @@ SAMPLED_ROWS = 200
 
 
 class Storage:
-    """A dense or CSR matrix Z, in the form that its products are quickest in."""
+    """A dense or CSR matrix Z, in the form that its products are quickest in.
 
-    def __init__(self, Z: Matrix) -> None:
+    ``lengths`` gives the rows' squared lengths, where the caller may have them already.
+    """
+
+    def __init__(self, Z: Matrix, lengths: Callable[[], Floats] | None = None) -> None:
+        self.lengths = lengths
         self.sparse, self.width = sp.issparse(Z), Z.shape[1]
         self.Z: Any = Z if self.sparse else read_only(Z)
         self.arrays = self.Z
@@ -46,9 +51,16 @@ class Storage:
     @cached_property
     def squares(self) -> Floats:
         """Each row's squared length."""
-        if self.sparse:
-            return self.Z.power(2) @ np.ones(self.width)
-        return np.einsum("ij,ij->i", self.Z, self.Z)
+        if isinstance(self.arrays, np.ndarray):
+            return self.lengths() if self.lengths else np.einsum("ij,ij->i", self.Z, self.Z)
+        return self.squared.times(np.ones(self.width))
+
+    @cached_property
+    def squared(self) -> "DesignMatrix":
+        """A compressed Z with its entries squared."""
+        other, (starts, columns, values, width) = copy.copy(self), self.arrays
+        other.arrays = starts, columns, values[: int(starts[-1])] ** 2, width
+        return DesignMatrix.of(other)
 
 
 class DesignMatrix:
@@ -60,9 +72,10 @@ class DesignMatrix:
         self.large, self.room = len(index) * storage.cost > WORTH_SHARING, np.empty_like(index)
 
     @classmethod
-    def of(cls, matrix: Matrix) -> "DesignMatrix":
-        m = matrix.shape[0]
-        return cls(Storage(matrix), np.arange(m, dtype=np.uintp), np.ones((1, m)))
+    def of(cls, matrix: Matrix | Storage) -> "DesignMatrix":
+        storage = matrix if isinstance(matrix, Storage) else Storage(matrix)
+        m = storage.Z.shape[0]
+        return cls(storage, np.arange(m, dtype=np.uintp), np.ones((1, m)))
 
     def __len__(self) -> int:
         return len(self.index)
@@ -92,9 +105,9 @@ class DesignMatrix:
         """An estimate of Σₖ weightₖ Aₖⱼ², for each column j."""
         storage, index, squares = self.storage, self.index.view(np.intp), self.factors**2
         Z, weights = storage.Z, weight * squares[0]
-        if storage.sparse:
-            entries = np.bincount(index, weights, Z.shape[0]).repeat(np.diff(Z.indptr))
-            total = np.bincount(Z.indices, entries * Z.data**2, Z.shape[1])
+        if not isinstance(storage.arrays, np.ndarray):
+            total = np.zeros(storage.width)
+            storage.squared.add_combination(total, np.bincount(index, weights, Z.shape[0]))
         else:
             stride = len(self) // SAMPLED_ROWS | 1
             total = stride * weights[::stride] @ Z.take(index[::stride], axis=0) ** 2

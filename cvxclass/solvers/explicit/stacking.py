@@ -72,6 +72,7 @@ def stack(problem: Composite) -> Stacked:
     """The problem of a composite with at most one score, equilibrated."""
     d, size = problem.shape[0] * problem.columns, len(problem.ridge)
     groups: dict[Any, list[int]] = {}
+    space = problem.space
     first = np.arange(size) < d
     for k, term in enumerate(problem.terms):
         if not len(term.offset):
@@ -82,7 +83,7 @@ def stack(problem: Composite) -> Stacked:
         dense = not by_rows and (term.scores is not None or not sp.issparse(term.direct))
         groups.setdefault((by_rows, dense, kind(term)), []).append(k)
     order, blocks = np.argsort(~first, kind="stable"), []
-    storage = Storage(problem.space.points.values) if any(key[0] for key in groups) else None
+    storage = Storage(space.points.values, lambda: space.diagonal) if any(key[0] for key in groups) else None
     for (by_rows, _, _), members in groups.items():
         terms = [problem.terms[k] for k in members]
         if storage and by_rows:

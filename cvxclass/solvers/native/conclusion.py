@@ -22,8 +22,7 @@ ROUNDING = 1e-6
 
 def negated_rows(problem: SVM) -> DesignMatrix:
     """−[Z, 1], without the 1 if there is no intercept."""
-    n, storage = len(problem.y), Storage(problem.space.points.values)
-    storage.squares = problem.diagonal
+    n, storage = len(problem.y), Storage(problem.space.points.values, lambda: problem.diagonal)
     factors = np.full((1 + problem.fit_intercept, n), -1.0)
     return DesignMatrix(storage, np.arange(n, dtype=np.uintp), factors)
 
