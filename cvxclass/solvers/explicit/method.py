@@ -8,7 +8,7 @@ import scipy.sparse as sp
 
 from cvxclass.core.arrays import Floats
 from cvxclass.model.composite import Candidate, Composite
-from cvxclass.model.functions import PLQ
+from cvxclass.model.functions import PLQ, Cones
 from cvxclass.solvers.explicit.envelopes import ENVELOPES
 from cvxclass.solvers.explicit.features import WorkingSet
 from cvxclass.solvers.explicit.hessian import Cholesky
@@ -138,17 +138,20 @@ def _unstacked(problem: Composite, method: Lagrangian) -> Candidate:
     zero = min(max(ZERO, 10 * method.error), 1e-9) * max(sizes.max(), 1e-4 * method.largest_size)
     multipliers: list[Floats] = [np.empty(0)] * len(problem.terms)
     for term in method.terms:
-        block, u = term.block, term.u.copy()
-        if not block.is_loss and sp.issparse(A := block.matrix.storage.Z):
-            z[A.indices[sizes[A.indices] <= zero]] = 0
-            if isinstance(block.g, PLQ):
-                on_kink = (np.diff(A.indptr) == 1) & (np.abs(term.t) <= zero * block.unit)
-                entries = A.indptr[:-1][on_kink]
-                places = 0.0 - block.offset[on_kink] / A.data[entries]
-                z[A.indices[entries]] = np.where(np.isfinite(places), places, z[A.indices[entries]])
-        if isinstance(block.g, PLQ):
-            free = np.flatnonzero((block.g.low < u) & (u < block.g.high))
-            for bound in block.g.low, block.g.high:
+        block, g, u = term.block, term.block.g, term.u.copy()
+        if method.count and not block.is_loss and sp.issparse(A := block.matrix.storage.Z):
+            if isinstance(g, PLQ):
+                z[A.indices[sizes[A.indices] <= zero]] = 0
+                at_kink = (g.rho == 0) & (np.abs(term.t) <= zero * block.unit)
+            else:
+                at_kink = isinstance(g, Cones) & (term.envelope.curvature == term.envelope.kappa)
+            at_kink &= np.diff(A.indptr) == 1
+            entries = A.indptr[:-1][at_kink]
+            places = 0.0 - block.offset[at_kink] / A.data[entries]
+            z[A.indices[entries]] = np.where(np.isfinite(places), places, z[A.indices[entries]])
+        if isinstance(g, PLQ):
+            free = np.flatnonzero((g.low < u) & (u < g.high))
+            for bound in g.low, g.high:
                 near = free[np.abs(u[free] - bound[free]) <= ZERO * max(u.max(), -u.min())]
                 u[near] = bound[near]
         for k in block.terms:

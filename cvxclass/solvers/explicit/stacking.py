@@ -22,6 +22,8 @@ from cvxclass.solvers.explicit.design_matrix import DesignMatrix, Storage
 MOST_OTHERS = 32
 #: The first penalty of a constraint, beside the curvature that all the losses could give it.
 CONSTRAINT_SHARE = 0.3
+#: The most that a first penalty may outweigh the regulariser.
+MOST_LEVERAGE = 1e3
 
 
 @dataclass(eq=False)
@@ -44,7 +46,7 @@ class Block:
 class Stacked:
     """The problem above. Its variables are the composite's z[order], in units of 1/``scale``.
 
-    ``stiffness`` is the sum of the losses' first penalties.
+    ``stiffness`` is the sum of the losses' first penalties, and ``margin`` their mean |c|.
     """
 
     ridge: Floats
@@ -53,6 +55,7 @@ class Stacked:
     order: Indices
     scale: Any = None
     stiffness: float = 1.0
+    margin: float = 0.0
 
 
 def reads_rows(term: Term, weights: int) -> bool:
@@ -173,22 +176,21 @@ def _multiplier_scale(block: Block) -> Floats:
 def equilibrate(problem: Stacked) -> None:
     """Set the scales of the variables, and each block's units and first penalties."""
     losses = [block for block in problem.blocks if block.is_loss]
+    others = [block for block in problem.blocks if not block.is_loss]
     sizes = [_multiplier_scale(block) for block in losses]
-    typical = max(float(size.mean()) for size in sizes)
+    typical = max(float(size.sum()) / len(size) for size in sizes)
     diagonal = np.zeros(len(problem.ridge))
     for block, size in zip(losses, sizes, strict=True):
-        block.penalty = np.where(size > 0, size, typical or 1.0) / 2
-        block.penalty /= float(np.abs(block.offset).mean()) or 1.0
+        margin = float(np.abs(block.offset).sum()) / len(size)
+        block.penalty = np.where(size > 0, size, typical or 1.0) / (2 * margin or 2)
         diagonal[: block.matrix.width] += block.matrix.column_squares(block.penalty)
+        problem.margin = max(problem.margin, margin)
     # With long rows or a large C, a first penalty far above the ridge would only slow Newton down.
-    penalised, count = problem.ridge > 0, sum(len(block.offset) for block in losses)
+    penalised, count = problem.ridge > 0, sum(map(len, sizes))
     leverage = float((diagonal[penalised] / problem.ridge[penalised]).sum()) / count
-    factor = min(1e3 / leverage, 1.0 if typical else 1e3 / leverage) if leverage else 1.0
-    for block in losses:
-        block.penalty *= factor
-    problem.stiffness = sum(float(block.penalty.sum()) for block in losses)
-    squares = (problem.ridge + factor * diagonal) / problem.stiffness
-    others = [block for block in problem.blocks if not block.is_loss]
+    factor = min(MOST_LEVERAGE / leverage, 1.0 if typical else np.inf) if leverage else 1.0
+    stiffness = factor * sum(float(block.penalty.sum()) for block in losses)
+    squares = (problem.ridge + factor * diagonal) / stiffness
     # A variable that no loss reads, such as the bound of a norm, takes its scale from its terms.
     for last in (False, False, True):
         unknown, inherited = squares == 0, np.zeros(len(squares))
@@ -199,10 +201,20 @@ def equilibrate(problem: Stacked) -> None:
         squares = np.where(unknown, inherited, squares)
         if not unknown.any():
             break
+    problem.scale = np.sqrt(np.where(squares > 0, squares, 1))
+    if not leverage:
+        # Without a ridge, the weight of an L1 or group penalty sets that limit.
+        prices = [_multiplier_scale(block) * block.unit for block in others]
+        prices = np.concatenate([*prices, (np.abs(problem.linear) / problem.scale)[diagonal == 0]])
+        if prices.any():
+            factor = min(MOST_LEVERAGE * float(np.median(prices[prices > 0])) / stiffness, 1.0)
+            stiffness *= factor
+    problem.stiffness = stiffness
+    for block in losses:
+        block.penalty *= factor
     for block in others:
         block.unit[block.unit == 0] = 1
-        block.penalty = CONSTRAINT_SHARE * problem.stiffness / block.unit**2
-    problem.scale = np.sqrt(np.where(squares > 0, squares, 1))
+        block.penalty = CONSTRAINT_SHARE * stiffness / block.unit**2
 
 
 def _units(block: Block, variances: Floats) -> Floats:
