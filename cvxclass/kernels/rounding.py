@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cvxclass.core.arrays import EPS, Floats, squared_norms
+from cvxclass.core.arrays import EPS, Floats, dense, squared_norms
 from cvxclass.core.blocks import Blocks
 from cvxclass.core.errors import NotCertified
 from cvxclass.kernels.spaces import FeatureSpace, KernelSpace, Space, summation_error
@@ -63,19 +63,23 @@ def product_error(space: Space, c: Floats, blocks: Blocks, diagonal: Floats, gro
 
 def spot_check(space: Space, rows: Any, c: Floats, product: Floats, error: Floats) -> None:
     """Raise unless K c on these rows agrees with the plain formula, where c is largest."""
-    kernel, used = space.kernel, np.flatnonzero(c)
-    if not (len(used) and isinstance(kernel, RBF | Polynomial)):
+    kernel = space.kernel
+    if not isinstance(kernel, RBF | Polynomial):
         return
     X, k = space.points.values, int(np.abs(c).argmax())
-    others, own = X[rows[used]], X[np.full(len(used), rows[k])]
+    gamma, allowed = float(kernel.gamma), error[k]
+    inner = gamma * (X @ dense(X[rows[k] : rows[k] + 1]).ravel())[rows]
     if type(kernel) is RBF:
-        values = np.exp(-float(kernel.gamma) * squared_norms(others - own))
+        sizes = gamma * squared_norms(X)[rows]
+        sizes += sizes[k]
+        # The plain formula loses digits on rows that lie far from the origin.
+        values = np.exp(np.minimum(2 * inner - sizes, 0))
+        allowed += EPS * (sizes @ np.abs(c))
     elif type(kernel) is Polynomial:
-        inner = (others * own).sum(axis=1)
-        values = (float(kernel.gamma) * inner + float(kernel.coef0)) ** kernel.degree
+        values = (inner + float(kernel.coef0)) ** kernel.degree
     else:
         return
-    if abs((plain := values @ c[used]) - product[k]) > FAULT * error[k]:
+    if abs((plain := values @ c) - product[k]) > FAULT * allowed:
         raise NotCertified(
             f"The fast code for {kernel!r} gives {product[k]:.17g} for a sum over rows, where "
             f"NumPy gives {plain:.17g}. This is a fault in cvxclass: please report it. Meanwhile, "

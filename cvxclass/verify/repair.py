@@ -17,8 +17,10 @@ from cvxclass.model.functions import Cones, Function, Maximum, Separable
 
 #: The weight of a multiplier on the boundary, relative to its size. It moves if no other can.
 RELUCTANCE = 1e-6
-#: The most numbers in one term's rows of A, and the most equations that are solved.
-MOST_ENTRIES, MOST_EQUATIONS = 40_000_000, 4_000
+#: The most numbers in one term's rows of A, if they are dense.
+MOST_ENTRIES = 40_000_000
+#: The most equations that are factorised: at first, and once conjugate gradients have failed.
+FACTORISED = 300, 4_000
 
 
 class Metric(NamedTuple):
@@ -57,9 +59,11 @@ def _scaled(weight: Floats, normal: Floats | None, starts: Any, A: Floats) -> Fl
     return weight[:, None] * A - normal[:, None] * np.repeat(along, lengths, axis=0)
 
 
-def _jacobian(problem: Composite, term: Term, rows: Indices, columns: Indices) -> Floats:
-    """∂t/∂z on some entries of t and of z."""
+def _jacobian(problem: Composite, term: Term, rows: Indices, columns: Indices) -> Any:
+    """∂t/∂z on some entries of t and of z. That of a penalty on many weights stays sparse."""
     whole, k = len(rows) == len(term.offset), problem.columns
+    if term.scores is None and term.direct is not None and len(columns) > FACTORISED[0]:
+        return term.direct[rows][:, columns]
     A = np.zeros((len(rows), len(columns)))
     if term.direct is not None and len(columns) <= 4:
         chosen = np.zeros((len(problem.ridge), len(columns)))
@@ -109,6 +113,22 @@ def _absorb(term: Term, u: Floats, room: Floats, r: Floats, pending: Any) -> Flo
     return term.function.feasible(u)
 
 
+def _solve(blocks: list[tuple[Any, Any]], r: Floats, factorise: bool) -> Floats:
+    """(Σ A′SA)⁻¹ r, with the equations scaled alike."""
+    diagonal = sum(S[0] @ (A * A) for A, S in blocks)
+    unit = np.where(diagonal > 0, diagonal, np.inf) ** -0.5
+    if factorise:
+        H = sum(A.T @ _scaled(*S, dense(A)) for A, S in blocks)
+        return unit * np.linalg.solve(unit * H * unit[:, None] + 1e-13 * np.eye(len(r)), unit * r)
+
+    from scipy.sparse.linalg import LinearOperator, cg
+
+    def times(v: Floats) -> Floats:
+        return unit * sum(_scaled(*S, A @ (unit * v)[:, None])[:, 0] @ A for A, S in blocks)
+
+    return unit * cg(LinearOperator((len(r),) * 2, times, dtype=float), unit * r, maxiter=200)[0]
+
+
 def repaired(
     problem: Composite, multipliers: tuple[Floats, ...], r: Floats, error: Floats, attempt: int
 ) -> tuple[Floats, ...]:
@@ -120,27 +140,24 @@ def repaired(
     found = [_absorb(t, u, m.room, r, pending) for (t, u), m in zip(pairs, metrics, strict=True)]
     columns = np.flatnonzero(pending)
     r, error = r[columns], error[columns]
-    if (np.abs(r) <= error).all() or len(columns) > MOST_EQUATIONS:
+    if (np.abs(r) <= error).all():
         return tuple(found)
 
     moving = []
     for k, (term, metric) in enumerate(zip(terms, metrics, strict=True)):
-        most = MOST_ENTRIES // len(columns)
+        most = len(term.offset)
         if term.scores is not None and columns[0] < problem.shape[0] * problem.columns:
-            most = min(most, (500 + 4 * len(columns)) * 8**attempt)
+            most = min(MOST_ENTRIES // len(columns), (500 + 4 * len(columns)) * 8**attempt)
         rows, starts = _rows(metric, most)
         if len(rows):
             normal = None if metric.normal is None else metric.normal[rows]
             A = _jacobian(problem, term, rows, columns)
             moving.append((k, rows, A, (metric.weight[rows], normal, starts)))
     for _ in range(6 if moving else 0):
-        scaled = [_scaled(*S, A) for _, _, A, S in moving]
-        H = sum(A.T @ SA for (_, _, A, _), SA in zip(moving, scaled, strict=True))
-        unit = np.where(np.diag(H) > 0, np.diag(H), np.inf) ** -0.5
-        step = unit * np.linalg.solve(unit * H * unit[:, None] + 1e-13 * np.eye(len(r)), unit * r)
-        for (k, rows, A, (weight, normal, _)), SA in zip(moving, scaled, strict=True):
+        step = _solve([entry[2:] for entry in moving], r, len(r) <= FACTORISED[attempt > 2])
+        for k, rows, A, (weight, normal, starts) in moving:
             proposed = found[k].copy()
-            proposed[rows] -= SA @ step
+            proposed[rows] -= _scaled(weight, normal, starts, A @ step[:, None])[:, 0]
             u = terms[k].function.feasible(proposed)
             r, found[k] = r + (u - found[k])[rows] @ A, u
             if normal is None:

@@ -160,9 +160,10 @@ class Assessment:
         hard = np.isinf(problem.upper)
 
         def if_feasible(objective: Floats, t: Floats) -> Floats:
-            return np.where(blocks.max(hard & (t > 0)), np.inf, objective)
+            broken = blocks.max(hard & (t > 0)) if hard.any() else False
+            return np.where(broken, np.inf, objective)
 
-        # A large C multiplies the least error in a margin. Stretching f until every row that
+        # A large C multiplies the least error in a margin. Scaling f up until every row that
         # should clear the margin does costs next to nothing, and gives an equally true bound.
         least = blocks.min(np.where(self.bounded, 1, self.margin))
         huge = blocks.min(problem.upper) >= 1e3 * blocks.max(repaired)
@@ -171,9 +172,9 @@ class Assessment:
         self.primal = given = if_feasible(bound.primal, loss.t)
         if usable.any():
             t = 1 - blocks.spread(scale) * self.margin
-            stretched = scale * scale * self.norm_squared / 2 + blocks.sum(loss.g.value(t))
-            self.primal = np.minimum(given, if_feasible(stretched, t))
-        self.stretch = np.where(self.primal < given, scale, 1)
+            rescaled = scale * scale * self.norm_squared / 2 + blocks.sum(loss.g.value(t))
+            self.primal = np.minimum(given, if_feasible(rescaled, t))
+        self.rescaling = np.where(self.primal < given, scale, 1)
         finite = np.isfinite(self.primal)
         self.gap = np.where(finite, (self.primal - self.dual) / self.primal, np.inf)
         self.floor = np.where(finite, bound.floor / self.primal, 0) + 4 * EPS

@@ -120,10 +120,10 @@ def svm_report(
     primal, dual = float(assessment.primal[index]), float(assessment.dual[index])
     gap, floor = float(assessment.gap[index]), float(assessment.floor[index])
     norm = float(np.sqrt(assessment.norm_squared[index]))
-    # The bound is for the w that was given, not the stretched one that the gap may have used.
+    # The bound is for the w that was given, not the rescaled one that the gap may have used.
     distance = min(
         distance_bound(float(assessment.given_primal[index]), dual, floor),
-        distance_bound(primal, dual, floor) + float(assessment.stretch[index] - 1) * norm,
+        distance_bound(primal, dual, floor) + float(assessment.rescaling[index] - 1) * norm,
     )
     alpha = assessment.point.alpha[part]
     return SVMReport(
