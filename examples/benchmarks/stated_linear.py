@@ -124,13 +124,13 @@ def million(options):
             solve = partial(Stated(model).solve, X, y, n_jobs=options.jobs)
             tracemalloc.start()
             solve()
-            memory = 1 + tracemalloc.get_traced_memory()[1] / X.nbytes
+            memory = tracemalloc.get_traced_memory()[1] / X.nbytes
             tracemalloc.stop()
             solution, times[model] = timed(solve)
             gap = f"{solution.kkt().gap:.0e}"
             yield model, times[model] / 1e3, gap, times[model] / times["hinge"], memory
 
-    print_table(["model", "time (s)", "gap", "time / hinge's", "peak memory / data's"], rows())
+    print_table(["model", "time (s)", "gap", "time / hinge's", "memory allocated / data's"], rows())
 
 
 TABLES = {table.__name__: table for table in (tall, cvxpy, wide, restated, million)}

@@ -18,10 +18,10 @@ from cvxclass.core.arrays import Floats, Indices
 from cvxclass.kernels.compiling import REORDER, compiled
 from cvxclass.solvers.explicit.screening import EVERY_ROW, Screened
 
-#: From this many variables on, the Hessian is summed from a sample, and from that many in float32.
-SAMPLED_FROM, SINGLE_FROM = 48, 96
+#: From this many variables on, the Hessian is most of the work.
+LONG_ROWS = 48
 #: A sample has at least this many rows for each variable.
-SAMPLE = 6
+SAMPLE = 4
 #: A row's share is updated at the latest when its curvature has changed by this fraction.
 STALEST = 0.2
 
@@ -36,9 +36,9 @@ class Scatter:
         self.difference, self.lists = np.empty(len(matrix)), np.empty((2, len(matrix)), np.intp)
         #: The change in a row's curvature that is worth an update: more, the more that costs.
         self.stale = min(matrix.storage.cost / 3000, STALEST)
-        rough = matrix.width >= SAMPLED_FROM and not matrix.storage.scatters_by_entry
+        rough = matrix.width >= LONG_ROWS and not matrix.storage.scatters_by_entry
         # Summing this many rows takes about as long as the rest of a step.
-        affordable = 600 + 20 * len(matrix) / matrix.width
+        affordable = 400 + 12 * len(matrix) / matrix.width
         self.sample_size = SAMPLE * matrix.width + affordable if rough else np.inf
         self.threshold = 0.0
         #: The largest diagonal since the last recount, which bounds the rounding in the sum.
@@ -126,7 +126,7 @@ class Cholesky:
 
     def __init__(self, terms: Sequence[Screened], size: int) -> None:
         self.single = any(
-            term.rows.width >= SINGLE_FROM and not term.rows.storage.scatters_by_entry
+            term.rows.width >= LONG_ROWS and not term.rows.storage.scatters_by_entry
             for term in terms
             if term.block.is_loss
         )

@@ -93,7 +93,7 @@ class Lagrangian:
         """σ grows faster, the fewer Newton steps the last round took."""
         if self.steps <= 4 and not any(term.switched for term in self.terms):
             return 30
-        return 5 if self.steps <= 2 else 3.5 if self.steps < 15 else 2
+        return 6 if self.steps <= 2 else 4 if self.steps < 15 else 2
 
     def _total(self) -> Floats:
         total = self.problem.linear.copy()

@@ -18,7 +18,7 @@ from cvxclass.solvers.explicit.stacking import Block
 #: A block with fewer rows than this is not worth screening.
 FEW_ROWS = 400
 #: Rows are kept within this share of the last round's mean change in t.
-REACH = 0.8
+REACH = 0.55
 EVERY_ROW: Any = slice(None)
 
 

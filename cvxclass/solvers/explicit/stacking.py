@@ -86,7 +86,11 @@ def stack(problem: Composite) -> Stacked:
         dense = not by_rows and (term.scores is not None or not sp.issparse(term.direct))
         groups.setdefault((by_rows, dense, kind(term)), []).append(k)
     order, blocks = np.argsort(~first, kind="stable"), []
-    storage = Storage(space.points.values, lambda: space.diagonal) if any(key[0] for key in groups) else None
+    storage = (
+        Storage(space.points.values, lambda: space.diagonal)
+        if any(key[0] for key in groups)
+        else None
+    )
     for (by_rows, _, _), members in groups.items():
         terms = [problem.terms[k] for k in members]
         if storage and by_rows:

@@ -40,7 +40,7 @@ def solve_by_newton(problem: SVM, a: Floats, target: float, budget: Budget) -> R
     (term,), hopeful = method.terms, True
     for _ in method.rounds(1e-9):
         # About a third as many rows have yet to switch, each far cheaper than a Newton step.
-        few = term.switched < 150 + size / 2 + 15 * max(method.steps - 10, 0) and term.worst < 0.5
+        few = term.switched < 200 + size / 2 + 15 * max(method.steps - 10, 0) and term.worst < 0.5
         if hopeful and few and np.count_nonzero(term.envelope.curvature) < 300 + 4 * size:
             if reached := conclude(problem, rows, term.u, term.t, target, budget):
                 return reached
