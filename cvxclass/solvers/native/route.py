@@ -15,8 +15,8 @@ from cvxclass.solvers.finish import (
     target_violation,
 )
 from cvxclass.solvers.native import newton, smo, working_set
-from cvxclass.solvers.native.conclusion import conclude, negated_rows
 from cvxclass.solvers.native.box_qp import SVMDual, group_ends
+from cvxclass.solvers.native.conclusion import conclude, negated_rows
 from cvxclass.solvers.native.pivoting import solve_by_pivots
 from cvxclass.solvers.native.repeats import merge_repeats
 from cvxclass.solvers.native.row_cache import RowCache
