@@ -13,6 +13,7 @@ from cvxclass.core import threads
 from cvxclass.core.data import Data
 from cvxclass.core.errors import NotCertified
 from cvxclass.core.parameters import require_positive
+from cvxclass.core.screen import someone_is_watching
 from cvxclass.engine.formulated import (
     read_data,
 )
@@ -25,7 +26,6 @@ from cvxclass.formulations.standard import RKHS, WolfeDual
 from cvxclass.kernels.spaces import FeatureSpace
 from cvxclass.solvers.cvxpy_route import DEFAULT_SOLVER
 from cvxclass.solvers.options import Options
-from cvxclass.solvers.progress import someone_is_watching
 from cvxclass.verify.report import Condition
 
 #: The most work, as ``work_for_cvxpy`` counts it, at which forms on explicit features are each

@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import lapack, qr, solve_triangular
 
-from cvxclass.core.arrays import EPS, Floats, Indices, dense
+from cvxclass.core.arrays import EPS, Floats, Indices, dense, row_bytes
 from cvxclass.core.errors import NotCertified, TooLarge
 from cvxclass.kernels.spaces import FeatureSpace
 from cvxclass.model.svm import SVM, Point
@@ -37,7 +37,7 @@ class Dependences(NamedTuple):
 class Face:
     """The rows on the margin, and the room below and above each one's y α.
 
-    Lengths are in units of ``scale``. Repeated rows share a ``group``, which moves as one.
+    Lengths are in units of ``scale``. Duplicate rows share a ``group``, which moves as one.
     """
 
     problem: SVM
@@ -57,7 +57,7 @@ class Face:
         # Σ α is the same at every optimum, which bounds the multipliers of a hard margin too.
         room = np.maximum(np.minimum(problem.upper[rows], point.alpha.sum()) - alpha, 0)
         below, above = np.where(problem.y[rows] > 0, [alpha, room], [room, alpha]) / scale
-        return cls(problem, rows, _repeats(problem, rows), below, above, scale)
+        return cls(problem, rows, _duplicates(problem, rows), below, above, scale)
 
     @property
     def distinct(self) -> Indices:
@@ -77,17 +77,12 @@ class Face:
         return np.where(down > RESOLUTION, down, 0), np.where(up > RESOLUTION, up, 0)
 
 
-def _repeats(problem: SVM, rows: Indices) -> Indices:
+def _duplicates(problem: SVM, rows: Indices) -> Indices:
     """A number per row, which equal rows share."""
     inputs, seen = problem.data.samples.inputs, dict[bytes, int]()
-    if inputs.dtype == object or not len(rows):
+    if inputs.dtype == object:
         return np.arange(len(rows))
-    chosen = inputs[problem.data.rows[rows]]
-    table = sp.csr_array(chosen if chosen.ndim == 2 else chosen.reshape(len(rows), -1), dtype=float)
-    table.eliminate_zeros()
-    table.sort_indices()
-    spans = map(slice, table.indptr[:-1], table.indptr[1:])
-    keys = (table.indices[span].tobytes() + table.data[span].tobytes() for span in spans)
+    keys = (row_bytes(inputs, row) for row in problem.data.rows[rows])
     return np.array([seen.setdefault(key, len(seen)) for key in keys], np.intp)
 
 
@@ -184,7 +179,7 @@ def alpha_ranges(problem: SVM, point: Point) -> Ranges:
         for part in _linked(equations):
             block = sp.csr_array(equations[:, part])
             block = block[np.flatnonzero(np.diff(block.indptr))]
-            down[part], up[part] = _reach(block, below[part], above[part])
+            down[part], up[part] = _extents(block, below[part], above[part])
     down, up = face.shared_out(down, up)
     less, more = face.scale * np.where(problem.y[face.rows] > 0, [down, up], [up, down])
     low[face.rows] -= less
@@ -204,7 +199,7 @@ def _linked(equations: Any) -> list[Indices]:
     return [np.flatnonzero(label[rank:] == k) for k in np.flatnonzero(sizes > fixed)]
 
 
-def _reach(equations: Any, below: Floats, above: Floats) -> Floats:
+def _extents(equations: Any, below: Floats, above: Floats) -> Floats:
     """How far down and up each unknown can go."""
     room, signs = np.array([below, above]), np.array([[-1.0], [1.0]])
     reached, settled = np.zeros(room.shape), room <= RESOLUTION

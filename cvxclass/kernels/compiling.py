@@ -1,10 +1,16 @@
 """The one decorator that compiles this package's inner loops with Numba."""
 
+import sys
+import threading
+import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from numba import njit
+from numba.core import event
+
+from cvxclass.core.screen import someone_is_watching
 
 #: A product and a sum may become one fused multiply-add.
 FUSE = frozenset({"contract"})
@@ -12,6 +18,41 @@ FUSE = frozenset({"contract"})
 REORDER = FUSE | {"reassoc", "nsz"}
 #: All of LLVM's fast-math. It assumes that no value is infinite or NaN, as a bound may be.
 ASSUME_FINITE = frozenset({"fast"})
+#: The seconds of compilation after which a line on screen explains the wait.
+PATIENCE = 2.5
+NOTICE = "cvxclass is compiling its inner loops. This happens once, and takes a few more seconds."
+
+
+class CompilationNotice(event.Listener):
+    """Prints one line for each long run of this package's compilations."""
+
+    def __init__(self) -> None:
+        self.depth, self.due, self.ended, self.told = 0, 0.0, -float("inf"), False
+
+    def on_start(self, started: Any) -> None:
+        if not self.depth and not started.data["dispatcher"].__module__.startswith("cvxclass."):
+            return
+        self.depth += 1
+        if self.depth == 1:
+            # Compilations that follow each other closely are one wait.
+            if (now := time.monotonic()) > self.ended + PATIENCE:
+                self.due, self.told = now + PATIENCE, False
+            self.timer = threading.Timer(max(self.due - now, 0), self._tell)
+            self.timer.start()
+
+    def on_end(self, ended: Any) -> None:
+        if self.depth == 1:
+            self.timer.cancel()
+            self.ended = time.monotonic()
+        self.depth = max(self.depth - 1, 0)
+
+    def _tell(self) -> None:
+        if not self.told and someone_is_watching():
+            print(NOTICE, file=sys.stderr, flush=True)
+        self.told = True
+
+
+event.register("numba:compile", CompilationNotice())
 
 
 def compiled(

@@ -1,7 +1,7 @@
 """An active-set method for the dual on one block of rows. Every step raises the dual objective.
 
 It works on signed multipliers a = y α in [low, high] and residuals r = y - f, f without its
-offset. A row outside the basis may rest anywhere in its box, which is how repeated rows and
+offset. A row outside the basis may rest anywhere in its box, which is how duplicate rows and
 singular kernels are carried.
 """
 
@@ -37,7 +37,7 @@ class Block:
         room = np.minimum(self.a - self.low, self.high - self.a)
         return np.argsort(-room, kind="stable")[: int((room > 0).sum())]
 
-    def reach(self, rows: Indices, step: Floats) -> tuple[float, int]:
+    def ratio_test(self, rows: Indices, step: Floats) -> tuple[float, int]:
         """How far a step can go inside the box, and which of its entries stops it."""
         room = np.where(step > 0, self.high[rows], self.low[rows]) - self.a[rows]
         lengths = np.divide(room, step, out=np.full(len(rows), np.inf), where=step != 0)
@@ -62,7 +62,7 @@ def ascend(block: Block, basis: Basis, budget: Budget, on_ray: OnRay | None) -> 
 
     With a hard margin, ``on_ray`` is shown each nearly flat direction that no bound stops.
     """
-    _settle_basis(block, basis, budget)
+    _solve_on_basis(block, basis, budget)
     a, residual, entering, gain = block.a, block.residual, None, 0.0
     for _ in range(20 * len(a) + 200):
         if budget.exhausted or gain > block.enough:
@@ -85,7 +85,7 @@ def ascend(block: Block, basis: Basis, budget: Budget, on_ray: OnRay | None) -> 
             growth = sign * edge.step * np.where(block.high[edge.rows] > 0, 1, -1)
             if growth.min() >= -1e-7 * growth.max():
                 on_ray(edge.rows, growth)
-        room, blocker = block.reach(edge.rows, sign * edge.step)
+        room, blocker = block.ratio_test(edge.rows, sign * edge.step)
         wanted = abs(float(excess[entering])) / edge.curvature if edge.curvature else np.inf
         length = min(wanted, room)
         if not length * basis.scale < 1e60:
@@ -110,12 +110,12 @@ def _violates(block: Block, excess: Floats, row: int) -> bool:
     return bool(abs(excess[row]) > block.tolerance[row] and block.a[row] != bound[row])
 
 
-def _settle_basis(block: Block, basis: Basis, budget: Budget) -> None:
+def _solve_on_basis(block: Block, basis: Basis, budget: Budget) -> None:
     """Newton steps on the basis, each dropping the row that stops it, until one is not stopped."""
     while len(basis.rows) > basis.skip and not budget.exhausted:
         budget.spend()
         newton = basis.newton(block.residual)
-        room, blocker = block.reach(newton.rows, newton.step)
+        room, blocker = block.ratio_test(newton.rows, newton.step)
         if room >= 1:
             block.move(newton, 1.0, None)
             return

@@ -1,7 +1,6 @@
 """A progress bar that shows the gap shrinking, on fits that last."""
 
 import math
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -9,12 +8,9 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+from cvxclass.core.screen import someone_is_watching
+
 DELAY_SECONDS = 2.0
-
-
-def someone_is_watching() -> bool:
-    """Whether output goes to a terminal or a notebook."""
-    return "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
 
 
 class Progress:

@@ -21,6 +21,8 @@ from cvxclass.verify.repair import repaired
 REPAIRS = 5
 #: An optimum counts as zero only if P and D are within this many rounding errors of zero.
 ZERO = 8
+#: Past this many rows the native solvers are the default, so Numba is loaded anyway.
+COMPILED_ROWS = 400
 
 
 class Gradient:
@@ -129,6 +131,8 @@ def _scores(problem: Composite, W: Floats) -> tuple[Floats, Floats]:
         return (empty := np.zeros((len(space), problem.columns))), empty
     if isinstance(space, FeatureSpace):
         return space.Z @ W, np.column_stack([rounding.score_error(space, w) for w in W.T])
+    if len(space) > COMPILED_ROWS:
+        space = space.compiled()
     F, error = space.times(W), _product_error(space, W)
     rounding.spot_check(space, np.arange(len(W)), W[:, 0], F[:, 0], error[:, 0])
     return F, error

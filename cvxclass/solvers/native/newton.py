@@ -15,7 +15,7 @@ from cvxclass.solvers import multipliers
 from cvxclass.solvers.explicit.hessian import Cholesky
 from cvxclass.solvers.explicit.lagrangian import Lagrangian
 from cvxclass.solvers.explicit.stacking import Block, Stacked, equilibrate
-from cvxclass.solvers.native.conclusion import Reached, conclude, negated_rows
+from cvxclass.solvers.native.linear_polish import Reached, negated_rows, polish_linear
 from cvxclass.solvers.options import Budget
 
 MAX_FEATURES = 1_500
@@ -42,7 +42,7 @@ def solve_by_newton(problem: SVM, a: Floats, target: float, budget: Budget) -> R
         # About a third as many rows have yet to switch, each far cheaper than a Newton step.
         few = term.switched < 200 + size / 2 + 15 * max(method.steps - 10, 0) and term.worst < 0.5
         if hopeful and few and np.count_nonzero(term.envelope.curvature) < 300 + 4 * size:
-            if reached := conclude(problem, rows, term.u, term.t, target, budget):
+            if reached := polish_linear(problem, rows, term.u, term.t, target, budget):
                 return reached
             hopeful = False
         if term.worst < 0.05 and (term.switched < 30 + size / 3 or method.steps >= 40):

@@ -16,9 +16,9 @@ from cvxclass.solvers.finish import (
 )
 from cvxclass.solvers.native import newton, smo, working_set
 from cvxclass.solvers.native.box_qp import SVMDual, group_ends
-from cvxclass.solvers.native.conclusion import conclude, negated_rows
+from cvxclass.solvers.native.duplicates import merge_duplicates
+from cvxclass.solvers.native.linear_polish import negated_rows, polish_linear
 from cvxclass.solvers.native.pivoting import solve_by_pivots
-from cvxclass.solvers.native.repeats import merge_repeats
 from cvxclass.solvers.native.row_cache import RowCache
 from cvxclass.solvers.native.working_set import ROUGH, SMALL, block_rows
 from cvxclass.solvers.options import Budget, Options
@@ -67,7 +67,7 @@ def propose(
         found = _from_whole_gram(problem, a.copy(), tol, budget)
     elif tall and ((d := problem.space.points.values.shape[1]) < 200 or n > 12 * d):
         return _by_newton(problem, a, tol, budget)
-    elif cache is None and (merged := merge_repeats(problem)):
+    elif cache is None and (merged := merge_duplicates(problem)):
         found = _by_working_sets(merged.problem, merged.gather(a), options, tol, budget, None)
         if found.offset is None and options.finish and not tall:
             found = finished(merged.problem, found)
@@ -122,7 +122,9 @@ def _by_short_run(
     )
     target = target_violation(tol)
     reached = (
-        conclude(problem, negated_rows(problem), a, residual, target, budget) if arrived else None
+        polish_linear(problem, negated_rows(problem), a, residual, target, budget)
+        if arrived
+        else None
     )
     a, w, offset = reached or (a, None, None)
     stage = f"SMO in float32{', then pivots' * bool(reached)}: {budget.iterations:,} steps"

@@ -2,7 +2,7 @@
 
 Rows outside the basis keep a fixed share of their bound, so they move in proportion to C. The basis
 rows move so as to stay on the margin. A row that depends linearly on them keeps its value of f and
-never has to enter, which is how repeated rows and singular kernels are carried.
+never has to enter, which is how duplicate rows and singular kernels are carried.
 """
 
 from typing import Any, NamedTuple
@@ -100,7 +100,7 @@ class Tracker:
         problem, K = self.geometry.problem(self.C), self.geometry.K
         iterate = Iterate(problem, self.a.copy(), self.w)
         self.residual, self.w = iterate.residual, iterate.w if K is None else None
-        self.pull: Any = None
+        self.bounded_rate: Any = None
         if self.basis.skip and not len(self.basis.rows):
             self._choose_reference(rising=True)
         self._refresh_rates()
@@ -130,11 +130,11 @@ class Tracker:
     def knot(self) -> Knot:
         alpha, rows, upper = np.abs(self.a), self.basis.rows, self.C * self.weight
         # A degenerate basis row follows its bound only to within the rounding of the rates.
-        reach = 1e-11 * np.minimum(upper[rows], alpha.max() * self._shortness(rows))
+        threshold = 1e-11 * np.minimum(upper[rows], alpha.max() * self._shortness(rows))
         # Moving it there must not cost the dual value a digit either.
-        reach /= np.maximum(1, reach * self.length[rows] / np.sqrt(1e-11 * alpha.sum()))
-        inside = np.where(upper[rows] - alpha[rows] <= reach, upper[rows], alpha[rows])
-        alpha[rows] = inside * (inside > reach)
+        threshold /= np.maximum(1, threshold * self.length[rows] / np.sqrt(1e-11 * alpha.sum()))
+        inside = np.where(upper[rows] - alpha[rows] <= threshold, upper[rows], alpha[rows])
+        alpha[rows] = inside * (inside > threshold)
         bounded, f, K = alpha == upper, self.y - self.residual, self.geometry.K
         if self.w is not None:
             f = self.geometry.Z @ self.w[self.geometry.columns]
@@ -179,7 +179,7 @@ class Tracker:
                 iterate.a, iterate.w, iterate.residual = self.a.copy(), self.w, self.residual
 
     def _refresh_rates(self) -> None:
-        self.pull = None if self.geometry.K is None else self.geometry.K @ self.share
+        self.bounded_rate = None if self.geometry.K is None else self.geometry.K @ self.share
         self.refreshed_at, self.fresh = self.C, True
         self._find_rates()
 
@@ -191,16 +191,16 @@ class Tracker:
             self.dw = self.da @ geometry.Z
             self.df = geometry.Z @ self.dw
         elif basis.skip:
-            self.df = self.pull + self.da[basis.rows[0]] * geometry.K[basis.rows[0]]
+            self.df = self.bounded_rate + self.da[basis.rows[0]] * geometry.K[basis.rows[0]]
         else:
-            self.df = self.pull.copy()
+            self.df = self.bounded_rate.copy()
         if len(basis.rows) > basis.skip:
             self._add_to_rates(basis.newton(-self.df), 1.0)
             if geometry.K is None:
                 self._refine_rates()
 
     def _refine_rates(self) -> None:
-        """Most of the bounded rows' pull on w cancels. Further steps remove what rounding left."""
+        """The bounded rows' part of Σ α y x mostly cancels. Further steps remove its rounding."""
         Z, rows = self.geometry.Z, self.basis.rows
         if len(self.basis.R) == Z.shape[1]:
             self.dw, self.df = 0 * self.dw, 0 * self.df
@@ -253,19 +253,19 @@ class Tracker:
 
     def _move(self, rows: Indices, length: float, C: float) -> None:
         inside = self.a[rows] + length * self.da[rows]
-        reach = 8 * EPS * np.abs(self.a).sum() * self._shortness(rows)
+        threshold = 8 * EPS * np.abs(self.a).sum() * self._shortness(rows)
         low, high = C * self.low[rows], C * self.high[rows]
         self.C, self.a = C, C * self.share
         self.a[rows] = np.where(
-            inside <= low + reach, low, np.where(inside >= high - reach, high, inside)
+            inside <= low + threshold, low, np.where(inside >= high - threshold, high, inside)
         )
         self.residual = self.residual - length * self.df
         if self.w is not None:
             self.w = self.w + length * self.geometry.in_place(self.dw)
 
     def _set_share(self, row: int, share: float) -> None:
-        if self.pull is not None and share != self.share[row]:
-            self.pull += (share - self.share[row]) * self.geometry.K[row]
+        if self.bounded_rate is not None and share != self.share[row]:
+            self.bounded_rate += (share - self.share[row]) * self.geometry.K[row]
         self.share[row] = share
 
     def _leave(self, position: int, bound: float) -> None:

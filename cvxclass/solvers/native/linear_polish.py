@@ -1,4 +1,4 @@
-"""The end of a linear solve: pivots among the rows near the margin, with w kept in step."""
+"""The polish of a linear SVM: pivots among the rows near the margin, with w kept in step."""
 
 import dataclasses
 
@@ -27,7 +27,7 @@ def negated_rows(problem: SVM) -> DesignMatrix:
     return DesignMatrix(storage, np.arange(n, dtype=np.uintp), factors)
 
 
-def conclude(
+def polish_linear(
     problem: SVM, rows: DesignMatrix, a: Floats, residual: Floats, target: float, budget: Budget
 ) -> Reached | None:
     """Go on from multipliers near the optimum. None if their Gram matrix is too ill-conditioned."""

@@ -1,4 +1,4 @@
-"""Repeated rows, solved as one row with their summed weight. That is the same problem, smaller."""
+"""Duplicate rows, solved as one row with their summed weight. That is the same problem, smaller."""
 
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ class Merged(NamedTuple):
         return np.clip(np.bincount(self.distinct, a), *self.problem.box)
 
     def share(self, a: Floats, original: SVM) -> Floats:
-        """Multipliers of the distinct rows, on as few of their repeats as will hold them."""
+        """Multipliers of the distinct rows, on as few of their duplicates as will hold them."""
         order = np.argsort(self.distinct, kind="stable")
         group, upper = self.distinct[order], original.upper[order]
         left, total = np.abs(a), self.problem.upper
@@ -36,7 +36,7 @@ class Merged(NamedTuple):
         return original.y * alpha
 
 
-def merge_repeats(problem: SVM) -> Merged | None:
+def merge_duplicates(problem: SVM) -> Merged | None:
     """The merged problem, if enough rows repeat with the same label to make that worthwhile."""
     values = problem.space.points.values
     if (
@@ -52,10 +52,10 @@ def merge_repeats(problem: SVM) -> Merged | None:
     suspects = np.flatnonzero(np.diff(keys[order]) == 0)
     if len(suspects) < len(keys) // 14:
         return None
-    rows, twins = order[suspects], order[suspects + 1]
+    rows, following = order[suspects], order[suspects + 1]
     first = np.ones(len(keys), bool)
-    first[suspects + 1] = (values[rows] != values[twins]).any(axis=1) | (
-        problem.y[rows] != problem.y[twins]
+    first[suspects + 1] = (values[rows] != values[following]).any(axis=1) | (
+        problem.y[rows] != problem.y[following]
     )
     distinct = np.empty(len(keys), np.intp)
     distinct[order] = np.cumsum(first) - 1
