@@ -15,6 +15,7 @@ from cvxclass.core.data import Data
 from cvxclass.engine.provenance import Provenance
 from cvxclass.engine.standardization import Standardization
 from cvxclass.kernels.functions import Expansion, Hyperplane, compact
+from cvxclass.kernels.standard import Linear, Polynomial
 from cvxclass.verify.constant import is_constant
 from cvxclass.verify.report import KKTReport
 
@@ -92,12 +93,19 @@ class Answer:
 
     @property
     def w(self) -> Floats:
-        """The normal of the separating plane, for a linear kernel."""
-        if type(self.provenance.format.kernel).__name__ != "Linear":
+        """The normal of the separating plane, for a linear or a polynomial kernel.
+
+        A polynomial kernel's has an entry per column of ``cc.theory.polynomial_features``.
+        """
+        kernel, f = self.provenance.format.kernel, self.function
+        if type(kernel) is not Linear and not (type(kernel) is Polynomial and kernel.definite):
             raise AttributeError(
-                f"With {self.provenance.format.kernel!r}, w lies in the kernel's feature space. "
+                f"With {kernel!r}, w lies in the kernel's feature space. "
                 "Use .c, the coefficients of f = Σ c K(x, ·) + b, or decision_function."
             )
+        if isinstance(kernel, Polynomial) and isinstance(f, Expansion):
+            kernel.require_explicit(*f.support.values.shape)
+            return frozen(kernel.monomials(f.support.values).T @ f.c)
         # A dual may have a constraint named w or b, whose multiplier is not the classifier's.
         if not isinstance(self.function, Hyperplane):
             raise self._no_plane("w")

@@ -34,8 +34,14 @@ class SVC(FormulationClassifier):
     kernel
         ``"linear"``, ``"poly"``, ``"rbf"``, ``"sigmoid"``, ``"precomputed"``, a kernel object such
         as ``cc.Tanh(0.1, 0).clipped()``, or a function k(A, B).
-    degree, gamma, coef0
-        The parameters of a kernel given by name. ``gamma="scale"`` respects sample weights.
+    degree
+        The power in ``"poly"``, which is (gamma x·z + coef0)^degree.
+    gamma
+        The factor on x·z, or on |x - z|² in ``"rbf"``, which is exp(-gamma |x - z|²). A larger one
+        lets the boundary bend more. With d features, ``"auto"`` is 1/d, and ``"scale"`` is 1 over d
+        times the weighted variance of all entries of X.
+    coef0
+        The constant in ``"poly"``, and in ``"sigmoid"``, which is tanh(gamma x·z + coef0).
     tol
         The relative duality gap to certify.
     cache_size
@@ -71,7 +77,8 @@ class SVC(FormulationClassifier):
     solutions_
         A ``Solution`` per binary problem, in each of which the later class is +1.
     classes_, support_, support_vectors_, n_support_, dual_coef_, intercept_, coef_, n_iter_
-        As in scikit-learn, with its signs. With ``"ovr"`` they have a row per class.
+        As in scikit-learn, with its signs. With ``"ovr"`` they have a row per class. The
+        coefficients are read-only.
 
     Examples
     --------
@@ -256,12 +263,12 @@ class SVC(FormulationClassifier):
     @property
     def dual_coef_(self) -> Any:
         """The signed multipliers of the support vectors."""
-        return self._layout.dual_coef
+        return frozen(self._layout.dual_coef)
 
     @property
     def intercept_(self) -> Floats:
         """The intercept of each problem."""
-        return self._layout.sign * np.array([f.b for f in self._ensemble.functions]) + 0.0
+        return frozen(self._layout.sign * np.array([f.b for f in self._ensemble.functions]) + 0.0)
 
     @property
     def coef_(self) -> Any:
@@ -270,7 +277,7 @@ class SVC(FormulationClassifier):
         if type(self._ensemble.format.kernel) is not Linear:
             raise AttributeError("coef_ is only available when using a linear kernel.")
         w = layout.sign * np.array([f.w for f in self._ensemble.functions])
-        return sp.csr_matrix(w) if sp.issparse(layout.dual_coef) else w
+        return frozen(sp.csr_matrix(w) if sp.issparse(layout.dual_coef) else w)
 
     def __getstate__(self) -> dict[str, Any]:
         # The support vectors are taken from the training rows, which a pickle leaves behind.

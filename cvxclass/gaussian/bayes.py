@@ -15,7 +15,7 @@ from cvxclass.core.arrays import Floats, Matrix
 from cvxclass.gaussian import given, statistics
 from cvxclass.gaussian.density_certificate import GaussianReport
 from cvxclass.gaussian.quadric import flat_name
-from cvxclass.gaussian.statistics import Labelled, StatisticsEstimator
+from cvxclass.gaussian.statistics import Labels, StatisticsEstimator
 from cvxclass.gaussian.summaries import Moments
 from cvxclass.gaussian.whitening import Estimate, require_shrinkage, standard_axes, whiten
 
@@ -30,7 +30,7 @@ class GaussianClassifier(ClassifierMixin, StatisticsEstimator):
     _block_rows = 64
     _per_class_covariance = False
 
-    def _estimate_densities(self, X: Matrix, data: Labelled) -> None:
+    def _estimate_densities(self, X: Matrix, data: Labels) -> None:
         raise NotImplementedError
 
     def _adopt(self, means: Floats, covariance: Any, order: Any) -> None:
@@ -47,7 +47,7 @@ class GaussianClassifier(ClassifierMixin, StatisticsEstimator):
         """Each class's score, up to a term that all classes share."""
         raise NotImplementedError
 
-    def _certify(self, rows: tuple[Matrix, Labelled] | None) -> GaussianReport:
+    def _certify(self, rows: tuple[Matrix, Labels] | None) -> GaussianReport:
         """The report on the stored statistics, or on those of these rows."""
         raise NotImplementedError
 
@@ -90,7 +90,7 @@ class GaussianClassifier(ClassifierMixin, StatisticsEstimator):
             raise ValueError(f"classes must hold {k} different labels, one for each mean.")
         order = np.argsort(labels)
         model.classes_ = labels[order]
-        equal = Labelled(labels, np.arange(k), np.ones(k))
+        equal = Labels(labels, np.arange(k), np.ones(k))
         model.priors = model.priors_ = _read_priors(priors, equal)[order]
         costs = statistics.read_cost(cost, labels)
         model.cost = model._cost = None if costs is None else costs[np.ix_(order, order)]
@@ -198,7 +198,7 @@ def _normalised(scores: Floats, of_odds: Any, of_scores: Any) -> Floats:
     return of_scores(np.ascontiguousarray(scores.T), axis=0).T
 
 
-def _read_priors(priors: Any, data: Labelled) -> Floats:
+def _read_priors(priors: Any, data: Labels) -> Floats:
     counts = np.bincount(data.labels, data.weight)
     if priors is None:
         return counts / counts.sum()
@@ -264,15 +264,16 @@ class LinearGaussianClassifier(GaussianClassifier):
     def coef_(self) -> Floats:
         """A row of weights per class, or for two classes one row, as in scikit-learn."""
         check_is_fitted(self)
-        return self.boundary().w[None] if len(self.classes_) == 2 else self._V.T.copy()
+        two = len(self.classes_) == 2
+        return arrays.frozen(self.boundary().w[None] if two else self._V.T.copy())
 
     @property
     def intercept_(self) -> Floats:
         """The constant that goes with each row of ``coef_``."""
         check_is_fitted(self)
         if len(self.classes_) == 2:
-            return np.array([self.boundary().b])
-        return self._offsets - self._origin @ self._V
+            return arrays.frozen(np.array([self.boundary().b]))
+        return arrays.frozen(self._offsets - self._origin @ self._V)
 
     @property
     def w_(self) -> Floats:

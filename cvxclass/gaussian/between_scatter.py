@@ -61,16 +61,16 @@ def _neighbourhoods(
         partial = queries[rows] @ doubled
         partial += norms
         rounding = 64 * EPS * (lengths + norms.max())
-        near, settled = candidates, False
+        near, complete = candidates, False
         # Look a little beyond the k-th point, and further only if the ties go on.
-        while not settled:
+        while not complete:
             near = min(2 * near + 8, len(points))
             nearest = np.argpartition(partial, near - 1, axis=1)[:, :near]
             order = np.take_along_axis(partial, nearest, axis=1).argsort(axis=1)
             nearest = np.take_along_axis(nearest, order, axis=1)
             squares = np.take_along_axis(partial, nearest, axis=1) + lengths[:, None]
-            reach = squares[:, candidates - 1] * (1 + TIE) + 2 * rounding
-            settled = near == len(points) or bool((squares[:, -1] > reach).all())
+            tie_limit = squares[:, candidates - 1] * (1 + TIE) + 2 * rounding
+            complete = near == len(points) or bool((squares[:, -1] > tie_limit).all())
         counts = weight[nearest]
         last = np.minimum((counts.cumsum(axis=1) < k).sum(axis=1), near - 1)
         radius = squares[np.arange(len(last)), last]

@@ -76,7 +76,7 @@ def _pool_left_out(moments: Moments, C: Floats, W: Floats) -> float:
         return 0.0
     rest = np.eye(len(C)) - C @ W @ W.T
     unseen = np.abs(np.einsum("ij,ij->i", rest @ moments.within, rest))
-    return float((unseen * reciprocal(moments.target + scatter.blur(moments))).max())
+    return float((unseen * reciprocal(moments.target + scatter.variance_floor(moments))).max())
 
 
 def _log_volume(moments: Moments, W: Floats) -> float:

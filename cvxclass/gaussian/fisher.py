@@ -20,7 +20,7 @@ from cvxclass.gaussian.statistics import StatisticsEstimator
 from cvxclass.gaussian.summaries import Moments, require_room
 from cvxclass.kernels.base import Kernel
 from cvxclass.kernels.standard import Linear
-from cvxclass.kernels.supplied import Clipped, Precomputed, as_kernel
+from cvxclass.kernels.supplied import as_kernel, is_precomputed
 from cvxclass.verify.report import Condition
 
 if TYPE_CHECKING:
@@ -92,7 +92,7 @@ class Fisher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StatisticsEstima
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
-        tags.input_tags.pairwise = _is_precomputed(self.kernel)
+        tags.input_tags.pairwise = is_precomputed(self.kernel)
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -140,7 +140,7 @@ class Fisher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StatisticsEstima
     def _read_for(self, kernel: Kernel, X: Any, reset: bool = False) -> Any:
         if kernel.arithmetic:
             return self._read(X, reset=reset)
-        if _is_precomputed(kernel):
+        if is_precomputed(kernel):
             # A Gram matrix keeps its dtype, which says how much rounding it holds.
             self._read(X, reset=reset)
         return X
@@ -267,7 +267,3 @@ class Fisher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StatisticsEstima
             return super().__getstate__()
         self.kkt()
         return super().__getstate__() | {"_problem": None}
-
-
-def _is_precomputed(kernel: Any) -> bool:
-    return isinstance(kernel.kernel if isinstance(kernel, Clipped) else kernel, Precomputed)

@@ -11,9 +11,9 @@ from cvxclass.core.arrays import EPS, Floats, dense
 from cvxclass.core.data import InputFormat, Samples
 from cvxclass.core.errors import TooLarge
 from cvxclass.gaussian import whitening as scatter
-from cvxclass.gaussian.frame import Frame, reciprocal
-from cvxclass.gaussian.scatter_fit import spoilt_covariance
-from cvxclass.gaussian.statistics import Labelled, read_labels
+from cvxclass.gaussian.frame import AffineFrame, reciprocal
+from cvxclass.gaussian.scatter_fit import ill_conditioned_covariance
+from cvxclass.gaussian.statistics import Labels, read_labels
 from cvxclass.gaussian.summaries import MAX_ORDER, Moments
 from cvxclass.gaussian.whitening_certificate import LOOSEST, largest
 from cvxclass.kernels.base import Kernel
@@ -21,8 +21,8 @@ from cvxclass.kernels.functions import compact
 from cvxclass.kernels.spaces import KernelSpace
 from cvxclass.verify.report import Condition
 
-COLLAPSES = "this kernel can map each class to a single point, so Fisher's ratio is unbounded"
-BLURRED = "the Gram matrix has eigenvalues so small that rounding would decide the directions"
+ZERO_SCATTER = "this kernel can map each class to a single point, so Fisher's ratio is unbounded"
+NEAR_SINGULAR = "the Gram matrix has eigenvalues so small that rounding would decide the directions"
 LOSES_DIGITS = (
     "On the training rows, the expansion fails where the kernel's values differ only in their last "
     "digits. Centre and scale the features, or raise gamma or the shrinkage."
@@ -52,7 +52,7 @@ class KernelRows:
     """The rows of positive weight as points of a feature space, with their labels."""
 
     samples: Samples
-    data: Labelled
+    data: Labels
 
     @classmethod
     def read(cls, X: Any, y: Any, sample_weight: Any, kernel: Kernel, known: Any = None) -> Self:
@@ -66,7 +66,7 @@ class KernelRows:
                 f"Kernel Fisher takes at most {MAX_ORDER:,} rows, not {len(samples.kept):,}. Use "
                 "fewer, or put sklearn.kernel_approximation.Nystroem before a plain Fisher."
             )
-        return cls(samples, Labelled(classes, labels[samples.kept], weight[samples.kept]))
+        return cls(samples, Labels(classes, labels[samples.kept], weight[samples.kept]))
 
     @cached_property
     def coordinates(self) -> Floats:
@@ -82,7 +82,7 @@ class KernelRows:
     def moments(self) -> Moments:
         """The statistics, with a target for shrinkage that penalises the norm in feature space."""
         Z, (_, labels, weight), space = self.coordinates, self.data, self.samples.space
-        moments = Moments.of(Z, labels, weight, frame=Frame(np.average(Z, 0, weight)))
+        moments = Moments.of(Z, labels, weight, frame=AffineFrame(np.average(Z, 0, weight)))
         noise = moments.noise
         if isinstance(space, KernelSpace):
             # Coordinates are square roots of kernel values, and so is their rounding.
@@ -96,17 +96,21 @@ class KernelRows:
         reason = self._why_rank_is_no_guide() if shrinkage is None else None
         if reason is None:
             estimate = scatter.shared_estimate(self.moments, shrinkage, automatic)
-            if shrinkage is not None or spoilt_covariance(self.moments, estimate) is None:
+            if shrinkage is not None or ill_conditioned_covariance(self.moments, estimate) is None:
                 return estimate
         estimate = scatter.shared_estimate(self.moments, automatic)
-        return dataclasses.replace(estimate, reason=reason or BLURRED)
+        return dataclasses.replace(estimate, reason=reason or NEAR_SINGULAR)
 
     def _why_rank_is_no_guide(self) -> str | None:
         if self.samples.format.kernel.separates_distinct_points:
-            return COLLAPSES
+            return ZERO_SCATTER
         variances, rounding = np.diag(self.moments.within), self.moments.noise**2
-        blurred = (variances > rounding) & (variances < rounding * 1e8)
-        return BLURRED if isinstance(self.samples.space, KernelSpace) and blurred.any() else None
+        near_null = (variances > rounding) & (variances < rounding * 1e8)
+        return (
+            NEAR_SINGULAR
+            if isinstance(self.samples.space, KernelSpace) and near_null.any()
+            else None
+        )
 
     def map(self, V: Floats, shrinkage: float) -> KernelMap:
         """Weights on the coordinates as a function of inputs, which is zero at the mean."""

@@ -11,7 +11,7 @@ from cvxclass.core.errors import TooLarge
 from cvxclass.gaussian import between_scatter
 from cvxclass.gaussian import directions as projections
 from cvxclass.gaussian.projection_certificate import ProjectionReport, certify_fisher
-from cvxclass.gaussian.statistics import TOTAL_VARIANCES, Labelled, require_statable
+from cvxclass.gaussian.statistics import TOTAL_VARIANCES, Labels, require_statable
 from cvxclass.gaussian.summaries import Moments, require_room
 from cvxclass.gaussian.whitening import Estimate, standard_axes
 from cvxclass.gaussian.whitening_certificate import shrinkage_notes
@@ -43,7 +43,7 @@ class FisherProblem:
 
     @classmethod
     def on(
-        cls, X: Matrix, data: Labelled, moments: Moments, estimate: Estimate, variant: Variant
+        cls, X: Matrix, data: Labels, moments: Moments, estimate: Estimate, variant: Variant
     ) -> Self:
         """The problem on these rows, whose statistics are already known."""
         if variant.cost is not None:

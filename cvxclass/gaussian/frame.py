@@ -16,7 +16,7 @@ def reciprocal(values: Floats) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Frame:
+class AffineFrame:
     """The coordinates in which statistics are held.
 
     They are x - origin, unless the features outnumber the rows or are nearly collinear. Then they

@@ -6,7 +6,7 @@ import numpy as np
 
 from cvxclass.core import arrays
 from cvxclass.core.arrays import Floats
-from cvxclass.gaussian.frame import Frame
+from cvxclass.gaussian.frame import AffineFrame
 from cvxclass.gaussian.summaries import Moments, require_room
 from cvxclass.gaussian.whitening import whiten
 
@@ -62,4 +62,4 @@ def moments_of(means: Floats, covariances: Floats, priors: Floats) -> Moments:
     within = covariances[0].copy() if shared else np.tensordot(priors, covariances, 1)
     total = np.diag(within) + priors @ (means - origin) ** 2
     own = None if shared else covariances.copy()
-    return Moments(Frame(origin), priors, means - origin, within, own, np.zeros(d), total, d)
+    return Moments(AffineFrame(origin), priors, means - origin, within, own, np.zeros(d), total, d)

@@ -14,7 +14,7 @@ from cvxclass.gaussian.bayes import LinearGaussianClassifier, standardised
 from cvxclass.gaussian.density_certificate import GaussianReport, certify_gaussian, linear_rule
 from cvxclass.gaussian.fisher_problem import FisherProblem
 from cvxclass.gaussian.scatter_fit import fit_pooled
-from cvxclass.gaussian.statistics import Labelled
+from cvxclass.gaussian.statistics import Labels
 from cvxclass.gaussian.summaries import Moments
 from cvxclass.gaussian.whitening import Estimate
 from cvxclass.gaussian.whitening_certificate import shrinkage_notes
@@ -70,7 +70,7 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinearGaussianClass
         self.cost = cost
         self.shrinkage = shrinkage
 
-    def _estimate_densities(self, X: Matrix, data: Labelled) -> None:
+    def _estimate_densities(self, X: Matrix, data: Labels) -> None:
         most = min(len(data.classes) - 1, X.shape[1])
         if self.n_components is not None:
             require_count("n_components", self.n_components)
@@ -84,7 +84,7 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinearGaussianClass
     def _build_rule(self, moments: Moments, estimate: Estimate) -> None:
         self._moments, self._estimate = moments, estimate
         self.shrinkage_, frame = estimate.shrinkage, moments.frame
-        self.means_ = frame.origin + frame.displacements(moments.means)
+        self.means_ = moments.feature_means
         _, values, V = self._fisher(moments).solve(min(len(moments.means) - 1, estimate.W.shape[1]))
         count = self._n_features_out = self.n_components or max(len(values), 1)
         self._found, self._reduced = min(count, len(values)), count < len(values)
@@ -130,7 +130,7 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinearGaussianClass
         check_is_fitted(self)
         return self._moments.frame.directions(self._estimate.W.copy())
 
-    def _certify(self, rows: tuple[Matrix, Labelled] | None) -> GaussianReport:
+    def _certify(self, rows: tuple[Matrix, Labels] | None) -> GaussianReport:
         stored, frame = self._moments, self._moments.frame
         data = stored
         if rows is not None:

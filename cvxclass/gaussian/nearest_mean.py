@@ -11,7 +11,7 @@ from cvxclass.core.parameters import is_number
 from cvxclass.gaussian import given
 from cvxclass.gaussian.bayes import LinearGaussianClassifier
 from cvxclass.gaussian.density_certificate import GaussianReport, certify_spherical, linear_rule
-from cvxclass.gaussian.statistics import Labelled
+from cvxclass.gaussian.statistics import Labels
 from cvxclass.gaussian.summaries import Variances, require_room
 from cvxclass.gaussian.whitening import spherical_estimate
 from cvxclass.gaussian.whitening_certificate import shrinkage_notes
@@ -55,7 +55,7 @@ class NearestMean(LinearGaussianClassifier):
         self.cost = cost
         self.shrinkage = shrinkage
 
-    def _estimate_densities(self, X: Matrix, data: Labelled) -> None:
+    def _estimate_densities(self, X: Matrix, data: Labels) -> None:
         self._use(Variances.of(X, data.labels, data.weight))
 
     def _adopt(self, means: Floats, covariance: Any, order: Any) -> None:
@@ -96,7 +96,7 @@ class NearestMean(LinearGaussianClassifier):
         require_room(self.n_features_in_**2, "The matrix", "Use variance_.")
         return np.eye(self.n_features_in_)
 
-    def _certify(self, rows: tuple[Matrix, Labelled] | None) -> GaussianReport:
+    def _certify(self, rows: tuple[Matrix, Labels] | None) -> GaussianReport:
         stored = self._moments
         data = stored if rows is None else Variances.of(rows[0], rows[1].labels, rows[1].weight)
         means = stored.means + (stored.origin - data.origin)

@@ -13,8 +13,8 @@ from cvxclass.core.arrays import Floats, Matrix
 from cvxclass.core.parameters import is_number, require_choice
 from cvxclass.gaussian import statistics
 from cvxclass.gaussian.directions import completed
-from cvxclass.gaussian.faint import resolved_axes
-from cvxclass.gaussian.frame import Frame, reciprocal
+from cvxclass.gaussian.frame import AffineFrame, reciprocal
+from cvxclass.gaussian.near_null import resolved_axes
 from cvxclass.gaussian.projection_certificate import ProjectionReport, certify_pca
 from cvxclass.gaussian.statistics import StatisticsEstimator
 from cvxclass.gaussian.summaries import Moments
@@ -162,7 +162,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StatisticsEstimator
         return subspace_program(C / np.trace(C), np.eye(len(C)), min(self.n_components_, len(C)))
 
 
-def _summarise(X: Matrix, frame: Frame | None = None) -> Moments:
+def _summarise(X: Matrix, frame: AffineFrame | None = None) -> Moments:
     n = X.shape[0]
     return Moments.of(X, np.zeros(n, np.intp), np.ones(n), standardize=False, frame=frame)
 

@@ -19,7 +19,7 @@ from cvxclass.gaussian.density_certificate import GaussianReport, certify_gaussi
 from cvxclass.gaussian.frame import reciprocal
 from cvxclass.gaussian.quadric import ZERO, Quadric, quadric_name
 from cvxclass.gaussian.scatter_fit import fit_scatter
-from cvxclass.gaussian.statistics import Labelled
+from cvxclass.gaussian.statistics import Labels
 from cvxclass.gaussian.summaries import Moments, require_room
 from cvxclass.gaussian.whitening_certificate import shrinkage_notes
 
@@ -76,7 +76,7 @@ class QDA(GaussianClassifier):
         self.pooling = pooling
         self.shrinkage = shrinkage
 
-    def _estimate_densities(self, X: Matrix, data: Labelled) -> None:
+    def _estimate_densities(self, X: Matrix, data: Labels) -> None:
         if not (is_number(self.pooling) and 0 <= self.pooling <= 1):
             raise ValueError(f"pooling must be a number from 0 to 1, not {self.pooling!r}.")
         self._pooling = float(self.pooling)
@@ -90,12 +90,12 @@ class QDA(GaussianClassifier):
 
     def _build_rule(self, moments: Moments, estimate: scatter.Estimate) -> None:
         self._moments, self._estimate, self.shrinkage_ = moments, estimate, estimate.shrinkage
-        self.means_ = moments.frame.origin + moments.frame.displacements(moments.means)
+        self.means_ = moments.feature_means
         self._offsets = np.log(self.priors_) + [w.log_volume for w in self._estimate.whitenings]
         self._offsets -= moments.outside * np.log(self.target_scales_) / 2
         self._panels = [_panels(W) for W in self._whitenings]
 
-    def _summarise(self, X: Matrix, data: Labelled, frame: Any) -> Moments:
+    def _summarise(self, X: Matrix, data: Labels, frame: Any) -> Moments:
         moments = Moments.of(X, data.labels, data.weight, per_class=True, frame=frame)
         if self._pooling:
             for S in moments.covariances:
@@ -219,7 +219,7 @@ class QDA(GaussianClassifier):
         name = quadric_name(a, slope, scores[j] - scores[i], d, isotropic)
         return Quadric(A, self.w_[j] - self.w_[i], float(self.w0_[j] - self.w0_[i]), name)
 
-    def _certify(self, rows: tuple[Matrix, Labelled] | None) -> GaussianReport:
+    def _certify(self, rows: tuple[Matrix, Labels] | None) -> GaussianReport:
         stored, whitenings, scales = self._moments, self._whitenings, self.target_scales_
         data = stored if rows is None else self._summarise(*rows, stored.frame)
         report = certify_gaussian(

@@ -16,9 +16,9 @@ from cvxclass.kernels.functions import shifted
 MAX_DENSITY = 0.03
 
 
-def product(A: Floats, B: Floats) -> Floats:
+def product(A: Matrix, B: Floats) -> Floats:
     """A @ B, with the rows of a large product spread over the threads."""
-    if A.size * B.shape[1] < 10 * PARALLEL_WORK:
+    if sp.issparse(A) or A.size * B.shape[1] < 10 * PARALLEL_WORK:
         return A @ B
     result = np.empty((len(A), B.shape[1]))
     parts = threads.spans(len(A), -(-len(A) // threads.available()))

@@ -23,7 +23,7 @@ BLOCK_VALUES = 262_144
 TOTAL_VARIANCES = "the diagonal of the total covariance"
 
 
-class Labelled(NamedTuple):
+class Labels(NamedTuple):
     """The classes that have weight, and each row's index among them."""
 
     classes: NDArray[Any]
@@ -116,7 +116,7 @@ class StatisticsEstimator(BaseEstimator):
         return results[0]
 
 
-def read_labels(y: Any, sample_weight: Any, rows: int, known: Any = None) -> Labelled:
+def read_labels(y: Any, sample_weight: Any, rows: int, known: Any = None) -> Labels:
     """Validated labels and weights. If classes are ``known``, these must be the same."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
@@ -140,7 +140,7 @@ def read_labels(y: Any, sample_weight: Any, rows: int, known: Any = None) -> Lab
             f"y has the classes {classes.tolist()}, but the model was fitted on {known.tolist()}. "
             "Pass the training labels."
         )
-    return Labelled(classes, labels, weight)
+    return Labels(classes, labels, weight)
 
 
 def _as_counts(weight: Floats) -> Floats:

@@ -12,7 +12,7 @@ from scipy.linalg import eigh
 from cvxclass.core.arrays import EPS, MAX_DENSE_ENTRIES, Floats, Indices, Matrix, as_matrix, dense
 from cvxclass.core.errors import TooLarge
 from cvxclass.gaussian.accumulation import accumulate, accumulate_sparse_diagonal
-from cvxclass.gaussian.frame import Frame, reciprocal, span_of
+from cvxclass.gaussian.frame import AffineFrame, reciprocal, span_of
 from cvxclass.gaussian.scaled_rows import centred
 
 #: The largest order of a matrix that is factored: the lesser of the rows and the features.
@@ -55,7 +55,7 @@ class Moments:
         How far the rows are from lying in the frame's span with unit variances.
     """
 
-    frame: Frame
+    frame: AffineFrame
     counts: Floats
     means: Floats
     within: Floats
@@ -74,7 +74,7 @@ class Moments:
         *,
         per_class: bool = False,
         standardize: bool = True,
-        frame: Frame | None = None,
+        frame: AffineFrame | None = None,
     ) -> Self:
         """Summarise float64 rows. Labels run from 0, and each class has some positive weight.
 
@@ -101,7 +101,7 @@ class Moments:
             means += origin - frame.origin
         varying = int(np.count_nonzero(target))
         return cls(
-            frame or Frame(origin), counts, means, within, covariances, noise, target, varying
+            frame or AffineFrame(origin), counts, means, within, covariances, noise, target, varying
         )
 
     @classmethod
@@ -112,7 +112,7 @@ class Moments:
         weight: Floats,
         per_class: bool,
         standardize: bool,
-        frame: Frame | None,
+        frame: AffineFrame | None,
     ) -> Self:
         X = as_matrix(X)
         if not weight.all():
@@ -125,14 +125,14 @@ class Moments:
         scale = deviations if standardize else np.ones_like(origin)
         unit = reciprocal(scale if frame is None else frame.scale)
         Z = Z.scaled(unit)
-        frame = frame or Frame(origin, scale, span_of(Z.minus(drift * unit)))
+        frame = frame or AffineFrame(origin, scale, span_of(Z.minus(drift * unit)))
         Y = Z.times(frame.basis)
         counts, centre, means, scatters = accumulate(Y, labels, weight, per_class)
         within, covariances = _pooled(counts, scatters, per_class)
         size = float(share @ Z.squared_norms())
         lost = abs(1 - share @ np.einsum("ij,ij->i", Y, Y) / size) if size else 0.0
         rescaled = np.abs(scale - frame.scale) * reciprocal(np.maximum(scale, frame.scale))
-        blur = np.einsum("j,ji,ji->i", (noise * unit) ** 2, frame.basis, frame.basis)
+        noise_variance = np.einsum("j,ji,ji->i", (noise * unit) ** 2, frame.basis, frame.basis)
         varying = int(np.count_nonzero(deviations))
         return cls(
             frame,
@@ -140,7 +140,7 @@ class Moments:
             means + centre,
             within,
             covariances,
-            np.sqrt(blur + frame.resolution**2 * size),
+            np.sqrt(noise_variance + frame.resolution**2 * size),
             np.full(Y.shape[1], float(varying > 0)),
             varying,
             max(lost, float(rescaled.max())),
@@ -160,6 +160,16 @@ class Moments:
     def outside(self) -> int:
         """The dimensions of the varying features that lie outside the frame's span."""
         return 0 if self.frame.basis is None else max(self.varying - self.frame.basis.shape[1], 0)
+
+    @property
+    def modelled(self) -> Any:
+        """The covariances that the model has: each class's, or else only the pooled one."""
+        return [self.within] if self.covariances is None else self.covariances
+
+    @property
+    def feature_means(self) -> Floats:
+        """The class means in the features' own coordinates."""
+        return self.frame.origin + self.frame.displacements(self.means)
 
     def between(self, priors: Floats | None = None) -> Floats:
         """F with F'F = B, the covariance of the class means. Priors default to ``shares``."""
@@ -191,12 +201,12 @@ class Moments:
         U, scaled = self.frame.weights(V), V * self.frame.scale[:, None]
         return (1 - shrinkage) * U.T @ covariance @ U + shrinkage * scale * scaled.T @ scaled
 
-    def principal_frame(self, covariance: Floats, resolution: float) -> Frame:
+    def principal_frame(self, covariance: Floats, resolution: float) -> AffineFrame:
         """The axes of a covariance of the features, once these are standardised."""
         scale, used = np.sqrt(self.target), np.flatnonzero(self.target)
         basis = np.zeros((len(scale), len(used)))
         basis[used] = eigh(covariance[np.ix_(used, used)] / scale[used] / scale[used, None])[1]
-        return Frame(self.frame.origin, scale, basis, resolution)
+        return AffineFrame(self.frame.origin, scale, basis, resolution)
 
     def widened(self, vector: Floats) -> Self:
         """The same pooled statistics, in a span that also holds this displacement."""
@@ -272,8 +282,8 @@ def _pooled(counts: Floats, scatters: Floats, per_class: bool) -> tuple[Floats, 
 
 def _significant(variances: Floats, noise: Floats, values: Matrix) -> Floats:
     """The variances, with 0 for each feature that is constant up to rounding."""
-    faint = np.flatnonzero(variances < 1e-280)
-    sizes = dense(abs(values[:, faint]).max(axis=0)).ravel() if len(faint) else np.zeros(0)
-    if len(lost := faint[(sizes > 0) & (sizes < 1e-120)]):
+    tiny = np.flatnonzero(variances < 1e-280)
+    sizes = dense(abs(values[:, tiny]).max(axis=0)).ravel() if len(tiny) else np.zeros(0)
+    if len(lost := tiny[(sizes > 0) & (sizes < 1e-120)]):
         raise ValueError(f"Column {lost[0]} of X is too small to be squared. Rescale the feature.")
     return np.where(variances > noise**2, variances, 0.0)

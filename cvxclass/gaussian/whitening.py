@@ -16,7 +16,7 @@ from cvxclass.core.parameters import is_number
 from cvxclass.gaussian.frame import reciprocal
 from cvxclass.gaussian.summaries import Moments, Variances
 
-#: The least automatic shrinkage, unless it would blur a gap that separates the classes.
+#: The least automatic shrinkage, unless it would weaken a gap that separates the classes.
 SHRINKAGE_FLOOR = 1e-4
 #: The least scale of a class's target, so that classes without any spread still have densities.
 SCALE_FLOOR = 1e-4
@@ -63,7 +63,7 @@ class Estimate:
 
     def shrunk(self, moments: Moments) -> Iterator[Floats]:
         """The covariances that were whitened, one at a time."""
-        covariances = [moments.within] if moments.covariances is None else moments.covariances
+        covariances = moments.modelled
         for C, scale in zip(covariances, np.resize(self.scales, len(covariances)), strict=True):
             yield moments.shrunk(C, self.shrinkage, scale)
 
@@ -90,15 +90,18 @@ def whiten(C: Floats, noise: Floats, means: Floats | None = None) -> Whitening:
     deviations = np.sqrt(np.diag(C)[varies])
     R = (C if varies.all() else C[varies][:, varies]) / deviations
     R /= deviations[:, None]
-    rounding, blur = EPS * (64 + 8 * len(R)), (noise[varies] / deviations) ** 2
+    rounding, noise_variance = EPS * (64 + 8 * len(R)), (noise[varies] / deviations) ** 2
     null, (upper, failed) = None, lapack.dpotrf(R.T)
     root = None if failed else lapack.dtrtri(upper, overwrite_c=True)[0]
-    # The inverse's trace bounds the least eigenvalue, which settles the usual case at little cost.
-    if root is not None and np.einsum("ij,ij->", root, root) * (rounding + blur.max()) < 1:
+    # The inverse's trace bounds the least eigenvalue, which decides the usual case at little cost.
+    if (
+        root is not None
+        and np.einsum("ij,ij->", root, root) * (rounding + noise_variance.max()) < 1
+    ):
         log_volume = np.log(np.diag(root)).sum()
     else:
         values, vectors = eigh(R.T, driver="evd", overwrite_a=True, check_finite=False)
-        least = rounding + blur @ vectors**2
+        least = rounding + noise_variance @ vectors**2
         kept = values > least
         root, log_volume = vectors[:, kept] / np.sqrt(values[kept]), -np.log(values[kept]).sum() / 2
         along = (means[:, varies] / deviations) @ vectors
@@ -111,7 +114,7 @@ def whiten(C: Floats, noise: Floats, means: Floats | None = None) -> Whitening:
     W = np.zeros((len(C), root.shape[1]))
     W[varies] = root / deviations[:, None]
     if (unexplained > 0).any():
-        # A faint coordinate that is correlated with the others follows their means this far.
+        # A near-constant coordinate, correlated with the others, follows their means this far.
         followed = np.outer(np.linalg.norm(means @ W, axis=1), np.sqrt(np.diag(C)[~varies].clip(0)))
         covers &= not (unexplained > followed).any()
     return Whitening(W, float(log_volume - np.log(deviations).sum()), covers, null)
@@ -261,7 +264,7 @@ def _each(task: Any, covariances: Sequence[Floats], *others: Any) -> list[Whiten
 
 def _rows_suffice(moments: Moments) -> bool:
     # With this many rows, a direction without variance is a fact about the classes and no accident
-    # of the sample. More than the least shrinkage would blur a perfect feature.
+    # of the sample. More than the least shrinkage would weaken a perfect feature.
     return round(moments.total) - len(moments.counts) >= moments.varying
 
 

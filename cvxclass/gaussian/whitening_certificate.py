@@ -46,7 +46,7 @@ def rounding_floor(moments: Moments, C: Floats, W: Floats) -> float:
     return 16 * EPS * float(growth)
 
 
-def blur(moments: Moments) -> Floats:
+def variance_floor(moments: Moments) -> Floats:
     """For each coordinate, the variance of which the inputs' rounding is a tolerable share."""
     return 64 * moments.noise**2 / TOLERANCE
 
@@ -68,13 +68,13 @@ def largest(
 
 def left_out(moments: Moments, C: Floats, W: Floats, F: Floats) -> float:
     """The largest share of any coordinate's variance, in C or in F'F, that W does not see."""
-    image, size = C @ W, np.diag(C) + blur(moments)
+    image, size = C @ W, np.diag(C) + variance_floor(moments)
     within = np.abs(np.diag(C) - np.einsum("ij,ij->i", image, image))
     whitened = F @ W
     between = ((F - whitened @ image.T) ** 2).sum(axis=0)
     # Rounding tilts W's range, which moves a mean in proportion to its distance.
-    reach = size + (F**2).sum(axis=0) + moments.noise**2 / TOLERANCE * (whitened**2).sum()
-    return float(np.max([within * reciprocal(size), between * reciprocal(reach)]))
+    total = size + (F**2).sum(axis=0) + moments.noise**2 / TOLERANCE * (whitened**2).sum()
+    return float(np.max([within * reciprocal(size), between * reciprocal(total)]))
 
 
 def span_conditions(moments: Moments) -> list[Condition]:

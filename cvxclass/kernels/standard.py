@@ -14,6 +14,8 @@ from cvxclass.core.parameters import require_count, require_finite, require_posi
 from cvxclass.kernels.base import DotProductKernel, Points, densify_if_faster, inner_products
 
 MAX_DEGREE = 1_000
+#: The limits of an explicit map: its degree, its columns and its values.
+MAX_MAP_DEGREE, MAX_MAP_COLUMNS, MAX_MAP_VALUES = 100, 500_000, 100_000_000
 
 
 @dataclass(repr=False)
@@ -82,6 +84,16 @@ class Polynomial(DotProductKernel):
     def feature_count(self, d: int) -> int:
         """The number of monomials in the explicit map of d features."""
         return math.comb(d + (self.coef0 > 0) + self.degree - 1, self.degree)
+
+    def require_explicit(self, n: int, d: int) -> None:
+        """Refuse an explicit map of n rows of d features that is too large to build."""
+        count = self.feature_count(d) if self.degree <= MAX_MAP_DEGREE else math.inf
+        if count > MAX_MAP_COLUMNS or n * count > MAX_MAP_VALUES:
+            raise TooLarge(
+                f"The map of {self!r} on {n:,} rows of {d:,} features is past the limits: degree "
+                f"{MAX_MAP_DEGREE}, {MAX_MAP_COLUMNS:,} columns, {MAX_MAP_VALUES:,} values. Use "
+                "the kernel itself."
+            )
 
     def monomials(self, X: Matrix) -> Floats:
         """The explicit feature map of validated inputs: rows whose inner products are K."""

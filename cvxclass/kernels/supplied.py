@@ -78,3 +78,8 @@ def as_kernel(kernel: Any) -> Kernel:
         "kernel must be an object such as cc.Linear(), cc.RBF(gamma=0.5), cc.Polynomial(degree=2) "
         f"or cc.Precomputed(), or a function k(A, B), not {reprlib.repr(kernel)}."
     )
+
+
+def is_precomputed(kernel: Any) -> bool:
+    """Whether the inputs of this kernel are its own values."""
+    return isinstance(kernel.kernel if isinstance(kernel, Clipped) else kernel, Precomputed)

@@ -7,10 +7,10 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch, Rectangle
 
 from cvxclass.core.arrays import Floats, Indices
-from cvxclass.kernels.supplied import Clipped
+from cvxclass.kernels.supplied import Clipped, is_precomputed
 from cvxclass.plot import style
 from cvxclass.plot.labels import label
-from cvxclass.plot.solved import Solved, is_tabled
+from cvxclass.plot.solved import Solved
 from cvxclass.plot.words import number
 
 
@@ -95,4 +95,4 @@ def _gram(solved: Solved, pair: Indices) -> Floats:
     if isinstance(data.kernel, Clipped):
         return data.space.block(pair)
     inputs = data.samples.inputs
-    return inputs[np.ix_(rows, rows)] if is_tabled(data.kernel) else data.kernel(inputs[rows])
+    return inputs[np.ix_(rows, rows)] if is_precomputed(data.kernel) else data.kernel(inputs[rows])

@@ -79,7 +79,9 @@ def whitening(X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
         panel.set_title(title, fontsize="medium")
         panel.set_xlabel(titles[0], **style.AS_TEXT)
         panel.set_ylabel(titles[1], **style.AS_TEXT)
-    return label(ax, "Whitening turns LDA into the nearest mean", "", "", keys, lines)
+    return label(
+        ax, "Whitening turns LDA into the nearest mean", "", "", keys + lines, beside=False
+    )
 
 
 def lift(X: Any, y: Any, *, C: float = 10.0, ax: Axes | None = None) -> Axes:
@@ -121,6 +123,7 @@ def lift(X: Any, y: Any, *, C: float = 10.0, ax: Axes | None = None) -> Axes:
         axis.set_pane_color(style.tint(style.GREY, 0.04))
         axis.set_major_locator(MaxNLocator(3))
         axis.labelpad = 6 * style.scale() ** 2
+        axis.set_tick_params(labelsize="small")
     space.grid(False)
     space.set_zlabel("√2 x₁x₂")
     right = np.count_nonzero(solution.predict(phi) == rows.labels)

@@ -78,7 +78,14 @@ def shattering(X: Any, kernel: Any = None, *, ax: Axes | None = None) -> Axes:
     count, keys = sum(f is not None for f in values), class_keys([-1, 1], signed=True)
     keys += [Patch(label="no boundary exists", **failed)] * (count < 2**n)
     verdict = "Shattered" if count == 2**n else "Not shattered"
-    return label(ax, f"{verdict}: {count} of {2**n} labellings, {name_of(kernel)}", "", "", keys)
+    return label(
+        ax,
+        f"{verdict}: {count} of {2**n} labellings, {name_of(kernel)}",
+        "",
+        "",
+        keys,
+        beside=False,
+    )
 
 
 def _decision(kernel: Any, points: Any, y: Any, inputs: Any) -> Any:

@@ -41,12 +41,15 @@ def feature_titles(names: Sequence[str] | None, count: int) -> list[str]:
     return words.distinct(names[:2], 48) if names else ["x"] if count == 1 else ["x₁", "x₂"]
 
 
-def label(ax: Axes, title: str, x: str, y: str, *groups: Sequence[Artist]) -> Axes:
+def label(
+    ax: Axes, title: str, x: str, y: str, *groups: Sequence[Artist], beside: bool = True
+) -> Axes:
     """Add the title, the axes' names and a legend of these groups, all as plain text."""
     em, (width, height) = style.points("font.size"), _room(ax)
     # The ticks and the name of the vertical axis take about this much.
     width -= 3.5 * em
-    taken = _legend(ax, [list(group) for group in groups if group], width, height)
+    beside &= width + 3.5 * em > WIDE * height
+    taken = _legend(ax, [list(group) for group in groups if group], width, height, beside)
     # A title is centred on the axes, and may overhang them by as much as those ticks.
     title = _wrapped(title, width - taken[0] + 6 * em * bool(taken[0]), em)
     ax.set_title(title, fontsize="medium", **style.AS_TEXT)
@@ -82,7 +85,7 @@ def _wrapped(text: str, room: float, size: float) -> str:
 
 
 def _legend(
-    ax: Axes, groups: list[list[Artist]], width: float, height: float
+    ax: Axes, groups: list[list[Artist]], width: float, height: float, beside: bool
 ) -> tuple[float, float]:
     """Draw the largest legend that fits, and return the width and the height that it takes."""
     if not groups:
@@ -98,7 +101,7 @@ def _legend(
     layouts += [[keys[k : k + rows] for k in range(0, len(keys), rows)] for rows in tallest]
     for size in (share * em for share in LEGEND_SIZES):
         wide, high = _size([keys], size)
-        if width + 3.5 * em > WIDE * height and wide < MAX_BESIDE * width and high < 0.8 * height:
+        if beside and wide < MAX_BESIDE * width and high < 0.8 * height:
             _draw(
                 ax, [keys], loc="center left", bbox_to_anchor=(1, 0.5), fontsize=size, frameon=False
             )

@@ -136,7 +136,7 @@ class Plane:
         return sp.csr_array((values.ravel(), np.tile(used, n), starts), (n, len(self.origin)))
 
 
-def principal_axes(X: Matrix) -> Floats:
+def _leading_components(X: Matrix) -> Floats:
     """The two leading ones, as columns. X may be wide and sparse, and has three columns or more."""
     from sklearn.decomposition import PCA
 
@@ -149,12 +149,12 @@ def principal_axes(X: Matrix) -> Floats:
 def _directions(rows: Labelled, features: int) -> tuple[Floats, list[str]]:
     X = rows.X
     if features > MAX_FISHER_FEATURES or len(rows.classes) < 2:
-        return principal_axes(X), ["principal component 1", "principal component 2"]
+        return _leading_components(X), ["principal component 1", "principal component 2"]
     V = Fisher(min(len(rows.classes) - 1, 2)).fit(X, rows.labels).components_.T
     if V.shape[1] == 2:
         return V, ["Fisher's direction 1", "Fisher's direction 2"]
     # Two classes have one such direction. The principal component that repeats it less joins it.
-    P = principal_axes(X)
+    P = _leading_components(X)
     with np.errstate(invalid="ignore", divide="ignore"):
         k = int(np.abs(np.nan_to_num(np.corrcoef((X @ np.c_[V, P]).T)[0, 1:], nan=1)).argmin())
     return np.c_[V, P[:, k]], ["Fisher's direction", f"principal component {k + 1}"]

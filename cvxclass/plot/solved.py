@@ -20,7 +20,7 @@ from cvxclass.formulations.restated import standard_solution
 from cvxclass.formulations.variants.geometry import MaxMargin, NearestPoints
 from cvxclass.formulations.variants.nu import NuSVM
 from cvxclass.kernels.functions import Expansion
-from cvxclass.kernels.supplied import Precomputed
+from cvxclass.kernels.supplied import is_precomputed
 from cvxclass.plot import style
 from cvxclass.plot.labels import class_keys, feature_titles
 from cvxclass.plot.words import name_of
@@ -29,11 +29,6 @@ from cvxclass.verify.svm_report import SVMReport
 #: The second axis of a projection is estimated from at most this many rows.
 LANDMARKS = 400
 ACROSS_W = "main direction at right angles to w"
-
-
-def is_tabled(kernel: Any) -> bool:
-    """Whether the inputs of this kernel are its own values."""
-    return isinstance(getattr(kernel, "kernel", kernel), Precomputed)
 
 
 @dataclass(frozen=True)
@@ -91,7 +86,7 @@ class Solved:
     def features(self) -> Floats | None:
         """The rows themselves, if they are one or two numbers each."""
         inputs = self.data.samples.inputs
-        numeric = inputs.dtype != object and not is_tabled(self.data.kernel)
+        numeric = inputs.dtype != object and not is_precomputed(self.data.kernel)
         if not numeric or inputs.ndim != 2 or inputs.shape[1] > 2:
             return None
         return dense(inputs[self.data.rows])

@@ -12,10 +12,9 @@ from cvxclass.core.arrays import EPS, Floats
 from cvxclass.core.parameters import require_count
 from cvxclass.gaussian.pca import PCA
 from cvxclass.kernels.base import Kernel
-from cvxclass.kernels.supplied import as_kernel
+from cvxclass.kernels.supplied import as_kernel, is_precomputed
 from cvxclass.plot import style
 from cvxclass.plot.labels import label
-from cvxclass.plot.solved import is_tabled
 from cvxclass.plot.words import name_of
 
 
@@ -81,7 +80,7 @@ def _eigenvalues(kernel: Kernel, X: Any, max_rows: int) -> tuple[Floats, int]:
     n = inputs.shape[0]
     if n > max_rows:
         rows = np.sort(np.random.default_rng(0).permutation(n)[:max_rows])
-        inputs = inputs[np.ix_(rows, rows)] if is_tabled(kernel) else inputs[rows]
+        inputs = inputs[np.ix_(rows, rows)] if is_precomputed(kernel) else inputs[rows]
     values = gram_spectrum(inputs, kernel) / inputs.shape[0]
     eps = np.finfo(np.float32).eps if inputs.dtype == np.float32 else EPS
     rounding = eps * (8 + len(values)) * np.abs(values).max()

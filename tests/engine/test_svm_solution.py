@@ -58,9 +58,20 @@ def test_a_pickle_holds_no_gram_matrix():
     assert solution.data.K.nbytes > 5 * len(pickle.dumps(solution))
 
 
+@pytest.mark.parametrize("kind", [cc.SoftMarginPrimal, cc.WolfeDual])
+@pytest.mark.parametrize(("n", "coef0"), [(6, 2.0), (6, 0.0), (80, 1.0)])
+def test_a_polynomial_kernel_has_the_w_of_its_explicit_map(kind, n, coef0):
+    rows, kernel = np.random.default_rng(0).normal(size=(n, 3)), cc.Polynomial(3, 0.5, coef0)
+    labels, phi = np.arange(n) % 2, cc.theory.polynomial_features(rows, kernel)
+    explicit = cc.SoftMarginPrimal(1.0).solve(phi, labels)
+    for solver in ("CLARABEL", "native"):
+        found = kind(1.0, kernel).solve(rows, labels, solver=solver)
+        np.testing.assert_allclose([*found.w, found.b], [*explicit.w, explicit.b], atol=1e-7)
+
+
 def test_an_attribute_that_means_nothing_says_so():
     with pytest.raises(AttributeError, match="feature space"):
-        _ = cc.WolfeDual(1, cc.Polynomial(2)).solve(X, Y).w
+        _ = cc.WolfeDual(1, cc.RBF()).solve(X, Y).w
     with pytest.raises(AttributeError, match="support vectors"):
         _ = cc.RKHS(loss="squared").solve(X, Y).support
 

@@ -255,3 +255,13 @@ def test_a_float32_time_limit_is_not_lost_in_the_clock(monkeypatch):
     monkeypatch.setattr("time.time", lambda: 2.0**31)
     model = cc.SVC(form="dual", time_limit=np.float32(60)).fit(*load_iris(return_X_y=True))
     assert model.kkt().ok
+
+
+@pytest.mark.parametrize("name", ["coef_", "intercept_"])
+@pytest.mark.parametrize("model", [cc.SVC(kernel="linear"), cc.LDA()], ids=repr)
+def test_writing_to_a_coefficient_raises(model, name):
+    model.fit(*load_iris(return_X_y=True))
+    with pytest.raises(ValueError, match="read-only"):
+        getattr(model, name)[0] = 0
+    with pytest.raises(AttributeError):
+        setattr(model, name, 0)

@@ -9,7 +9,6 @@ import numpy as np
 from cvxclass.analysis.theory.inputs import space_of, validated
 from cvxclass.core import threads
 from cvxclass.core.arrays import as_vector, feature_names
-from cvxclass.core.errors import TooLarge
 from cvxclass.engine.formulated import (
     is_built_in_form,
 )
@@ -19,11 +18,6 @@ from cvxclass.kernels.standard import Polynomial
 
 if TYPE_CHECKING:
     import pandas as pd
-
-#: The most columns, and the most values, of an explicit map.
-MAX_FEATURES, MAX_VALUES = 500_000, 100_000_000
-#: The highest degree of one.
-MAX_DEGREE = 100
 
 
 def rkhs_norm(f: Any, X: Any = None, kernel: Any = None) -> float:
@@ -78,12 +72,7 @@ def polynomial_features(X: Any, kernel: Polynomial) -> "pd.DataFrame":
         )
     inputs = validated(X, kernel)[0]
     n, d = inputs.shape
-    count = kernel.feature_count(d) if kernel.degree <= MAX_DEGREE else np.inf
-    if count > MAX_FEATURES or n * count > MAX_VALUES:
-        raise TooLarge(
-            f"The map of {kernel!r} on {n:,} rows of {d:,} features is past the limits: degree "
-            f"{MAX_DEGREE}, {MAX_FEATURES:,} columns, {MAX_VALUES:,} values. Use the kernel itself."
-        )
+    kernel.require_explicit(n, d)
     kernel.place(inputs)  # Refuses features on which the powers overflow.
     names = feature_names(X) or [f"x{k + 1}" for k in range(d)]
     factors = [None] * bool(kernel.coef0 > 0) + list(names)
