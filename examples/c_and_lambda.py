@@ -1,5 +1,6 @@
 """Is the regularised hinge risk really the SVM at C = 1/(2 lambda N)? With b, or without?"""
 
+import matplotlib.pyplot as plt
 import numpy as np
 from sklearn.datasets import make_moons
 
@@ -9,6 +10,8 @@ X, y = make_moons(60, noise=0.2, random_state=0)
 print(report := cc.check_equivalence(X, y, lam=0.01, kernel=cc.RBF(gamma=1.0)), end="\n\n")
 assert report.ok
 assert report.independent
+
+whole = cc.path(X, y, kernel=cc.RBF(gamma=1.0))
 
 X, y, C = [[1], [3]], [-1, 1], 10.0
 lam = cc.lam_from_C(C, len(y))
@@ -22,3 +25,6 @@ for fit_intercept, w in [(True, 1), (False, 1 / 3)]:
     assert np.isclose(rkhs.objective, 2 * lam * svm.objective)
 
 print("\nThey are one problem if both have b or neither has, and not if only one has.")
+
+cc.plot.path(whole)
+plt.show()

@@ -1,5 +1,6 @@
 """Has my own solver converged? A dozen lines of SMO, judged as they run."""
 
+import matplotlib.pyplot as plt
 import numpy as np
 from sklearn.datasets import make_moons
 
@@ -40,3 +41,7 @@ print("\nA common bug is to drop the equality, which solves the problem without 
 buggy = cc.WolfeDual(C, kernel, fit_intercept=False).solve(X, y).alpha
 print(report := dual.check(X, y, alpha=buggy))
 assert "balance" in report.failed
+
+# Ten steps of the solver, beside the optimum.
+cc.plot.boundary(dual.solve(X, y), point={"alpha": my_smo(kernel(X), 10)})
+plt.show()

@@ -1,5 +1,6 @@
 """Which classifier reads handwritten digits best? PCA, LDA and SVMs, chosen by validation."""
 
+import matplotlib.pyplot as plt
 from sklearn.datasets import load_digits
 from sklearn.model_selection import GridSearchCV, train_test_split
 from sklearn.pipeline import Pipeline
@@ -31,3 +32,11 @@ winner = max(searches, key=lambda name: searches[name].best_score_)
 error, baseline = (1 - searches[name].score(X_test, y_test) for name in (winner, "LDA"))
 print(f"\nValidation picks the {winner}. Its test error is {error:.3f}; LDA's is {baseline:.3f}.")
 assert error < 0.03 < baseline
+
+predicted = searches[winner].predict(X_test)
+misread = (predicted != y_test).nonzero()[0]
+panels = plt.subplots(1, len(misread), figsize=(len(misread), 1.4), layout="constrained")[1]
+for ax, row in zip(panels, misread, strict=True):
+    ax.imshow(X_test[row].reshape(8, 8), cmap="gray_r")
+    ax.set(title=f"{y_test[row]} as {predicted[row]}", xticks=[], yticks=[])
+plt.show()

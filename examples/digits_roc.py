@@ -1,10 +1,6 @@
-"""Which detects the digit 8 best: LDA, a linear SVM or one of degree 2? Compare ROC curves.
+"""Which detects the digit 8 best: LDA, a linear SVM or one of degree 2? Compare ROC curves."""
 
-Name an image file on the command line to have the curves drawn in it.
-"""
-
-import sys
-
+import matplotlib.pyplot as plt
 from sklearn.datasets import load_digits
 from sklearn.metrics import auc, roc_curve
 from sklearn.model_selection import train_test_split
@@ -28,12 +24,9 @@ for name, model in models.items():
     print(f"{name:13}  {auc(alarms, detected):.3f} ", *rates)
 assert max(curves, key=lambda name: auc(*curves[name])) == "degree-2 SVM"
 
-if len(sys.argv) > 1:
-    import matplotlib.pyplot as plt
-
-    figure, ax = plt.subplots(figsize=(6, 4), layout="constrained")
-    for (name, curve), dashes in zip(curves.items(), [":", "--", "-"], strict=True):
-        ax.plot(*curve, dashes, label=name)
-    ax.set(xlabel="false alarms", ylabel="eights detected", xlim=(0, 0.3), ylim=(0.5, 1.01))
-    ax.legend()
-    figure.savefig(sys.argv[1])
+ax = plt.subplots(figsize=(6, 4), layout="constrained")[1]
+for (name, curve), dashes in zip(curves.items(), [":", "--", "-"], strict=True):
+    ax.plot(*curve, dashes, label=name)
+ax.set(xlabel="false alarms", ylabel="eights detected", xlim=(0, 0.3), ylim=(0.5, 1.01))
+ax.legend()
+plt.show()

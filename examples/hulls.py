@@ -1,5 +1,6 @@
 """Is the SVM's plane the bisector of the nearest points of two convex hulls?"""
 
+import matplotlib.pyplot as plt
 import numpy as np
 
 import cvxclass as cc
@@ -34,3 +35,8 @@ print(f"  b = {svm.b:.6f}, where the bisector has {bisector:.6f}.")
 assert np.allclose(svm.w, A / 2 * (u - v))
 assert np.isclose(svm.b, bisector - cap / 2 * (y @ svm.xi))
 assert not np.isclose(svm.b, bisector)
+
+left, right = plt.subplots(1, 2, figsize=(11, 4.8), layout="constrained")[1]
+cc.plot.hulls(cc.HardMarginPrimal().solve(X, [-1, -1, -1, 1, 1, 1]), ax=left)
+cc.plot.hulls(svm, ax=right)
+plt.show()

@@ -1,5 +1,6 @@
 """When does each Gaussian classifier win, and how is Fisher's direction related to LDA's?"""
 
+import matplotlib.pyplot as plt
 import numpy as np
 
 import cvxclass as cc
@@ -41,3 +42,8 @@ print(
     f"\nFisher's direction is {fisher:.0f} degrees from LDA's w; PCA's, blind to labels, {pca:.0f}."
 )
 assert fisher < 1e-4 < 45 < pca
+
+left, right = plt.subplots(1, 2, figsize=(11, 4.8), layout="constrained")[1]
+cc.plot.fisher_vs_pca(X, y, ax=left)
+cc.plot.gaussians(models[2], *train, ax=right)
+plt.show()

@@ -1,5 +1,6 @@
 """Do one against the rest, the vote among pairs and the tournament predict the same?"""
 
+import matplotlib.pyplot as plt
 from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
 
@@ -26,3 +27,10 @@ print(f"\n{(~undefeated).sum()} of {len(y_test)} test rows have no undefeated cl
 print(f"The vote and the tournament differ on {differ.sum()} of those, and on no other.")
 assert differ.any()
 assert not differ[undefeated].any()
+
+# Two principal components are a picture of the digits, on which each scheme is trained again.
+plane = cc.PCA(2).fit_transform(X)
+left, right = plt.subplots(1, 2, figsize=(11, 4.8), layout="constrained")[1]
+for ax, scheme in [(left, "ovr"), (right, "ovo")]:
+    cc.plot.regions(cc.SVC(kernel="linear", multiclass=scheme).fit(plane, y), plane, y, ax=ax)
+plt.show()

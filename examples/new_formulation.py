@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import cvxpy as cp
+import matplotlib.pyplot as plt
 from sklearn.datasets import load_breast_cancer
 from sklearn.preprocessing import scale
 
@@ -53,3 +54,11 @@ assert abs(primal.objective - 25.329166) < 1e-6
 
 # The ordinary dual, which forgets the sign constraint, is caught.
 assert not cc.compare(primal, cc.WolfeDual().solve(X, y)).ok
+
+ax = plt.subplots(figsize=(6, 4), layout="constrained")[1]
+ax.plot(cc.SoftMarginPrimal().solve(X, y).w, "o", fillstyle="none", label="the usual SVM")
+ax.plot(primal.w, "v", label="with w ≤ 0")
+ax.axhline(0, color="grey", linewidth=0.8)
+ax.set(xlabel="feature", ylabel="w")
+ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
+plt.show()

@@ -3,6 +3,7 @@
 cheaper_form.py shows when each form is the cheaper one to solve.
 """
 
+import matplotlib.pyplot as plt
 import numpy as np
 from sklearn.datasets import load_iris
 
@@ -33,3 +34,8 @@ print(primal.check(X, y, w=p.w.round(1), b=p.b, alpha=p.alpha), end="\n\n")
 
 # The regularised risk is the same problem at C = 1/(2 lam N), with any kernel.
 print(cc.check_equivalence(X, y, lam=0.01, kernel=cc.RBF(gamma=0.5)))
+
+left, right = plt.subplots(1, 2, figsize=(11, 4.8), layout="constrained")[1]
+cc.plot.boundary(p, ax=left)
+cc.plot.multipliers(d, ax=right)
+plt.show()

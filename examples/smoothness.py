@@ -1,5 +1,6 @@
 """Why does a small RKHS norm mean a smooth function? High frequencies cost more."""
 
+import matplotlib.pyplot as plt
 import numpy as np
 
 import cvxclass as cc
@@ -32,3 +33,8 @@ for loss in ("hinge", "squared"):
         print(f"{loss:8} {lam:.0e}   {risk:.3f} {norm:7.2f}   {bending:.3f}")
         rows.append((risk, norm, bending))
     assert (np.sign(np.diff(rows, axis=0)) == [1, -1, -1]).all()
+
+left, right = plt.subplots(1, 2, figsize=(11, 4.8), layout="constrained")[1]
+for ax, lam in [(left, 1e-7), (right, 1e-2)]:
+    cc.plot.boundary(cc.RKHS(lam, "squared", kernel).solve(x, y), ax=ax)
+plt.show()

@@ -1,5 +1,6 @@
 """Are the multipliers unique? On the corners of a square they fill a line segment."""
 
+import matplotlib.pyplot as plt
 import numpy as np
 
 import cvxclass as cc
@@ -16,3 +17,6 @@ for t in (0, 0.25, 0.5, 0.6):
 print("", uniqueness := primal.solve(X, y).uniqueness(), sep="\n")
 assert uniqueness.b_unique
 assert np.allclose(uniqueness.alpha_range, [0, 0.5])
+
+cc.plot.boundary(primal.solve(X, y), normal=True)
+plt.show()

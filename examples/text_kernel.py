@@ -1,5 +1,7 @@
 """Can an SVM classify things that are not vectors? Words, by the letter pairs they share."""
 
+import matplotlib.pyplot as plt
+
 import cvxclass as cc
 
 english = ["through", "thought", "weather", "nothing", "with", "walking", "eight", "singing"]
@@ -22,3 +24,6 @@ new = ["thinking", "weight", "palazzo", "sorella"]
 for word, label in zip(new, solution.predict(new), strict=True):
     print(f"{word:9} {label}")
 assert solution.predict(new).tolist() == ["English", "English", "Italian", "Italian"]
+
+cc.plot.boundary(solution)
+plt.show()

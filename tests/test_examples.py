@@ -1,39 +1,36 @@
-"""Every script in examples/ runs from another folder, asserts its claim and writes no file."""
+"""Every script in examples/ asserts its claim, prints what the manual shows and writes no file."""
 
+import re
 import runpy
-import sys
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import pytest
 
 import cvxclass as cc
 from cvxclass import cli
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
-
-
-def run(script, monkeypatch, folder, *arguments):
-    monkeypatch.chdir(folder)
-    monkeypatch.setattr(sys, "argv", [str(script), *arguments])
-    runpy.run_path(str(script), run_name="__main__")
+SECTIONS = (EXAMPLES.parent / "docs" / "examples.md").read_text(encoding="utf-8").split("\n### ")
 
 
 @pytest.mark.parametrize("script", sorted(EXAMPLES.glob("*.py")), ids=lambda path: path.stem)
 def test_example(script, monkeypatch, tmp_path, capsys):
-    assert "assert" in script.read_text(encoding="utf-8")
-    run(script, monkeypatch, tmp_path)
-    assert capsys.readouterr().out.strip()
-    assert not list(tmp_path.iterdir())
-
-
-def test_the_roc_curves_are_drawn_when_asked(monkeypatch, tmp_path):
-    import matplotlib.pyplot as plt
-
+    source, shown = script.read_text(encoding="utf-8"), []
+    assert "assert" in source
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(plt, "show", lambda: shown.extend(plt.gcf().axes))
     plt.switch_backend("agg")
-    run(EXAMPLES / "digits_roc.py", monkeypatch, tmp_path, "roc.png")
-    assert len(plt.gca().lines) == 3
-    plt.close()
-    assert plt.imread(tmp_path / "roc.png").std() > 0
+    runpy.run_path(str(script), run_name="__main__")
+    plt.close("all")
+    (section,) = [each for each in SECTIONS if f'"{script.name}"' in each]
+    if excerpt := re.search(r"```text\n(.*?)```", section, re.DOTALL):
+        assert excerpt[1] in capsys.readouterr().out
+    else:
+        assert f"images/example-{script.stem}.png" in section
+        assert shown
+    assert all(ax.has_data() for ax in shown)
+    assert not list(tmp_path.iterdir())
 
 
 def test_the_benchmark_of_features_leaves_none_out():

@@ -57,7 +57,7 @@ def label(
     ax.set_xlabel(_wrapped(x, width - taken[0], size), **style.AS_TEXT)
     ax.set_ylabel(_wrapped(y, height - taken[1] - 4 * em, size), **style.AS_TEXT)
     if (legend := ax.get_legend()) and taken[1]:
-        drop = 1.2 * (style.points("xtick.labelsize") + size * len(ax.get_xlabel().splitlines()))
+        drop = 1.2 * (style.points("xtick.labelsize") + size * (ax.get_xlabel().count("\n") + 1))
         figure: Any = ax.figure.figure
         legend.set_bbox_to_anchor(
             (0.5, 0), offset_copy(ax.transAxes, figure, y=-drop - 8, units="points")

@@ -99,4 +99,4 @@ def _setting(name: str, value: Any) -> str:
         return (
             f"{short(value)} {words}" if name in ("loss", "kernel") else f"{words} {short(value)}"
         )
-    return short(value.__name__) if inspect.isfunction(value) else ""
+    return f"{words} {short(value.__name__)}" if inspect.isfunction(value) else ""

@@ -66,7 +66,7 @@ def test_on_a_dark_slide_all_is_in_view_and_the_legend_is_clear(name):
     drawn, (width, height) = ax.figure.get_tightbbox(), ax.figure.get_size_inches()
     assert min(drawn.x0, drawn.y0, width - drawn.x1, height - drawn.y1) > -0.02
     box = ax.get_legend().get_window_extent()
-    for other in (ax.patch, ax.title, ax.xaxis.label):
+    for other in (ax.patch, ax.title, *(each.xaxis.label for each in (ax, *ax.child_axes))):
         assert not box.overlaps(other.get_window_extent()) or not other.get_window_extent().width
     for key in ax.get_legend().get_lines():
         assert max(to_rgb(key.get_color())) > 0.3
