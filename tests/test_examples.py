@@ -9,6 +9,7 @@ import pytest
 
 import cvxclass as cc
 from cvxclass import cli
+from cvxclass.core import errors
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 SECTIONS = (EXAMPLES.parent / "docs" / "examples.md").read_text(encoding="utf-8").split("\n### ")
@@ -40,6 +41,6 @@ def test_the_benchmark_of_features_leaves_none_out():
     names += [f"cvxclass {name}" for name in cli.COMMANDS]
     # These are not called for their own sake.
     parts = {"Data", "Kernel", "Linear", "Solution", "expansion", "hyperplane", "plot", "theory"}
-    errors = {name for name in dir(cc.errors) if name in cc.__all__}
-    names += [f"cc.{name}" for name in set(cc.__all__) - parts - errors]
+    raised = {name for name in dir(errors) if name in cc.__all__}
+    names += [f"cc.{name}" for name in set(cc.__all__) - parts - raised]
     assert [name for name in names if name not in source] == []

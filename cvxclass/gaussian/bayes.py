@@ -35,7 +35,8 @@ class GaussianClassifier(ClassifierMixin, StatisticsEstimator):
 
     def _adopt(self, means: Floats, covariance: Any, order: Any) -> None:
         """Become the rule for these means and the user's covariance, both taken in ``order``."""
-        C = given.read_covariances(covariance, *means.shape, self._per_class_covariance)
+        k, d = means.shape
+        C = given.read_covariances(covariance, k, d, self._per_class_covariance)
         C = C[order] if self._per_class_covariance else C
         moments = given.moments_of(means[order], C, self.priors_)
         self._build_rule(moments, Estimate([whiten(S, moments.noise) for S in C]))

@@ -55,7 +55,8 @@ def dual_objective(solution: Any, rows: Any = None, *, ax: Axes | None = None) -
     lines = ax.contour(*grid, levels[np.abs(levels - best) > 0.01 * np.ptp(D)], **look)
     for text in ax.clabel(lines, fmt=number, fontsize="x-small", colors=[style.ink()]):
         text.set(in_layout=False, **style.AS_TEXT)
-    ax.contour(*grid, [best], **look | {"colors": [style.RED]})
+    look["colors"] = [style.RED]
+    ax.contour(*grid, [best], **look)
     box = style.sized(facecolor=style.tint(style.BLUE, 0.1), edgecolor=style.BLUE, linewidth=1)
     ax.add_patch(Rectangle((0, 0), *np.minimum(upper, 2 * top), zorder=0, **box))
     keys: list[Any] = [Patch(label="0 ≤ α ≤ C" if np.isfinite(upper[0]) else "α ≥ 0", **box)]

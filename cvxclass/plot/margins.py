@@ -69,7 +69,7 @@ def boundary(
         raise ValueError("view must hold points of two coordinates, as in [[-1, -1], [1, 1]].")
     rows, title, extras = solved.features, solved.title, []
     projected = rows is None or project
-    if normal and not (projected or (solved.data.linear and np.shape(rows)[1] == 2)):
+    if normal and not (projected or (solved.data.linear and len(solved.feature_titles) == 2)):
         raise ValueError("Here w is no direction in the picture. Add project=True to see it.")
     if normal and not (solved.norm and solved.level > 0):
         raise ValueError("This solution has no margin of finite width to draw. Leave out normal=.")
@@ -142,7 +142,9 @@ def _draw_levels(ax: Axes, mesh: Floats, f: Floats) -> None:
     )
     # A function that is constant up to rounding has no lines to draw.
     for level in (level for level in (-1, 1, 0) if f.min() + 1e-9 < level < f.max() - 1e-9):
-        look = {f"{name}s": [value] for name, value in style.sized(**_line(level)).items()}
+        look: dict[str, Any] = {
+            f"{name}s": [value] for name, value in style.sized(**_line(level)).items()
+        }
         ax.contour(x, y, f, [level], zorder=2, **look)
 
 

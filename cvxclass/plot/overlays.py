@@ -9,6 +9,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
+from cvxclass.core import threads
 from cvxclass.core.arrays import Floats, dense
 from cvxclass.plot import style
 from cvxclass.plot.solved import Solved
@@ -106,7 +107,7 @@ class Checked:
             return cls(name, rows @ w + b, lambda X: X @ w + b)
         if "f" not in table or not np.isfinite(f := table["f"].to_numpy()).all():
             raise ValueError("This point's decision values are not known. Pass a dict of w and b.")
-        return cls(name, f, _through(f, point, solved) if plane else None)
+        return cls(name, f, _through(f, point, solved, given.get("c")) if plane else None)
 
     def _key(self, **look: Any) -> list[Artist]:
         return [style.key(self.name, color=style.RED, **look)]
@@ -139,8 +140,8 @@ class Checked:
         return self._key(marker="|")
 
 
-def _through(f: Floats, report: KKTReport, solved: Solved) -> Callable[[Floats], Floats]:
-    """The function that has these values on the rows, if the report determines it."""
+def _through(f: Floats, report: KKTReport, solved: Solved, c: Any) -> Callable[[Floats], Floats]:
+    """The function that has these values on the rows, if the report or a given c determines it."""
     data, table = solved.data, report.points
     rows, candidates = dense(data.samples.inputs[data.rows]), []
     centre = rows.mean(axis=0)
@@ -151,17 +152,15 @@ def _through(f: Floats, report: KKTReport, solved: Solved) -> Callable[[Floats],
             "alpha" in table and not {"stationarity", "balance"} & set(report.failed)
         ):
             candidates.append(lambda X: (X - centre) @ w)
-    if "alpha" in table and "stationarity" not in report.failed:
-        c = table["alpha"].to_numpy() * data.y
+    if c is not None or ("alpha" in table and "stationarity" not in report.failed):
+        c = table["alpha"].to_numpy() * data.y if c is None else np.ravel(c)[data.rows]
         used = np.union1d(np.flatnonzero(c), [0])
-        candidates.append(
-            lambda X: np.concatenate(
-                [
-                    data.kernel(part, rows[used]) @ c[used]
-                    for part in np.array_split(X, len(X) // 1000 + 1)
-                ]
-            )
-        )
+
+        def expansion(X: Floats) -> Floats:
+            parts = threads.spans(len(X), 1000)
+            return np.concatenate([data.kernel(X[part], rows[used]) @ c[used] for part in parts])
+
+        candidates.append(expansion)
     offsets = [f - g(rows) for g in candidates]
     if fits := [
         k for k, each in enumerate(offsets) if np.ptp(each) <= SAME * (1 + np.abs(f).max())
@@ -169,6 +168,6 @@ def _through(f: Floats, report: KKTReport, solved: Solved) -> Callable[[Floats],
         g, b = candidates[fits[0]], offsets[fits[0]].mean()
         return lambda X: g(X) + b
     raise ValueError(
-        "The report does not determine this point's f away from the rows. Pass a dict of w and b, "
-        "or project=True."
+        "The report does not determine this point's f away from the rows. Pass a dict of the "
+        "values, or project=True."
     )

@@ -37,10 +37,12 @@ def test_a_checked_plane_is_drawn_as_given(as_report):
         assert_allclose(vertices @ [0.7, 0.1] - 2, level, atol=1e-9)
 
 
-def test_checked_multipliers_are_drawn_with_their_kernel():
+@pytest.mark.parametrize("name", ["alpha", "c"])
+def test_checked_multipliers_are_drawn_with_their_kernel(name):
     X, y = clouds(30, 2)
     form, other = cc.WolfeDual(5.0, cc.RBF(0.5)), cc.WolfeDual(0.5, cc.RBF(0.5)).solve(X, y)
-    ax = draw(cc.plot.boundary, form.solve(X, y), point={"alpha": other.alpha, "b": other.b})
+    form = form.rkhs() if name == "c" else form
+    ax = draw(cc.plot.boundary, form.solve(X, y), point={name: getattr(other, name), "b": other.b})
     level, vertices = contours(ax)[-1]
     assert_allclose(other.decision_function(vertices), level, atol=0.01)
 
@@ -49,7 +51,7 @@ def test_a_report_that_does_not_fit_or_fix_the_plane_is_refused():
     with pytest.raises(ValueError, match="other rows"):
         cc.plot.boundary(PRIMAL.solve(X6, OVERLAPPING), point=PRIMAL.solve(X6, SEPARABLE).kkt())
     X, y = [[0, 0], [2, 0]], [-1, 1]
-    with pytest.raises(ValueError, match="dict of w and b"):
+    with pytest.raises(ValueError, match="dict of the values"):
         cc.plot.boundary(PRIMAL.solve(X, y), point=PRIMAL.check(X, y, w=[1, 1], b=-1))
 
 
