@@ -96,6 +96,34 @@ class Solution(Answer):
                 self if X is None else self.attached(X, y, sample_weight), decimal
             )
 
+    def derivative(self, parameter: str, *, direction: int | None = None) -> dict[str, Any]:
+        """How the optimum moves with a parameter, from the KKT system.
+
+        Returns a dictionary with the derivative of ``"objective"``, of each variable and
+        multiplier, and of the classifier's ``"b"`` and ``"w"`` or ``"c"``. A name whose optimal
+        value is not unique is left out. The problem must be one that the native solvers take.
+
+        Parameters
+        ----------
+        parameter
+            The name of a number, such as ``"C"`` or ``"kernel__gamma"``. With ``"sample_weight"``
+            each derivative has a last axis of rows, which is NaN for a row that took no part.
+        direction
+            1 for the derivative from the right, and -1 for that from the left. Without it, a kink
+            raises ``ValueError``.
+
+        Examples
+        --------
+        >>> import cvxclass as cc
+        >>> rates = cc.SoftMarginPrimal(C=0.3).solve([[-1], [1]], [-1, 1]).derivative("C")
+        >>> round(rates["objective"], 6), rates["w"].round(6).tolist()
+        (0.8, [2.0])
+        """
+        from cvxclass.engine.sensitivity.derivative import derivative
+
+        with threads.cores():
+            return derivative(self, parameter, direction)
+
     def attached(
         self, X: Any, y: Any = None, sample_weight: Any = None, *, side: Any = None
     ) -> "Solution":

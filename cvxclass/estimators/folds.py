@@ -27,11 +27,12 @@ TIE = 1e-8
 
 
 class Dataset(NamedTuple):
-    """The caller's rows, in the caller's types. ``weight`` is None if none was given."""
+    """The caller's rows, in the caller's types. ``weight`` and ``side`` may be None."""
 
     X: Any
     y: Any
     weight: Floats | None
+    side: Any = None
 
     def take(self, model: Any, rows: Indices, train: Indices) -> "Dataset":
         """Some rows, as a model trained on ``train`` must see them."""
@@ -39,12 +40,13 @@ class Dataset(NamedTuple):
         if get_tags(model).input_tags.pairwise:
             X = _safe_indexing(np.asarray(X) if isinstance(X, list) else X, train, axis=1)
         weight = None if self.weight is None else self.weight[rows]
-        return Dataset(X, _safe_indexing(self.y, rows), weight)
+        side = None if self.side is None else _safe_indexing(self.side, rows)
+        return Dataset(X, _safe_indexing(self.y, rows), weight, side)
 
     def fit(self, model: Any) -> Any:
         """A fitted copy of the model."""
-        weights = {} if self.weight is None else {"sample_weight": self.weight}
-        return clone(model).fit(self.X, self.y, **weights)
+        given = {"sample_weight": self.weight, "side": self.side}
+        return clone(model).fit(self.X, self.y, **{k: v for k, v in given.items() if v is not None})
 
 
 class Fold(NamedTuple):

@@ -1,5 +1,6 @@
 from .class_regions import gaussians as gaussians
 from .class_regions import regions as regions
+from .coefficients import sweep as sweep
 from .convex_hulls import hulls as hulls
 from .directions import fisher_vs_pca as fisher_vs_pca
 from .dual_slice import dual_objective as dual_objective

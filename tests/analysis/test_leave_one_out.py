@@ -162,11 +162,11 @@ class Constrained(cc.SoftMarginPrimal):
 
 
 @pytest.mark.parametrize("form", [Constrained(), cc.WolfeDual(kernel=cc.Tanh(0.5, 0).clipped())])
-def test_a_changed_problem_gets_no_shortcut(form):
+def test_a_changed_problem_is_not_taken_for_the_standard_one(form):
     X, y = blobs(10, d=2, seed=3)
     result = cc.leave_one_out(form, X, y)
     expected = brute_force(form, X, y, solver=None)
-    assert result.methods == {"refit": 10}
+    assert result.bound is None
     assert result.points["f"].to_numpy() == pytest.approx(np.mean(expected[1:], axis=0), abs=1e-5)
 
 
@@ -211,7 +211,7 @@ def test_refits_report_the_choice_of_b():
     assert expected.interval[0] < expected.interval[1]
     for model in (Restated(0.01), cc.SVC(C=0.01, kernel="linear", class_weight={0: 1, 1: 1})):
         result = cc.leave_one_out(model, X, y)
-        assert result.methods == {"refit": 11}
+        assert isinstance(model, Restated) or result.methods == {"refit": 11}
         assert result.points["certain"].tolist() == expected.points["certain"].tolist()
 
 

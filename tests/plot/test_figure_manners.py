@@ -27,6 +27,7 @@ CALLS = {
     "intercept": lambda: [FORM.solve(X, Y)],
     "convergence": lambda: [FORM, X, Y],
     "path": lambda: [cc.path(X, Y)],
+    "sweep": lambda: [cc.sweep(FORM, X, Y, C=[0.1, 1, 10])],
     "tuning": lambda: [GridSearchCV(cc.LDA(), {"shrinkage": [0.1, 0.9]}, cv=2).fit(X, Y)],
     "dual_objective": lambda: [FORM.solve(X, Y)],
     "whitening": lambda: [X, Y],

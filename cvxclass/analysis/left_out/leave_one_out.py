@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils import indexable
+from sklearn.utils.validation import has_fit_parameter
 
 from cvxclass.analysis.left_out import formulas as left_out_formulas
+from cvxclass.analysis.left_out.composite import warm_outcomes
 from cvxclass.analysis.left_out.refits import Refit, fit_without, solve_without
 from cvxclass.analysis.left_out.report import LeaveOneOutReport
 from cvxclass.analysis.left_out.svm import TIE, repair_doubt, svm_outcomes
@@ -15,6 +17,7 @@ from cvxclass.core import arrays, threads
 from cvxclass.core.arrays import EPS, Floats, Indices
 from cvxclass.core.data import Data
 from cvxclass.core.errors import NotCertified
+from cvxclass.core.side import read_side
 from cvxclass.engine.formulated import (
     is_built_in_form,
     is_built_in_svm,
@@ -39,6 +42,7 @@ def leave_one_out(
     y: Any,
     sample_weight: Any = None,
     *,
+    side: Any = None,
     tol: float | None = None,
     n_jobs: int | None = None,
     cache_size: float = 2000.0,
@@ -51,10 +55,10 @@ def leave_one_out(
     Parameters
     ----------
     formulation
-        A formulation, or a scikit-learn classifier such as ``cc.LDA()``. The standard SVM skips the
-        rows that cannot change and warm-starts the rest; the squared loss and LDA have closed
-        forms; anything else is refitted once per row.
-    X, y, sample_weight
+        A formulation, or a scikit-learn classifier such as ``cc.LDA()``. A problem that the native
+        solvers take skips the rows that cannot change it, and warm-starts the rest. The squared
+        loss and LDA have closed forms. Anything else is refitted once per row.
+    X, y, sample_weight, side
         A row is left out with all its weight, and counts once. Rows of weight zero take no part.
     tol, n_jobs, cache_size
         As in ``Formulation.solve``. An estimator keeps its own ``tol``.
@@ -73,7 +77,9 @@ def leave_one_out(
     options, model = Options(tol=tol, cache_size=cache_size), formulation
     with threads.cores(n_jobs):
         if isinstance(model, Formulation):
-            data = read_data(model, X, y, sample_weight)
+            if y is None:
+                raise ValueError("leave_one_out counts wrong labels. Pass y, a label for each row.")
+            data = read_data(model, X, y, sample_weight, side)
             tally = Tally(data.classes, data.rows, data.labels)
             _by_formulation(model, data, options, tally)
         elif (
@@ -81,7 +87,7 @@ def leave_one_out(
             and not isinstance(model, type)
             and is_classifier(model)
         ):
-            tally = _by_estimator(model, X, y, sample_weight, options)
+            tally = _by_estimator(model, X, y, sample_weight, side, options)
         else:
             raise ValueError(
                 "leave_one_out takes a formulation, such as cc.SoftMarginPrimal(C=1.0), or a "
@@ -123,10 +129,10 @@ class Tally:
     def settle_refit(self, row: Any, outcome: Refit) -> None:
         self.gap[row] = outcome.gap
         if outcome.ends is not None:
-            self.settle_values(row, outcome.ends[0], outcome.ends[1], "refit")
+            self.settle_values(row, outcome.ends[0], outcome.ends[1], outcome.method)
         self.certain[row] &= not outcome.tied
         if outcome.label is not None:
-            self.settle(row, np.searchsorted(self.classes, outcome.label), "refit")
+            self.settle(row, np.searchsorted(self.classes, outcome.label), outcome.method)
 
     def report(self, title: str) -> LeaveOneOutReport:
         wrong, n = self.predicted != self.labels, len(self.rows)
@@ -157,11 +163,23 @@ def _by_formulation(form: Any, data: Data, options: Options, tally: Tally) -> No
         tally.tie = TIE * min(1.0, largest) + 16 * EPS * bool(known.fit_intercept)
         shortcut = _by_warm_starts if is_built_in_svm(known) else _by_leverage
         shortcut(known, data.with_free_intercept(bool(known.fit_intercept)), costs, options, tally)
+    elif applies and _shares_its_space(data):
+        _by_each_row(warm_outcomes, form, data, options, tally)
+    _by_each_row(solve_without, form, data, options, tally)
+
+
+def _shares_its_space(data: Data) -> bool:
+    """Whether a refit would leave the other rows' inner products as they are."""
+    return all(getattr(data.space, name, None) is None for name in ("projector", "centred_on"))
+
+
+def _by_each_row(method: Any, form: Any, data: Data, options: Options, tally: Tally) -> None:
     rows = tally.open
     arguments = ((form, data, options, rows[span]) for span in _spans(len(rows)))
-    refits = (each for part in workers.spread(solve_without, arguments) for each in part)
-    for row, outcome in zip(rows, refits, strict=True):
-        tally.settle_refit(row, outcome)
+    outcomes = (each for part in workers.spread(method, arguments) for each in part)
+    for row, outcome in zip(rows, outcomes, strict=True):
+        if outcome is not None:
+            tally.settle_refit(row, outcome)
 
 
 def _standard_costs(form: Any, data: Data, rows: Indices) -> tuple[Any, Floats] | None:
@@ -207,13 +225,20 @@ def _by_leverage(form: Any, data: Data, costs: Floats, options: Options, tally: 
         tally.gap[rows] = whole.report.gap
 
 
-def _by_estimator(model: Any, X: Any, y: Any, sample_weight: Any, options: Options) -> Tally:
+def _by_estimator(
+    model: Any, X: Any, y: Any, sample_weight: Any, side: Any, options: Options
+) -> Tally:
     X = indexable(X)[0]
     if not hasattr(X, "__len__") and not hasattr(X, "shape"):
         raise ValueError(f"X must hold a row per sample, not {X!r}.")
     classes, labels = arrays.as_labels(y, X.shape[0] if hasattr(X, "shape") else len(X))
     weight = arrays.as_weights(sample_weight, len(labels))
-    whole = Dataset(X, classes[labels], None if sample_weight is None else weight)
+    if side is not None and not has_fit_parameter(model, "side"):
+        raise ValueError(
+            f"{type(model).__name__}.fit takes no side. Leave it out, or use cc.Classifier."
+        )
+    side = None if side is None else read_side(side, X, len(labels))
+    whole = Dataset(X, classes[labels], None if sample_weight is None else weight, side)
     rows = np.flatnonzero(weight)
     present, labels = np.unique(labels[rows], return_inverse=True)
     tally = Tally(classes[present], rows, labels)

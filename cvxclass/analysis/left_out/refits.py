@@ -30,6 +30,7 @@ class Refit(NamedTuple):
     gap: float = np.nan
     #: Whether another optimal b was found to give f = 0, where the ends are not known.
     tied: bool = False
+    method: str = "refit"
 
 
 def solve_without(form: Formulation, data: Data, options: Options, rows: Indices) -> list[Refit]:
@@ -39,7 +40,12 @@ def solve_without(form: Formulation, data: Data, options: Options, rows: Indices
         weight = samples.weight.copy()
         weight[row] = 0
         solution = form.solve(
-            samples.inputs, samples.labels, weight, solver=solver, tol=options.tol
+            samples.inputs,
+            samples.labels,
+            weight,
+            side=samples.side,
+            solver=solver,
+            tol=options.tol,
         )
         values = solution.decision_function(samples.inputs[[row]])[0]
         if np.ndim(values):

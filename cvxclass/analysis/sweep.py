@@ -1,0 +1,176 @@
+"""One formulation, solved at each of several values of a parameter."""
+
+import dataclasses
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cvxclass.core import threads
+from cvxclass.core.arrays import Floats
+from cvxclass.core.data import Data
+from cvxclass.core.errors import CvxclassError
+from cvxclass.core.parameters import is_number, unboxed
+from cvxclass.engine import neighbours
+from cvxclass.engine.classifiers import Undefined
+from cvxclass.engine.formulated import read_data
+from cvxclass.engine.solution import Solution
+from cvxclass.engine.solve import solve
+from cvxclass.engine.statement import Statement
+from cvxclass.formulations.base import Formulation
+from cvxclass.solvers.options import Options
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def sweep(
+    formulation: Any,
+    X: Any,
+    y: Any = None,
+    sample_weight: Any = None,
+    *,
+    side: Any = None,
+    tol: float | None = None,
+    n_jobs: int | None = None,
+    **parameter: Any,
+) -> "Sweep":
+    """Certified solutions at each value of one parameter, in the order given.
+
+    Where the native solvers apply, each solve starts from the one before.
+
+    Parameters
+    ----------
+    formulation
+        Any formulation. It is not changed.
+    X, y, sample_weight, side, tol, n_jobs
+        As in ``Formulation.solve``.
+    **parameter
+        One name with its values, such as ``C=[0.1, 1, 10]`` or ``kernel__gamma=[0.5, 1]``.
+
+    Examples
+    --------
+    >>> import cvxclass as cc
+    >>> solutions = sweep(cc.SoftMarginPrimal(), [[-1], [1]], [-1, 1], C=[0.1, 0.2, 1])
+    >>> [round(float(solution.w[0]), 9) for solution in solutions]
+    [0.2, 0.4, 1.0]
+    """
+    require_formulation("sweep", formulation)
+    if len(parameter) != 1:
+        raise ValueError(
+            f"sweep takes one parameter with its values, as in C=[0.1, 1, 10], but got "
+            f"{', '.join(parameter) or 'none'}. Set any others in the formulation."
+        )
+    ((name, given),) = parameter.items()
+    listed = (
+        isinstance(given, Iterable) and not isinstance(given, str) and getattr(given, "ndim", 1)
+    )
+    if not (values := tuple(map(unboxed, given)) if listed else ()):
+        raise ValueError(f"{name} must be a list of one value or more, not {given!r}.")
+    forms = [neighbours.changed(formulation, name, value) for value in values]
+    options, solutions = Options(tol=tol), []
+    with threads.cores(n_jobs):
+        chain = None
+        for form, value in zip(forms, values, strict=True):
+            # Anything but a number may change how the rows are read.
+            if chain is None or not is_number(value):
+                chain = WarmStarts(form, read_data(form, X, y, sample_weight, side), options)
+            try:
+                solutions.append(chain.solve(form))
+            except CvxclassError as error:
+                error.add_note(f"The sweep stopped at {name}={value!r}.")
+                raise
+    return Sweep(name, values, solutions)
+
+
+def require_formulation(taker: str, given: Any) -> None:
+    if not isinstance(given, Formulation):
+        raise ValueError(
+            f"{taker} takes a formulation, such as cc.SoftMarginPrimal(C=1.0), not {given!r}."
+        )
+
+
+class WarmStarts:
+    """Solves variants of a formulation on its rows, each from the last solution."""
+
+    def __init__(self, form: Any, data: Data, options: Options) -> None:
+        self.form, self.data, self.options = form, data, options
+        self.last: Solution | None = None
+
+    @cached_property
+    def _with_gram(self) -> Data:
+        return neighbours.with_gram(self.data)
+
+    def solve(self, form: Any) -> Solution:
+        data = neighbours.for_kernel_of(form, self.form, self.data)
+        shared = self._with_gram if data is self.data and self.last is not None else data
+        answer = neighbours.native_answer(Statement(form, shared), self.options, self.last)
+        if answer is None:
+            return solve(form, data, self.options)
+        self.last = Solution.of(dataclasses.replace(answer, data=data))
+        return self.last
+
+
+class Sweep(Sequence[Solution]):
+    """What ``sweep`` returns: a sequence of solutions. ``cc.plot.sweep`` draws it.
+
+    Attributes
+    ----------
+    parameter, values
+        The parameter's name, and its value in each solution.
+    """
+
+    def __init__(
+        self, parameter: str, values: Sequence[Any], solutions: Sequence[Solution]
+    ) -> None:
+        self.parameter, self.values, self._solutions = parameter, tuple(values), tuple(solutions)
+
+    def __len__(self) -> int:
+        return len(self._solutions)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return Sweep(self.parameter, self.values[index], self._solutions[index])
+        return self._solutions[index]
+
+    @cached_property
+    def coefficients(self) -> tuple[list[str], Floats]:
+        """The names of the entries of w, or with a kernel of c, and a row of them per solution."""
+        for name in "wc":
+            found = [getattr(solution, name, None) for solution in self]
+            if all(each is not None for each in found) and len(set(map(np.shape, found))) == 1:
+                features = self[0].provenance.format.names if name == "w" else None
+                axes = features or range(len(found[0])), self[0].classes.tolist()
+                places = (zip(axes, at, strict=False) for at in np.ndindex(np.shape(found[0])))
+                names = [", ".join(str(axis[k]) for axis, k in place) for place in places]
+                return [f"{name}[{k}]" for k in names], np.reshape(found, (len(self), -1))
+        return [], np.zeros((len(self), 0))
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        """A line per value: the objective, the gap, training errors, b and, without a kernel, w."""
+        import pandas as pd
+
+        index = pd.Index(self.values, name=self.parameter, tupleize_cols=False)
+        table = pd.DataFrame([_summary(solution) for solution in self], index)
+        names, values = self.coefficients
+        if not names or not names[0].startswith("w"):
+            return table
+        return pd.concat([table, pd.DataFrame(values, index, names)], axis=1)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Sweep of {self.parameter}: {len(self):,} certified solution{'s' * (len(self) != 1)}>"
+        )
+
+
+def _summary(solution: Solution) -> dict[str, Any]:
+    line: dict[str, Any] = {"objective": solution.objective, "gap": solution.report.gap}
+    data = solution.training_data()
+    if data.samples.labelled and not isinstance(solution.function, Undefined):
+        predicted = solution.predict(data.samples.inputs)[data.rows]
+        line["errors"] = int(np.count_nonzero(predicted != data.classes[data.labels]))
+    if isinstance(b := getattr(solution, "b", None), float):
+        line["b"] = b
+    return line

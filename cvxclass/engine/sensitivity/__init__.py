@@ -1,0 +1,1 @@
+"""How an optimum moves with its problem, from the KKT system of the composite."""
