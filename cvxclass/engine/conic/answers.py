@@ -1,9 +1,12 @@
 """A statement in conic form, and the answer that a set of values makes of it."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from cvxclass.core.data import Data
 from cvxclass.core.program import Program
@@ -15,10 +18,14 @@ from cvxclass.engine.formulated import primal_of, settled, stated
 from cvxclass.engine.provenance import Provenance
 from cvxclass.engine.statement import Statement
 from cvxclass.model.conic import Compiled, Pair
-from cvxclass.verify.conic import ConicReport, conic_report
+from cvxclass.solvers.conic.polish import balanced, imbalance
+from cvxclass.verify.conic import DEFAULT_TOL, ConicReport, conic_report
 from cvxclass.verify.constant import noting_constant
-from cvxclass.verify.report import KKTReport
+from cvxclass.verify.report import Condition, KKTReport
 from cvxclass.verify.stated import Places
+
+#: The relative rounding error of a long sum.
+BALANCED = 1e-14
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +98,22 @@ class ConicStatement:
     ) -> ConicReport:
         """The report on a full set of values."""
         labels = self.labels(stages, notes)
-        return conic_report(self.compiled, values, witness, tol, self.places, **labels)
+        compiled, conic = self.compiled, self.compiled.conic
+        report = conic_report(compiled, values, witness, tol, self.places, **labels)
+        pair = Pair(witness.x, compiled.overwritten(witness, values).z)
+        if not report.certified or (residual := imbalance(conic, pair)) <= BALANCED:
+            return report
+        # The bound is exact only at A′z + q = 0, so nearby multipliers must reach that and pass.
+        variables = {name: values[name] for name in compiled.columns}
+        for z in (pair.z, np.where(np.abs(pair.z) > 1e-9 * conic.dual_scales(pair), pair.z, 0)):
+            near = Pair(pair.x, balanced(conic, Pair(pair.x, z)))
+            if imbalance(conic, near) <= BALANCED:
+                point = compiled.values(near) | variables
+                if conic_report(compiled, point, near, DEFAULT_TOL, self.places, **labels).ok:
+                    return report
+        allowed = BALANCED * max(report.looseness, 1)
+        balance = Condition("balance", "A′z + q = 0 off the squares", residual, allowed)
+        return replace(report, checks=(*report.checks, balance), suboptimality=math.inf)
 
     @property
     def given_data(self) -> Data:

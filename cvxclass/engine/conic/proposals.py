@@ -14,7 +14,7 @@ from cvxclass.model.conic import Pair
 from cvxclass.solvers import cvxpy_route
 from cvxclass.solvers.conic.dualize import carried_over
 from cvxclass.solvers.conic.newton import newton_polish
-from cvxclass.solvers.conic.polish import balanced, firmly_stationary, polish, zero_optima
+from cvxclass.solvers.conic.polish import polish, zero_optima
 from cvxclass.solvers.conic.run import attempts
 from cvxclass.solvers.options import Budget, Options
 from cvxclass.verify.conic import DEFAULT_TOL, ConicReport
@@ -43,20 +43,15 @@ class Judged(NamedTuple):
 
 def best_answer(statement: ConicStatement, options: Options, budget: Budget) -> Judged | None:
     """The first answer to pass, or else the closest. Raises with proof that there is none."""
-    best, loose = None, None
+    best = None
     for answer in _answers(statement, options, budget):
         budget.report(lambda: answer.report.gap)  # noqa: B023
         if not options.finish:
             return answer
-        if not answer.report.ok:
-            best = min(best or answer, answer, key=lambda a: (len(a.report.failed), a.report.gap))
-        elif (firm := _firm(answer, options.tol or DEFAULT_TOL)) is not None:
-            return _constant_if_optimal(firm, options.tol or DEFAULT_TOL)
-        else:
-            loose = loose or answer
-    if loose is None or (best and _refutes(best, loose)):
-        return best
-    return _constant_if_optimal(loose, options.tol or DEFAULT_TOL)
+        if answer.report.ok:
+            return _constant_if_optimal(answer, options.tol or DEFAULT_TOL)
+        best = min(best or answer, answer, key=lambda a: (len(a.report.failed), a.report.gap))
+    return best
 
 
 def _constant_if_optimal(answer: Judged, tol: float) -> Judged:
@@ -85,26 +80,6 @@ def _first_constant(answer: Judged, pairs: Iterator[Pair], tol: float) -> Judged
             if statement.judge(given, original, finer).ok:
                 break
     return None
-
-
-def _refutes(answer: Judged, other: Judged) -> bool:
-    """Whether an answer that fails only on precision is plainly better than one that passes."""
-    ours, theirs = answer.report, other.report
-    lead = answer.statement.compiled.sign * (theirs.primal - ours.primal)
-    return ours.failed == ["precision"] and lead > 2 * (ours.suboptimality + theirs.suboptimality)
-
-
-def _firm(answer: Judged, tol: float) -> Judged | None:
-    """The answer, with its multipliers balanced more exactly if need be and if it still passes."""
-    statement, _, pair, report = answer
-    conic = statement.compiled.conic
-    if firmly_stationary(conic, pair):
-        return answer
-    if not firmly_stationary(conic, pair := Pair(pair.x, balanced(conic, pair))):
-        return None
-    values, notes = statement.compiled.values(pair), _notes(report.stages)
-    report = statement.judge(values, pair, tol, report.stages, notes)
-    return Judged(statement, values, pair, report) if report.ok else None
 
 
 def _notes(stages: tuple[str, ...]) -> tuple[str, ...]:

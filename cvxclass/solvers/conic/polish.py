@@ -112,15 +112,17 @@ def balanced(conic: Conic, pair: Pair) -> Floats:
     return z
 
 
-def firmly_stationary(conic: Conic, pair: Pair) -> bool:
-    """Whether A′z + q = 0, to rounding, on the dense columns where P is zero.
+def imbalance(conic: Conic, pair: Pair) -> float:
+    """The largest entry of A′z + q, relative to its terms, on the dense columns where P is zero.
 
-    If two such columns are nearly parallel, any more than that can hide a better point far away.
+    If two such columns are nearly parallel, any more than rounding can hide a better point far
+    away. With fewer than two, it is 0.
     """
     sums = (conic.diagonal == 0) & (np.diff(conic.transposed.indptr) > 3)
     if np.count_nonzero(sums) < 2:
-        return True
-    return bool(np.all((np.abs(conic.gradient(pair)) <= 1e-14 * conic.column_terms(pair))[sums]))
+        return 0.0
+    terms = np.maximum(conic.column_terms(pair), 1e-300)
+    return float((np.abs(conic.gradient(pair)) / terms)[sums].max())
 
 
 def zero_optima(conic: Conic, pair: Pair) -> Iterator[Pair]:
