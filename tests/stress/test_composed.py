@@ -102,3 +102,7 @@ def test_the_judge_catches_a_verdict_that_depends_on_names(monkeypatch):
     monkeypatch.setattr(Composed, "solve", solve)
     kinds = (trial(Case(X, Y), seed).kind for seed in range(8))
     assert "restating changes solve's verdict" in kinds
+
+
+def test_an_unbounded_problem_is_not_optimal_on_the_word_of_branch_and_bound():
+    assert trial(make_case(5337), 5337)[:2] == ("confirmed", "Unbounded")

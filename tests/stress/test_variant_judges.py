@@ -42,6 +42,19 @@ def test_a_case_that_once_showed_a_fault(seed):
     assert trials.trial(make_case(seed)).name not in trials.FAILURES
 
 
-@pytest.mark.parametrize("seed", [117404, 164135, 206294])
-def test_a_case_past_the_solvers_gets_no_false_verdict(seed):
-    assert trials.trial(make_case(seed)).name in ("certified", "gave up")
+@pytest.mark.parametrize(
+    ("seed", "optimum"),
+    [(117404, 4.100769951244e-05), (164135, 0.093399642822), (206294, 213487649661.428)],
+)
+def test_an_extreme_case_is_refused_or_reaches_the_optimum_found_in_150_digits(seed, optimum):
+    try:
+        report = trials.fit(make_case(seed)).report
+    except cc.NotCertified as refusal:
+        report = refusal.solution.report
+    assert not report.ok or report.primal == pytest.approx(optimum, rel=1e-7, abs=0)
+
+
+def test_nearly_parallel_columns_hide_no_better_point_from_clarabel():
+    case = make_case(206294)
+    with pytest.raises(cc.NotCertified):
+        cc.L1SVM(case.C, fit_intercept=False).solve(case.X, case.y, case.weight, solver="CLARABEL")

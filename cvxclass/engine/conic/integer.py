@@ -7,19 +7,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvxclass.core.errors import NotCertified
+from cvxclass.core.errors import NotCertified, Unbounded
 from cvxclass.engine.answer import Answer
 from cvxclass.engine.conic.answers import ConicStatement
+from cvxclass.engine.conic.rays import unboundedness_proof
 from cvxclass.engine.formulated import shortcut
 from cvxclass.kernels.spaces import KernelSpace
+from cvxclass.model.conic import Compiled, Pair
 from cvxclass.model.svm import SVM
 from cvxclass.solvers.conic.branch_and_bound import (
     choose,
+    discrete_part_fixed,
     refined,
     search,
     solver_bound,
     with_fixed,
 )
+from cvxclass.solvers.conic.run import by_default
 from cvxclass.solvers.options import Budget, Options
 from cvxclass.verify.conic import DEFAULT_TOL
 from cvxclass.verify.integer import IntegerReport, integer_report
@@ -43,7 +47,27 @@ def _search(statement: ConicStatement, options: Options, budget: Budget) -> Sear
         return found
     solver = choose(program, options.solver)
     values, stage = search(program, solver, options, budget)
+    if values:
+        _refuse_if_unbounded(statement, values)
     return Searched(values, solver_bound(program) if values else math.nan, solver, stage)
+
+
+def _refuse_if_unbounded(statement: ConicStatement, values: Mapping[str, Any]) -> None:
+    """SCIP can call a point optimal from which the continuous variables improve without end."""
+    convex, settled = discrete_part_fixed(statement.program, values)
+    if not convex.variables:
+        return
+    compiled = Compiled.of(convex)
+    (x, z), claim, _ = by_default(compiled.conic)
+    if claim != "unbounded" or (proof := unboundedness_proof(compiled.conic, x)) is None:
+        return
+    start, ray = ({k: compiled.values(Pair(p, z))[k] for k in convex.variables} for p in proof)
+    raise Unbounded(
+        f"{statement.formulation!r} is unbounded on these rows: with the whole values fixed, the "
+        'objective improves without end along .witness["direction"] from .witness["point"]. Look '
+        "for a missing constraint or a wrong sign.",
+        {"point": settled | start, "direction": {k: 0 * v for k, v in settled.items()} | ray},
+    )
 
 
 def solve(statement: ConicStatement, options: Options, budget: Budget) -> Answer:
@@ -98,7 +122,10 @@ def _judge(
 
 
 def _new_bound(statement: ConicStatement) -> tuple[dict[str, Any], float]:
-    return _search(statement, Options(), Budget(Options()))[:2]
+    try:
+        return _search(statement, Options(), Budget(Options()))[:2]
+    except Unbounded:
+        return {}, math.nan
 
 
 def check(statement: ConicStatement, given: Mapping[str, Any], tol: float) -> IntegerReport:

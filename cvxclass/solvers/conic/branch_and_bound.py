@@ -99,7 +99,7 @@ def _replaced(program: Program, new: Mapping[str, Any], constraints: Mapping[str
     return result
 
 
-def _discrete_part_fixed(
+def discrete_part_fixed(
     program: Program, values: Mapping[str, Any]
 ) -> tuple[Program, dict[str, Any]]:
     """The convex program left by the nearest discrete choices, and the variables they settle."""
@@ -132,7 +132,7 @@ def _discrete_part_fixed(
 
 def refined(program: Program, values: Mapping[str, Any]) -> dict[str, Any] | None:
     """The best point with the same discrete choices, free of what their tolerance lets through."""
-    convex, settled = _discrete_part_fixed(program, values)
+    convex, settled = discrete_part_fixed(program, values)
     if not convex.variables:
         return settled
     compiled = Compiled.of(convex)
