@@ -202,7 +202,7 @@ def _classifier(statement: Statement, values: Values, *, constant: bool) -> Any:
         named.deferred = values.deferred
         return statement.formulation.classifier(data, named)
 
-    return without_cancellation(classifier, values, data)
+    return without_cancellation(classifier, values, data, CANCELLED)
 
 
 def _certificate(

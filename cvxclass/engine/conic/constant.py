@@ -63,8 +63,13 @@ def without_intercept(compiled: Compiled, pair: Pair, classifier: Classifier) ->
             yield compiled.overwritten(Pair(pair.x, z), fixed)
 
 
-def without_cancellation(classifier: Classifier, values: Mapping[str, Any], data: Data) -> Any:
-    """The classifier of these values. If its w cancels to rounding, w = 0, and likewise b."""
+def without_cancellation(
+    classifier: Classifier, values: Mapping[str, Any], data: Data, share: float = 0.0
+) -> Any:
+    """The classifier of these values. If its w cancels to rounding, w = 0, and likewise b.
+
+    ``share`` of the terms is allowed in place of rounding, where w = 0 is known to be optimal.
+    """
     function = classifier(values)
     if not isinstance(function, Hyperplane | Expansion):
         return function
@@ -86,7 +91,7 @@ def without_cancellation(classifier: Classifier, values: Mapping[str, Any], data
         if not np.abs(w).max() <= 1e-6 * w_terms.max():
             return function
     # A finite difference gives the terms' root sum of squares, up to √n less than their sum.
-    rounding = 64 * EPS * np.sqrt(data.n)
+    rounding = max(share, 64 * EPS * np.sqrt(data.n))
     if isinstance(function, Expansion):
         w_terms = w_terms.max(axis=0)
     if not np.all(np.abs(w) <= rounding * w_terms):
