@@ -29,6 +29,8 @@ MAX_SIGMA = 1e14
 NEAR = 1e-10
 #: The first δ, beside the curvature that all the losses could give a variable.
 DAMPING = 1e-5
+#: The relative residual to which an iterative method solves for a step.
+ACCURACY = 0.05
 
 
 class NewtonSystem(Protocol):
@@ -145,7 +147,7 @@ class Lagrangian:
         force = self.force or sum(float(np.abs(e.slope).sum()) for e in envelopes)
         descent, small = own - total, 1e-16 * force * (self.size or 1.0)
         while self.steps < MAX_STEPS and not self.budget.exhausted:
-            step = self.system.solve(diagonal, descent, 0.05)
+            step = self.system.solve(diagonal, descent, ACCURACY)
             if not (decrease := float(descent.dot(step))) > 0:
                 break
             self.steps += 1
@@ -184,7 +186,8 @@ def _line_search(
         guess = length - slope / second if second > 0 else np.inf
         if above == np.inf:
             length = min(guess, 10 * length)
-        elif below < guess < above:
+        elif below < guess < above and (trial < 3 or abs(guess - length) < 0.6 * (above - below)):
+            # On an S-shaped slope, longer moves would bounce between the ends.
             length = guess
         else:
             length = (below + above) / 2 if below else above / 8

@@ -208,8 +208,8 @@ def equilibrate(problem: Stacked) -> None:
     problem.scale = np.sqrt(np.where(squares > 0, squares, 1))
     if not leverage:
         # Without a ridge, the weight of an L1 or group penalty sets that limit.
-        prices = [_multiplier_scale(block) * block.unit for block in others]
-        prices = np.concatenate([*prices, (np.abs(problem.linear) / problem.scale)[diagonal == 0]])
+        weights = [_multiplier_scale(block) * block.unit for block in others]
+        prices = np.concatenate([*weights, (np.abs(problem.linear) / problem.scale)[diagonal == 0]])
         if prices.any():
             factor = min(MOST_LEVERAGE * float(np.median(prices[prices > 0])) / stiffness, 1.0)
             stiffness *= factor

@@ -2,7 +2,7 @@
 
 V has a row for each entry of a term, except that entries which read one variable are counted in D.
 With few rows the system is solved in their space, by Woodbury's identity. With many it is solved
-by conjugate gradients, until the residual has shrunk by the factor ``ACCURACY``.
+by conjugate gradients, until the residual has shrunk by the factor ``accuracy``.
 """
 
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ from cvxclass.solvers.options import Budget
 MOST_ROWS, MOST_SPARSE_ROWS = 4_000, 1_000
 #: The most variables without curvature of their own that are kept out of Woodbury's identity.
 MOST_FLAT = 1_000
-MOST_CONJUGATE_STEPS, ACCURACY = 500, 0.05
+MOST_CONJUGATE_STEPS = 500
 #: The share of the diagonal of V′cV in the preconditioner.
 SHARE = 0.03
 
@@ -115,7 +115,7 @@ class ConjugateGradients(Wide):
             residual -= size / curvature * product
             preconditioned = inverse * residual
             size, before = residual.dot(preconditioned), size
-            if size <= ACCURACY**2 * first or self.budget.exhausted:
+            if size <= accuracy**2 * first or self.budget.exhausted:
                 break
             self.budget.spend(0)
             direction *= size / before
