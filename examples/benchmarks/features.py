@@ -109,6 +109,7 @@ LINES = {
         cc.MaxMargin().solve(apart, y)
         cc.NearestPoints().solve(apart, y)
         cc.NuSVM(0.5).solve(X, y)
+        cc.OneClassSVM(0.5, rbf).solve(X)
         cc.L1SVM().solve(X, y)
         cc.RobustSVM().solve(X, y)
         cc.SquaredHinge().solve(X, y)
