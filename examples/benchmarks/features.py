@@ -73,6 +73,7 @@ LINES = {
         cc.theory.fourier_spectrum(rbf)
         cc.theory.shatter(X[:9, :3])
         cc.ZeroOneSVM().solve(X[:20, :2], y[:20])
+        cc.counterexample(cc.SoftMarginPrimal(), cc.SquaredHinge())
         cc.plot.losses()
         cc.plot.shattering(X[:4, :2])
     """,
@@ -88,6 +89,7 @@ LINES = {
         cc.L1SVM().dual().solve(X, y)
         cc.CrammerSinger().solve(X, y5)
         cc.Classifier(cc.L1SVM()).fit(X, y5)
+        cc.equivalent(cc.RKHS(0.01), primal, X, y, find="C")
         p.exact()
         cc.path(X, y, C_max=10)
         cc.path(X, y, kernel=rbf, C_max=10)
@@ -101,6 +103,7 @@ LINES = {
         cc.theory.ball_program(X, rbf)
         cc.plot.convergence(primal, X, y)
         cc.plot.path(whole)
+        cc.plot.sweep(cc.sweep(cc.L1SVM(), X, y, C=[0.01, 0.1, 1]))
         cc.plot.tuning(search)
         cc.plot.gaussians(wide_lda, wide, y)
         cc.read_data(xlsx)
