@@ -18,7 +18,7 @@ from cvxclass.verify.duality_gap import DEFAULT_TOL, DualityGap, TermAtPoint, sq
 from cvxclass.verify.repair import repaired
 
 #: How often the multipliers are moved towards dual feasibility.
-REPAIRS = 5
+REPAIRS = 6
 #: An optimum counts as zero only if P and D are within this many rounding errors of zero.
 ZERO = 8
 #: Past this many rows the native solvers are the default, so Numba is loaded anyway.

@@ -17,6 +17,8 @@ from cvxclass.model.functions import Cones, Function, Maximum, Separable
 
 #: The weight of a multiplier on the boundary, relative to its size. It moves if no other can.
 RELUCTANCE = 1e-6
+#: A multiplier this small beside the largest is tried as zero.
+NEGLIGIBLE = 1e-10
 #: The most numbers in one term's rows of A, if they are dense.
 MOST_ENTRIES = 40_000_000
 #: The most equations that are factorised: at first, and once conjugate gradients have failed.
@@ -135,6 +137,9 @@ def repaired(
     """Multipliers nearer to |r| ≤ error. Later attempts use more rows of the data."""
     terms, pending = problem.terms, problem.ridge == 0
     largest = max(float(np.abs(u).max()) for u in multipliers)
+    if attempt == 3:
+        # Where some rows are separable and nothing is penalised, only exact zeros are feasible.
+        return tuple(np.where(np.abs(u) < NEGLIGIBLE * largest, 0, u) for u in multipliers)
     pairs = list(zip(terms, multipliers, strict=True))
     metrics = [_metric(t.function, u, largest * (t.scores is None)) for t, u in pairs]
     found = [_absorb(t, u, m.room, r, pending) for (t, u), m in zip(pairs, metrics, strict=True)]
@@ -154,7 +159,7 @@ def repaired(
             A = _jacobian(problem, term, rows, columns)
             moving.append((k, rows, A, (metric.weight[rows], normal, starts)))
     for _ in range(6 if moving else 0):
-        step = _solve([entry[2:] for entry in moving], r, len(r) <= FACTORISED[attempt > 2])
+        step = _solve([entry[2:] for entry in moving], r, len(r) <= FACTORISED[attempt > 1])
         for k, rows, A, (weight, normal, starts) in moving:
             proposed = found[k].copy()
             proposed[rows] -= _scaled(weight, normal, starts, A @ step[:, None])[:, 0]

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 from audit_samples import OVERLAPPING, X6, blobs
-from sklearn.datasets import load_breast_cancer, load_iris
+from sklearn.datasets import load_breast_cancer, load_iris, load_iris
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.model_selection import GridSearchCV
@@ -326,3 +326,10 @@ def test_rows_compared_a_few_at_a_time_give_the_same_table(monkeypatch):
     whole = cc.audit(model, rows, labels).points
     monkeypatch.setattr("cvxclass.analysis.audit.report.CHUNK_VALUES", 50)
     pd.testing.assert_frame_equal(cc.audit(model, rows, labels).points, whole, atol=1e-12)
+
+
+def test_one_separable_class_and_no_penalty_leave_the_loss_of_the_other_two():
+    X, y = load_iris(return_X_y=True)
+    two = fitted(logistic(C=np.inf, solver="newton-cg"), X[50:], y[50:])
+    loss = -two.predict_log_proba(X[50:])[np.arange(100), y[50:] - 1].sum()
+    assert cc.audit(fitted(logistic(C=np.inf), X, y), X, y).optimum == pytest.approx(loss, rel=1e-7)

@@ -7,13 +7,12 @@ import numpy as np
 
 from cvxclass.analysis.audit.report import Finding
 from cvxclass.core.arrays import Floats
-from cvxclass.core.data import Data
+from cvxclass.core.data import Data, Samples
 from cvxclass.core.errors import NotCertified
 from cvxclass.engine import native
 from cvxclass.engine.statement import Statement
 from cvxclass.formulations.variants.penalised import PenalisedLinear
 from cvxclass.kernels.functions import Hyperplane
-from cvxclass.kernels.spaces import FeatureSpace
 from cvxclass.model.translation import Translation
 from cvxclass.solvers.options import Budget, Options
 from cvxclass.verify.report import Condition
@@ -30,17 +29,15 @@ def audit_linear(
     form: PenalisedLinear, data: Data, w: Floats, b: Floats, tol: float | None
 ) -> Finding:
     """Judge the columns of w and their intercepts b against the dual bound at the optimum."""
-    statement = Statement(form, data)
-    given = (
-        Hyperplane(w, b, None, None) if form.multiclass else Hyperplane(w[:, 0], b[0], None, None)
-    )
-    objective, notes = _objective(statement, w, b), []
+    given = Hyperplane(w, b) if form.multiclass else Hyperplane(w[:, 0], b[0])
+    statement, notes = Statement(form, data), []
+    objective = _objective(statement, w, b)
     if math.inf == form.C and (best := _separating(form, data, given)) is not None:
         optimum = bound = 0.0
         notes.append(SEPARABLE)
     else:
-        best, optimum, bound = _optimum(statement)
-        best = _nearest(form, data, best, given)
+        best, optimum, bound = _on_used_columns(statement, given)
+        best = _nearest(form, best, given)
         if form.shares()[1] == 0:
             notes.append("Without an L2 penalty several w may be optimal; the distance is to one.")
     gap = (objective - bound) / objective if objective else 1.0
@@ -66,6 +63,20 @@ def _objective(statement: Statement, w: Floats, b: Floats) -> float:
     values = {variables[k]: part.ravel() for k, part in (("w", w), ("b", b)) if k in variables}
     z = read.located(values, np.zeros(len(problem.ridge)))
     return problem.objective(z, problem.scores(z))
+
+
+def _on_used_columns(statement: Statement, given: Hyperplane) -> tuple[Hyperplane, float, float]:
+    """``_optimum``, without the empty columns that hashed features have so many of."""
+    form, data = statement.formulation, statement.data
+    used = np.flatnonzero(abs(data.X).sum(axis=0))
+    if not 0 < len(used) < data.d:
+        return _optimum(statement)
+    narrow = Samples.read(data.X[:, used], data.labels, data.weight, None, data.samples.centred)
+    best, *values = _optimum(Statement(form, Data.of(narrow, multiclass=True)))
+    # Without a penalty any weight is optimal there, and the model's own is the nearest.
+    w = given.w * (math.inf == form.C)
+    w[used] = best.w
+    return Hyperplane(w, best.b), values[0], values[1]
 
 
 def _optimum(statement: Statement) -> tuple[Hyperplane, float, float]:
@@ -98,14 +109,11 @@ def _separating(form: PenalisedLinear, data: Data, given: Hyperplane) -> Hyperpl
     return answer.function if answer and separates(answer.function) else None
 
 
-def _nearest(form: PenalisedLinear, data: Data, best: Hyperplane, given: Hyperplane) -> Hyperplane:
-    """The optimal function, moved towards the model's in the directions that cost nothing."""
-    assert isinstance(data.space, FeatureSpace)
+def _nearest(form: PenalisedLinear, best: Hyperplane, given: Hyperplane) -> Hyperplane:
+    """Adding one function to every class's score costs only its penalty. Take the model's."""
     w, b = best.w, best.b
-    if math.inf == form.C:
-        w = w + (given.w - w).mean(axis=1, keepdims=True) if form.multiclass else w.copy()
-        empty = np.flatnonzero(abs(data.X).sum(axis=0) == 0)
-        w[empty] = given.w[empty]
+    if form.multiclass and math.inf == form.C:
+        w = w + (given.w - w).mean(axis=1, keepdims=True)
     if form.multiclass and not form.penalises_b:
         b = b + np.mean(given.b - b)
-    return Hyperplane(w, b, None, None)
+    return Hyperplane(w, b)

@@ -22,6 +22,9 @@ from cvxclass.solvers.options import Budget, Options
 from cvxclass.verify.fenchel import DEFAULT_TOL, composite_report
 from cvxclass.verify.report import KKTReport
 
+#: The least number of rows that join the working set at a time.
+WORKING_ROWS = 200
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Ball:
@@ -98,7 +101,7 @@ def ball_program(X: Any, kernel: Any = None) -> Program:
     )
     program.certify = lambda _: _judged(
         _composite(space), kernel, np.array(beta.value), ("your solver",)
-    )
+    )[0]
     return program
 
 
@@ -125,14 +128,22 @@ def smallest_ball(X: Any, kernel: Any = None) -> Ball:
 
 def ball_of(space: FeatureSpace | KernelSpace, kernel: Kernel) -> Ball:
     """``smallest_ball``, for rows that have been read."""
-    problem, options = _composite(_about_mean(space)), Options()
+    space, options = _about_mean(space), Options()
+    problem, chosen = _composite(space), np.zeros(len(space), bool)
     # Rows that all coincide get a radius of exactly zero.
-    ball = _judged(problem, kernel, np.eye(1, len(space))[0], ("the first row",))
+    ball, distance = _judged(problem, kernel, np.eye(1, len(space))[0], ("the first row",))
+    # Few rows lie on the sphere, so a working set takes in the farthest until it has them all.
+    while not ball.report.ok and not chosen[distance.argmax()]:
+        count = max(int(chosen.sum()), WORKING_ROWS)
+        chosen[np.argsort(np.where(chosen, np.inf, -distance))[:count]] = True
+        part, beta = _composite(space.take(np.flatnonzero(chosen))), np.zeros(len(space))
+        for found in methods.candidates(part, options, Budget(options)):
+            beta[chosen] = found.multipliers[0]
+            ball, distance = _judged(problem, kernel, beta.copy(), found.stages)
+            if ball.report.ok or not chosen[distance.argmax()]:
+                break
     if ball.report.ok:
         return ball
-    for _, (beta,), stages in methods.candidates(problem, options, Budget(options)):
-        if (ball := _judged(problem, kernel, beta, stages)).report.ok:
-            return ball
     raise NotCertified(
         f"No smallest ball could be certified: it fails on {', '.join(ball.report.failed)}."
         " Scale the features or the kernel so that the rows lie farther apart. The best ball "
@@ -152,8 +163,10 @@ def _composite(space: FeatureSpace | KernelSpace) -> Composite:
     return Composite(space, 1, frozen(ridge), frozen(linear), 0.0, (inside,), np.zeros(0, np.intp))
 
 
-def _judged(problem: Composite, kernel: Kernel, beta: Floats, stages: tuple[str, ...]) -> Ball:
-    """The ball about the centre that β gives, just large enough to hold every row."""
+def _judged(
+    problem: Composite, kernel: Kernel, beta: Floats, stages: tuple[str, ...]
+) -> tuple[Ball, Floats]:
+    """The least ball about the centre that β gives, and each row's distance from that."""
     space, shares = problem.space, np.maximum(beta, 0) if beta.max() > 0 else np.ones(len(beta))
     shares /= shares.sum()
     product = space.times(shares)
@@ -165,7 +178,7 @@ def _judged(problem: Composite, kernel: Kernel, beta: Floats, stages: tuple[str,
     )
     distance = np.sqrt(np.maximum(space.diagonal - 2 * product + shares @ product, 0))
     report = dataclasses.replace(report, point_columns={"beta": beta, "distance": distance}.copy)
-    return Ball(frozen(beta), float(distance.max()), report)
+    return Ball(frozen(beta), float(distance.max()), report), distance
 
 
 def _about_mean(space: FeatureSpace | KernelSpace) -> FeatureSpace | KernelSpace:
