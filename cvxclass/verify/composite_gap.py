@@ -50,7 +50,7 @@ class Gradient:
         on_scores = [(term.scores, u) for term, u in pairs if term.scores is not None]
         if sum(A.nnz for A, _ in on_scores) > c.size:
             # Multipliers that cancel within a row, as the multinomial's do, leave their rounding.
-            cancelled = sum(np.abs(u) @ abs(A) for A, u in on_scores).reshape(c.shape) - np.abs(c)
+            cancelled = np.reshape(sum(np.abs(u) @ abs(A) for A, u in on_scores), c.shape) - abs(c)
             error += np.outer(space.extent, 4 * EPS * np.linalg.norm(cancelled, axis=0))
         self.r[: total.size] -= total.ravel()
         self.error[: total.size] += error.ravel()
@@ -68,7 +68,7 @@ class CompositeGap:
     def __init__(self, problem: Composite, candidate: Candidate) -> None:
         z, ridge, W = candidate.z, problem.ridge, problem.weights(candidate.z)
         F, F_error = _scores(problem, W)
-        self.F, self.norm = F, float(np.sqrt(max(np.vdot(W, F if problem.implicit else W), 0)))
+        self.F, self.norm = F, float(np.sqrt(abs(np.vdot(W, F if problem.implicit else W))))
         # Only weights with no ridge bring the features into the repair.
         unridged = not ridge[: W.size].all()
         gradient = _dual_feasible(problem, candidate.multipliers, unridged)
@@ -105,7 +105,7 @@ class CompositeGap:
         uncancelled = kernel + inverse @ np.maximum(residual - DEFAULT_TOL * size, 0) ** 2
         scale = abs(self.primal)
         near_zero = max(scale, young + uncancelled) <= ZERO * self.floor < np.inf
-        if near_zero and _is_zero(problem, z, self.terms, max(scale, young, bound.floor)):
+        if near_zero and _is_zero(problem, z, self.terms, max(scale, young, float(bound.floor))):
             scale = self.floor / EPS + inverse @ size**2
         self.scale = max(float(scale), 1e-300)
 

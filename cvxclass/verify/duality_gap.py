@@ -48,7 +48,7 @@ class DualityGap:
         stationarity: Any,
         total: Callable[[Floats], Any] = np.sum,
     ) -> None:
-        self.primal, self.dual, self.floor = penalty, penalty - stationarity, 0.0
+        self.primal, self.dual, self.floor = penalty, penalty - stationarity, np.zeros_like(penalty)
         self._sides = []
         for g, t, error, u in terms:
             value, tangent = g.value(t), g.per_piece(u * t) - g.conjugate(u)

@@ -52,8 +52,9 @@ def _metric(g: Function, u: Floats, least: float) -> Metric:
     return Metric(radius - norm, radius, normal, g.starts)
 
 
-def _scaled(weight: Floats, normal: Floats | None, starts: Any, A: Floats) -> Floats:
-    """S A."""
+def _scaled(S: tuple[Floats, Floats | None, Any], A: Floats) -> Floats:
+    """S A, for the weight, normal and starts of a ``Metric``."""
+    weight, normal, starts = S
     if normal is None:
         return weight[:, None] * A
     along = np.add.reduceat(normal[:, None] * A, starts)
@@ -120,13 +121,13 @@ def _solve(blocks: list[tuple[Any, Any]], r: Floats, factorise: bool) -> Floats:
     diagonal = sum(S[0] @ (A * A) for A, S in blocks)
     unit = np.where(diagonal > 0, diagonal, np.inf) ** -0.5
     if factorise:
-        H = sum(A.T @ _scaled(*S, dense(A)) for A, S in blocks)
+        H = sum(A.T @ _scaled(S, dense(A)) for A, S in blocks)
         return unit * np.linalg.solve(unit * H * unit[:, None] + 1e-13 * np.eye(len(r)), unit * r)
 
     from scipy.sparse.linalg import LinearOperator, cg
 
     def times(v: Floats) -> Floats:
-        return unit * sum(_scaled(*S, A @ (unit * v)[:, None])[:, 0] @ A for A, S in blocks)
+        return unit * sum(_scaled(S, A @ (unit * v)[:, None])[:, 0] @ A for A, S in blocks)
 
     return unit * cg(LinearOperator((len(r),) * 2, times, dtype=float), unit * r, maxiter=200)[0]
 
@@ -162,7 +163,7 @@ def repaired(
         step = _solve([entry[2:] for entry in moving], r, len(r) <= FACTORISED[attempt > 1])
         for k, rows, A, (weight, normal, starts) in moving:
             proposed = found[k].copy()
-            proposed[rows] -= _scaled(weight, normal, starts, A @ step[:, None])[:, 0]
+            proposed[rows] -= _scaled((weight, normal, starts), A @ step[:, None])[:, 0]
             u = terms[k].function.feasible(proposed)
             r, found[k] = r + (u - found[k])[rows] @ A, u
             if normal is None:

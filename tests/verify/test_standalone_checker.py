@@ -3,6 +3,7 @@
 import ast
 import io
 import json
+import re
 import runpy
 import subprocess
 import sys
@@ -132,3 +133,13 @@ def test_it_runs_alone(path):
         np.savez(data := path.with_name("data.npz"), X=X + shift, y=Y.astype(str))
         run = subprocess.run([sys.executable, SCRIPT, path, data], capture_output=True, text=True)
         assert (run.returncode, run.stdout.split(":")[0]) == (status, word)
+
+
+def test_the_manual_gives_the_length_of_each_file_to_read():
+    root = SCRIPT.parents[2]
+    page = (root / "docs" / "verifier.md").read_text("utf-8")
+    listed = re.findall(r"^\| `(\S+\.py)` \| (\d+) \|", page, re.MULTILINE)
+    assert len(listed) == 10
+    for name, lines in listed:
+        found = (root / "cvxclass" / name).read_text("utf-8").count("\n")
+        assert found == pytest.approx(int(lines), rel=0.2), name

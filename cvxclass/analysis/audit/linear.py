@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from typing import Any
 
 import numpy as np
 
@@ -79,7 +80,7 @@ def _on_used_columns(statement: Statement, given: Hyperplane) -> tuple[Hyperplan
     return Hyperplane(w, best.b), values[0], values[1]
 
 
-def _optimum(statement: Statement) -> tuple[Hyperplane, float, float]:
+def _optimum(statement: Statement) -> tuple[Any, float, float]:
     """An optimal function, its objective, and the lower bound that certifies it."""
     options = Options(tol=LINEAR_TOL / 10)
     for answer in native.answers(statement, options, Budget(options)):
@@ -91,10 +92,10 @@ def _optimum(statement: Statement) -> tuple[Hyperplane, float, float]:
     )
 
 
-def _separating(form: PenalisedLinear, data: Data, given: Hyperplane) -> Hyperplane | None:
+def _separating(form: PenalisedLinear, data: Data, given: Hyperplane) -> Any:
     """A function under which every row's own class scores strictly highest, if one is found."""
 
-    def separates(function: Hyperplane) -> bool:
+    def separates(function: Any) -> bool:
         F = function(data.X)
         if F.ndim == 1:
             return bool((data.y * F > 0).all())
