@@ -17,7 +17,7 @@ from cvxclass.model.functions import PLQ, Cones, Separable
 
 #: A working set is used if at least this many weights may be left out.
 MANY_FEATURES = 400
-#: The size of the first set, and the least by which it may grow.
+#: The size of the first set. It grows by at least half as many, and at most doubles.
 FIRST_FEATURES = 80
 
 
@@ -101,14 +101,17 @@ class WorkingSet:
             multipliers[k][out] = u[out]
             left[columns] += entries * u
         needed = ~self.kept & (np.abs(left) > 1e-14 * np.abs(gradient))
-        count = max(FIRST_FEATURES, np.count_nonzero(self.kept))
-        order = np.argsort(-np.where(needed, np.abs(left), 0))[:count]
-        self.kept[order if always else order[needed[order]]] = True
+        if not (always or needed.any()):
+            return False
+        # The worst come first, then those that are likeliest to be needed next.
+        order = np.lexsort((-np.abs(gradient), -np.abs(left) * needed, self.kept))
+        count = min(2 * int(needed.sum()), int(self.kept.sum()))
+        self.kept[order[: max(count, FIRST_FEATURES if always else FIRST_FEATURES // 2)]] = True
         self.kept[0] |= not self.kept[: self.d].any()
         members = [problem.terms[k].direct.indices for k in self.groups]
         while broken := [group for group in members if 0 < self.kept[group].sum() < len(group)]:
             self.kept[np.concatenate(broken)] = True
-        return bool(needed.any())
+        return True
 
     def _rows(self, k: int) -> Any:
         """Which entries of a term the restricted problem has."""

@@ -16,6 +16,7 @@ from typing import Protocol
 import numpy as np
 
 from cvxclass.core.arrays import Floats
+from cvxclass.model.functions import Cones
 from cvxclass.solvers.explicit.envelopes import Envelope
 from cvxclass.solvers.explicit.screening import Screened
 from cvxclass.solvers.explicit.stacking import Stacked
@@ -89,7 +90,11 @@ class Lagrangian:
             if self.steps == MAX_STEPS:
                 self.sigma /= 2
             elif self.error > before / 1000 or before == np.inf:
-                self.sigma *= self._growth()
+                self.sigma *= (growth := self._growth())
+                for term in self.terms:
+                    # A stiff cone is a curved valley, along which Newton's steps are short.
+                    if isinstance(term.g, Cones) and term.worst < 0.1 * self.error * self.size:
+                        term.block.penalty /= growth
 
     def _growth(self) -> float:
         """σ grows faster, the fewer Newton steps the last round took."""

@@ -25,7 +25,7 @@ ZERO = 1e-13
 #: A point whose relative residuals are larger is not worth verifying.
 HOPELESS = 1e-6
 #: The relative residuals at which a working set of features is first checked.
-ROUGH = 1e-3
+ROUGH = 1e-2
 #: The relative residuals of the first candidate, and of the second.
 TARGETS = 3e-13, 3e-15
 
