@@ -106,7 +106,7 @@ def test_penalties_and_constraints_agree_with_clarabel(form, shape):
 
 def test_weights_agree_with_liblinear_and_logistic_regression():
     X, y = classes(1200)
-    peer = LinearSVC(multi_class="crammer_singer", fit_intercept=False, tol=1e-6, random_state=0)
+    peer = LinearSVC(multi_class="crammer_singer", fit_intercept=False, tol=1e-5, random_state=0)
     ours = cc.CrammerSinger(C=0.1, fit_intercept=False).solve(X, y)
     assert ours.solver == "native"
     np.testing.assert_allclose(ours["w"].T, peer.set_params(C=0.1).fit(X, y).coef_, atol=1e-5)
@@ -166,16 +166,38 @@ def test_an_envelope_has_the_slope_and_curvature_of_its_definition(kind):
 
 
 @pytest.mark.parametrize("stored", [np.asarray, sp.csr_array])
-def test_both_factorisations_invert_the_hessian(stored):
+def test_the_factors_in_rows_and_in_variables_invert_the_hessian(stored):
     random = np.random.default_rng(0)
     X, owners = random.normal(size=(9, 4)), random.integers(9, size=20)
     v = random.normal(size=(20, 3)) * (random.random((20, 3)) < 0.6)
     V = factors.Rows(stored(X), owners, v, random.normal(size=(20, 2)))
     A = np.hstack([[np.kron(X[i], row) for i, row in zip(owners, v, strict=True)], V.rest])
-    P, r = sp.diags_array(random.uniform(1, 2, 14), format="csr"), random.normal(size=14)
-    H = P.toarray() + A.T @ A
-    np.testing.assert_allclose(H @ factors.in_rows(V, P)(r), r, atol=1e-9)
+    P, r = np.diag(own := np.r_[np.full(12, 1.5), 1, 2]), random.normal(size=14)
+    H = P + A.T @ A
+    np.testing.assert_allclose(H @ factors.in_rows(V, own[:12], P[12:, 12:])(r), r, atol=1e-9)
     free = np.arange(14) % 5 > 0
-    step = factors.in_variables(V, P, free, H.diagonal(), np.float64)(r)
+    step = factors.in_variables(V, lambda some: P[some][:, some], free, H.diagonal())(r)
     np.testing.assert_allclose(H[free][:, free] @ step[free], r[free], atol=1e-9)
     np.testing.assert_allclose((H.diagonal() * step)[~free], r[~free])
+
+
+def test_the_factor_on_a_subspace_is_exact_if_the_rows_lie_in_it():
+    random = np.random.default_rng(0)
+    X, v = random.normal(size=(20, 2)) @ random.normal(size=(2, 5)), random.normal(size=(20, 3))
+    Q, rest, r = (
+        factors.leading_directions(X, 2),
+        random.normal(size=(20, 1)),
+        random.normal(size=16),
+    )
+    A = np.hstack([list(map(np.kron, X, v)), rest])
+    step = factors.in_subspace(factors.Rows(X @ Q, np.arange(20), v, rest), Q, np.ones(16), 1.0)(r)
+    np.testing.assert_allclose(step + A.T @ (A @ step), r, atol=1e-3)
+
+
+@pytest.mark.parametrize("stored", [np.asarray, lambda X: sp.csr_array(X * (X > 1))])
+def test_a_multinomial_loss_on_many_features_agrees_with_logistic_regression(stored):
+    X, y = classes(400, 150, 8)
+    peer = LogisticRegression(solver="newton-cg", tol=1e-12).fit(stored(X), y)
+    ours = PenalisedMulticlass().solve(stored(X), y, solver="native")
+    assert ours.report.certified
+    np.testing.assert_allclose(ours["w"].T, peer.coef_, atol=1e-5)

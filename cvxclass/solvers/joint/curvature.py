@@ -1,127 +1,195 @@
 """A loss's share A′G″A of the Hessian at one point: its products, and rows that approximate it.
 
-A piece of a maximum or of a log-sum-exp is approximated by  Σⱼ G″ⱼⱼ (eⱼ − e₀)(eⱼ − e₀)′,  where 0
-is its largest share. That has the same null space, and is exact if only two entries are curved.
+With curvatures a, a separable loss has G″ = diag(a). A piece of a maximum or of a log-sum-exp has
+G″ = diag(a) − a a′/Σa. Few entries of a row are curved, and only those are visited.
+
+Such a piece is approximated by  Σⱼ G″ⱼⱼ (eⱼ − e₀)(eⱼ − e₀)′,  where entry 0 is its most curved.
+That has the same null space, and is exact if two entries are curved.
 """
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
-from cvxclass.core.arrays import Floats
+from cvxclass.core import threads
+from cvxclass.core.arrays import Floats, Indices
 from cvxclass.kernels.compiling import REORDER, compiled
+from cvxclass.model.functions import LogSumExp, Maximum
 from cvxclass.solvers.explicit.screening import Screened
 from cvxclass.solvers.joint.factors import Rows
-from cvxclass.solvers.joint.score_matrix import by_runs, part
+from cvxclass.solvers.joint.score_matrix import ScoreMatrix, by_runs
+
+#: A log-sum-exp's entry is left out if its curvature is under this share of the least ridge, and
+#: of the mean piece's.
+NEGLIGIBLE = 0.02
+#: Up to this many features, multiplying by all classes at once is quicker than picking some.
+SHORT_ROWS = 48
+#: The least cost, in nanoseconds, of a product that is shared among threads.
+WORTH_SHARING = 4e5
 
 
 class Curvature:
-    """The pieces of a term whose curvature, times ‖x‖², is more than ``negligible``.
+    """Piece i has the curved ``entries`` from ``starts[i]`` on, the most curved first.
 
-    On each piece G″ = diag(``diagonal``) + ``weight`` v v′, where v is its row of ``vector``.
-    ``points``, if given, has a row x for each piece, whose entries are x·W up to a common shift.
+    ``sizes`` are the squared lengths of the approximation's rows, and ``count`` is their number.
     """
 
-    def __init__(self, term: Screened, negligible: float, points: Any = None) -> None:
-        envelope, A = term.envelope, term.rows
-        weight, vector = envelope.outers[0] if envelope.outers else (np.zeros(len(A)),) * 2
-        width = len(A) // len(weight)
-        diagonal, vector = envelope.curvature.reshape(-1, width), vector.reshape(-1, width)
-        traces = _traces(diagonal, weight, vector)
-        lengths = A.lengths(width)
-        used = np.flatnonzero(
-            traces * lengths > min(negligible, 0.02 * traces @ lengths / len(traces))
-        )
-        if points is not None and len(used) > 0.8 * len(traces):
-            used = slice(None)
-        self.A, self.first, self.width = A, np.arange(0, len(A), width)[used], width
-        self.diagonal, self.weight, self.vector = diagonal[used], weight[used], vector[used]
-        self.slope, self.lengths = envelope.slope.reshape(-1, width), lengths[used]
-        self.trace, self.points = float(traces.sum()), points
-        #: How many rows the approximation has, at most.
-        self.count = np.count_nonzero(self.diagonal != 0) - len(self.first) * (width > 1)
-        if points is None:
-            self.rows = A.take((self.first[:, None] + np.arange(width)).ravel())
-            self.cost = 0.2 * self.rows.X.size * A.columns + 8 * len(self.rows)
-        else:
-            self.points = part(points, used) if isinstance(used, slice) else points[used]
-            self.cost = 0.025 * points.dtype.itemsize * self.points.size * width + self.vector.size
+    def __init__(self, term: Screened, ridge: float, dtype: Any) -> None:
+        self.A: ScoreMatrix = term.rows  # type: ignore[assignment]
+        A, g, self.a, self.dtype = self.A, term.block.g, term.envelope.curvature, dtype
+        self.width = len(A) // len(g.weight) if isinstance(g, Maximum) else 1
+        self.lengths, smooth = A.lengths(self.width), isinstance(g, LogSumExp)
+        a, least = self.a.reshape(-1, self.width), 0.0
+        if smooth:
+            some = a[:: len(a) // 300 | 1]
+            traces = (total := some.sum(axis=1)) - (some * some).sum(axis=1) / total
+            least = NEGLIGIBLE * min(ridge, traces.mean() * self.lengths.mean())
+        found = _curved(a, self.lengths, least)
+        self.starts, self.entries, self.weights = found
+        self.trace = float(self.weights.sum()) * (1 + (self.width > 1))
+        self.count = len(self.entries) - (len(self.starts) - 1) * (self.width > 1)
+        per_row = A.X.size / A.X.shape[0] * (8 if sp.issparse(A.X) else 1)
+        self.whole = smooth and dtype == np.float32 and per_row <= SHORT_ROWS
+        self.whole = self.whole and self.width == A.columns and not sp.issparse(A.X) and A.is_plain
+        self.cost = len(self.entries) * (25 + per_row * np.dtype(dtype).itemsize / 35)
+        self.cost = (1.5 + per_row / 10) * len(A) if self.whole else self.cost
 
     def add_product(self, total: Floats, z: Floats) -> None:
         """total += A′G″A z."""
-        X, G = self.points, (self.diagonal, self.weight, self.vector)
-        if X is None:
-            t = self.rows.times(z)
-            _curve(*G, t.reshape(-1, self.width))
-            self.rows.add_combination(total, t)
+        A, size = self.A, float(np.abs(z).max()) or 1.0  # Keeps it within the range of float32.
+        X = A.single if self.dtype == np.float32 else A.X
+        if self.whole:
+            W = (z[: X.shape[1] * A.columns] / size).reshape(-1, A.columns).astype(np.float32)
+            a = self.a.reshape(-1, A.columns)
+            sums = by_runs(lambda rows: X[rows].T @ _centred(a[rows], X[rows] @ W), X, A.columns)
+            total[: W.size] += np.multiply(sum(sums), size, dtype=float).ravel()
             return
-        size = float(np.abs(z).max()) or 1.0  # Keeps it within the range of float32.
-        W = (z[: X.shape[1] * self.width] / size).reshape(-1, self.width).astype(X.dtype)
+        W = np.ascontiguousarray(z[: A.weights].reshape(-1, A.columns).T / size, self.dtype)
+        stored = (None, (X.indptr, X.indices, X.data)) if sp.issparse(X) else (X, None)
+        rest, curved = z[A.weights :] / size, (self.entries, self.a, self.width)
 
-        def product(rows: slice) -> Floats:
-            _curve(*(array[rows] for array in G), t := (some := part(X, rows)) @ W)
-            return some.T @ t
+        def product(some: slice) -> tuple[Floats, Floats]:
+            starts = self.starts[some.start : some.stop + 1]
+            return _product(*stored, *A.arrays, starts, *curved, W, rest)
 
-        total[: W.size] += np.multiply(
-            sum(by_runs(product, X, self.width)), size, dtype=float
-        ).ravel()
+        shares = threads.shares(len(self.starts) - 1, self.cost > WORTH_SHARING)
+        for on_weights, on_rest in threads.each(product, shares):
+            total[: A.weights] += np.multiply(on_weights.T, size, dtype=float).ravel()
+            total[A.weights :] += size * on_rest
 
-    @cached_property
-    def star(self) -> tuple[Floats, Any]:
-        """Each entry's weight in the approximation, and the largest share of each piece."""
-        weights = self.diagonal + self.weight[:, None] * self.vector**2
-        centres = self.slope[self.first // self.width].argmax(axis=1)
-        if self.width > 1:
-            weights[np.arange(len(weights)), centres] = 0
-        return weights, centres
+    @property
+    def sizes(self) -> Floats:
+        return self.weights * self.lengths[self.entries // self.width]
 
     def sample(self, threshold: float) -> Rows:
         """The approximation's rows. Those of squared length under the threshold are sampled."""
-        weights, centres = self.star
-        floor, A = threshold / self.lengths[:, None], self.A
+        A, sizes = self.A, self.sizes
         # Multiples of the golden ratio fall evenly, and in no rhythm that the rows could share.
-        lots = np.arange(weights.size).reshape(weights.shape) * 0.6180339887498949
-        piece, entry = np.nonzero(weights > floor * (lots - np.floor(lots)))
-        root = np.sqrt(np.maximum(weights[piece, entry], floor[piece, 0]))
-        ends = [(self.first[piece] + entry, root), (self.first[piece] + centres[piece], -root)]
-        classes, rest = np.zeros((len(piece), A.columns)), np.zeros((len(piece), A.D.shape[1]))
-        owners = np.zeros(len(piece), np.intp)
-        for rows, factor in ends[: 1 + (self.width > 1)]:
-            _add_rows(A.S.indptr, A.S.indices, A.S.data, rows, factor, classes, owners)
-            _add_rows(A.D.indptr, A.D.indices, A.D.data, rows, factor, rest, owners.copy())
+        lots = self.entries * 0.6180339887498949
+        kept = np.flatnonzero(sizes > threshold * (lots - np.floor(lots)))
+        root = np.sqrt(self.weights[kept] * np.maximum(threshold / sizes[kept], 1))
+        centres = self.starts[self.starts.searchsorted(kept, "right") - 1]
+        classes, rest = np.zeros((len(kept), A.columns)), np.zeros((len(kept), A.D.shape[1]))
+        owners = np.zeros(len(kept), np.intp)
+        for places, factor in [(kept, root), (centres, -root)][: 1 + (self.width > 1)]:
+            _add_rows(*A.arrays, self.entries[places], factor, owners, classes, rest)
         return Rows(A.X, A.origin[owners], classes, rest)
 
 
 @compiled(fastmath=REORDER)
-def _traces(diagonal: Floats, weight: Floats, vector: Floats) -> Floats:
-    traces = np.empty(len(weight))
-    for i in range(len(weight)):
-        total = 0.0
-        for j in range(vector.shape[1]):
-            total += diagonal[i, j] + weight[i] * vector[i, j] * vector[i, j]
-        traces[i] = total
-    return traces
+def _curved(a: Floats, lengths: Floats, least: float) -> tuple[Indices, Indices, Floats]:
+    """Where each curved piece starts, its entries, and their weights in the approximation."""
+    starts, entries = np.zeros(len(a) + 1, np.intp), np.empty(a.size + 1, np.intp)
+    weights, width, pieces = np.empty(a.size + 1), a.shape[1], 0
+    for i in range(len(a)):
+        total, top, best = 0.0, 0, 0.0
+        for j in range(width):
+            total += a[i, j]
+            top, best = (j, a[i, j]) if a[i, j] > best else (top, best)
+        if not best * lengths[i] > least:
+            continue
+        end = starts[pieces] + 1
+        entries[end - 1], weights[end - 1] = i * width + top, best * (width == 1)
+        for j in range(width):
+            entries[end], weights[end] = i * width + j, a[i, j] * (1 - a[i, j] / total)
+            end += (j != top) & (a[i, j] * lengths[i] > least)
+        if width == 1 or end > starts[pieces] + 1:
+            pieces += 1
+            starts[pieces] = end
+    return starts[: pieces + 1], entries[: starts[pieces]], weights[: starts[pieces]]
 
 
 @compiled(fastmath=REORDER)
-def _curve(diagonal: Floats, weight: Floats, vector: Floats, t: Floats) -> None:
-    """t = G″t."""
+def _centred(a: Floats, t: Floats) -> Floats:
+    """t = G″t, for pieces that are rows."""
     for i in range(len(t)):
-        along = 0.0
+        total = mean = 0.0
         for j in range(t.shape[1]):
-            along += vector[i, j] * t[i, j]
-        along *= weight[i]
+            total, mean = total + a[i, j], mean + a[i, j] * t[i, j]
+        mean /= total
         for j in range(t.shape[1]):
-            t[i, j] = diagonal[i, j] * t[i, j] + along * vector[i, j]
+            t[i, j] = a[i, j] * (t[i, j] - mean)
+    return t
+
+
+@compiled(fastmath=REORDER)
+def _product(
+    dense: Any, sparse: Any, S: Any, D: Any, starts: Indices, entries: Indices, a: Floats,
+    width: int, W: Floats, rest: Floats,
+) -> tuple[Floats, Floats]:  # fmt: skip
+    """A′G″A (W, rest) over some pieces. W has a row per class, and X is dense or else sparse."""
+    out, out_rest, t, real = np.zeros_like(W), np.zeros(len(rest)), np.empty(width), W.dtype.type
+    k, d = W.shape
+    scores, sums, seen, used = np.empty(k), np.empty(k), np.full(k, -1), np.empty(k, np.uintp)
+    for i in range(len(starts) - 1):
+        total = mean = 0.0
+        row, count = -1, 0
+        for e in range(starts[i + 1] - starts[i]):
+            entry, value = np.uintp(entries[starts[i] + e]), 0.0
+            for m in range(S[0][entry], S[0][entry + np.uintp(1)]):
+                row = S[1][m] // k if row < 0 else row
+                j = np.uintp(S[1][m] - row * k)
+                if seen[j] != i:
+                    dot = real(0)
+                    if dense is not None:
+                        for f in range(d):
+                            dot += dense[row, f] * W[j, f]
+                    if sparse is not None:
+                        for f in range(sparse[0][row], sparse[0][row + 1]):
+                            dot += real(sparse[2][f]) * W[j, sparse[1][f]]
+                    scores[j], sums[j], seen[j], used[count], count = dot, 0.0, i, j, count + 1
+                value += S[2][m] * scores[j]
+            for m in range(D[0][entry], D[0][entry + np.uintp(1)]):
+                value += D[2][m] * rest[D[1][m]]
+            t[e], total, mean = value, total + a[entry], mean + a[entry] * value
+        mean = mean / total if width > 1 else 0.0
+        for e in range(starts[i + 1] - starts[i]):
+            entry = np.uintp(entries[starts[i] + e])
+            value = a[entry] * (t[e] - mean)
+            for m in range(S[0][entry], S[0][entry + np.uintp(1)]):
+                sums[np.uintp(S[1][m] - row * k)] += S[2][m] * value
+            for m in range(D[0][entry], D[0][entry + np.uintp(1)]):
+                out_rest[D[1][m]] += D[2][m] * value
+        for c in range(count):
+            j, factor = used[c], real(sums[used[c]])
+            if dense is not None:
+                for f in range(d):
+                    out[j, f] += factor * dense[row, f]
+            if sparse is not None:
+                for f in range(sparse[0][row], sparse[0][row + 1]):
+                    out[j, sparse[1][f]] += factor * real(sparse[2][f])
+    return out, out_rest
 
 
 @compiled()
 def _add_rows(
-    starts: Any, columns: Any, values: Floats, rows: Any, factor: Floats, out: Floats, owners: Any
+    S: Any, D: Any, rows: Indices, factor: Floats, owners: Indices, classes: Floats, rest: Floats
 ) -> None:
-    """Add multiples of rows of a CSR matrix to ``out``, splitting each column as (owner, place)."""
+    """Add multiples of rows of S to ``classes`` and of D to ``rest``, and note whose they are."""
     for r in range(len(rows)):
-        for m in range(starts[rows[r]], starts[rows[r] + 1]):
-            owners[r], place = divmod(columns[m], out.shape[1])
-            out[r, place] += factor[r] * values[m]
+        for m in range(S[0][rows[r]], S[0][rows[r] + 1]):
+            owners[r], j = divmod(S[1][m], classes.shape[1])
+            classes[r, j] += factor[r] * S[2][m]
+        for m in range(D[0][rows[r]], D[0][rows[r] + 1]):
+            rest[r, D[1][m]] += factor[r] * D[2][m]

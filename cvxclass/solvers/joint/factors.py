@@ -1,6 +1,6 @@
-"""Two factorisations of  H = P + V′V,  which precondition the conjugate gradients.
+"""Three factorisations of  H = P + V′V,  which precondition the conjugate gradients.
 
-P is the sparse curvature of the penalties. Row r of V is (xᵣ ⊗ vᵣ, restᵣ), where xᵣ is a row of
+P is the curvature of the penalties. Row r of V is (xᵣ ⊗ vᵣ, restᵣ), where xᵣ is a row of
 the data and vᵣ involves few classes. Each factorisation returns the map  r ↦ H⁻¹ r.
 """
 
@@ -9,12 +9,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.linalg import blas, lapack
+from scipy.linalg import blas, lapack, qr
 
 from cvxclass.core import threads
-from cvxclass.core.arrays import Floats, Indices, Matrix
+from cvxclass.core.arrays import Floats, Indices, Matrix, dense
+from cvxclass.kernels.compiling import compiled
 
 Inverse = Callable[[Floats], Floats]
+#: Classes are multiplied in groups of about this many variables.
+BLOCK = 128
 
 
 class Rows(NamedTuple):
@@ -26,34 +29,38 @@ class Rows(NamedTuple):
     rest: Floats
 
 
-def in_variables(V: Rows, P: Any, free: Any, diagonal: Floats, dtype: Any) -> Inverse:
-    """Cholesky's factor of H on the ``free`` variables, and ``diagonal`` on the others."""
-    k, d = V.classes.shape[1], V.X.shape[1]
-    features = [np.flatnonzero(free[j : d * k : k]) for j in range(k)]
-    others = np.flatnonzero(free[d * k :])
-    order = np.concatenate([*(f * k + j for j, f in enumerate(features)), d * k + others])
-    ends = np.cumsum([0, *map(len, features)])
-    alike = all(np.array_equal(f, features[0]) for f in features)
-    H = P[order][:, order].astype(dtype).toarray()
-    rest = V.rest[:, others].astype(dtype)
-    H[ends[-1] :, ends[-1] :] += rest.T @ rest
+def in_variables(V: Rows, P: Callable[[Indices], Floats], free: Any, diagonal: Floats) -> Inverse:
+    """Cholesky's factor of H on the ``free`` variables, and ``diagonal`` on the others.
+
+    ``P`` gives its block on some variables, in the precision that the factor is to have.
+    """
+    d, k = V.X.shape[1], V.classes.shape[1]
+    classes, features = free[: d * k].reshape(d, k).T.nonzero()
+    others, size = np.flatnonzero(free[d * k :]), len(classes)
+    order, ends = (
+        np.append(features * k + classes, d * k + others),
+        classes.searchsorted(range(k + 1)),
+    )
+    H = P(order)
+    dtype = H.dtype
+    v, rest = V.classes.astype(dtype), V.rest[:, others].astype(dtype)
+    H[size:, size:] += rest.T @ rest
+    step = max(BLOCK * k // max(size, 1), 1)
 
     def add_class(j: int) -> None:
-        rows, here = np.flatnonzero(V.classes[:, j]), slice(ends[j], ends[j + 1])
-        X, v = V.X[V.owners[rows]].astype(dtype, copy=False), V.classes[rows].T.astype(dtype)
-        X = X[:, features[j]] if alike else X
-        left = _dense(X if alike else X[:, features[j]]) * v[j][:, None]
-        H[here, ends[-1] :] += left.T @ rest[rows]
+        rows, here = np.flatnonzero(v[:, j]), slice(ends[j], ends[j + 1])
+        X, shares = V.X[V.owners[rows]].astype(dtype, copy=False), v[rows]
+        left = _columns(X, features[here]) * shares[:, j, None]
+        H[here, size:] += left.T @ rest[rows]
         H[here, here] += left.T @ left
-        for other in np.flatnonzero(v[j + 1 :].any(axis=1)) + j + 1:
-            both = v[other].nonzero()[0]
-            right = _dense(X[both] if alike else X[both][:, features[other]])
-            H[here, ends[other] : ends[other + 1]] += left[both].T @ (right * v[other, both, None])
+        for first in range(j + 1, k, step):
+            both = shares[:, first : first + step].any(axis=1).nonzero()[0]
+            there = slice(ends[first], ends[min(first + step, k)])
+            right = _columns(X[both], features[there]) * shares[both].take(classes[there], axis=1)
+            H[here, there] += left[both].T @ right
 
-    if len(order) > 1_000:
+    with threads.cores(None if size > 1_000 else 1):
         threads.each(add_class, range(k))
-    else:
-        list(map(add_class, range(k)))
     solve = _cholesky(H)
 
     def inverse(residual: Floats) -> Floats:
@@ -64,18 +71,45 @@ def in_variables(V: Rows, P: Any, free: Any, diagonal: Floats, dtype: Any) -> In
     return inverse
 
 
-def in_rows(V: Rows, P: Any) -> Inverse:
-    """Woodbury's identity on W, with only the diagonal of P there; the rest by elimination."""
+def in_subspace(V: Rows, Q: Floats, diagonal: Floats, across: float) -> Inverse:
+    """Cholesky's factor of H on the weights Q C, and ``across`` times P on the others.
+
+    The columns of Q are orthonormal, ``V.X`` is X Q, and P is ``diagonal``, which is the
+    same for all weights.
+    """
+    (d, rank), k = Q.shape, V.classes.shape[1]
+    own = diagonal[(d - rank) * k :]
+    solve = in_variables(V, lambda order: np.diag(own[order].astype(np.float32)), own > 0, own)
+
+    def inverse(residual: Floats) -> Floats:
+        R = residual[: d * k].reshape(d, k)
+        C = Q.T @ R
+        inner = solve(np.append(C, residual[d * k :]))
+        W = R / (across * own[0]) + Q @ (inner[: C.size].reshape(C.shape) - C / (across * own[0]))
+        return np.append(W, inner[C.size :])
+
+    return inverse
+
+
+def leading_directions(X: Matrix, rank: int) -> Floats:
+    """An orthonormal basis near the leading right singular vectors, by a power step on a sample."""
+    sample = X[:: max(X.shape[0] // (20 * rank), 1)].astype(np.float32)
+    Q = sample.T @ np.random.default_rng(0).standard_normal((sample.shape[0], rank), np.float32)
+    return qr((sample.T @ (sample @ Q)).astype(float), mode="economic", check_finite=False)[0]
+
+
+def in_rows(V: Rows, diagonal: Floats, P: Floats) -> Inverse:
+    """Woodbury's identity on W, where the penalties are ``diagonal``. P is theirs on the rest."""
     k, d, m = V.classes.shape[1], V.X.shape[1], len(V.owners)
-    X, compliance = V.X[V.owners], 1 / P.diagonal()[: d * k].reshape(d, k)
+    X, compliance = V.X[V.owners], 1 / diagonal.reshape(d, k)
     K = np.eye(m)
     for v, scale in zip(V.classes.T, np.sqrt(compliance.T), strict=True):
         rows = np.flatnonzero(v)
-        root = X[rows] * scale * v[rows, None]
-        K[np.ix_(rows, rows)] += _dense(root @ root.T)
+        root = X[rows] * scale
+        _add_block(K, rows, v[rows], dense(root @ root.T))
     solve = _cholesky(K)
     solved = np.array([solve(column) for column in V.rest.T]).reshape(-1, m)
-    solve_rest = _cholesky(P[d * k :, d * k :].toarray() + solved @ V.rest)
+    solve_rest = _cholesky(P + solved @ V.rest)
 
     def inverse(residual: Floats) -> Floats:
         W = compliance * residual[: d * k].reshape(d, k)
@@ -87,8 +121,16 @@ def in_rows(V: Rows, P: Any) -> Inverse:
     return inverse
 
 
-def _dense(A: Matrix) -> Floats:
-    return A.toarray() if sp.issparse(A) else A
+def _columns(X: Matrix, columns: Indices) -> Floats:
+    return X[:, columns].toarray() if sp.issparse(X) else X.take(columns, axis=1)
+
+
+@compiled()
+def _add_block(K: Floats, rows: Indices, v: Floats, gram: Floats) -> None:
+    """The upper triangle of K[rows, rows] += v v′ ∘ gram."""
+    for a in range(len(rows)):
+        for b in range(a, len(rows)):
+            K[rows[a], rows[b]] += v[a] * v[b] * gram[a, b]
 
 
 def _cholesky(H: Floats) -> Inverse:

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from cvxclass.core.arrays import Indices
+from cvxclass.core.arrays import Floats, Indices
 from cvxclass.model.composite import Candidate, Composite, Term
-from cvxclass.model.functions import PLQ, Cones, Maximum, Separable
+from cvxclass.model.functions import PLQ, Cones, LogSumExp, Maximum, Separable
 from cvxclass.solvers.explicit.design_matrix import DesignMatrix
-from cvxclass.solvers.explicit.method import iterate
+from cvxclass.solvers.explicit.method import TARGETS, iterate
 from cvxclass.solvers.explicit.stacking import (
     Block,
     Stacked,
@@ -28,6 +28,11 @@ from cvxclass.solvers.options import Budget, Options
 
 #: The most entries of a term that mixes the scores of several rows, once it is multiplied out.
 MOST_ENTRIES = 20_000_000
+#: A smooth problem's first candidate aims at a gap of this share of the rows' total weight.
+GAP = 1e-11
+#: The first penalty's curvature on a row, beside the ridge's. With more, Newton's method finds the
+#: kinks a few at a time.
+LEVERAGE = 2.0
 
 
 def refusal(problem: Composite) -> str | None:
@@ -49,14 +54,42 @@ def candidates(
     """Points believed to be optimal, or the last one reached when the budget ran out."""
     with np.errstate(all="ignore"):
         stacked = _stack(problem)
-    level = _level(problem, stacked)
-
-    def system(terms: Any) -> ConjugateGradients:
-        return ConjugateGradients(terms, stacked, level, budget)
-
-    for z, multipliers, stages in iterate(problem, stacked, system, budget, start):
+        loss, rough = stacked.blocks[0], _rough_target(problem, stacked)
+    goal = rough and rough * loss.g.weight.sum() / 2
+    system = ConjugateGradients(stacked, _level(problem, stacked), goal, budget)
+    targets = (rough, *TARGETS) if rough else TARGETS
+    for z, multipliers, stages in iterate(problem, stacked, system.bound, budget, start, targets):
         pairs = zip(problem.terms, multipliers, strict=True)
-        yield Candidate(z, tuple(t.function.low if _is_linear(t) else u for t, u in pairs), stages)
+        found = [t.function.low if _is_linear(t) else u for t, u in pairs]  # type: ignore[attr-defined]
+        if rough and len(problem.intercept) and loss.matrix.is_plain:  # type: ignore[attr-defined]
+            _balance(problem, found, loss.terms[0])
+        yield Candidate(z, tuple(found), stages)
+        system.goal = 0.0
+
+
+def _rough_target(problem: Composite, stacked: Stacked) -> float:
+    """The residual at which a log-sum-exp with a ridge has a gap near ``GAP``. Otherwise 0."""
+    (block, *others), ridged = stacked.blocks, problem.ridge > 0
+    if others or not isinstance(block.g, LogSumExp) or len(block.terms) > 1:
+        return 0.0
+    if np.count_nonzero(~ridged) > len(problem.intercept):
+        return 0.0
+    compliance = (stacked.scale[ridged] ** 2 / problem.ridge[ridged]).sum()
+    target = min(np.sqrt(GAP / (block.g.weight.sum() * compliance)), 1e-8)
+    return float(target) if target > TARGETS[0] else 0.0
+
+
+def _balance(problem: Composite, multipliers: list[Floats], loss: int) -> None:
+    """Cancel the gradient in the intercepts, by the change in u of their own Newton step."""
+    pairs = zip(problem.terms, multipliers, strict=True)
+    gradient = problem.linear + sum(u @ t.direct for t, u in pairs if t.direct is not None)
+    g: Any = problem.terms[loss].function
+    U = g.rows(multipliers[loss])
+    shares = U / g.weight[:, None]
+    H = np.diag(np.ones(len(U)) @ U) - U.T @ shares
+    step = np.linalg.lstsq(H, gradient[problem.intercept], 1e-10)[0]
+    if np.abs(step).max() < 1e-3:
+        multipliers[loss] = (U * ((1 + shares @ step)[:, None] - step)).ravel()
 
 
 def _is_linear(term: Term) -> bool:
@@ -102,6 +135,14 @@ def _stack(problem: Composite) -> Stacked:
         offset = np.concatenate([term.offset for term in terms])
         blocks.append(Block(joined(terms), matrix, offset, members, is_loss))
     equilibrate(stacked := Stacked(problem.ridge, linear, blocks, order))
+    ridged = problem.ridge > 0
+    entries = sum(len(block.offset) for block in blocks if block.is_loss)
+    leverage = (
+        stacked.stiffness * stacked.scale[ridged] ** 2 / problem.ridge[ridged] - 1
+    ).sum() / entries
+    if leverage > LEVERAGE and not any(isinstance(block.g, LogSumExp) for block in blocks):
+        for block in blocks:
+            block.penalty *= max(LEVERAGE / leverage, 0.01)
     return stacked
 
 

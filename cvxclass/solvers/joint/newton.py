@@ -1,223 +1,177 @@
-"""Newton steps  (D + Σ A′G″A) step = descent,  by preconditioned conjugate gradients.
+"""Newton steps  H step = descent,  by preconditioned conjugate gradients.
 
-The first preconditioner is diagonal. Once the iterations have cost as much as a factorisation
-would, the Hessian is factorised, so an easy problem never pays for one. If the problem is smooth,
-that factor serves until the same happens again. Otherwise every later step has its own.
+The first preconditioner is diagonal. Once the iterations have cost as much as the cheapest of the
+``factors`` would, that is made, so an easy problem never pays for one. In a smooth problem a factor
+serves until its extra iterations have cost as much again. Otherwise each later step has its own.
+
+Costs are rough counts of nanoseconds. No clock is read, so a solve can be repeated exactly.
 """
 
 from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
 from cvxclass.core.arrays import Floats, Indices
 from cvxclass.model.functions import LogSumExp
 from cvxclass.solvers.explicit.screening import Screened
 from cvxclass.solvers.explicit.stacking import Stacked
 from cvxclass.solvers.joint import factors
-from cvxclass.solvers.joint.curvature import Curvature
+from cvxclass.solvers.joint.hessian import Hessian
 from cvxclass.solvers.options import Budget
 
 #: The largest order of a matrix that is factorised. It takes 290 MB.
 MOST_ORDER = 6_000
+#: The order of the factor on a subspace.
+SUBSPACE = 700
 #: A sample of the curved rows has about this many for each variable.
 SAMPLE = 8
 MOST_ITERATIONS = 1_000
-#: float32 is enough while no variable's curvature is more than this many times its own penalty's.
-SINGLE = 1e4
-MIX = 0.01
-ETA = 0.2, 0.25, 1e-3
+
+
+class Choice(NamedTuple):
+    """A factor: what it costs to make and to use, and its iterations per e-fold of the residual."""
+
+    make: Callable[[], factors.Inverse | None]
+    cost: float
+    use: float = 0.0
+    pace: float = 1.2
 
 
 class ConjugateGradients:
-    """Solves for Newton steps. Costs are rough counts of nanoseconds, never read from a clock.
+    """Solves for Newton steps.
 
-    ``level`` lists variables whose common shift changes nothing. Steps leave their sum alone.
+    ``level`` lists variables whose common shift changes nothing, and steps leave their sum alone.
+    A smooth problem's gradient, over ``problem.scale``, need not be made smaller than ``goal``.
     """
 
-    def __init__(
-        self, terms: Sequence[Screened], problem: Stacked, level: Indices, budget: Budget
-    ) -> None:
-        self.level, self.budget = level, budget
-        self.losses = [term for term in terms if term.block.is_loss]
-        self.penalties = [term for term in terms if not term.block.is_loss]
-        self.smooth = all(isinstance(term.block.g, LogSumExp) for term in terms)
-        self.A = self.losses[0].block.matrix
-        self.has_ridge = bool(problem.ridge[: self.A.weights].all())
+    def __init__(self, problem: Stacked, level: Indices, goal: float, budget: Budget) -> None:
+        self.problem, self.level, self.goal, self.budget = problem, level, goal, budget
+        self.smooth = all(isinstance(block.g, LogSumExp) for block in problem.blocks)
+        self.A: Any = next(block.matrix for block in problem.blocks if block.is_loss)
+        #: The losses' diagonal is about these times the trace of their G″.
         self.squares = np.maximum(problem.scale**2 - problem.ridge / problem.stiffness, 0)
+        self.trace = problem.stiffness / self.A.columns
         self.inverse: factors.Inverse | None = None
-        self.spent, self.inverse_cost, self.first = 0.0, 0.0, 0.0
-        self.points = [_points(term) for term in self.losses]
-
-    def solve(self, diagonal: Floats, descent: Floats, accuracy: float) -> Floats:
-        self._look(diagonal)
-        cost, factorise = self._cheapest_factor()
-        each = 5e4 + 10 * len(descent) + sum(loss.cost for loss in self.curvatures)
-        step, residual = np.zeros(len(descent)), descent.copy()
-        size = float(descent @ (descent / self.jacobi))
-        self.first = self.first or size
-        if self.smooth and size:
-            accuracy = float(np.clip((size / self.first) ** ETA[1], ETA[2], ETA[0]))
-        if self.inverse is None or self.smooth:
-            each += self.inverse_cost
-            allowed = int(min((cost - self.spent) / each, MOST_ITERATIONS))
-            count = self._iterate(step, residual, accuracy, allowed)
-            self.spent = self.spent * self.smooth + count * each
-            if count < allowed or allowed == MOST_ITERATIONS or self.budget.exhausted:
-                return step
-        self.inverse = None  # Frees the old factor first.
-        try:
-            self.inverse, self.inverse_cost = factorise()
-        except np.linalg.LinAlgError:
-            self.inverse_cost = 0.0
-        self.spent = 0.0
-        self._iterate(step, residual, accuracy, MOST_ITERATIONS, descent)
-        return step
-
-    def _look(self, diagonal: Floats) -> None:
-        """Take the current curvature, and estimate its diagonal."""
-        self.diagonal, self.own, shared = diagonal, diagonal.copy(), np.zeros(len(diagonal))
-        for term in self.penalties:
-            A, envelope = term.rows.storage.Z, term.envelope
-            alone = np.diff(A.indptr) == 1 if sp.issparse(A) else np.zeros(len(A), bool)
-            outer = sum(
-                np.repeat(weight, np.diff(envelope.starts, append=len(v))) * v * v
-                for weight, v in envelope.outers
-            )
-            self.own += (envelope.curvature * alone) @ (squares := A * A)
-            shared += (envelope.curvature * ~alone + outer) @ squares
-        least = float(self.own[: self.A.weights].min())
-        self.curvatures = [
-            Curvature(term, 0.05 * least * isinstance(term.block.g, LogSumExp), points)
-            for term, points in zip(self.losses, self.points, strict=True)
-        ]
-        data = self.squares * sum(loss.trace for loss in self.curvatures)
-        self.ratio = (data + np.abs(shared)) / self.own
-        self.jacobi = self.own + np.maximum(shared, 0) + data * (MIX if self.smooth else 1)
-        self.dtype = (
-            np.float32
-            if self.smooth and self.ratio[: self.A.weights].max() < SINGLE
-            else np.float64
+        self.choice, self.wasted, self.spent, self.first = (
+            Choice(lambda: None, 0, 0, 0),
+            0.0,
+            0.0,
+            0.0,
         )
 
-    def _cheapest_factor(self) -> tuple[float, Callable[[], tuple[factors.Inverse, float]]]:
-        """The cost of a factorisation, and a function that makes it and gives the cost of a use."""
-        k, weights = self.A.columns, self.A.weights
-        free = self.ratio > (0.5 if self.penalties else 0)
-        if np.count_nonzero(free) > MOST_ORDER:
-            free = self.ratio > np.sort(self.ratio)[-MOST_ORDER]
-        order, speed = np.count_nonzero(free), 400 / np.dtype(self.dtype).itemsize
-        rows = sum(loss.count for loss in self.curvatures)
-        sampled = min(rows, SAMPLE * order)
-        cost = (order**3 / 3 + 6 * sampled * (order / k) ** 2) / speed + 3 * order**2
-        cost += 1e6 + 6e4 * k + 1e4 * min(k * k, sampled) + 8 * sampled * self.A.X.shape[1]
-        if not order or np.count_nonzero(self.ratio > 0.5) > 2 * MOST_ORDER:
-            cost = np.inf
-        if self.has_ridge and 0 < rows <= MOST_ORDER and len(free) - weights <= 20 * k:
-            per_row = self.A.X.size / self.A.X.shape[0]
-            other = rows**3 / 150 + 4 * rows**2 / k * (per_row / 40 + 8) + 1e6 + 6e4 * k
-            if other < cost and not any(term.envelope.outers for term in self.penalties):
-                return other, partial(self._in_rows)
-        return cost, partial(self._in_variables, free)
+    def bound(self, terms: Sequence[Screened]) -> "ConjugateGradients":
+        """This system, which from now on follows these terms."""
+        self.terms = terms
+        return self
 
-    def _in_rows(self) -> tuple[factors.Inverse, float]:
-        V = self._rows(MOST_ORDER)
-        return factors.in_rows(V, self._penalty(np.ones(len(self.own)))), len(V.owners) ** 2 / 3
+    def solve(self, diagonal: Floats, descent: Floats, accuracy: float) -> Floats:
+        step, residual = np.zeros(len(descent)), descent.copy()
+        if not (size := float(np.abs(descent / self.problem.scale).max())) > self.goal:
+            return step
+        self.H = H = Hessian(self.terms, diagonal, self.trace * self.squares, self.smooth)
+        self.trace = sum(loss.trace for loss in H.losses)
+        data, self.first = self.trace * self.squares, self.first or size
+        # Under a ridge, the whole diagonal would spread the eigenvalues that the ridge clusters.
+        self.jacobi = H.own + np.maximum(H.shared, 0) + data * (0.01 if self.smooth else 1)
+        if self.smooth:
+            # Inexact Newton: the nearer the optimum, the more accurate the step.
+            accuracy = min(max((size / self.first) ** 0.5, 0.3 * self.goal / size, 1e-3), 0.2)
+        choice = self._cheapest((data + np.abs(H.shared)) / H.own)
+        each = 5e4 + 10 * len(step) + sum(loss.cost for loss in H.losses) + self.choice.use
+        if self.smooth or self.inverse is None:
+            usual = int(1 - self.choice.pace * np.log(accuracy))
+            allowed = int(min(usual + max(choice.cost - self.wasted, 0) / each, MOST_ITERATIONS))
+            count = self._iterate(descent, step, residual, accuracy, allowed)
+            self.wasted += self.smooth * max(count - usual, 0) * each
+            self.spent += count * each
+            if count < allowed or choice.cost == np.inf or self.budget.exhausted:
+                return step
+        self.inverse, self.choice, self.wasted = None, choice, 0.0  # Frees the old factor first.
+        try:
+            self.inverse = choice.make()
+        except np.linalg.LinAlgError:
+            self.inverse = None
+        self.spent += each * self._iterate(descent, step, residual, accuracy, MOST_ITERATIONS)
+        return step
 
-    def _in_variables(self, free: Any) -> tuple[factors.Inverse, float]:
-        order = np.count_nonzero(free)
-        V, P = self._rows(SAMPLE * order + 500), self._penalty(1.0 * free)
-        inverse = factors.in_variables(V, P, free, self.own * (1 + self.ratio), self.dtype)
-        return inverse, order**2 * np.dtype(self.dtype).itemsize / 24
+    def _cheapest(self, ratio: Floats) -> Choice:
+        """``ratio`` is the rest of each variable's diagonal over its own part."""
+        H, k, weights = self.H, self.A.columns, self.A.weights
+        ridge, size = self.problem.ridge[:weights], H.dtype.itemsize
 
-    def _rows(self, most: int) -> factors.Rows:
-        threshold = 0.0
-        if sum(loss.count for loss in self.curvatures) > most:
-            sizes = np.concatenate(
-                [(c.star[0] * c.lengths[:, None]).ravel() for c in self.curvatures]
+        def price(order: int) -> float:
+            rows = min(H.count, SAMPLE * order)
+            work = order**3 / 3 + 4 * rows * (order / k) ** 2
+            return work * size / 400 + 3 * order**2 + 6 * rows * order / k + 1e5 * (10 + k)
+
+        # A weight that a penalty holds in place is left to the diagonal.
+        free = ratio > (0.5 if H.penalties else 0)
+        if (order := np.count_nonzero(free)) > MOST_ORDER:
+            free = ratio > np.sort(ratio)[-MOST_ORDER]
+        order = int(np.count_nonzero(free))
+
+        def in_variables() -> factors.Inverse:
+            V = H.rows(SAMPLE * order + 500)
+            return factors.in_variables(V, H.penalty, free, H.own * (1 + ratio))
+
+        def in_rows() -> factors.Inverse:
+            P = H.penalty(np.arange(weights, len(ratio)))
+            return factors.in_rows(H.rows(MOST_ORDER), (H.own + H.shared)[:weights], P)
+
+        def in_subspace() -> factors.Inverse:
+            Q, X, remainder = self._subspace
+            # The curvature across the subspace reaches several times its mean.
+            across = 1 + 8 * remainder * ratio[:weights].sum() / (weights - SUBSPACE)
+            return factors.in_subspace(H.rows(SAMPLE * SUBSPACE)._replace(X=X), Q, H.D, across)
+
+        best = Choice(in_variables, price(order), order**2 * size / 24)
+        if not order or np.count_nonzero(ratio > 0.5) > 2 * MOST_ORDER:
+            best = Choice(lambda: None, np.inf)
+        is_large = order > 1.5 * SUBSPACE > 3 * k and weights > 1.5 * SUBSPACE
+        if size == 4 and is_large and self.spent < best.cost and ridge.min() == ridge.max() > 0:
+            return Choice(
+                in_subspace, price(SUBSPACE), SUBSPACE**2 / 6 + weights * SUBSPACE / k**2, 3.5
             )
-            threshold = sizes.sum() / most
-            for _ in range(3):
-                threshold *= np.minimum(sizes, threshold).sum() / (threshold * most)
-        _, *parts = zip(*(loss.sample(threshold) for loss in self.curvatures), strict=True)
-        return factors.Rows(self.A.X, *map(np.concatenate, parts))
+        m, per_row = H.count, self.A.X.size / self.A.X.shape[0]
+        cost = m**3 / 150 + m**2 / k * (per_row / 10 + 32) + 6e4 * (16 + k)
+        suits = ridge.all() and 0 < m <= MOST_ORDER and len(ratio) - weights <= 20 * k
+        if suits and cost < best.cost and not any(term.envelope.outers for term in H.penalties):
+            return Choice(in_rows, cost, m**2 / 3)
+        return best
 
-    def _penalty(self, mask: Floats) -> Any:
-        """D and the curvature of the penalties, on the variables where the mask is 1."""
-        P = sp.diags_array(self.diagonal, format="csr")
-        for term in self.penalties:
-            A, envelope = term.rows.storage.Z * mask, term.envelope
-            P += sp.csr_array((A.T * envelope.curvature) @ A)
-            for weight, v in envelope.outers:
-                pieces = sp.csr_array((v, np.arange(len(v)), np.append(envelope.starts, len(v))))
-                P += sp.csr_array(((V := pieces @ A).T * weight) @ V)
-        return P
+    @cached_property
+    def _subspace(self) -> tuple[Floats, Floats, float]:
+        """The leading directions Q of the rows, X Q, and the share of ‖X‖² that lies across Q."""
+        Q = factors.leading_directions(self.A.X, SUBSPACE // self.A.columns)
+        X = self.A.single[:, : len(Q)] @ Q.astype(np.float32)
+        return Q, X, max(1 - float((X * X).sum()) / self.A.squares.sum(), 0)
 
-    def _times(self, z: Floats) -> Floats:
-        total = self.diagonal * z
-        for loss in self.curvatures:
-            loss.add_product(total, z)
-        for term in self.penalties:
-            t, envelope = term.rows.times(z), term.envelope
-            curved = envelope.curvature * t
-            for weight, v in envelope.outers:
-                along = weight * np.add.reduceat(v * t, envelope.starts)
-                curved += np.repeat(along, np.diff(envelope.starts, append=len(t))) * v
-            term.rows.add_combination(total, curved)
-        return total
-
-    def _precondition(self, residual: Floats) -> Floats:
-        residual[self.level] -= residual[self.level].sum() / max(len(self.level), 1)
+    def _preconditioned(self, residual: Floats) -> Floats:
+        level = self.level
+        residual[level] -= residual[level].sum() / max(len(level), 1)
         step = self.inverse(residual) if self.inverse else residual / self.jacobi
-        step[self.level] -= step[self.level].sum() / max(len(self.level), 1)
+        step[level] -= step[level].sum() / max(len(level), 1)
         return step
 
     def _iterate(
-        self, step: Floats, residual: Floats, accuracy: float, most: int, descent: Any = None
+        self, descent: Floats, step: Floats, residual: Floats, accuracy: float, most: int
     ) -> int:
-        """Improve the step in place, and return the number of iterations."""
-        if most <= 0:
-            return most
-        direction = self._precondition(residual)
+        """Improve the step and its residual in place. Returns the number of iterations."""
+        direction = self._preconditioned(residual)
         size = residual @ direction
-        enough = accuracy**2 * (size if descent is None else size + step @ descent)
+        enough = accuracy**2 * (size + step @ descent)
         for count in range(most):
             if not size > enough or self.budget.exhausted:
                 return count
             self.budget.spend(0)
-            product = self._times(direction)
+            product = self.H.times(direction)
             if not (curvature := direction @ product) > 0:
                 return count
             step += size / curvature * direction
             residual -= size / curvature * product
-            preconditioned = self._precondition(residual)
+            preconditioned = self._preconditioned(residual)
             size, before = residual @ preconditioned, size
             direction = preconditioned + size / before * direction
-        return most
-
-
-def _points(term: Screened) -> Any:
-    """[X, 1] or X in float32, if piece i of a log-sum-exp is row i's scores up to a common shift.
-
-    The products only steer, so one probe is evidence enough.
-    """
-    A, g = term.block.matrix, term.block.g
-    (n, d), k = A.X.shape, A.columns
-    if not isinstance(g, LogSumExp) or (len(g.weight), len(A)) != (n, n * k):
-        return None
-    F, rest = (
-        np.sin(np.arange(k) + 0.5) * np.arange(1, n + 1)[:, None],
-        np.cos(np.arange(A.D.shape[1])),
-    )
-    shift = (A.S @ F.ravel() + A.D @ rest).reshape(n, k) - F
-    biased = len(rest) >= k and A.D.nnz > 0
-    shift -= rest[:k] if biased else 0
-    if np.abs(shift - shift[:, :1]).max() > 1e-12 * n:
-        return None
-    if sp.issparse(A.X):
-        return sp.hstack([A.X, np.ones((n, 1))], "csr") if biased else A.X
-    points = np.ones((n, d + biased), np.float32)
-    points[:, :d] = A.X
-    return points
+        return most if size > enough else most - 1

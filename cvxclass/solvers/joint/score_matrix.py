@@ -51,17 +51,52 @@ class ScoreMatrix:
         return int(self.S.shape[0])
 
     @cached_property
+    def squares(self) -> Floats:
+        """The squared length of each row of X."""
+        X = self.X
+        return (X * X).sum(axis=1) if sp.issparse(X) else np.einsum("ij,ij->i", X, X)
+
+    @cached_property
     def row_squares(self) -> Floats:
         """The squared length of each row of A."""
-        X, k = self.X, self.columns
-        squares = (X * X).sum(axis=1) if sp.issparse(X) else np.einsum("ij,ij->i", X, X)
-        return _squared(self.S) @ squares.repeat(k) + _squared(self.D) @ np.ones(self.D.shape[1])
+        own = _squared(self.S) @ self.squares.repeat(self.columns)
+        return own + _squared(self.D) @ np.ones(self.D.shape[1])
 
     def lengths(self, width: int) -> Floats:
         """The mean of ``row_squares`` over each stretch of this width."""
         if width not in self._lengths:
             self._lengths[width] = self.row_squares.reshape(-1, width) @ np.full(width, 1 / width)
         return self._lengths[width]
+
+    @cached_property
+    def arrays(self) -> tuple[Any, ...]:
+        """S and D for compiled code, which is then compiled for one type of index only."""
+        return tuple(
+            (A.indptr.astype(np.uint32), A.indices.astype(np.uint32), A.data.astype(float))
+            for A in (self.S, self.D)
+        )
+
+    @cached_property
+    def single(self) -> Matrix:
+        """A dense X in float32, with a column of ones if there are variables besides W."""
+        if sp.issparse(self.X):
+            return self.X
+        X = np.ones((len(self.X), self.X.shape[1] + (self.D.shape[1] > 0)), np.float32)
+        X[:, : self.X.shape[1]] = self.X
+        return X
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether A z is X W + b, or X W, up to a shift of each row. One probe decides.
+
+        That is evidence enough, since only the choice of steps rests on it.
+        """
+        n, k, others = self.X.shape[0], self.columns, self.D.shape[1]
+        if len(self) != n * k or others not in (0, k):
+            return False
+        F, b = np.outer(np.arange(1, n + 1), np.sin(np.arange(k) + 0.5)), np.cos(np.arange(others))
+        shift = (self.S @ F.ravel() + self.D @ b).reshape(n, k) - F - (b if others else 0)
+        return bool(np.abs(shift - shift[:, :1]).max() <= 1e-12 * n)
 
     def take(self, rows: Indices) -> "ScoreMatrix":
         """Some rows of A, with only the rows of X that they read, unless that is most of them."""
