@@ -104,9 +104,10 @@ def test_penalties_and_constraints_agree_with_clarabel(form, shape):
     assert ours.objective == pytest.approx(form.solve(X, y, solver="CLARABEL").objective, 1e-6)
 
 
+@pytest.mark.filterwarnings("ignore:Liblinear failed to converge")
 def test_weights_agree_with_liblinear_and_logistic_regression():
     X, y = classes(1200)
-    peer = LinearSVC(multi_class="crammer_singer", fit_intercept=False, tol=1e-5, random_state=0)
+    peer = LinearSVC(multi_class="crammer_singer", fit_intercept=False, tol=1e-7, random_state=0)
     ours = cc.CrammerSinger(C=0.1, fit_intercept=False).solve(X, y)
     assert ours.solver == "native"
     np.testing.assert_allclose(ours["w"].T, peer.set_params(C=0.1).fit(X, y).coef_, atol=1e-5)
