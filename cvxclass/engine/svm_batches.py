@@ -20,8 +20,7 @@ from cvxclass.kernels.spaces import FeatureSpace, KernelSpace
 from cvxclass.model.svm import SVM, Point
 from cvxclass.solvers import multipliers
 from cvxclass.solvers.native import route
-from cvxclass.solvers.native.box_qp import group_ends
-from cvxclass.solvers.native.refinement import FEW_ROWS, refine
+from cvxclass.solvers.native.refinement import refine_each
 from cvxclass.solvers.native.row_cache import RowCache
 from cvxclass.solvers.native.working_set import SMALL
 from cvxclass.solvers.options import Budget, Options
@@ -208,26 +207,12 @@ class BatchSolver:
             seeds = [route.starting_point(self._problem(p), self.starts[p]) for p in problems]
             a = np.concatenate(seeds)
             residual -= batch.times(a)
-        tolerance, gram = route.small_tolerance(self.tol), cast(Floats, batch.gram)
-
-        def solve(k: int) -> int:
-            part, n = blocks[k], int(blocks.lengths[k])
-            state = (
-                a[part],
-                residual[part],
-                low[part],
-                high[part],
-                group_ends(self.fit_intercept, n),
-            )
-            limit = budget.allow(route.small_patience(n))
-            return refine(gram, *state, tolerance, limit, index=batch.positions[part])
-
-        # Threads pay only where a problem takes longer than handing over Python's lock.
-        if blocks.lengths.mean() > FEW_ROWS:
-            counts = threads.each(solve, range(len(blocks)))
-        else:
-            counts = list(map(solve, range(len(blocks))))
-        offsets = multipliers.offsets(batch, a, residual)
+        steps = np.minimum(route.small_patience(blocks.lengths), budget.allow(2**62))
+        refine_each(
+            cast(Floats, batch.gram), batch.positions, blocks.bounds, a, residual, low, high,
+            int(self.fit_intercept), route.small_tolerance(self.tol), steps,
+        )  # fmt: skip
+        offsets, counts = multipliers.offsets(batch, a, residual), steps.tolist()
         return [
             route.SVMCandidate(a[blocks[k]], (f"SMO: {counts[k]:,} steps",), offsets[k])
             for k in range(len(blocks))

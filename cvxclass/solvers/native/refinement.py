@@ -4,31 +4,74 @@ Each round gives float32 SMO the rows near the margin and the float64 residual, 
 about three digits. It gives up where SMO is slow, which is where K is ill-conditioned.
 """
 
+from typing import Any
+
 import numpy as np
 
+from cvxclass.core import threads
 from cvxclass.core.arrays import Floats, Indices, frozen
 from cvxclass.kernels.compiling import REORDER, compiled
-from cvxclass.solvers.native.smo import f32, measure, smo, steps_in_room, unsigned
+from cvxclass.solvers.native.smo import TINY, f32, measure, smo, steps_in_room, unsigned
 
-#: On so few rows, SMO in float64 is as quick, and compiles in half the time.
-FEW_ROWS = 160
+#: A fit this small runs SMO in float64, which is as quick there and compiles in half the time.
+FEW_ROWS, FEW_PROBLEMS = 200, 6
+
+
+def workspace(n: int) -> tuple[Any, ...]:
+    """The arrays that a problem of up to n rows needs."""
+    single, double = np.empty((4, n), f32), np.empty((5, n))
+    return np.empty((n, n), f32), single, double, np.empty((7, n + 1), np.intp)
 
 
 def refine(
     K: Floats, a: Floats, r: Floats, low: Floats, high: Floats, ends: Indices, tolerance: float,
-    max_steps: int, unit: float = 1.0, index: Indices | None = None,
+    max_steps: int, unit: float = 1.0,
 ) -> int:  # fmt: skip
-    """Update a and r towards the tolerance, and return the steps taken.
+    """Update a and r towards the tolerance, and return the steps. ``unit`` is the margin's size."""
+    if (n := len(a)) <= FEW_ROWS:
+        return smo(K, r, a, low, high, ends, tolerance, max_steps)
+    problem = K, np.arange(n), a, r, low, high, ends
+    return int(refine_in_room(*problem, tolerance, unit, max_steps, *workspace(n)))
 
-    The problem is on the sorted rows ``index`` of K, or on all. ``unit`` is the margin's size.
+
+def refine_each(
+    K: Floats, index: Indices, bounds: Indices, a: Floats, r: Floats, low: Floats, high: Floats,
+    groups: int, tolerance: float, steps: Indices,
+) -> None:  # fmt: skip
+    """Refine problems that lie end to end between ``bounds``, on the sorted rows ``index`` of K.
+
+    Each has one group or none. ``steps`` gives the most steps, and returns those that were taken.
     """
-    n = len(a)
-    if n <= FEW_ROWS:
-        own = K if index is None else frozen(K.take(index, axis=0).take(index, axis=1))
-        return smo(own, r, a, low, high, ends, tolerance, max_steps)
-    room = np.empty((n, n), f32), np.empty((4, n), f32), np.empty((4, n)), np.empty((5, n), np.intp)
-    index = np.arange(n) if index is None else index
-    return int(refine_in_room(K, index, a, r, low, high, ends, tolerance, unit, max_steps, *room))
+    lengths = np.diff(bounds)
+    ends = np.repeat(lengths[:, None], groups, axis=1)
+    if len(K) <= FEW_ROWS and len(steps) <= FEW_PROBLEMS:
+        for p, part in enumerate(map(slice, bounds, bounds[1:])):
+            own, state = frozen(K[index[part]].take(index[part], axis=1)), (a, r, low, high)
+            steps[p] = refine(own, *(x[part] for x in state), ends[p], tolerance, steps[p])
+        return
+
+    def solve(span: slice) -> None:
+        own, room = bounds[span.start : span.stop + 1], workspace(lengths[span].max())
+        _refine_each(K, index, own, a, r, low, high, ends[span], tolerance, steps[span], *room)
+
+    # Each call is short enough for Ctrl-C, and there is one for each thread.
+    longest = max(int((steps * (lengths + 300)).max()), 1)
+    per_call = min(-(-len(steps) // threads.available()), 1_000_000_000 // longest)
+    threads.each(solve, threads.spans(len(steps), per_call))
+
+
+@compiled(fastmath=REORDER, allocates=False)
+def _refine_each(
+    K: Floats, index: Indices, bounds: Indices, a: Floats, r: Floats, low: Floats, high: Floats,
+    ends: Indices, tolerance: float, steps: Indices, block: Floats, single: Floats, double: Floats,
+    whole: Indices,
+) -> None:  # fmt: skip
+    for p in range(len(steps)):
+        s, e = bounds[p], bounds[p + 1]
+        steps[p] = refine_in_room(
+            K, index[s:e], a[s:e], r[s:e], low[s:e], high[s:e], ends[p], tolerance, 1.0, steps[p],
+            block, single, double, whole,
+        )  # fmt: skip
 
 
 @compiled(fastmath=REORDER, allocates=False)
@@ -37,13 +80,13 @@ def refine_in_room(
     tolerance: float, unit: float, max_steps: int, block: Floats, single: Floats, double: Floats,
     whole: Indices,
 ) -> int:  # fmt: skip
-    """As ``refine``, with its arrays provided."""
+    """As ``refine``, on the sorted rows ``index`` of K and in a ``workspace``."""
     n, steps, size, largest, previous, free_only = len(a), 0, 0, 1e-300, np.inf, False
-    offsets, near, chosen, held = double[0], whole[0], whole[1], whole[2]
-    block_ends = whole[3][: len(ends)]
+    offsets, diagonal, near, chosen, held = double[0], double[4], whole[0], whole[1], whole[2]
+    block_ends, sources, slots, built = whole[3][: len(ends)], whole[5], whole[6], 0
     for k in range(n):
-        largest, held[k] = max(largest, K[index[k], index[k]]), -1
-    built = 0
+        diagonal[k], held[k] = K[index[k], index[k]], -1
+        largest = max(largest, diagonal[k])
     for _ in range(30):
         worst = measure(a, r, low, high, ends, offsets)
         if not worst > tolerance or steps >= max_steps or 30 * previous < worst < 1e-4 * unit:
@@ -64,11 +107,9 @@ def refine_in_room(
         if missing | (count < 0.7 * size):
             size, built = count, built + 1
             for k in range(size):
-                chosen[k], held[near[k]], near[k] = near[k], built, index[near[k]]
-            for k in range(size):
-                source, target = K[near[k]], block[k]
-                for j in range(unsigned(size)):
-                    target[j] = source[unsigned(near[j])] * (1 / largest)
+                chosen[k], held[near[k]], sources[k] = near[k], built, index[near[k]]
+                slots[k], single[2, k] = -1, max(diagonal[near[k]] / largest, TINY)
+            slots[-1] = 0
             count = 0
             for g in range(len(ends)):
                 while count < size and chosen[count] < ends[g]:
@@ -92,7 +133,7 @@ def refine_in_room(
         gain = f32(max(0.03 if worst > 0.1 * unit else 1e-3, tolerance / worst / 2))
         steps += steps_in_room(
             block, scaled[:size], z[:size], z_low, z_high, block_ends, gain, max_steps - steps,
-            None, single, whole[4],
+            slots, None, (K, sources[:size], 1 / largest), single, whole[4],
         )  # fmt: skip
         for k in range(size):
             if z[k] != 0:

@@ -23,7 +23,7 @@ f32, i32, unsigned = np.float32, np.int32, np.uintp
 # Non-negative floats sort like their bits. With a position in the low bits, one integer maximum
 # finds a near-best score and where it is.
 POSITION = (1 << 14) - 1
-HUGE = f32(1e30)
+HUGE, TINY = f32(1e30), f32(1e-20)
 
 
 @njit(inline="always")
@@ -71,26 +71,32 @@ def _update_single(row: Floats, t: Any, r: Floats, state: Floats, eps: Any) -> A
 
 
 @compiled(fastmath=REORDER, inner=True)
-def _computed_row(K: Floats, gaussian: Any, i: int) -> int:
-    """Where row i is in K. The last of the slots counts the rows that have been computed."""
-    features, scale, norms, slots = gaussian
+def _slot(K: Floats, slots: Indices, gaussian: Any, table: Any, i: int) -> int:
+    """Where row i is in K, once it is filled in. The last slot counts the rows that are."""
     if slots[i] < 0:
         slots[i], slots[-1] = slots[-1], slots[-1] + 1
-        gaussian_row(features, scale, norms, i, K[slots[i] : slots[i] + 1])
+        if gaussian is not None:
+            gaussian_row(gaussian[0], gaussian[1], gaussian[2], i, K[slots[i] : slots[i] + 1])
+        if table is not None:
+            matrix, rows, scale = table
+            source, target = matrix[rows[i]], K[slots[i]]
+            for j in range(unsigned(len(rows))):
+                target[j] = scale * source[unsigned(rows[j])]
     return slots[i]
 
 
 @compiled(fastmath=REORDER, allocates=False)
 def steps_in_room(
     K: Floats, r: Floats, a: Floats, low: Floats, high: Floats, ends: Indices, eps: Any,
-    max_steps: int, gaussian: Any, state: Floats, top: Indices,
+    max_steps: int, slots: Indices, gaussian: Any, table: Any, state: Floats, top: Indices,
 ) -> int:  # fmt: skip
-    """As ``smo``. ``state`` is room for the bars on rising and falling, and for the diagonal."""
+    """As ``smo``. ``state`` has room for the bars on rising and falling, and then the diagonal.
+
+    A row whose slot is -1 comes from ``gaussian``, or from ``table``: a matrix, its rows, a scale.
+    """
     groups, g, real = len(ends), 0, r.dtype.type
     for k in range(len(a)):
-        state[0, k] = f32(0) if a[k] < high[k] else HUGE
-        state[1, k] = f32(0) if a[k] > low[k] else HUGE
-        state[2, k] = max(K[k, k], f32(1e-20)) if gaussian is None else f32(1)
+        state[0, k], state[1, k] = HUGE * (a[k] >= high[k]), HUGE * (a[k] <= low[k])
     for h in range(groups):
         top[h] = -1
         for k in range(ends[h - 1] if h else 0, ends[h]):
@@ -111,7 +117,7 @@ def steps_in_room(
             i, idle = top[g], idle + 1
             if i < 0:
                 continue
-            first = K[i if gaussian is None else _computed_row(K, gaussian, i)]
+            first = K[_slot(K, slots, gaussian, table, i)]
             j = _best_partner(first, r, state, i, eps, ends[g - 1] if g else 0, ends[g])
             if j < 0:
                 continue
@@ -122,7 +128,7 @@ def steps_in_room(
             top[g], idle = j, 0
         state[0, i], state[1, i] = HUGE * (a[i] >= high[i]), HUGE * (a[i] <= low[i])
         state[0, j], state[1, j] = HUGE * (a[j] >= high[j]), HUGE * (a[j] <= low[j])
-        second, steps = K[j if gaussian is None else _computed_row(K, gaussian, j)], steps + 1
+        second, steps = K[_slot(K, slots, gaussian, table, j)], steps + 1
         for h in range(groups):
             start, known = ends[h - 1] if h else 0, top[h]
             found = _update_pair(first, second, real(t), r, state, known, eps, start, ends[h])
@@ -139,13 +145,14 @@ def smo(
     K and r have one precision, and at most 16,384 rows. If ``gaussian`` holds the arguments of
     ``gaussian_row``, K is only room for the rows that are used.
     """
-    if gaussian is not None:
-        gaussian = *gaussian, np.append(np.full(len(a), -1), 0)
-    room, eps = (
-        (np.empty((3, len(a)), r.dtype), np.empty(len(ends), np.intp)),
-        r.dtype.type(tolerance),
-    )
-    return int(steps_in_room(K, r, a, low, high, ends, eps, max_steps, gaussian, *room))
+    n, eps, top = len(a), r.dtype.type(tolerance), np.empty(len(ends), np.intp)
+    state, slots = np.ones((3, n), r.dtype), np.arange(n + 1)
+    if gaussian is None:
+        np.maximum(K.diagonal(), TINY, out=state[2])
+    else:
+        slots[:n], slots[n] = -1, 0
+    rows = slots, gaussian, None
+    return int(steps_in_room(K, r, a, low, high, ends, eps, max_steps, *rows, state, top))
 
 
 @compiled(fastmath=REORDER, allocates=False)

@@ -115,7 +115,7 @@ def descend(
         limit = max_steps - steps if slow else 5_000 + 40 * size + size * size // 50
         state = after, r[rows], low[rows], high[rows], np.minimum(ends, size)
         singles = np.empty((size, size), np.float32), np.empty((4, size), np.float32)
-        others = np.empty((4, size)), np.empty((5, size), np.intp)
+        others = np.empty((5, size)), np.empty((7, size + 1), np.intp)
         taken = refine_in_room(block, inside, *state, goal, 1.0, limit, *singles, *others)
         solved = measure(*state, offsets) <= goal
         moved = np.flatnonzero(after != before)
