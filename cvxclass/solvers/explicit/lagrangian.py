@@ -118,7 +118,9 @@ class Lagrangian:
             for term in terms:
                 term.end(self.z)
             size = max(term.size for term in terms if term.block.is_loss)
-            size = max(size, 1e-4 * self.largest_size, problem.margin) or 1.0
+            # Where every row is on its kink, t is only the rounding of these.
+            parts = problem.margin, 0.1 * float(np.abs(self.z * problem.scale).max())
+            size = max(size, *parts, 1e-4 * self.largest_size) or 1.0
             worst = max(*(term.worst for term in terms), 0.0) / size
             if worst <= max(self.worst, 0.03) or self.budget.exhausted:
                 break

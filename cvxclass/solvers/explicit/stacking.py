@@ -219,6 +219,11 @@ def equilibrate(problem: Stacked) -> None:
     for block in others:
         block.unit[block.unit == 0] = 1
         block.penalty = CONSTRAINT_SHARE * stiffness / block.unit**2
+        if isinstance(block.g, PLQ):
+            # A kink that is too sharp at first lets only one weight change sign in each step.
+            span = block.g.high - block.g.low
+            limit = np.where(span > 0, 3 * span / block.unit, np.inf)
+            block.penalty = np.minimum(block.penalty, limit)
 
 
 def _units(block: Block, variances: Floats) -> Floats:
