@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import entr, logsumexp
+from scipy.special import entr
 
 from cvxclass.core.arrays import Floats, Indices
 from cvxclass.model.losses import Loss
@@ -214,7 +214,12 @@ class LogSumExp(Maximum):
     name = "log-sum-exp"
 
     def value(self, t: Floats) -> Floats:
-        return self.weight * logsumexp(self.rows(t), axis=1)
+        # SciPy's logsumexp takes three times as long. log1p keeps a small loss accurate.
+        rows = self.rows(t)
+        top = np.arange(len(rows)), rows.argmax(axis=1)
+        shares = np.exp(rows - rows[top][:, None])
+        shares[top] = 0
+        return self.weight * (rows[top] + np.log1p(shares @ np.ones(rows.shape[1])))
 
     def conjugate(self, u: Floats) -> Floats:
         return -self.weight * entr(self.rows(u) / self.weight[:, None]).sum(axis=1)

@@ -7,16 +7,40 @@ import numpy as np
 from cvxclass.core.arrays import Floats
 from cvxclass.model.affine import Affine, Combination, Product, Scores, Source
 from cvxclass.model.functions import PLQ
+from cvxclass.model.matching import generic
 from cvxclass.model.reading import Reading
 
 #: A variable with more entries than this, besides the weights, is not searched for intercepts.
 MOST_INTERCEPTS = 1_000
 
 
+def distinct(expressions: Sequence[Affine], scores: Product) -> list[Affine]:
+    """The expressions, without the entries that follow shifts and intercepts as another does.
+
+    With k scores that leaves about k² of the n k entries. Generic changes tell them apart.
+    """
+    k, found = scores.columns, []
+    for expression in expressions:
+        if k > 1 and scores in expression.parts and len(expression) > k * k:
+            key, start = np.zeros(len(expression)), 0
+            for source, (_, by) in expression.parts.items():
+                if source is scores or source.size <= k + 2 or source in scores.inner.parts:
+                    change = generic(k if source is scores else source.size, start)
+                    start += len(change)
+                    change = change / (max(by.max(), -by.min()) or 1.0)
+                    key += expression.effect(source, np.tile(change, source.size // len(change)))
+            keys = np.unique(key)
+            entries = np.empty(len(keys), np.intp)
+            entries[keys.searchsorted(key)] = np.arange(len(key))
+            expression = expression[entries]
+        found.append(expression)
+    return found
+
+
 def shifts(expressions: Sequence[Affine], scores: Product) -> list[Floats]:
     """For each score, how the expressions' entries follow when it rises by 1 on every row."""
-    column = np.arange(scores.size) % scores.columns
-    return [_effect(expressions, scores, 1.0 * (column == c)) for c in range(scores.columns)]
+    rows, changes = scores.size // scores.columns, np.eye(scores.columns, dtype=bool)
+    return [_effect(expressions, scores, np.tile(change, rows)) for change in changes]
 
 
 def scalars(
@@ -50,7 +74,8 @@ def absorbs_origin(reading: Reading) -> bool:
 def _absorbed(reading: Reading, product: Product) -> bool:
     if isinstance(product, Scores):
         # Other variables can undo each shift of a score.
-        expressions, variables = reading.expressions(), [*reading.variables.values()]
+        expressions = distinct(reading.expressions(), product)
+        variables = [*reading.variables.values()]
         found = scalars(expressions, variables, product.inner, product.columns + 1)
         return _spanned(shifts(expressions, product), [effect for _, _, effect in found])
     # The equalities imply that the coefficients of the rows sum to zero.

@@ -36,6 +36,7 @@ def find_score(reading: Reading, data: Data) -> Score | Unclear | None:
     expressions = [e for e in reading.expressions() if len(e) > 1 or _reads_one_row(e)]
     if labelled or len(found) == 1:
         scores, *others = labelled or found
+        expressions = intercepts.distinct(expressions, scores)
         shifts, rows = intercepts.shifts(expressions or [constant(0)], scores), None
         if scores.columns == 1 and expressions:
             rows = np.concatenate([_rows(e, scores) for e in expressions])

@@ -215,6 +215,7 @@ def _free_intercept(expressions: list[Affine], layout: Layout) -> Any:
         return np.zeros(0, np.intp)
     products = [s for e in expressions for s in e.sources() if isinstance(s, Product)]
     inside = {source for p in products if p is not scores for source in p.inner.parts}
+    expressions = intercepts.distinct(expressions, scores)
     shifts, found = intercepts.shifts(expressions, scores), {}
     variables = [source for source in layout.places if source not in inside]
     if scores not in inside:
