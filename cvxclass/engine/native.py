@@ -95,7 +95,13 @@ def _without_weights(problem: Composite, candidate: Candidate) -> Candidate | No
     W = problem.weights(candidate.z)
     if not W.any() or not problem.ridge[0]:
         return None
-    c, lengths = problem.coefficients(candidate.multipliers), np.sqrt(problem.space.diagonal)
+    c, space = problem.coefficients(candidate.multipliers), problem.space
+    if not problem.implicit:
+        # The columns' extents bound each row's length, without a pass over the rows.
+        longest = np.linalg.norm(space.extent)  # type: ignore[union-attr]
+        if problem.ridge[0] * np.linalg.norm(W) > CANCELLED * longest * np.abs(c).sum():
+            return None
+    lengths = np.sqrt(space.diagonal)
     if problem.implicit:
         rows = np.argsort(-lengths)[:8]
         size = np.abs(problem.space.times(W, rows)).max() / lengths.max()
@@ -160,7 +166,7 @@ def judged(
         point = form.point(candidate, F)
         point.update((reading.variables[k], np.ravel(v)) for k, v in (given or {}).items())
         checks = list(_as_stated(statement, candidate, F, point, tol, places))
-        values = _named(statement, candidate, point)
+        values = named_values(statement, candidate, point)
     function = _classifier(
         statement, values, constant=not form.composite.weights(candidate.z).any()
     )
@@ -236,7 +242,7 @@ def _as_stated(
     yield Condition("slacks", "the Lagrangian is the same", found.lagrangian, tol + READING_TOL)
 
 
-def _named(statement: Statement, candidate: Candidate, point: Point) -> Values:
+def named_values(statement: Statement, candidate: Candidate, point: Point) -> Values:
     """The variables and multipliers by name, with the classifier that the score gives."""
     form, program = _form(statement), statement.recognised.program
     reading = form.reading

@@ -304,6 +304,6 @@ def filled_share(X: Floats) -> float:
     return np.count_nonzero(sample != 0) / sample.size
 
 
-def densify_if_faster(X: Matrix) -> Matrix:
-    """A sparse matrix made dense if at least one entry in twelve is filled: BLAS then wins."""
-    return X.toarray() if sp.issparse(X) and 12 * X.nnz >= X.shape[0] * X.shape[1] else X
+def densify_if_faster(X: Matrix, one_in: int = 12) -> Matrix:
+    """A sparse matrix made dense if one entry in so many is filled: BLAS then wins."""
+    return X.toarray() if sp.issparse(X) and one_in * X.nnz >= X.shape[0] * X.shape[1] else X

@@ -235,7 +235,8 @@ def build_space(
     else:
         X = X if len(rows) == len(weight) else X[rows]
         if type(kernel) is Linear:
-            return _feature_space(densify_if_faster(X), centred, None)
+            # Products with a vector gain less from BLAS than a kernel's products of matrices.
+            return _feature_space(densify_if_faster(X, one_in=5), centred, None)
         origin = kernel.origin(X)
         points = kernel.place(X, origin)
     if type(kernel) is Polynomial and kernel.definite:

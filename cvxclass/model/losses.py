@@ -211,7 +211,9 @@ class Power(Loss):
 
     def derivatives(self, t: Floats) -> tuple[Floats, Floats]:
         p, base = self.p, self._base(t)
-        slope, curvature = self.sign * p * base ** (p - 1), abs(p * (p - 1)) * base ** (p - 2)
+        power = 1 / (base * base) if p == -1 else base ** (p - 1)
+        slope = self.sign * p * power
+        curvature = abs(p * (p - 1)) * (power / base if p < 1 else base ** (p - 2))
         if self.needs_nonnegative:
             return slope, np.where(t > 0, curvature, 0)
         return np.copysign(slope, t) if self._even else slope, curvature

@@ -33,6 +33,8 @@ def find_score(reading: Reading, data: Data) -> Score | Unclear | None:
     """The score, or None if the statement has no expression per row."""
     found, signed = [s for s in reading.sources() if isinstance(s, Scores)], reading.signed
     labelled = list(dict.fromkeys(s for e in signed for s in e.parts if isinstance(s, Scores)))
+    if found and not labelled and _class_at_origin(data):
+        return Unclear("one class lies at the origin, where X and y∘X cannot be told apart")
     expressions = [e for e in reading.expressions() if len(e) > 1 or _reads_one_row(e)]
     if labelled or len(found) == 1:
         scores, *others = labelled or found
@@ -68,6 +70,13 @@ def find_score(reading: Reading, data: Data) -> Score | Unclear | None:
         return written
     factor, fixed = written
     return Score(weights * factor, (intercept + fixed) * factor, columns, factor)
+
+
+def _class_at_origin(data: Data) -> bool:
+    if data.symbolic or len(data.classes) != 2 or not data.samples.labelled:
+        return False
+    classes = (np.flatnonzero(data.labels == k) for k in (0, 1))
+    return any(not (abs(data.X[rows[:1]]).sum() or abs(data.X[rows]).sum()) for rows in classes)
 
 
 def _reads_one_row(expression: Affine) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, make_dataclass
 import cvxpy as cp
 import numpy as np
 import pytest
+from model.spellings import Spelled
 from sklearn.datasets import load_breast_cancer, load_iris
 
 import cvxclass as cc
@@ -292,3 +293,11 @@ def test_a_field_may_have_any_name(name):
     )()
     assert form.solve([[-1], [1]], [0, 1]).w == pytest.approx([0.5])
     assert cc.Classifier(form).fit([[-1], [1]], [0, 1]).kkt([[-1], [1]], [0, 1]).ok
+
+
+@pytest.mark.parametrize("X", [[[-2.0], [0.0]], [[0.0], [2.0]]])
+def test_a_class_at_the_origin_never_loses_the_intercept(X):
+    """There y∘X is ±X, so only a statement that applies y to the score shows which it is."""
+    assert Spelled("hinge", 0).solve(X, [-1, 1]).decision_function(X) == pytest.approx([-1, 1])
+    with pytest.raises(ValueError, match="one class lies at the origin"):
+        Spelled("hinge", 1).solve(X, [-1, 1]).predict(X)

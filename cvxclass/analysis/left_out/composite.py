@@ -83,7 +83,7 @@ def _outcome(
     if not Conditions(problem, candidate, F).has_one_minimiser(F):
         return None
     with np.errstate(all="ignore"):
-        values = native._named(statement, candidate, translated.point(candidate, F))
+        values = native.named_values(statement, candidate, translated.point(candidate, F))
     function = statement.formulation.classifier(translated.data.without_symbol(), values)
     f: Floats = np.asarray(function(data.samples.inputs[[data.rows[row]]]))[0]
     lead = np.diff(np.sort(f))[-1] if f.ndim else abs(f)

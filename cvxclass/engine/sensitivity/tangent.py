@@ -90,7 +90,7 @@ class Optimum:
         """The objective, the stated names and the classifier's parts at any point."""
         form, candidate = _form(statement), self.conditions.candidate(x)
         with np.errstate(all="ignore"):
-            values = native._named(statement, candidate, form.point(candidate, F))
+            values = native.named_values(statement, candidate, form.point(candidate, F))
         function = statement.formulation.classifier(form.data.without_symbol(), values)
         sign = form.reading.sign * (-1 if isinstance(form, Transposition) else 1)
         objective = sign * form.composite.objective(candidate.z, F)
