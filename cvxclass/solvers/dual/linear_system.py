@@ -16,12 +16,12 @@ from scipy.linalg import blas, cho_factor, cho_solve, lapack, solve_triangular
 
 from cvxclass.core import threads
 from cvxclass.core.arrays import EPS, Floats, Indices
-from cvxclass.kernels.spaces import FeatureSpace, Space
+from cvxclass.kernels.spaces import FeatureSpace, KernelSpace, Space
 from cvxclass.solvers.options import Budget
 
 #: Multiplications that a matrix product does in a nanosecond, roughly.
 RATE = 20
-MAX_STEPS = 500
+MAX_STEPS = 300
 
 
 class Gram:
@@ -39,7 +39,11 @@ class Gram:
     def times(self, c: Floats, rows: Indices | None = None) -> Floats:
         """K c, on all rows or some."""
         if self.K is None:
-            return self.space.times(c, rows)
+            count = len(c) if rows is None else len(rows)
+            dense = 2 * np.count_nonzero(c) * count > len(c) ** 2
+            if not (dense and isinstance(self.space, KernelSpace) and self.space.kernel.arithmetic):
+                return self.space.times(c, rows)
+            return self._by_symmetry(c)[slice(None) if rows is None else rows]
         K, used = self.K, np.flatnonzero(c)
         if 6 * len(used) < len(c):
             product = c[used] @ K[used]
@@ -48,6 +52,25 @@ class Gram:
         else:
             product = blas.dsymv(1.0, K.T, c)
         return product if rows is None else product[rows]
+
+    def _by_symmetry(self, c: Floats) -> Floats:
+        """K c from the tiles on and below the diagonal."""
+        points, spans = self.space.points, threads.spans(len(c), 384)
+
+        def strip(k: int) -> Floats:
+            rows, part = spans[k], np.zeros(spans[k].stop)
+            for columns in spans[: k + 1]:
+                tile = self.space.kernel.tile(points[rows], points[columns])
+                part[rows] += tile @ c[columns]
+                if columns != rows:
+                    part[columns] += c[rows] @ tile
+            return part
+
+        total = np.zeros(len(c))
+        for group in threads.spans(len(spans), 64):
+            for part in threads.each(strip, range(group.start, group.stop)[::-1]):
+                total[: len(part)] += part
+        return total
 
     def block(self, rows: Indices, columns: Indices) -> Floats:
         if self.K is not None:
@@ -74,6 +97,8 @@ class NewtonSystem:
 
     def __init__(self, gram: Gram, budget: Budget) -> None:
         self.gram, self.budget, self.last_steps = gram, budget, 3
+        #: How many systems conjugate gradients have failed to solve.
+        self.failures = 0
 
     def solve(
         self, A: Any, B: Floats, b: Floats, d: Floats, damping: Floats, accuracy: float
@@ -83,7 +108,7 @@ class NewtonSystem:
             return b, d / damping
         rows, size = np.unique(A.indices), len(b)
         work = size**3 / (3 * RATE) + 10 * size**2
-        direct = 2 * size**2 <= self.gram.entries and work < self.last_steps * self.gram.cost + 3e5
+        direct = size**2 <= self.gram.entries and work < self.last_steps * self.gram.cost + 3e5
         inverse = self._factorised(A) if direct else self._approximate(A)
         through = inverse(B)
         schur = B.T @ through
@@ -112,7 +137,7 @@ class NewtonSystem:
             x, residual = x + length * step, residual - length * effect
             self.budget.spend(0)
         if not direct:
-            self.last_steps = count + 2
+            self.last_steps, self.failures = count + 2, self.failures + (count == MAX_STEPS - 1)
         return x, y
 
     def _factorised(self, A: Any) -> Callable[[Floats], Floats]:

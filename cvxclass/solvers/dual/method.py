@@ -1,4 +1,8 @@
-"""Which composite problems are solved through their dual, and by which method."""
+"""Which composite problems are solved through their dual, and by which method.
+
+SMO goes first where the dual is a box QP. Newton's method takes the rest, and goes on from where
+SMO stopped short.
+"""
 
 from collections.abc import Iterator
 
@@ -12,8 +16,8 @@ from cvxclass.solvers.dual.stacked import Stacked
 from cvxclass.solvers.native.working_set import fits_float32
 from cvxclass.solvers.options import Budget, Options
 
-#: The most variables beside the weights, and the most entries of terms that sum over rows.
-MAX_COUPLINGS = 200
+#: The most variables beside the weights.
+MAX_VARIABLES = 200
 #: The relative gap that is aimed for, as a share of the one that is asked for.
 SAFETY = 0.01
 
@@ -25,8 +29,8 @@ def refusal(problem: Composite) -> str | None:
         return "it has a score for each class" if problem.columns else "no term reads a score"
     if not problem.ridge[0] > 0 or (problem.ridge[:size] != problem.ridge[0]).any():
         return "its objective has no multiple of ‖w‖²"
-    if len(problem.ridge) - size > MAX_COUPLINGS:
-        return f"it has more than {MAX_COUPLINGS} variables beside the weights"
+    if len(problem.ridge) - size > MAX_VARIABLES:
+        return f"it has more than {MAX_VARIABLES} variables beside the weights"
     if problem.linear[:size].any():
         return "its objective has a linear term in the weights"
     if not problem.terms:

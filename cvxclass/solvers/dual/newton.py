@@ -87,7 +87,7 @@ def solve(
     c = problem.coefficients(u)
     F, best, least, idle, accuracy, steps = gram.times(c), (u, v), np.inf, 0, 0.1, 0
     for _ in range(MAX_STEPS):
-        if budget.exhausted or idle > 8:
+        if budget.exhausted or idle > 8 or system.failures > 3:
             break
         t = problem.argument(F, v)
         u, h = g.derivatives(t)
