@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from types import ModuleType
 
 from cvxclass.model.composite import Candidate, Composite
+from cvxclass.model.functions import PLQ
 from cvxclass.solvers.options import Budget, Options
 
 
@@ -19,6 +20,10 @@ def _methods(problem: Composite) -> list[ModuleType]:
         return [joint]
     from cvxclass.solvers.explicit import method as explicit
 
+    # With more features than rows, SMO is about twice as quick. Smooth losses have no SMO.
+    wide = problem.columns and problem.shape[0] >= len(problem.space)
+    if wide and all(isinstance(term.function, PLQ) for term in problem.terms):
+        return [dual, explicit]
     return [explicit, dual]
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 
+import cvxpy as cp
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -9,10 +10,13 @@ from model.composites import by_clarabel, composite, sample
 from model.spellings import WITH_KERNELS
 
 import cvxclass as cc
+from cvxclass.core.arrays import frozen
 from cvxclass.model.composite import Term
 from cvxclass.model.functions import PLQ, Smooth
 from cvxclass.model.losses import Logarithm, Power
+from cvxclass.solvers.active_set import Block
 from cvxclass.solvers.dual.method import candidates, refusal
+from cvxclass.solvers.native.pivoting import solve_by_pivots
 from cvxclass.solvers.options import Budget, Options
 
 RBF = cc.RBF(0.3)
@@ -176,3 +180,41 @@ def test_gives_up_on_an_unbounded_problem():
 )
 def test_says_why_it_refuses(name, cause):
     assert cause in refusal(model(name, kernel=None))
+
+
+def test_long_rows_leave_no_rounding_in_the_scores():
+    X = 1e4 * (1 + np.random.default_rng(0).normal(size=(20, 3_000)))
+    problem = composite("logistic", X, np.arange(20) % 2, np.full(20, 100.0))
+    certified_objective(problem, solved(problem)[0])
+
+
+@pytest.mark.parametrize("name", ["hinge", "nu", "hulls", "pinball", "insensitive", "two losses"])
+def test_smo_alone_solves_a_box_qp_by_working_sets(name):
+    problem = model(name, n=700)
+    found = solved(problem)[0]
+    certified_objective(problem, found)
+    assert [stage[:3] for stage in found.stages] == ["SMO"]
+
+
+def test_smo_alone_keeps_a_bound_that_sums_over_rows():
+    problem = model("hinge", n=700)
+    balanced = sp.csr_array(problem.terms[0].scores.diagonal()[None] / -700)
+    bound = Term(PLQ.uniform(1, 0, np.inf), balanced, None, np.array([-0.3]))
+    found = solved(with_terms(problem, bound))[0]
+    certified_objective(with_terms(problem, bound), found)
+    assert found.multipliers[-1][0] > 0
+    assert [stage[:3] for stage in found.stages] == ["SMO"]
+
+
+@pytest.mark.parametrize("d", [2, 80])
+def test_pivots_keep_the_sum_of_each_group(d):
+    Z, y = np.random.default_rng(d).normal(size=(60, d)), np.sin(np.arange(60.0))
+    K, a, ends = frozen(Z @ Z.T), 1.0 * (np.arange(60) % 3 == 0), np.array([10, 35, 60])
+    member = np.searchsorted(ends, np.arange(60), "right") == np.arange(3)[:, None]
+    x, sums = cp.Variable(60), member @ a
+    objective = cp.Maximize(y @ x - cp.sum_squares(x @ Z) / 2)
+    best = cp.Problem(objective, [x >= 0, x <= 1, member @ x == sums]).solve("CLARABEL")
+    block = Block(a, y - K @ a, np.zeros(60), np.ones(60), np.array([1e-10]))
+    assert solve_by_pivots(K, block, ends, Budget(Options()))
+    assert y @ a - a @ K @ a / 2 == pytest.approx(best, rel=1e-7)
+    assert member @ a == pytest.approx(sums, abs=1e-10)

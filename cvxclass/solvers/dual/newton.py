@@ -121,8 +121,7 @@ def solve(
         budget.spend()
         if decrement > max(0.1 * g.distance(u), 1e-2 * target * size):
             continue
-        implied = problem.coefficients(u)
-        t = problem.argument(F + gram.times(implied - c), v)
+        t = problem.argument(gram.times(problem.coefficients(u)), v)
         gap = (problem.gap(u, t) + np.abs(problem.q + u @ D) @ np.abs(v)) / size
         idle = 0 if gap < least / 1.5 or (g.growth < MAX_GROWTH and gap > 1e-6) else idle + 1
         if gap < least:
@@ -133,7 +132,8 @@ def solve(
             if target < 1e-17:
                 return
         g.next_round(u, grow=steps < 8)
-        steps = 0
+        # F carries the rounding of every c that it has passed through.
+        F, steps = gram.times(c), 0
     if best is not None:
         yield best
 
