@@ -26,8 +26,9 @@ from cvxclass.engine.solution import Solution
 from cvxclass.estimators.ensemble import Ensemble, solve_ensemble
 from cvxclass.estimators.schemes import Jointly, choose_scheme
 from cvxclass.formulations.base import Formulation
+from cvxclass.kernels.base import Clipped
 from cvxclass.kernels.functions import Hyperplane
-from cvxclass.kernels.supplied import Clipped, KernelFunction, Precomputed, as_kernel
+from cvxclass.kernels.supplied import KernelFunction, Precomputed, as_kernel
 from cvxclass.solvers.options import Options
 from cvxclass.verify.report import KKTReport
 
@@ -231,12 +232,12 @@ class Classifier(FormulationClassifier):
     @property
     def coef_(self) -> Floats:
         """A row of weights for each problem, or for each class of a joint one, if f is linear."""
-        return self._planes()[0]
+        return frozen(self._planes()[0])
 
     @property
     def intercept_(self) -> Floats:
         """The b that goes with each row of ``coef_``. The later class is positive."""
-        return self._planes()[1]
+        return frozen(self._planes()[1])
 
     def _planes(self) -> tuple[Floats, Floats]:
         check_is_fitted(self)

@@ -9,10 +9,10 @@ from cvxclass.core.arrays import squared_norms
 from cvxclass.core.data import InputFormat
 from cvxclass.engine.standardization import Standardization
 from cvxclass.io.archive import Reader, Writer
-from cvxclass.kernels.base import Kernel, Points
+from cvxclass.kernels.base import Clipped, Kernel, Points
 from cvxclass.kernels.functions import Anchors, Expansion, Hyperplane
 from cvxclass.kernels.standard import RBF, Linear, Polynomial
-from cvxclass.kernels.supplied import Clipped, Precomputed, as_kernel
+from cvxclass.kernels.supplied import Precomputed, as_kernel
 
 #: The support vectors whose kernel values are kept, to recognise a user's kernel by.
 PROBES = 4

@@ -12,13 +12,13 @@ from cvxclass.core import threads
 from cvxclass.core.arrays import EPS, Floats, Indices, Matrix, frozen
 from cvxclass.core.errors import TooLarge
 from cvxclass.kernels import definiteness
-from cvxclass.kernels.base import Kernel, Points, densify_if_faster
+from cvxclass.kernels.base import Clipped, Kernel, Points, densify_if_faster
 from cvxclass.kernels.columns import column_ranges, sum_without_rounding
 from cvxclass.kernels.conditional import CENTRED, Centre, centre_in_place
 from cvxclass.kernels.factor import factorise
 from cvxclass.kernels.functions import Anchors, Expansion, Hyperplane, shifted
 from cvxclass.kernels.standard import Linear, Polynomial
-from cvxclass.kernels.supplied import Clipped, Precomputed, as_kernel
+from cvxclass.kernels.supplied import Precomputed, as_kernel
 
 #: The most rows whose Gram matrix is tested for definiteness or clipped.
 MAX_TESTED_ROWS = 8_000

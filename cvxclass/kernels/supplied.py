@@ -11,8 +11,7 @@ import scipy.sparse as sp
 
 from cvxclass.core.arrays import MAX_DENSE_ENTRIES, Floats, as_matrix, as_objects, dense
 from cvxclass.core.errors import TooLarge
-from cvxclass.kernels.base import Clipped as Clipped
-from cvxclass.kernels.base import Kernel, Points
+from cvxclass.kernels.base import Clipped, Kernel, Points
 from cvxclass.kernels.standard import Linear
 
 

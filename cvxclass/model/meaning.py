@@ -105,7 +105,9 @@ def basis_dependence(program: Program, data: Data, state: Callable[[Any], Progra
             a == b or (a, b) == (d, d + 1) for a, b in sizes
         )
 
-    rows = data.X.value if data.symbolic else dense(data.joint_space.coordinates())
+    rows = data.X.value if data.symbolic else dense(data.X)
+    if data.samples.unlabelled is not None:
+        rows = np.vstack([rows, dense(data.U)])
     other = state(turned(rows, (len(rows), d + 1)))
     if (program.variables.keys(), program.constraints.keys()) != (
         other.variables.keys(),

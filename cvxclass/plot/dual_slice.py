@@ -7,7 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch, Rectangle
 
 from cvxclass.core.arrays import Floats, Indices
-from cvxclass.kernels.supplied import Clipped, is_precomputed
+from cvxclass.kernels.base import Clipped
+from cvxclass.kernels.supplied import is_precomputed
 from cvxclass.plot import style
 from cvxclass.plot.labels import label
 from cvxclass.plot.solved import Solved

@@ -187,6 +187,14 @@ def test_version_1_files_still_load():
     assert cc.audit(many, [[0], [2], [4]], [1, 2, 3]).ok
 
 
+def test_a_stored_answer_of_the_native_solvers_still_passes_its_audit():
+    y, stored = np.where(OVERLAPPING > 0, "yes", "no"), FIXTURES / "version1_composite.cvxclass"
+    fresh = cc.SquaredHinge(2.0, cc.RBF(0.5)).solve(X6, y, solver="CLARABEL")
+    loaded = cc.load(stored)
+    np.testing.assert_allclose(loaded.decision_function(X6), fresh.decision_function(X6), atol=1e-7)
+    assert cc.audit(loaded, X6, y).ok
+
+
 def test_the_documented_formula_needs_only_numpy():
     with np.load(FIXTURES / "version1_rbf.cvxclass") as file:
         offset = json.loads(file["solution.json"])["function"]["offset"]

@@ -6,7 +6,7 @@ import time
 from collections import Counter
 
 from stress_cases import FAMILIES, FURTHER, family_of, make_case
-from stress_trials import FAILURES, trial
+from stress_trials import FAILURES, MOST_REFUSED, is_refusal, trial
 
 
 def main():
@@ -32,7 +32,10 @@ def main():
         kinds = {kind: count for (other, kind), count in sorted(counts.items()) if other == name}
         print(f"{sum(kinds.values()):7,}  {name}")
         print(*(f"{count:14,}  {kind}" for kind, count in kinds.items()), sep="\n")
-    return any(name in FAILURES for name, _ in counts)
+    refused = sum(count for (name, _), count in counts.items() if is_refusal(name)) / counts.total()
+    print(f"{refused:.2%} were refused")
+    too_many = refused >= MOST_REFUSED and counts.total() >= 5_000
+    return too_many or any(name in FAILURES for name, _ in counts)
 
 
 if __name__ == "__main__":

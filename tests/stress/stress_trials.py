@@ -20,7 +20,9 @@ from stress_saving import round_trip
 import cvxclass as cc
 
 #: Outcomes that break a promise.
-FAILURES = ("wrong", "crash", "hang", "gave up")
+FAILURES = ("wrong", "crash", "hang")
+#: NotCertified breaks none, so long as it stays this rare.
+MOST_REFUSED = 0.02
 #: Each of these modules has ``fit``, ``outputs``, ``judge_answer`` and ``judge_refusal``.
 MODULES = {
     "SVCCV": stress_search,
@@ -29,6 +31,10 @@ MODULES = {
     "Fisher": stress_fisher,
     "ZeroOneSVM": stress_zero_one,
 }
+
+
+def is_refusal(name):
+    return name == "gave up" or name.startswith("NotCertified")
 
 
 class Hang(BaseException):

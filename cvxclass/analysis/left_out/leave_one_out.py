@@ -30,7 +30,7 @@ from cvxclass.formulations.base import Formulation
 from cvxclass.formulations.restated import standard_form
 from cvxclass.formulations.standard import WolfeDual
 from cvxclass.gaussian.lda import LDA
-from cvxclass.kernels.supplied import Clipped
+from cvxclass.kernels.base import Clipped
 from cvxclass.model.svm import SVM
 from cvxclass.solvers import workers
 from cvxclass.solvers.options import Options

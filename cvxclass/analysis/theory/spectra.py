@@ -11,9 +11,9 @@ from cvxclass.core import threads
 from cvxclass.core.arrays import Floats, as_vector, dense
 from cvxclass.core.errors import NotCertified, TooLarge
 from cvxclass.core.parameters import require_count, require_positive
-from cvxclass.kernels.base import Kernel
+from cvxclass.kernels.base import Clipped, Kernel
 from cvxclass.kernels.standard import RBF, Linear
-from cvxclass.kernels.supplied import Clipped, Precomputed, as_kernel
+from cvxclass.kernels.supplied import Precomputed, as_kernel
 
 #: The most eigenvalues or coefficients of a kernel on an interval or a circle.
 MAX_COUNT = 500

@@ -115,13 +115,13 @@ class NearestPoints(Variant):
     def state(self, data: Data) -> Program:
         import cvxpy as cp
 
-        a = cp.Variable(data.n, name="a")
+        a, caps = cp.Variable(data.n, name="a"), self.cap * data.weight
         return Program(
             cp.Minimize(cp.sum_squares(data.X.T @ cp.multiply(data.y, a)) / 2),
             positive=(data.y > 0) @ a == 1,
             negative=(data.y < 0) @ a == 1,
             surplus=a >= 0,
-            **({"xi": a <= self.cap * data.weight} if self.cap < math.inf else {}),
+            **({"xi": a <= caps} if self.cap < math.inf else {}),
         )
 
     def classifier(self, data: Data, values: Mapping[str, Any]) -> Callable[[Any], Floats]:
