@@ -24,7 +24,7 @@ from cvxclass.solvers.joint.score_matrix import ScoreMatrix, by_runs
 #: of the mean piece's.
 NEGLIGIBLE = 0.02
 #: Up to this many features, multiplying by all classes at once is quicker than picking some.
-SHORT_ROWS = 48
+SHORT_ROWS = 100
 #: The least cost, in nanoseconds, of a product that is shared among threads.
 WORTH_SHARING = 4e5
 

@@ -30,9 +30,10 @@ from cvxclass.solvers.options import Budget, Options
 MOST_ENTRIES = 20_000_000
 #: A smooth problem's first candidate aims at a gap of this share of the rows' total weight.
 GAP = 1e-11
-#: The first penalty's curvature on a row, beside the ridge's. With more, Newton's method finds the
-#: kinks a few at a time.
+#: The curvature that the first penalty gives a row's score, beside the ridge's.
 LEVERAGE = 2.0
+#: The first penalty of an L1 norm, beside that of a constraint.
+NORM_SHARE = 0.03
 
 
 def refusal(problem: Composite) -> str | None:
@@ -135,15 +136,20 @@ def _stack(problem: Composite) -> Stacked:
         offset = np.concatenate([term.offset for term in terms])
         blocks.append(Block(joined(terms), matrix, offset, members, is_loss))
     equilibrate(stacked := Stacked(problem.ridge, linear, blocks, order))
-    ridged = problem.ridge > 0
-    entries = sum(len(block.offset) for block in blocks if block.is_loss)
-    leverage = (
-        stacked.stiffness * stacked.scale[ridged] ** 2 / problem.ridge[ridged] - 1
-    ).sum() / entries
-    if leverage > LEVERAGE and not any(isinstance(block.g, LogSumExp) for block in blocks):
-        for block in blocks:
-            block.penalty *= max(LEVERAGE / leverage, 0.01)
+    _soften(stacked)
     return stacked
+
+
+def _soften(problem: Stacked) -> None:
+    """Lower the first penalties. With stiff ones, Newton's method meets the kinks one by one."""
+    ridged, blocks = problem.ridge > 0, problem.blocks
+    ratios = problem.stiffness * problem.scale[ridged] ** 2 / problem.ridge[ridged] - 1
+    leverage = ratios.sum() / sum(len(block.offset) for block in blocks if block.is_loss)
+    smooth = any(isinstance(block.g, LogSumExp) for block in blocks)
+    factor = 1.0 if smooth or leverage <= LEVERAGE else max(LEVERAGE / leverage, 0.01)
+    for block in blocks:
+        is_norm = not block.is_loss and isinstance(block.g, PLQ) and not block.g.is_constraint
+        block.penalty *= min(factor, NORM_SHARE) if is_norm else factor
 
 
 def _direct(term: Term, problem: Composite) -> Term:

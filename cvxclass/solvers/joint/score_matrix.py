@@ -86,17 +86,29 @@ class ScoreMatrix:
         return X
 
     @cached_property
-    def is_plain(self) -> bool:
-        """Whether A z is X W + b, or X W, up to a shift of each row. One probe decides.
+    def _departure(self) -> Floats:
+        """A z − (X W + b) at generic scores and b, or ∞ if A has not that shape. There may be no b.
 
-        That is evidence enough, since only the choice of steps rests on it.
+        One probe is evidence enough, since no verdict rests on a solver.
         """
         n, k, others = self.X.shape[0], self.columns, self.D.shape[1]
         if len(self) != n * k or others not in (0, k):
-            return False
-        F, b = np.outer(np.arange(1, n + 1), np.sin(np.arange(k) + 0.5)), np.cos(np.arange(others))
-        shift = (self.S @ F.ravel() + self.D @ b).reshape(n, k) - F - (b if others else 0)
-        return bool(np.abs(shift - shift[:, :1]).max() <= 1e-12 * n)
+            return np.full((1, 1), np.inf)
+        F, b = np.outer(1 + np.arange(n) / n, np.sin(np.arange(k) + 0.5)), np.cos(np.arange(others))
+        return (self.S @ F.ravel() + self.D @ b).reshape(n, k) - (F + b if others else F)
+
+    @cached_property
+    def is_identity(self) -> bool:
+        """Whether A z is X W + b."""
+        return not self._departure.any()
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether A z is X W + b up to a shift of each row, as when its own score is subtracted."""
+        with np.errstate(invalid="ignore"):
+            return (
+                self.is_identity or np.abs(self._departure - self._departure[:, :1]).max() < 1e-14
+            )
 
     def take(self, rows: Indices) -> "ScoreMatrix":
         """Some rows of A, with only the rows of X that they read, unless that is most of them."""
@@ -112,6 +124,8 @@ class ScoreMatrix:
         """A z."""
         X, W = self.X, z[: self.weights].reshape(-1, self.columns)
         F = np.concatenate(by_runs(lambda rows: part(X, rows) @ W, X, self.columns))
+        if self.is_identity:
+            return (np.add(F, z[self.weights :], out=F) if self.width > self.weights else F).ravel()
         t = self.S @ F.ravel()
         t += self.D @ z[self.weights :]
         return t
@@ -122,10 +136,16 @@ class ScoreMatrix:
 
     def add_combination(self, total: Floats, u: Floats) -> None:
         """total += A′u."""
-        X, U = self.X, (self._transposes[0] @ u).reshape(-1, self.columns)
+        X, U = (
+            self.X,
+            (u if self.is_identity else self._transposes[0] @ u).reshape(-1, self.columns),
+        )
         sums = by_runs(lambda rows: part(X, rows).T @ U[rows], X, self.columns)
         total[: self.weights] += sum(sums).ravel()
-        total[self.weights :] += self._transposes[1] @ u
+        if self.width > self.weights:
+            total[self.weights :] += (
+                np.ones(len(U)) @ U if self.is_identity else self._transposes[1] @ u
+            )
 
     def column_squares(self, weight: Floats) -> Floats:
         """Σᵢ weightᵢ Aᵢⱼ² for each column j, averaged over the classes of each feature."""
