@@ -50,7 +50,8 @@ def ours(model, X, y, options):
 def fastest_specialist(model, X, y):
     tools = specialists(model, X)
     if "skglm" in tools:
-        tools["skglm"](X, y)  # It compiles too.
+        some = np.r_[np.flatnonzero(y > 0)[:20], np.flatnonzero(y < 0)[:20]]
+        tools["skglm"](X[some], y[some])  # It compiles too.
     runs = {name: timed(partial(tool, X, y), 0.05) for name, tool in tools.items()}
     name = min(runs, key=lambda name: runs[name][1])
     return name, runs[name][1], objective_at(model, X, y, *runs[name][0])
