@@ -190,7 +190,7 @@ def _without_intercept(solved: Solved) -> Floats:
 
 #: What is matched, in turn, and in how many solves: f itself, which is the likeliest and moves
 #: most steadily; f up to a factor; and f up to a factor and an intercept, which may not be unique.
-VIEWS = ((_with_size, 50), (_direction, 150), (_without_intercept, 80))
+VIEWS = ((_with_size, 70), (_direction, 150), (_without_intercept, 80))
 
 
 def _report(a: Solved, b: Solved, tol: float) -> EquivalenceReport:

@@ -76,6 +76,8 @@ class _Chord(NamedTuple):
     def trial(self, bisect: bool) -> Trial:
         width = self.high - self.low
         rating = self.miss / (self.length * (1 + STRAY * min(1, 10 * width) ** 0.5))
+        # Of the chords that could reach the target, those that are near it come first.
+        rating *= min(1, 10 * self.miss) if rating <= 1 else 1
         straight = self.miss < self.length / 10 and 0 < self.share < 1
         if straight and self.is_steep:
             return min(rating, 0.1), self.low + width / 2
