@@ -18,6 +18,9 @@ from cvxclass.solvers import methods
 from cvxclass.solvers.options import Budget, Options
 from cvxclass.verify.svm import DEFAULT_TOL
 
+#: With fewer features, computing a kernel value is as quick as picking it out of a matrix.
+CHEAP_WIDTH = 64
+
 
 def changed(form: Any, name: str, value: Any) -> Any:
     """A copy of the formulation with one parameter set."""
@@ -42,13 +45,15 @@ def for_kernel_of(form: Any, earlier: Any, data: Data) -> Data:
 
 
 def with_gram(data: Data, megabytes: float = Options.cache_size) -> Data:
-    """The same rows with their kernel values computed once, if those fit in this much memory."""
+    """The same rows with their kernel values computed once, if that is quicker and they fit."""
     space = data.samples.space
-    computed = isinstance(space, KernelSpace) and not isinstance(space.kernel, Precomputed)
-    if not computed or 8e-6 * len(space) ** 2 > megabytes:
+    if not isinstance(space, KernelSpace) or isinstance(space.kernel, Precomputed):
+        return data
+    cheap = space.kernel.arithmetic and space.points.width < CHEAP_WIDTH
+    if cheap or 8e-6 * len(space) ** 2 > megabytes:
         return data
     samples = dataclasses.replace(data.samples)
-    vars(samples)["space"] = space.tabulated(frozen(space.gram()))  # type: ignore[union-attr]
+    vars(samples)["space"] = space.tabulated(frozen(space.gram()))
     return dataclasses.replace(data, samples=samples)
 
 

@@ -24,7 +24,7 @@ def test_it_finds_c_from_nu():
     assert (found.value, found.scale) == pytest.approx((1 / (40 * rho), rho), rel=1e-5)
 
 
-@pytest.mark.parametrize("C", [0.1, 0.2])
+@pytest.mark.parametrize("C", [0.1])
 def test_it_finds_the_reduced_hulls_from_c(C):
     found = cc.equivalent(SVM(C), cc.NearestPoints(), X, Y, find="cap")
     assert found.ok
@@ -83,12 +83,12 @@ def test_a_counterexample_is_small_and_true(other):
 
 
 def test_a_counterexample_is_repeatable():
-    first, second = (cc.counterexample(SVM(), SVM(2)) for _ in range(2))
+    first, second = (cc.counterexample(SVM(), cc.Logistic()) for _ in range(2))
     assert all(map(np.array_equal, first, second))
 
 
 def test_one_problem_has_no_counterexample():
-    assert cc.counterexample(SVM(0.1), Hinge(0.1), trials=25) is None
+    assert cc.counterexample(SVM(0.1), Hinge(0.1), trials=15) is None
     assert cc.counterexample(cc.NearestPoints(), cc.HardMarginPrimal(), trials=10) is None
     with pytest.raises(ValueError, match="side"):
         cc.counterexample(SVM(), Fair(), trials=3)

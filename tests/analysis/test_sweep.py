@@ -104,6 +104,26 @@ def test_leave_one_out_of_a_composite_reports_the_choice_of_b():
     assert found.interval == (3, 7)
 
 
+def test_leave_one_out_with_many_classes():
+    X, y = rows(15, 2, seed=4)
+    y, form = np.where(X[:, 1] > 0.5, 0, y), cc.CrammerSinger(3.0)
+    found = cc.leave_one_out(form, X, y)
+    expected = [form.solve(X, y, np.arange(15) != k).predict(X[[k]])[0] for k in range(15)]
+    assert found.points["predicted"].tolist() == expected
+    assert found.methods["warm refit"] > 3
+
+
+def test_a_stored_gram_matrix_changes_nothing():
+    X, y = rows(20, 70)
+    form = cc.SquaredHinge(kernel=cc.RBF(0.01))
+    swept = cc.sweep(form, X, y, C=[3, 1])[1]
+    assert swept.decision_function(-X) == pytest.approx(
+        form.solve(X, y).decision_function(-X), abs=1e-5
+    )
+    alone = form.solve(X[1:], y[1:]).decision_function(X[:1])[0]
+    assert cc.leave_one_out(form, X, y).points["f"][0] == pytest.approx(alone, abs=1e-5)
+
+
 def test_side_data_follows_an_estimators_refits():
     X, y = rows(10, 2, seed=3)
     direct = cc.leave_one_out(Fair(0.0), X, y, side=X[:, 0])

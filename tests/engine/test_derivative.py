@@ -67,6 +67,28 @@ def test_each_rows_influence(form):
         assert_rates(rates, *ends, 2e-5, np.s_[..., row])
 
 
+@dataclass
+class Multinomial(cc.Formulation):
+    C: float = 1.0
+    multiclass = True
+
+    def state(self, data):
+        W = cp.Variable((data.d, 3), name="w")
+        F = data.X @ W
+        own = cp.sum(cp.multiply(np.eye(3)[data.labels], F), axis=1)
+        loss = data.weight @ (cp.log_sum_exp(F, axis=1) - own)
+        return cc.Program(cp.Minimize(cp.sum_squares(W) / 2 + self.C * loss))
+
+
+@pytest.mark.parametrize("form", [cc.CrammerSinger(0.2), Multinomial()], ids=repr)
+def test_many_classes(form):
+    y = np.where(X[:, 1] > 0.5, 0, Y)
+    rates = form.solve(X, y).derivative("C")
+    assert np.abs(rates["w"]).max() > 0.1
+    ends = (moved(form, "C", h).solve(X, y, solver="native") for h in (1e-5, -1e-5))
+    assert_rates(rates, *ends, 2e-5)
+
+
 def test_the_price_of_a_weight_is_that_rows_loss():
     X, y = rows(15)
     solution = cc.SoftMarginPrimal(2.0).solve(sp.csr_array(X), y)

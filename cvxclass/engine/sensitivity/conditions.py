@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from cvxclass.core.arrays import Floats, dense
+from cvxclass.core.arrays import Floats, Indices, dense
 from cvxclass.engine.sensitivity.complementarity import EQUATIONS, Linearised, Signs
 from cvxclass.model.composite import Candidate, Composite, Term
 
 #: A singular value this small, among columns of length 1, is taken for zero.
 RANK_TOL = 1e-7
+#: The largest matrix whose rank is found.
+MAX_RANK_ENTRIES = 20_000_000
 #: A solver's multiplier must be this far from its bound, relatively, to count as off it.
 CLEAR = 1e-6
 
@@ -83,10 +85,12 @@ class Conditions:
         problem = self.problem
         if not len(free := np.flatnonzero(problem.ridge == 0)):
             return True
+        if len(free) * len(self.x) > MAX_RANK_ENTRIES:
+            return False
         on, blocks = self.switches(problem, self.x, F) > CLEAR, []
         for term, (p, _, basis) in zip(problem.terms, self.linearised(F, on), strict=True):
-            rows = sp.eye_array(len(p), format="csr") if basis is None else basis.T.tocsr()
-            blocks.append(_on_variables(problem, term, rows[np.flatnonzero(p)], free))
+            A = _on_variables(problem, term, free)
+            blocks.append((A if basis is None else basis.T @ A)[p > 0])
         A = np.vstack(blocks)
         if problem.columns > 1 and (shift := np.isin(free, problem.intercept)).any():
             A = A if np.abs(A @ shift).max(initial=0) > 1e-12 else np.vstack([A, shift])
@@ -105,14 +109,14 @@ def _size(term: Term, z: Floats, F: Floats) -> float:
     return float(max([np.abs(term.offset).max(), *sizes])) or 1.0
 
 
-def _on_variables(problem: Composite, term: Term, rows: Any, variables: Any) -> Floats:
-    """∂(rows t)/∂z for some variables, of which none is a coefficient of a kernel."""
-    A = np.zeros((rows.shape[0], len(variables)))
+def _on_variables(problem: Composite, term: Term, variables: Indices) -> Floats:
+    """∂t/∂z for some variables, of which none is a coefficient of a kernel."""
+    A = np.zeros((len(term.offset), len(variables)))
     if term.direct is not None:
-        A += dense(rows @ term.direct[:, variables])
+        A += dense(term.direct[:, variables])
     weights = variables[variables < problem.shape[0] * problem.columns]
     if term.scores is not None and len(weights):
-        A[:, : len(weights)] += dense((rows @ term.scores) @ score_matrix(problem)[:, weights])
+        A[:, : len(weights)] += dense(term.scores @ score_matrix(problem)[:, weights])
     return A
 
 
