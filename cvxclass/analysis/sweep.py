@@ -64,7 +64,9 @@ def sweep(
         )
     ((name, given),) = parameter.items()
     listed = (
-        isinstance(given, Iterable) and not isinstance(given, str) and getattr(given, "ndim", 1)
+        isinstance(given, Iterable)
+        and not isinstance(given, str)
+        and getattr(given, "shape", None) != ()
     )
     if not (values := tuple(map(unboxed, given)) if listed else ()):
         raise ValueError(f"{name} must be a list of one value or more, not {given!r}.")
@@ -138,7 +140,7 @@ class Sweep(Sequence[Solution]):
     def coefficients(self) -> tuple[list[str], Floats]:
         """The names of the entries of w, or with a kernel of c, and a row of them per solution."""
         for name in "wc":
-            found = [getattr(solution, name, None) for solution in self]
+            found: list[Any] = [getattr(solution, name, None) for solution in self]
             if all(each is not None for each in found) and len(set(map(np.shape, found))) == 1:
                 features = self[0].provenance.format.names if name == "w" else None
                 axes = features or range(len(found[0])), self[0].classes.tolist()

@@ -74,7 +74,7 @@ class OfPLQ(Equation):
 
     def linearised(self, g: Any, t: Floats, u: Floats, on: Signs) -> Linearised:
         free = on.reshape(2, -1).all(axis=0)
-        return Linearised(self.sigma * free, np.where(free, self.sigma * g.rho, 1))
+        return Linearised(np.where(free, self.sigma, 0.0), np.where(free, self.sigma * g.rho, 1))
 
 
 class OfSmooth(OfPLQ):
