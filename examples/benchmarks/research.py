@@ -36,6 +36,7 @@ def measure(form, parameter, X, y):
     ((name, values),) = parameter.items()
     forms = [copy.copy(form).set_params(**{name: value}) for value in values[2::4]]
     cc.sweep(form, X, y, **{name: values[:2]})  # Compiles the solvers.
+    cc.leave_one_out(form, X[:100], y[:100])
     form.solve(X, y)
     sweep = seconds(cc.sweep, form, X, y, **parameter)
     left_out = seconds(cc.leave_one_out, form, X, y)
