@@ -1,7 +1,7 @@
 """Many certified SVMs on the same rows, which share kernel values and start from one another.
 
 A fold or a left-out row is a weight of zero. Where the Gram matrix fits the cache, every problem
-reads it, and one matrix product certifies a batch. Otherwise each chain runs the native solvers
+reads it, and one matrix product certifies a batch. Otherwise each path runs the native solvers
 with its own cache of kernel rows.
 """
 
@@ -45,7 +45,7 @@ class Fit(NamedTuple):
     #: NaN until the fit has been certified.
     gap: float = np.nan
     #: How far rounding lets another certified answer's decision values lie from these.
-    doubt: float = 0.0
+    rounding_error: float = 0.0
 
 
 class WarmPath(NamedTuple):
@@ -61,7 +61,7 @@ class WarmPath(NamedTuple):
 
 
 class Sweep:
-    """Solves chains on the rows of ``data``. ``on_fit`` is called after each problem."""
+    """Solves paths on the rows of ``data``. ``on_fit`` is called after each problem."""
 
     def __init__(
         self,
@@ -77,70 +77,68 @@ class Sweep:
             self.space = self.space.compiled()
         # A working set can be as large as the matrix, and is held in both precisions.
         self.has_room = 20 * data.n**2 <= options.cache_size * 2**20 and data.n <= MAX_BLOCK_ROWS
-        #: Whether chains from zero read the Gram matrix. With coordinates, Newton does better.
+        #: Whether paths from zero read the Gram matrix. With coordinates, Newton does better.
         self.shares_gram = self.has_room and isinstance(self.space, KernelSpace)
         self.gram: Any = None
 
-    def solve(self, chains: Sequence[WarmPath], exact_zeros: bool = False) -> list[list[Fit]]:
-        """For each chain, a certified fit per C.
+    def solve(self, paths: Sequence[WarmPath], exact_zeros: bool = False) -> list[list[Fit]]:
+        """For each path, a certified fit per C.
 
         f covers the rows of the problem and, if it had a start, the rows that were left out too.
         Only with ``exact_zeros`` is a multiplier within rounding of a bound always put on it.
         """
         # Only the native route can prove that no hard margin exists.
-        soft, warm = np.isfinite(chains[0].Cs[-1]), chains[0].start is not None
+        soft, warm = np.isfinite(paths[0].Cs[-1]), paths[0].start is not None
         if not (self.has_room if warm else self.shares_gram and soft):
-            return [self._by_native(chain) for chain in chains]
+            return [self._by_native(path) for path in paths]
         if self.gram is None:
             self.gram = self.space.block(np.arange(self.data.n))
             if not self.space.kernel.arithmetic:
                 # A user's function may not be safe to call from several threads.
                 self.space = self.space.tabulated(self.gram)
-        proposed = threads.each(self._by_descent, chains)
+        proposed = threads.each(self._by_descent, paths)
         entries = [
-            (chain, C, fit)
-            for chain, fits in zip(chains, proposed, strict=True)
-            for C, fit in zip(chain.Cs, fits, strict=True)
+            (path, C, fit)
+            for path, fits in zip(paths, proposed, strict=True)
+            for C, fit in zip(path.Cs, fits, strict=True)
         ]
         size = max(BATCH_CELLS // self.data.n, 24)
         batches = [entries[span] for span in threads.spans(len(entries), size)]
         judged = threads.each(partial(self._certified, exact_zeros), batches)
         fits = (fit for batch in judged for fit in batch)
-        return [[next(fits) for _ in chain.Cs] for chain in chains]
+        return [[next(fits) for _ in path.Cs] for path in paths]
 
     def without_each(self, rows: Indices, C: float, whole: Fit) -> list[tuple[WarmPath, Fit]]:
         """For each of the rows, the problem without it and its fit, from the fit on all rows."""
         weights = np.tile(self.data.weight, (len(rows), 1))
         weights[np.arange(len(rows)), rows] = 0
-        chains = [WarmPath(self.data.y, weight, [C], whole) for weight in weights]
+        paths = [WarmPath(self.data.y, weight, [C], whole) for weight in weights]
         if whole.w is None or len(whole.w) > min(self.data.n / 4, 750):
-            return [(chain, fit) for chain, (fit,) in zip(chains, self.solve(chains), strict=True)]
+            return [(path, fit) for path, (fit,) in zip(paths, self.solve(paths), strict=True)]
         removal = Removal(Geometry(self.data, self.fit_intercept), C, whole.a, whole.w)
-        fits = threads.each(
-            lambda k: self._by_pivots(chains[k], rows[k], removal), range(len(rows))
-        )
-        return list(zip(chains, fits, strict=True))
+        fits = threads.each(lambda k: self._by_pivots(paths[k], rows[k], removal), range(len(rows)))
+        return list(zip(paths, fits, strict=True))
 
-    def _by_pivots(self, chain: WarmPath, row: int, removal: Removal) -> Fit:
-        problem = SVM(self.data, chain.Cs[0], self.fit_intercept, chain.upper(chain.Cs[0]))
+    def _by_pivots(self, path: WarmPath, row: int, removal: Removal) -> Fit:
+        problem = SVM(self.data, path.Cs[0], self.fit_intercept, path.upper(path.Cs[0]))
         point = removal.without(row, problem)
-        assessment, a = Assessment(problem, point, self.tol), chain.y * point.alpha
+        assessment, a = Assessment(problem, point, self.tol), path.y * point.alpha
         if not svm_native.is_final(problem, assessment)[0]:
-            return self._finished(chain, problem.C, a)
+            return self._finished(path, problem.C, a)
         # Pivots move w itself, so it is as exact as in the fit that they start from.
-        gap, doubt = float(assessment.gap[0]), 2 * float(assessment.error.max())
-        return Fit(a, assessment.values.f, point.offset, point.w, gap, doubt)
+        gap, error = float(assessment.gap[0]), 2 * float(assessment.error.max())
+        return Fit(a, assessment.values.f, point.offset, point.w, gap, error)
 
-    def _by_descent(self, chain: WarmPath) -> list[Fit]:
-        K, y, n = self.gram, chain.y, len(chain.y)
-        a, f = (np.zeros(n), np.zeros(n)) if chain.start is None else chain.start[:2]
+    def _by_descent(self, path: WarmPath) -> list[Fit]:
+        K, y, n = self.gram, path.y, len(path.y)
+        a, f = (np.zeros(n), np.zeros(n)) if path.start is None else path.start[:2]
         tolerance, fits = route.small_tolerance(self.tol), []
-        for k, C in enumerate(chain.Cs):
+        for k, C in enumerate(path.Cs):
             threads.stop_if_abandoned()
-            upper = chain.upper(C)
-            if k and (bounded := (a != 0) & (np.abs(a) == chain.upper(chain.Cs[k - 1]))).any():
+            upper = path.upper(C)
+            if k and (bounded := (a != 0) & (np.abs(a) == path.upper(path.Cs[k - 1]))).any():
                 # Multipliers that grow with their bounds stay feasible, and f grows with them.
-                growth = C / chain.Cs[k - 1]
+                growth = C / path.Cs[k - 1]
                 a = np.where(bounded, y * upper, np.clip(growth * a, -upper, upper))
                 # A tiny f has lost most of its digits to the residual that it was read from.
                 f = growth * f if growth < 30 * np.abs(f).max() else a @ K
@@ -154,7 +152,7 @@ class Sweep:
                 fits.append(Fit(a, y - residual, float(smo.violation(*state)[1][0])))
                 f = fits[-1].f
             else:
-                fits.append(self._finished(chain, C, a))
+                fits.append(self._finished(path, C, a))
                 a, f = fits[-1].a, fits[-1].a @ K
             self.on_fit()
         return fits
@@ -163,8 +161,8 @@ class Sweep:
         self, exact_zeros: bool, entries: Sequence[tuple[WarmPath, float, Fit]]
     ) -> list[Fit]:
         """The fits that pass the certificate, and the others after the exact finish."""
-        y = np.array([chain.y for chain, _, _ in entries])
-        upper = np.array([chain.upper(C) for chain, C, _ in entries])
+        y = np.array([path.y for path, _, _ in entries])
+        upper = np.array([path.upper(C) for path, C, _ in entries])
         family = SVMFamily(self.space, self.gram, y, upper, self.fit_intercept)
         alpha = np.abs(np.concatenate([fit.a for _, _, fit in entries]))
         offsets = np.array([fit.offset for _, _, fit in entries])
@@ -175,54 +173,56 @@ class Sweep:
             size = np.abs(multipliers.snapped(family, family.y * alpha, SUSPICIOUS))
             final |= assessment.ok & family.blocks.max((size > 0) & (size < family.upper))
         fits, errors = [], family.blocks.max(assessment.error)
-        for k, (chain, C, fit) in enumerate(entries):
+        for k, (path, C, fit) in enumerate(entries):
             if final[k]:
-                fit = fit._replace(f=f[k], gap=float(assessment.gap[k]), doubt=2 * errors[k])
-            fits.append(self._finished(chain, C, fit.a) if np.isnan(fit.gap) else fit)
+                fit = fit._replace(
+                    f=f[k], gap=float(assessment.gap[k]), rounding_error=2 * errors[k]
+                )
+            fits.append(self._finished(path, C, fit.a) if np.isnan(fit.gap) else fit)
         return fits
 
-    def _by_native(self, chain: WarmPath) -> list[Fit]:
-        data, kept = self._rows_of(chain)
-        alpha: Any = None if chain.start is None else np.abs(chain.start.a[kept])
+    def _by_native(self, path: WarmPath) -> list[Fit]:
+        data, kept = self._rows_of(path)
+        alpha: Any = None if path.start is None else np.abs(path.start.a[kept])
         cache, fits = RowCache(data.space, self.options.cache_size), []
-        for k, C in enumerate(chain.Cs):
+        for k, C in enumerate(path.Cs):
             problem = SVM(data, C, self.fit_intercept)
-            if k and (bounded := alpha == chain.Cs[k - 1] * data.weight).any():
-                alpha = np.where(bounded, problem.upper, alpha * (C / chain.Cs[k - 1]))
+            if k and (bounded := alpha == path.Cs[k - 1] * data.weight).any():
+                alpha = np.where(bounded, problem.upper, alpha * (C / path.Cs[k - 1]))
             found = svm_native.solve_native(
                 problem, self.options, Budget(self.options), alpha, cache
             )
-            fits.append(self._fit_from(chain, problem, found))
+            fits.append(self._fit_from(path, problem, found))
             alpha = found.point.alpha
             self.on_fit()
         return fits
 
-    def _finished(self, chain: WarmPath, C: float, a: Floats) -> Fit:
-        data, kept = self._rows_of(chain)
+    def _finished(self, path: WarmPath, C: float, a: Floats) -> Fit:
+        data, kept = self._rows_of(path)
         problem = SVM(data, C, self.fit_intercept)
         start = multipliers.balanced(problem, np.clip(a[kept], *problem.box))
         found = svm_native.verified(
             problem, route.SVMCandidate(start, ()), self.options, Budget(self.options)
         )
-        return self._fit_from(chain, problem, found)
+        return self._fit_from(path, problem, found)
 
-    def _rows_of(self, chain: WarmPath) -> tuple[Data, Any]:
-        """The chain's rows of positive weight, as a data set of their own on the shared space."""
-        kept = np.flatnonzero(chain.weight)
+    def _rows_of(self, path: WarmPath) -> tuple[Data, Any]:
+        """The path's rows of positive weight, as a data set of their own on the shared space."""
+        kept = np.flatnonzero(path.weight)
         data = dataclasses.replace(
             self.data.subset(kept),
-            labels=(chain.y[kept] > 0).astype(np.intp),
+            labels=(path.y[kept] > 0).astype(np.intp),
             classes=np.array([False, True]),
         )
         space = self.space if len(kept) == self.data.n else self.space.take(kept)
-        vars(data).update(weight=chain.weight[kept], space=space)
+        vars(data).update(weight=path.weight[kept], space=space)
         return data, kept
 
-    def _fit_from(self, chain: WarmPath, problem: SVM, found: svm_native.Found) -> Fit:
+    def _fit_from(self, path: WarmPath, problem: SVM, found: svm_native.Found) -> Fit:
         if not found.assessment.ok[0]:
             # A start from a neighbour can carry rounding that a start from zero does not.
             found = svm_native.solve_native(problem, self.options, Budget(self.options))
-        (point, assessment, _), kept = found, np.flatnonzero(chain.weight)
+        (point, assessment, _), kept = found, np.flatnonzero(path.weight)
         if not assessment.ok[0]:
             raise NotCertified(
                 f"The fit at C = {problem.C:g} with {self.data.kernel!r} on {len(kept):,} rows "
@@ -233,13 +233,13 @@ class Sweep:
         a, f = np.zeros((2, self.data.n))
         a[kept], f[kept] = problem.y * point.alpha, assessment.values.f
         w = assessment.values.w
-        if chain.start is not None and len(absent := np.flatnonzero(chain.weight == 0)):
+        if path.start is not None and len(absent := np.flatnonzero(path.weight == 0)):
             f[absent] = self.space.times(a, absent) if w is None else self.space.Z[absent] @ w
-        gap, doubt = float(assessment.gap[0]), _doubt(problem, assessment)
-        return Fit(a, f, float(point.offset), w, gap, doubt)
+        gap, error = float(assessment.gap[0]), _rounding_error(problem, assessment)
+        return Fit(a, f, float(point.offset), w, gap, error)
 
 
-def _doubt(problem: SVM, assessment: Assessment) -> float:
+def _rounding_error(problem: SVM, assessment: Assessment) -> float:
     """The rounding of f, and of w where large multipliers cancel in Σ α y x."""
     hidden, space = np.sqrt(assessment.values.dual_error * problem.diagonal.max()), problem.space
     if hidden > DEFAULT_TOL and isinstance(space, FeatureSpace):

@@ -182,7 +182,7 @@ def _solve(
         chains = [WarmPath(*problem, Cs[span]) for span in spans[::-1] for problem in problems]
         solved = sweep.solve(chains)
         return [
-            (_function(space, rows, fit), abs(fit.gap), fit.doubt)
+            (_function(space, rows, fit), abs(fit.gap), fit.rounding_error)
             for k in range(len(problems))
             for fits in solved[k :: len(problems)][::-1]
             for fit in fits

@@ -51,7 +51,7 @@ def _share(
         f, support = whole.f[rows], whole.a[rows] != 0
         columns["support"][rows], columns["gap"][rows] = support, whole.gap
         columns["low"][rows], columns["high"][rows] = f + low, f + high
-        columns["doubt"][rows] = doubt = whole.doubt + repair_doubt(data, whole.a)
+        columns["doubt"][rows] = doubt = whole.rounding_error + repair_doubt(data, whole.a)
         # Without a row whose multiplier is zero w stays optimal. So does the interval of b,
         # unless the row is what ends it.
         worst = np.minimum(y[rows] * (f + low), y[rows] * (f + high))
@@ -73,7 +73,7 @@ def _share(
                 ends = _offsets(sweep, chain, fit)
                 columns["low"][row], columns["high"][row] = fit.f[row] + np.array(ends)
                 columns["gap"][row], columns["method"][row] = fit.gap, "warm refit"
-                columns["doubt"][row] = fit.doubt + repair_doubt(data, fit.a)
+                columns["doubt"][row] = fit.rounding_error + repair_doubt(data, fit.a)
     return columns
 
 

@@ -46,8 +46,9 @@ def refine_each(
     ends = np.repeat(lengths[:, None], groups, axis=1)
     if len(K) <= FEW_ROWS and len(steps) <= FEW_PROBLEMS:
         for p, part in enumerate(map(slice, bounds, bounds[1:])):
-            own, state = frozen(K[index[part]].take(index[part], axis=1)), (a, r, low, high)
-            steps[p] = refine(own, *(x[part] for x in state), ends[p], tolerance, steps[p])
+            own = frozen(K[index[part]].take(index[part], axis=1))
+            state = a[part], r[part], low[part], high[part], ends[p]
+            steps[p] = refine(own, *state, tolerance, steps[p])
         return
 
     def solve(span: slice) -> None:

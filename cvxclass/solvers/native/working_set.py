@@ -94,7 +94,7 @@ def approach(
         worst, offsets = smo.violation(a, residual, low, high, ends)
         if worst < (enough := rough * problem.unit(a, residual, offsets)):
             return residual, True
-        noise = 2e-7 * np.sqrt(typical * ((a - origin) ** 2 @ problem.diagonal))
+        noise = 2e-7 * np.sqrt(typical * (np.square(a - origin) @ problem.diagonal))
         # Either float32 can see no further, or SMO is crawling: the finish does better then.
         if not worst > noise or stalls > 10 or spent >= patience * n:
             break
@@ -120,7 +120,8 @@ def approach(
 def solve_block(K: Floats, block: Block, ends: Indices, budget: Budget, unit: float = 1.0) -> bool:
     """Solve a block by refined SMO or, once that has taken as long as they would, by pivots."""
     n, state = len(K), (block.a, block.residual, block.low, block.high, ends)
-    free, tolerance = len(block.candidates()), float(block.tolerance.min())
+    free = int(np.count_nonzero((block.a > block.low) & (block.a < block.high)))
+    tolerance = float(block.tolerance.min())
     # Both in nanoseconds: a factorisation and some pivots, over one step of SMO.
     left = int((2e5 + 10 * free * n + 0.02 * free**3) / (100 + 0.4 * min(n, 2 * free)))
     # Far from the optimum, each row that becomes free would take a pivot.
