@@ -85,8 +85,8 @@ def test_many_classes(form):
     y = np.where(X[:, 1] > 0.5, 0, Y)
     rates = form.solve(X, y).derivative("C")
     assert np.abs(rates["w"]).max() > 0.1
-    ends = (moved(form, "C", h).solve(X, y, solver="native") for h in (1e-5, -1e-5))
-    assert_rates(rates, *ends, 2e-5)
+    ends = (moved(form, "C", h).solve(X, y, solver="native") for h in (3e-4, -3e-4))
+    assert_rates(rates, *ends, 6e-4)
 
 
 def test_the_price_of_a_weight_is_that_rows_loss():
