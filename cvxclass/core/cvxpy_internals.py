@@ -84,6 +84,13 @@ def assign(variable: Any, value: Any) -> None:
     variable.save_value(np.asarray(value, dtype=float))
 
 
+def share(problem: Any, array: Any) -> None:
+    """Put a read-only array in place of CVXPY's copies of it. It must be older than the problem."""
+    for constant in problem.constants():
+        if constant._value_source_id == id(array):
+            constant._value = array
+
+
 def own_domain(atom: Any) -> list[Any]:
     """The constraints under which an atom is finite, without those of its arguments."""
     return list(getattr(atom, "_domain", list)())

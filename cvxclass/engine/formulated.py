@@ -78,6 +78,8 @@ def settled(form: Form, data: Data) -> Form:
 
 def stated(form: Formulated, data: Data) -> Program:
     """``state``, which must return a program."""
+    from cvxclass.core.cvxpy_internals import share
+
     labels_were_read = data.has_given_out("y")
     program = form.state(data)
     if not data.samples.labelled and data.has_given_out("y") and not labels_were_read:
@@ -89,4 +91,5 @@ def stated(form: Formulated, data: Data) -> Program:
             f"{type(form).__name__}.state returned a {type(program).__name__}. Return "
             "cc.Program(objective, name=constraint, ...)."
         )
+    share(program.problem, data.samples.inputs)
     return program

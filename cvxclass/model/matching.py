@@ -58,6 +58,8 @@ class Matcher:
 
     def features(self, matrix: Any) -> Rows | None:
         """Matches a multiple of X or y∘X: all rows or one class's, with a column more or not."""
+        if matrix is self.data.X:
+            return Rows(np.arange(self.data.n), np.ones(self.data.n))
         spare = matrix.shape[1] - self.data.d
         if spare not in (0, 1) or not (subsets := list(self._subsets(matrix.shape[0]))):
             return None

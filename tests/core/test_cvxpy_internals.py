@@ -217,3 +217,10 @@ def test_the_bound_of_branch_and_bound_has_the_objectives_sign_and_constant(solv
     nodes, bound = internals.branch_and_bound_result(problem)
     assert nodes <= 1
     assert bound == 12
+
+
+def test_only_the_copies_of_a_shared_array_are_replaced():
+    A, x = np.eye(2), cp.Variable(2)
+    problem = cp.Problem(cp.Minimize(0), [A @ x >= 1, A.copy() @ x <= 2])
+    internals.share(problem, A)
+    assert [c.value is A for c in problem.constants() if c.ndim == 2] == [True, False]
