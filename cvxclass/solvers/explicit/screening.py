@@ -11,7 +11,7 @@ import numpy as np
 
 from cvxclass.core.arrays import Floats
 from cvxclass.kernels.compiling import REORDER, compiled
-from cvxclass.model.functions import PLQ
+from cvxclass.model.functions import PLQ, Maximum
 from cvxclass.solvers.explicit.envelopes import ENVELOPES, Envelope
 from cvxclass.solvers.explicit.stacking import Block
 
@@ -68,6 +68,8 @@ class Screened:
             self.worst = float((self.envelope.violation() / block.unit).max())
             self.size = float(np.abs(self.t).sum()) / len(self.t)
             self.force = float(np.abs(self.u * block.unit).sum())
+            if type(g) is Maximum:
+                self.switched = int(np.count_nonzero((self.u > 0) != (self.anchor > 0)))
             return
         state = self.u, self.t, self.anchor, self.earlier, self.violation
         self.size, self.force, self.drift, self.switched = _survey(g.low, g.high, g.rho, *state)
