@@ -18,7 +18,7 @@ from cvxclass.kernels.compiling import REORDER, compiled
 from cvxclass.model.functions import LogSumExp, Maximum
 from cvxclass.solvers.explicit.screening import Screened
 from cvxclass.solvers.joint.factors import Rows
-from cvxclass.solvers.joint.score_matrix import ScoreMatrix, by_runs
+from cvxclass.solvers.joint.score_matrix import ScoreMatrix, by_runs, part
 
 #: A log-sum-exp's entry is left out if its curvature is under this share of the least ridge, and
 #: of the mean piece's.
@@ -49,20 +49,25 @@ class Curvature:
         self.starts, self.entries, self.weights = found
         self.trace = float(self.weights.sum()) * (1 + (self.width > 1))
         self.count = len(self.entries) - (len(self.starts) - 1) * (self.width > 1)
-        per_row = A.X.size / A.X.shape[0] * (8 if sp.issparse(A.X) else 1)
-        self.whole = smooth and dtype == np.float32 and per_row <= SHORT_ROWS
-        self.whole = self.whole and self.width == A.columns and not sp.issparse(A.X) and A.is_plain
-        self.cost = len(self.entries) * (25 + per_row * np.dtype(dtype).itemsize / 35)
+        per_row, sparse = A.X.size / A.X.shape[0], sp.issparse(A.X)
+        suits = (
+            dtype == np.float32 and self.width == A.columns and (sparse or per_row <= SHORT_ROWS)
+        )
+        #: Whether products multiply by all classes at once, and what one costs in nanoseconds.
+        self.whole, per_row = suits and A.is_plain, per_row * (8 if sparse else 1)
+        self.cost = len(self.entries) * (25 + per_row * dtype.itemsize / 35)
         self.cost = (1.5 + per_row / 10) * len(A) if self.whole else self.cost
 
     def add_product(self, total: Floats, z: Floats) -> None:
         """total += A′G″A z."""
         A, size = self.A, float(np.abs(z).max()) or 1.0  # Keeps it within the range of float32.
-        X = A.single if self.dtype == np.float32 else A.X
+        X = A.single if self.whole or (self.dtype == np.float32 and not sp.issparse(A.X)) else A.X
         if self.whole:
             W = (z[: X.shape[1] * A.columns] / size).reshape(-1, A.columns).astype(np.float32)
             a = self.a.reshape(-1, A.columns)
-            sums = by_runs(lambda rows: X[rows].T @ _centred(a[rows], X[rows] @ W), X, A.columns)
+            sums = by_runs(
+                lambda rows: (x := part(X, rows)).T @ _centred(a[rows], x @ W), X, A.columns
+            )
             total[: W.size] += np.multiply(sum(sums), size, dtype=float).ravel()
             return
         W = np.ascontiguousarray(z[: A.weights].reshape(-1, A.columns).T / size, self.dtype)

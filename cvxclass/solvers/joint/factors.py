@@ -54,7 +54,7 @@ def in_variables(V: Rows, P: Callable[[Indices], Floats], free: Any, diagonal: F
         H[here, size:] += left.T @ rest[rows]
         H[here, here] += left.T @ left
         for first in range(j + 1, k, step):
-            both = shares[:, first : first + step].any(axis=1).nonzero()[0]
+            both = np.flatnonzero(shares[:, first : first + step].any(axis=1))
             there = slice(ends[first], ends[min(first + step, k)])
             right = _columns(X[both], features[there]) * shares[both].take(classes[there], axis=1)
             H[here, there] += left[both].T @ right

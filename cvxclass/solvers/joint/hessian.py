@@ -4,7 +4,7 @@ P is D plus the curvature of the penalties, and V′V approximates that of the l
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import scipy.sparse as sp
@@ -13,6 +13,10 @@ from cvxclass.core.arrays import Floats
 from cvxclass.solvers.explicit.screening import Screened
 from cvxclass.solvers.joint.curvature import Curvature
 from cvxclass.solvers.joint.factors import Rows
+from cvxclass.solvers.joint.score_matrix import ScoreMatrix
+
+#: float32 is enough while the losses' diagonal is at most this many times a weight's own.
+SINGLE = 1e4
 
 
 class Hessian:
@@ -28,9 +32,6 @@ class Hessian:
         The number of rows of V.
     """
 
-    #: float32 is enough while the losses' diagonal is at most this many times a weight's own.
-    SINGLE = 1e4
-
     def __init__(self, terms: Sequence[Screened], D: Floats, data: Floats, smooth: bool) -> None:
         self.D, self.own, self.shared = D, D.copy(), np.zeros(len(D))
         self.penalties = [term for term in terms if not term.block.is_loss]
@@ -41,11 +42,9 @@ class Hessian:
             self.own += (G.curvature * alone) @ (squares := A * A)
             self.shared += (G.curvature * ~alone + outer) @ squares
         losses = [term for term in terms if term.block.is_loss]
-        self.A: Any = losses[0].block.matrix
-        ridge, largest = (
-            float(x) for x in (self.own[: self.A.weights].min(), data[: self.A.weights].max())
-        )
-        self.dtype = np.dtype(np.float32 if smooth and largest < self.SINGLE * ridge else float)
+        self.A = cast(ScoreMatrix, losses[0].block.matrix)
+        ridge, largest = float(self.own[: self.A.weights].min()), data[: self.A.weights].max()
+        self.dtype = np.dtype(np.float32 if smooth and largest < SINGLE * ridge else float)
         self.losses = [Curvature(term, ridge, self.dtype) for term in losses]
         self.count = sum(loss.count for loss in self.losses)
 

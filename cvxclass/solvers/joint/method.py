@@ -61,7 +61,7 @@ def candidates(
     targets = (rough, *TARGETS) if rough else TARGETS
     for z, multipliers, stages in iterate(problem, stacked, system.bound, budget, start, targets):
         pairs = zip(problem.terms, multipliers, strict=True)
-        found = [t.function.low if _is_linear(t) else u for t, u in pairs]  # type: ignore[attr-defined]
+        found = [t.function.feasible(t.offset) if _is_linear(t) else u for t, u in pairs]
         if rough and len(problem.intercept) and loss.matrix.is_plain:  # type: ignore[attr-defined]
             _balance(problem, found, loss.terms[0])
         yield Candidate(z, tuple(found), stages)
@@ -116,9 +116,11 @@ def _stack(problem: Composite) -> Stacked:
     linear, order = problem.linear.copy(), np.arange(len(problem.ridge))
     for index, term in enumerate(problem.terms):
         if _is_linear(term):
-            u = term.function.low
+            u = term.function.feasible(term.offset)
             if term.scores is not None:
-                sums = problem.space.Z.T @ (u @ term.scores).reshape(-1, problem.columns)
+                sums = problem.space.points.values.T @ (u @ term.scores).reshape(
+                    -1, problem.columns
+                )
                 linear[: sums.size] += sums.ravel()
             linear += 0 if term.direct is None else u @ term.direct
         else:
@@ -158,7 +160,7 @@ def _direct(term: Term, problem: Composite) -> Term:
         return term
     A, k = np.zeros((len(term.offset), len(problem.ridge))), problem.columns
     for j in range(k):
-        product = term.scores[:, j::k] @ problem.space.Z
+        product = term.scores[:, j::k] @ problem.space.points.values
         A[:, j : problem.shape[0] * k : k] = product.toarray() if sp.issparse(product) else product
     return Term(term.function, None, A if term.direct is None else A + term.direct, term.offset)
 
@@ -170,8 +172,9 @@ def _score_matrix(terms: list[Term], problem: Composite) -> ScoreMatrix:
         shape = len(term.offset), len(problem.ridge) - size
         A = sp.csr_array(shape if term.direct is None else term.direct)
         D.append(sp.csr_array((A.data, A.indices - size, A.indptr), shape))
-    stacked = (sp.vstack(parts, "csr") if len(parts) > 1 else parts[0] for parts in (S, D))
-    return ScoreMatrix(problem.space.Z, k, *stacked, np.arange(len(problem.space)))
+    scores, direct = (sp.vstack(parts, "csr") if len(parts) > 1 else parts[0] for parts in (S, D))
+    X = problem.space.points.values
+    return ScoreMatrix(X, k, scores, direct, np.arange(X.shape[0]))
 
 
 def _level(problem: Composite, stacked: Stacked) -> Indices:

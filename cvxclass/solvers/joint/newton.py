@@ -9,7 +9,7 @@ Costs are rough counts of nanoseconds. No clock is read, so a solve can be repea
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from cvxclass.solvers.explicit.screening import Screened
 from cvxclass.solvers.explicit.stacking import Stacked
 from cvxclass.solvers.joint import factors
 from cvxclass.solvers.joint.hessian import Hessian
+from cvxclass.solvers.joint.score_matrix import ScoreMatrix
 from cvxclass.solvers.options import Budget
 
 #: The largest order of a matrix that is factorised. It takes 290 MB.
@@ -49,7 +50,8 @@ class ConjugateGradients:
     def __init__(self, problem: Stacked, level: Indices, goal: float, budget: Budget) -> None:
         self.problem, self.level, self.goal, self.budget = problem, level, goal, budget
         self.smooth = all(isinstance(block.g, LogSumExp) for block in problem.blocks)
-        self.A: Any = next(block.matrix for block in problem.blocks if block.is_loss)
+        self.A = next(cast(ScoreMatrix, b.matrix) for b in problem.blocks if b.is_loss)
+        self.has_ridge = bool(problem.ridge[: self.A.weights].all())
         #: The losses' diagonal is about these times the trace of their G″.
         self.squares = np.maximum(problem.scale**2 - problem.ridge / problem.stiffness, 0)
         self.trace = problem.stiffness / self.A.columns
@@ -74,7 +76,7 @@ class ConjugateGradients:
         self.trace = sum(loss.trace for loss in H.losses)
         data, self.first = self.trace * self.squares, self.first or size
         # Under a ridge, the whole diagonal would spread the eigenvalues that the ridge clusters.
-        self.jacobi = H.own + np.maximum(H.shared, 0) + data * (0.01 if self.smooth else 1)
+        self.jacobi = H.own + np.maximum(H.shared, 0) + data * (0.01 if self.has_ridge else 1)
         if self.smooth:
             # Inexact Newton: the nearer the optimum, the more accurate the step.
             accuracy = min(max((size / self.first) ** 0.5, 0.3 * self.goal / size, 1e-3), 0.2)
@@ -108,7 +110,7 @@ class ConjugateGradients:
 
         # A weight that a penalty holds in place is left to the diagonal.
         free = ratio > (0.5 if H.penalties else 0)
-        if (order := np.count_nonzero(free)) > MOST_ORDER:
+        if np.count_nonzero(free) > MOST_ORDER:
             free = ratio > np.sort(ratio)[-MOST_ORDER]
         order = int(np.count_nonzero(free))
 
@@ -129,14 +131,13 @@ class ConjugateGradients:
         best = Choice(in_variables, price(order), order**2 * size / 24)
         if not order or np.count_nonzero(ratio > 0.5) > 2 * MOST_ORDER:
             best = Choice(lambda: None, np.inf)
-        is_large = order > 1.5 * SUBSPACE > 3 * k and weights > 1.5 * SUBSPACE
+        basis = weights * SUBSPACE / k**2
+        is_large = min(order, weights) > 1.5 * SUBSPACE > 3 * k and self.A.X.size > basis
         if size == 4 and is_large and self.spent < best.cost and ridge.min() == ridge.max() > 0:
-            return Choice(
-                in_subspace, price(SUBSPACE), SUBSPACE**2 / 6 + weights * SUBSPACE / k**2, 3.5
-            )
+            return Choice(in_subspace, price(SUBSPACE), SUBSPACE**2 / 6 + basis, 3.5)
         m, per_row = H.count, self.A.X.size / self.A.X.shape[0]
         cost = m**3 / 150 + m**2 / k * (per_row / 10 + 32) + 6e4 * (16 + k)
-        suits = ridge.all() and 0 < m <= MOST_ORDER and len(ratio) - weights <= 20 * k
+        suits = self.has_ridge and 0 < m <= MOST_ORDER and len(ratio) - weights <= 20 * k
         if suits and cost < best.cost and not any(term.envelope.outers for term in H.penalties):
             return Choice(in_rows, cost, m**2 / 3)
         return best

@@ -78,9 +78,10 @@ class ScoreMatrix:
 
     @cached_property
     def single(self) -> Matrix:
-        """A dense X in float32, with a column of ones if there are variables besides W."""
+        """X in float32, with a column of ones if there are variables besides W."""
         if sp.issparse(self.X):
-            return self.X
+            ones = np.ones((self.X.shape[0], min(self.D.shape[1], 1)))
+            return sp.hstack([self.X, sp.csr_array(ones)], "csr", np.float32)
         X = np.ones((len(self.X), self.X.shape[1] + (self.D.shape[1] > 0)), np.float32)
         X[:, : self.X.shape[1]] = self.X
         return X
@@ -141,7 +142,7 @@ class ScoreMatrix:
             (u if self.is_identity else self._transposes[0] @ u).reshape(-1, self.columns),
         )
         sums = by_runs(lambda rows: part(X, rows).T @ U[rows], X, self.columns)
-        total[: self.weights] += sum(sums).ravel()
+        total[: self.weights] += np.ravel(sum(sums))
         if self.width > self.weights:
             total[self.weights :] += (
                 np.ones(len(U)) @ U if self.is_identity else self._transposes[1] @ u
