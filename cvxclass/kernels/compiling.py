@@ -30,7 +30,8 @@ class CompilationNotice(event.Listener):
         self.depth, self.due, self.ended, self.told = 0, 0.0, -float("inf"), False
 
     def on_start(self, started: Any) -> None:
-        if not self.depth and not started.data["dispatcher"].__module__.startswith("cvxclass."):
+        module = str(started.data["dispatcher"].__module__)  # That of a jitclass is None.
+        if not self.depth and not module.startswith("cvxclass."):
             return
         self.depth += 1
         if self.depth == 1:
