@@ -14,6 +14,7 @@ from cvxclass.kernels import compiling
         ("cvxclass.solvers", 60, True, 0),
         ("cvxclass.solvers", 0.05, False, 0),
         ("another_library", 0.05, True, 0),
+        (None, 0.05, True, 0),
     ],
 )
 def test_one_line_for_a_long_run_of_our_compilations(
