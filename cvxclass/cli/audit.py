@@ -1,6 +1,7 @@
 """check a saved solution, or a model from LIBSVM's svm-train, against its training data"""
 
 import argparse
+from typing import Any
 
 from cvxclass.cli import dataset, output
 
@@ -23,11 +24,21 @@ def run(arguments: argparse.Namespace) -> int:
         model = read_model(arguments.model)
     except ValueError as error:
         raise ValueError(f"{arguments.model}: {error}") from error
-    X, y, *_ = dataset.read(arguments)
+    data = dataset.read(arguments, *_as_trained(model))
     try:
-        report = audit(model, X, y, C=arguments.C, nu=arguments.nu, tol=arguments.tol)
+        report = audit(model, data.X, data.y, C=arguments.C, nu=arguments.nu, tol=arguments.tol)
     except ValueError as error:
         if "fingerprint" not in str(error):
             raise
-        raise ValueError(f"{error} Repeat check's --standardize or --classes.") from error
-    return output.show_report(report, arguments.json)
+        raise ValueError(f"{error} Repeat the data options of check.") from error
+    return output.show_report(data.noted_in(report), arguments.json)
+
+
+def _as_trained(model: Any) -> tuple[Any, ...]:
+    """How a saved solution's data was read, and the names or the number of its features."""
+    if (source := getattr(model, "provenance", None)) is None:
+        return ()
+    # A class that has kept its single quotes was taken as written.
+    quoted = any(str(label).startswith("'") for label in source.classes)
+    reading = {"text_labels": True} if quoted else {}
+    return reading, source.format.names or source.format.shape[0]

@@ -30,10 +30,12 @@ def run(arguments: argparse.Namespace) -> int:
     paths = [os.path.realpath(path) for path in (arguments.save, arguments.report) if path]
     if len(set(paths)) < len(paths):
         raise ValueError("--save and --report name the same file. Give each its own.")
-    X, y, source, scaling = dataset.read(arguments)
+    data = dataset.read(arguments)
+    X, y, source, scaling, *_ = data
     dataset.require_two_classes(y)
     kernel = model.kernel(arguments, X.shape[1])
     result = check_all_forms(X, y, arguments.C, kernel, solver=arguments.solver, source=source)
+    result = data.noted_in(result)
     if arguments.save is not None:
         from cvxclass.io.saving import save
 

@@ -1,12 +1,15 @@
 """The options by which every command names its data, and the rows that they select."""
 
 import argparse
+import dataclasses
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 #: A sparse matrix with more entries than this is scaled without centring, which would fill it.
 MAX_CENTRED_ENTRIES = 20_000_000
 _FILE_OPTIONS = (
-    "label", "ignore", "header", "delimiter", "decimal", "encoding", "sheet", "text_labels",
+    "label", "ignore", "keep", "drop_missing",
+    "header", "delimiter", "decimal", "encoding", "sheet", "text_labels",
 )  # fmt: skip
 
 
@@ -17,6 +20,14 @@ class Dataset(NamedTuple):
     y: Any
     source: str
     standardization: Any = None
+    #: Which label, features and rows were used, and what was left out.
+    summary: tuple[str, ...] = ()
+    #: The options that read the same rows from the file again.
+    reading: dict[str, Any] | None = None
+
+    def noted_in(self, report: Any) -> Any:
+        """The report with the summary among its notes."""
+        return dataclasses.replace(report, notes=(*self.summary, *report.notes))
 
 
 def add_options(parser: argparse.ArgumentParser, name: str = "FILE") -> None:
@@ -24,15 +35,17 @@ def add_options(parser: argparse.ArgumentParser, name: str = "FILE") -> None:
         "file",
         nargs="?",
         metavar=name,
-        help="CSV, TSV, .xlsx, .npz or LIBSVM text (default: scikit-learn's breast-cancer data, "
-        "standardised)",
+        help="CSV, TSV, .xlsx, Parquet, ARFF, .npz, .mat or LIBSVM text (default: scikit-learn's "
+        "breast-cancer data, standardised)",
     )
     add = parser.add_argument_group("data").add_argument
-    add("--label", metavar="COLUMN", help="name or number of the labels' column (default: last)")
+    add("--label", metavar="COLUMN", help="name or number of the labels' column (default: found)")
     add("--classes", nargs="+", metavar="CLASS", help="the two classes to keep, as A B or A,B")
     add("--standardize", action="store_true", help="give each feature mean 0 and variance 1")
     add = parser.add_argument_group("reading a file (needed only when an error asks)").add_argument
-    add("--ignore", action="append", metavar="COLUMN", help="leave a column out; may be repeated")
+    add("--ignore", action="append", metavar="LIST", help="columns to leave out, as A,B,C")
+    add("--keep", action="append", metavar="LIST", help="columns to use, however they look")
+    add("--drop-missing", action="store_true", default=None, help="leave out incomplete rows")
     add("--header", type=_header, metavar="ROW", help="number of the row of names, or none")
     add("--delimiter", metavar="CHAR", help="the character between cells, or tab")
     add("--decimal", metavar="MARK", help="the decimal mark: . or ,")
@@ -49,29 +62,35 @@ def _header(text: str) -> int | bool:
     return int(text)
 
 
-def read(arguments: argparse.Namespace) -> Dataset:
-    """The rows that the options select."""
+def read(
+    arguments: argparse.Namespace,
+    recorded: dict[str, Any] | None = None,
+    trained_on: Collection[str] | int = (),
+) -> Dataset:
+    """The rows that the options select. A saved solution supplies the other two arguments."""
     import numpy as np
 
-    from cvxclass.io.reading import read_data
+    from cvxclass.io.reading import read_file
 
-    options = {k: v for k in _FILE_OPTIONS if (v := getattr(arguments, k)) is not None}
+    given = {k: v for k in _FILE_OPTIONS if (v := getattr(arguments, k)) is not None}
+    recorded = recorded or {}
     if arguments.file is not None:
-        (X, y), source = read_data(arguments.file, **options), arguments.file
-        if getattr(y, "name", None) is not None:
-            source += f", labels from column {y.name!r}"
-    elif options:
-        option = next(iter(options)).replace("_", "-")
+        options = {k: recorded[k] for k in _FILE_OPTIONS if k in recorded} | given
+        X, y, summary, choices = read_file(arguments.file, options, trained_on)
+        source, reading = arguments.file, options | choices
+    elif given:
+        option = next(iter(given)).replace("_", "-")
         raise ValueError(f"--{option} says how to read a file, but none was named. Name the file.")
     else:
-        X, y, source, _ = _breast_cancer()
+        (X, y), source, summary, reading = _breast_cancer(), "breast cancer (Wisconsin)", [], {}
     y = np.asarray(y)
-    if arguments.classes:
-        keep = np.isin(y, _chosen_classes(arguments.classes, np.unique(y).tolist()))
-        X, y = X[keep], y[keep]
-    if arguments.standardize or arguments.file is None:
-        return _standardised(X, y, source)
-    return Dataset(X, y, source)
+    if classes := arguments.classes or recorded.get("classes"):
+        chosen = _chosen_classes(list(map(str, classes)), np.unique(y).tolist())
+        keep = np.isin(y, chosen)
+        X, y, reading["classes"] = X[keep], y[keep], classes
+        summary.append(f"Only the {len(y):,} rows of classes {_listed(chosen)} are used.")
+    data = Dataset(X, y, source, None, tuple(summary), reading)
+    return _standardised(data) if arguments.standardize or arguments.file is None else data
 
 
 def require_two_classes(y: Any) -> None:
@@ -84,11 +103,11 @@ def require_two_classes(y: Any) -> None:
         )
 
 
-def _breast_cancer() -> Dataset:
+def _breast_cancer() -> tuple[Any, Any]:
     from sklearn.datasets import load_breast_cancer
 
     bunch = load_breast_cancer(as_frame=True)
-    return Dataset(bunch.data, bunch.target_names[bunch.target], "breast cancer (Wisconsin)")
+    return bunch.data, bunch.target_names[bunch.target]
 
 
 def _listed(classes: list[Any]) -> str:
@@ -115,16 +134,17 @@ def _class_named(word: str, classes: list[Any]) -> Any:
         raise ValueError(f"There is no class {word!r}. Choose from {_listed(classes)}.") from None
 
 
-def _standardised(X: Any, y: Any, source: str) -> Dataset:
+def _standardised(data: Dataset) -> Dataset:
     import scipy.sparse as sp
 
     from cvxclass.core.arrays import as_matrix
     from cvxclass.engine.standardization import Standardization
 
+    X = data.X
     matrix = as_matrix(X)  # Scaling would turn a value that is too large into NaN or 0.
     centre = not sp.issparse(X) or X.shape[0] * X.shape[1] <= MAX_CENTRED_ENTRIES
     scaling = Standardization.of(matrix, centre)
     scaled = scaling(matrix)
     scaled = type(X)(scaled, X.index, X.columns) if hasattr(X, "columns") else scaled
     how = "standardised" if centre else "scaled and kept sparse"
-    return Dataset(scaled, y, f"{source}, {how}", scaling)
+    return data._replace(X=scaled, source=f"{data.source}, {how}", standardization=scaling)

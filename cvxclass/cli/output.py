@@ -9,10 +9,12 @@ from typing import Any
 from cvxclass.io.writing import FileKind, require_replaceable
 
 # The library's errors name remedies in Python's words. These are the same remedies as options.
-_AS_OPTIONS = {
+_AS_OPTIONS: dict[str, Any] = {
     r"\bheader=False": "--header none",
     r"\btext_labels=True": "--text-labels",
-    r"\b(label|ignore|header|decimal|delimiter|encoding|sheet|solver)=": r"--\1 ",
+    r"\bdrop_missing=True": "--drop-missing",
+    r"\bignore=\[(.*?)\]": lambda found: "--ignore " + found[1].replace(" ", ""),
+    r"\b(label|ignore|keep|header|decimal|delimiter|encoding|sheet|solver)=": r"--\1 ",
     r"\b(C|nu)= ": r"--\1 ",
     r"^C and nu are": "--C and --nu are",
     r"\bkernel\.clipped\(\), the nearest positive semidefinite version,": "--coef0 0 or more,",

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from cvxclass.core.parameters import require_count
 from cvxclass.io import limits
-from cvxclass.io.labels import EXACT_WHOLE
 from cvxclass.io.text import decode, lines, shown
 
 _ROW = re.compile(r"\s*\S+\s+(qid|-?\d+):[^\s,;:]*(\s|$)")
@@ -125,7 +124,7 @@ def _parse(text: str) -> tuple[Any, NDArray[Any]] | None:
     except (ValueError, OverflowError):
         return None
     narrow = X.shape[1] <= limits.SPARSE_COLUMNS + 1
-    sound = narrow and np.isfinite(X.data).all() and (np.abs(y) < EXACT_WHOLE).all()
+    sound = narrow and np.isfinite(X.data).all() and (np.abs(y) < limits.EXACT_WHOLE).all()
     return (X, y) if sound else None
 
 

@@ -1,24 +1,39 @@
 """``read_data``: the one way in for data files, from Python and from the command line."""
 
+import bz2
+import gzip
+import lzma
 import os
-from collections.abc import Iterable
+import re
+import warnings
+from collections.abc import Callable, Collection, Iterable
+from io import BytesIO
 from typing import Any
 
 from cvxclass.core.parameters import require_choice, require_count
-from cvxclass.io import limits
+from cvxclass.io import frames, limits, npz
+from cvxclass.io.delimited import read_delimited
 from cvxclass.io.libsvm_text import is_libsvm, parse_libsvm
+from cvxclass.io.tables import Table, read_table
 from cvxclass.io.text import decode
 
-_TABLE_OPTIONS = {"label", "ignore", "header", "decimal", "text_labels"}
+_ROLE_OPTIONS = {"label", "ignore", "keep", "drop_missing", "text_labels"}
+_ZIP = (b"PK\x03\x04", b"PK\x05\x06")
+_COMPRESSED: dict[bytes, Callable[..., Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh\d1AY": bz2.open,
+    rb"\xfd7zXZ": lzma.open,
+}
+_ARFF = re.compile(r"^\s*@relation\s", re.IGNORECASE | re.MULTILINE)
 _IS_MODEL = "is a model, not data. Pass the file that it was trained on"
 _UNREAD_FORMATS = {
     (b"svm_type ", b"solver_type "): _IS_MODEL,
     (b'[{"', b'{"', b"[\n  {", b"{\n  "): "is JSON. Save the data as CSV, with a row per sample",
-    (b"\x1f\x8b", b"BZh9", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"): "is compressed. Unpack it first",
     (b"\xd0\xcf\x11\xe0",): "is an .xls or encrypted workbook. Save it as .xlsx with no password",
     (b"\x93NUMPY",): "holds a single array. Save both with numpy.savez(path, X=X, y=y)",
-    (b"PAR1\x15", b"\x89HDF", b"MATLAB 5.0 MAT", b"%PDF-", b"\x80\x04", b"\x80\x05"): (
-        "is not CSV, .xlsx, .npz or LIBSVM text. Save the data as one of these"
+    (b"MATLAB 7.3",): "is in MATLAB's HDF5 format. Save it with the option -v7",
+    (b"\x28\xb5\x2f\xfd", b"\x89HDF", b"%PDF-", b"\x80\x04", b"\x80\x05"): (
+        "is in a format that is not read. Save the data as CSV"
     ),
 }
 
@@ -28,6 +43,8 @@ def read_data(
     label: str | int | None = None,
     *,
     ignore: str | int | Iterable[str | int] | None = None,
+    keep: str | int | Iterable[str | int] | None = None,
+    drop_missing: bool = False,
     header: int | bool | None = None,
     delimiter: str | None = None,
     decimal: str | None = None,
@@ -35,7 +52,7 @@ def read_data(
     sheet: str | None = None,
     text_labels: bool = False,
 ) -> tuple[Any, Any]:
-    """Read features and labels from a CSV, TSV, .xlsx, .npz or LIBSVM file.
+    """Read features and labels from CSV, TSV, .xlsx, Parquet, ARFF, .npz, .mat or LIBSVM files.
 
     The format is known from the content, whatever the file's name. Rows and columns count from 1,
     as in a spreadsheet. The keywords are needed only where an error asks for them.
@@ -43,12 +60,17 @@ def read_data(
     Parameters
     ----------
     path : str or path
-        The file, of at most 500 MB.
+        The file, of at most 500 MB. It may be compressed with gzip, bzip2, xz or zip.
     label : str or int, optional
         The column of labels: a name in any letter case, or a number (1 is the first, -1 the
-        last). By default the last. In an .npz file, the name of the array of labels.
+        last). By default the last, unless another is named like a label or the last cannot be
+        one. In an .npz or .mat file, the name of the array of labels.
     ignore : str, int or a list of them, optional
-        Columns to leave out, such as identifiers and notes.
+        Columns to leave out. Identifiers are left out without it.
+    keep : str, int or a list of them, optional
+        Columns that are features, however they look. If one has text, each value is a category.
+    drop_missing : bool, default False
+        Leave out the rows in which a feature or the label is missing.
     header : int or bool, optional
         The number of the row of column names, or False if there is none.
     delimiter : str, optional
@@ -66,6 +88,7 @@ def read_data(
     -------
     X : DataFrame, ndarray or csr_array
         Finite floats: a data frame for a table, an array for .npz, sparse for LIBSVM text.
+        A frame's ``attrs["summary"]`` says which columns and rows were used, and which were not.
     y : Series or ndarray
         A label per row: numbers if all are numbers, otherwise text.
 
@@ -87,52 +110,88 @@ def read_data(
     >>> X["mass"].tolist(), y.tolist()
     ([150.5, 40.0], ['pear', 'plum'])
     """
-    options: dict[str, Any] = {
-        "label": label,
-        "ignore": _as_list(ignore) or None,
-        "header": header,
-        "delimiter": "\t" if delimiter in ("\\t", "tab") else delimiter,
-        "decimal": decimal,
-        "encoding": encoding,
-        "sheet": sheet,
-        "text_labels": text_labels or None,
-    }
+    options = {"label": label, "ignore": ignore, "keep": keep, "drop_missing": drop_missing or None}
+    options |= {"header": header, "delimiter": delimiter, "decimal": decimal, "encoding": encoding}
+    X, y, summary, _ = read_file(
+        path, options | {"sheet": sheet, "text_labels": text_labels or None}
+    )
+    if hasattr(X, "attrs"):
+        X.attrs["summary"] = "\n".join(summary)
+    return X, y
+
+
+def read_file(path: Any, given: dict[str, Any], trained_on: Collection[str] | int = ()) -> Table:
+    """As ``read_data``, with the summary and the choices that were made."""
+    options = given | {name: _as_list(given.get(name)) or None for name in ("ignore", "keep")}
     options = {name: value for name, value in options.items() if value is not None}
+    if options.get("delimiter") in ("\\t", "tab"):
+        options["delimiter"] = "\t"
     _validate(path, options)
-    content = limits.read_bytes(path)
-    if content.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-        return _read_archive(content, options)
+    content, members = _unpacked(limits.read_bytes(path))
     for signatures, fault in _UNREAD_FORMATS.items():
         if content.startswith(signatures):
             raise ValueError(f"The file {fault}.")
-    text = decode(content, options.pop("encoding", None))
-    del content
-    if delimiter is None and is_libsvm(text):
-        _require_only(set(), options, "LIBSVM text, whose rows start with their labels")
-        return parse_libsvm(text)[:2]
-    from cvxclass.io.delimited import read_delimited
 
-    _require_only(_TABLE_OPTIONS | {"delimiter"}, options, "a text file")
-    return read_delimited(text, **options)
+    def only(kind: str, *allowed: str) -> dict[str, Any]:
+        """The options for the parser. Any that the format cannot honour is refused."""
+        for name in options.keys() - set(allowed):
+            raise ValueError(f"The option {name} does not apply to {kind}. Leave it out.")
+        return {name: options[name] for name in options.keys() - _ROLE_OPTIONS}
+
+    label = options.get("label")
+    with warnings.catch_warnings():
+        # They concern a workbook's styles, and columns of mixed types, which are read again.
+        warnings.filterwarnings("ignore", module="openpyxl")
+        warnings.filterwarnings("ignore", "Columns .* have mixed types")
+        if "[Content_Types].xml" in members:
+            parsing = only("a workbook", *_ROLE_OPTIONS, "header", "decimal", "sheet")
+            cells = frames.read_workbook(content, label, **parsing)
+        elif members or content.startswith(b"MATLAB 5.0"):
+            only("a file of arrays", "label")
+            return _whole(*(npz.read_npz if members else npz.read_mat)(content, label=label))
+        elif content.startswith(b"PAR1\x15"):
+            only("Parquet", *_ROLE_OPTIONS)
+            cells = frames.read_parquet(content)
+        else:
+            text = decode(content, options.pop("encoding", None))
+            del content
+            if _ARFF.search(text, 0, 100_000):
+                only("ARFF", *_ROLE_OPTIONS)
+                cells = frames.read_arff(text)
+            elif "delimiter" not in options and is_libsvm(text):
+                only("LIBSVM text, whose rows start with their labels")
+                return _whole(*parse_libsvm(text)[:2], "every index", "the first item of each row")
+            else:
+                parsing = only("a text file", *_ROLE_OPTIONS, "header", "decimal", "delimiter")
+                cells = read_delimited(text, label, **parsing)
+    return read_table(cells, trained_on, **{k: options[k] for k in options.keys() & _ROLE_OPTIONS})
 
 
-def _read_archive(content: bytes, options: dict[str, Any]) -> tuple[Any, Any]:
-    names = limits.open_archive(content).namelist()
-    if "[Content_Types].xml" in names:
-        from cvxclass.io.workbooks import read_workbook
-
-        _require_only(_TABLE_OPTIONS | {"sheet"}, options, "a workbook")
-        return read_workbook(content, **options)
-    if "solution.json" in names:
-        raise ValueError(f"The file {_IS_MODEL}.")
-    if any(name.endswith(".npy") for name in names):
-        from cvxclass.io.npz import read_npz
-
-        _require_only({"label"}, options, "an .npz file")
-        return read_npz(content, **options)
-    raise ValueError(
-        "The file is a zip archive, but neither .xlsx nor .npz. Unpack it, or save it as one."
+def _whole(X: Any, y: Any, features: str, label: str) -> Table:
+    rows = f"Rows: {len(y):,} of {len(y):,}."
+    return Table(
+        X, y, [f"Label: {label}.", f"Features: {features}.", rows, "Left out: nothing."], {}
     )
+
+
+def _unpacked(content: bytes) -> tuple[bytes, list[str]]:
+    """The content without its compression, and its members if it is a workbook or an .npz file."""
+    opener = next((how for start, how in _COMPRESSED.items() if re.match(start, content)), None)
+    source: Any = BytesIO(content)
+    if content.startswith(_ZIP):
+        archive = limits.open_archive(content)
+        names = [n for n in archive.namelist() if not re.search("/$|^__MACOSX/", n)]
+        if "solution.json" in names:
+            raise ValueError(f"The file {_IS_MODEL}.")
+        if "[Content_Types].xml" in names or any(name.endswith(".npy") for name in names):
+            return content, names
+        if len(names) != 1:
+            raise ValueError(f"The zip archive holds {len(names)} files. Unpack it, and name one.")
+        opener, source = archive.open, names[0]
+    if opener is not None:
+        with limits.unpacking("compressed file"), opener(source) as file:
+            content = limits.read_rest(file)
+    return content, []
 
 
 def _as_list(columns: Any) -> list[Any]:
@@ -151,11 +210,5 @@ def _validate(path: Any, options: dict[str, Any]) -> None:
     if not isinstance(header := options.get("header", True), bool):
         require_count("header, a row's number or False for no header,", header)
     delimiter = options.get("delimiter", ",")
-    if len(delimiter) != 1 or delimiter in '"\r\n':
-        raise ValueError(f"delimiter must be one character, such as ';', not {delimiter!r}.")
-
-
-def _require_only(allowed: set[str], options: dict[str, Any], kind: str) -> None:
-    for name in options:
-        if name not in allowed:
-            raise ValueError(f"The option {name} does not apply to {kind}. Leave it out.")
+    if len(delimiter.encode()) != 1 or delimiter in '"\r\n':
+        raise ValueError(f"delimiter must be one ASCII character, such as ';', not {delimiter!r}.")

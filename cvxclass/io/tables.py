@@ -1,236 +1,230 @@
-"""Rows of cells, from a text file or a sheet, as a data frame and its labels."""
+"""From a table's cells to features and labels, with a summary of what was used."""
 
 import re
-from array import array
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import count, dropwhile, islice
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from cvxclass.core.arrays import Floats
-from cvxclass.io.labels import clean, label_values
-from cvxclass.io.layout import Column, Layout, Row, extent, find_layout
-from cvxclass.io.numerals import SPLIT_NUMBER, Numerals, is_missing, is_numeral, is_truth
-from cvxclass.io.rows import Block, TextRows
-from cvxclass.io.text import shown
+from cvxclass.io import limits, roles
+from cvxclass.io.columns import Cells, Column, find_columns
+from cvxclass.io.layout import Layout, names_or_data
+from cvxclass.io.numerals import Numerals, is_numeral
+from cvxclass.io.text import listed, shown
 
-_HEAD_ROWS = 200
-_BLOCK_CELLS = 50_000
-_LEAST_BATCH = 8
-_ROW_NUMBER = re.compile(r"0|[1-9][0-9]{0,17}")
+#: A text column with more values than this is more likely free text than categories.
+MAX_CATEGORIES = 50
+
+
+class Table(NamedTuple):
+    """``choices`` are the options that select the same label and features again."""
+
+    X: Any
+    y: Any
+    summary: list[str]
+    choices: dict[str, Any]
 
 
 def read_table(
-    source: Iterable[Row],
-    numerals: Numerals,
+    cells: Cells,
+    trained_on: Collection[str] | int = (),
     *,
-    label: Column | None = None,
-    ignore: Sequence[Column] = (),
-    header: int | None = None,
+    label: str | int | None = None,
+    ignore: Sequence[str | int] = (),
+    keep: Sequence[str | int] = (),
+    drop_missing: bool = False,
     text_labels: bool = False,
-) -> tuple[pd.DataFrame, pd.Series]:
-    """The features and labels of a table. Only a block of its cells is held as text at a time."""
-    rows = dropwhile(lambda row: row[0] < (header or 0), source)
-    head = _take_head(rows)
-    layout = find_layout(head, header, label, ignore)
-    table = _Table(layout, numerals)
-    table.add_rows([row for row in head if row[0] >= layout.first_row])
-    step = max(1, _BLOCK_CELLS // len(layout.names))
-    while True:
-        # Plain lines are read several times faster. Whatever is unusual takes the careful route.
-        if isinstance(source, TextRows) and (
-            block := source.take_plain(max(step, _LEAST_BATCH), layout, numerals.decimal)
-        ):
-            table.add(block)
-        elif batch := list(islice(rows, step)):
-            table.add_rows(batch)
-        else:
-            break
-    if header is None:
-        table.confirm_header()
-    index = table.index()
-    values = np.frombuffer(table.values).reshape(-1, len(layout.features))
-    X = pd.DataFrame(values, index=index, columns=_feature_names(layout), copy=False)
-    name = _name(layout, layout.label)
-    return X, pd.Series(table.labels(text_labels), index=index, name=name)
+) -> Table:
+    """Give each column its role. ``trained_on`` names, or counts, a saved solution's features."""
+    layout, numerals, everything = cells.layout, cells.numerals, cells.columns()
+    ignored = set(find_columns("ignore", ignore, layout.names))
+    kept = set(find_columns("keep", keep, layout.names))
+    columns = [column for column in everything if column.at not in ignored]
+    known = set() if isinstance(trained_on, int) else set(trained_on)
+    chosen = {column for column in columns if column.at in kept or column.title in known}
+    # In a table of x and y, x may well count the rows.
+    only = {column for column in columns if len(columns) == 2 and roles.plainly_named(column)}
+    trusted = set(columns) if len(columns) - 1 == trained_on else chosen | only
+    target = None if label is None else _given_label(label, columns, layout)
 
-
-def _take_head(rows: Iterator[Row]) -> list[Row]:
-    head, cells = [], 0
-    for row in rows:
-        if width := extent(row[1]):
-            head.append(row)
-            cells += width
-            if len(head) >= (_HEAD_ROWS if cells < _BLOCK_CELLS else 5):
-                break
-    return head
-
-
-def _name(layout: Layout, column: int) -> str:
-    return layout.names[column] or f"column {column + 1}"
-
-
-def _feature_names(layout: Layout) -> list[str]:
-    return [_name(layout, column) for column in layout.features]
-
-
-class _Table:
-    """Collects the rows below the header."""
-
-    def __init__(self, layout: Layout, numerals: Numerals) -> None:
-        self.layout, self.numerals = layout, numerals
-        self.width = len(layout.names)
-        self.others = sorted(set(range(self.width)) - set(layout.features), reverse=True)
-        self.values, self.numbers, self.codes = array("d"), array("q"), array("q")
-        self.spellings: defaultdict[str, int] = defaultdict(count().__next__)
-        self.row_names: list[str] = []
-
-    def add_rows(self, rows: list[Row]) -> None:
-        layout, width = self.layout, self.width
-        numbers, cells = [], []
-        for number, row in rows:
-            if len(row) != width or not row[layout.label].strip():
-                if not extent(row):
-                    continue
-                row = self._fitted(number, row)
-            numbers.append(number)
-            cells += row
-        texts = {column: cells[column::width] for column in self.others}
-        for removed, column in enumerate(self.others):
-            del cells[column :: width - removed]
-        self.add(Block(numbers, self._features(numbers, cells), texts))
-
-    def add(self, block: Block) -> None:
-        layout = self.layout
-        for column in layout.blank:
-            for number, cell in zip(block.numbers, block.texts[column], strict=True):
-                if cell.strip():
-                    raise ValueError(
-                        f"{layout.place(number, column)}: {shown(cell)} stands in a column that "
-                        f"is empty above. Delete it, or pass ignore={column + 1}."
-                    )
-        if layout.row_names is not None:
-            self.row_names += block.texts[layout.row_names]
-        self.codes.extend(map(self.spellings.__getitem__, block.texts[layout.label]))
-        self.values.frombytes(block.values.tobytes())
-        self.numbers.extend(block.numbers)
-
-    def _fitted(self, number: int, row: list[str]) -> list[str]:
-        """The row at the table's width, where that loses and invents nothing."""
-        needed = max(self.layout.label, self.layout.features[-1]) + 1
-        if len(row) >= needed and extent(row) <= self.width:
-            return (row + [""] * self.width)[: self.width]
-        if len(row) < needed:
-            column = min(at for at in (self.layout.label, *self.layout.features) if at >= len(row))
-            fault = f"the row ends early, after {shown(row[-1])}. Complete the row or delete it."
-        else:
-            column = extent(row) - 1
-            fault = (
-                f"{shown(row[column])} stands beyond the table's {self.width} columns. Delete it, "
-                "or put quotes around cells that hold the delimiter."
-            )
-        raise ValueError(f"{self.layout.place(number, column)}: {fault}{self._hint(number, row)}")
-
-    def _hint(self, number: int, cells: list[str]) -> str:
-        """A further remedy, where the first row of data may not be data at all."""
-        under_header = self.layout.header_row and any(map(is_numeral, cells))
-        if number != self.layout.first_row or under_header:
-            return ""
-        return " If the column names are in this row or a later one, pass header=ROW."
-
-    def _features(self, numbers: list[int], cells: list[str]) -> Floats:
-        layout, d = self.layout, len(self.layout.features)
-
-        def place(at: int) -> str:
-            return layout.place(numbers[at // d], layout.features[at % d])
-
-        values = self.numerals.convert(cells, place)
-        unread = ~np.isfinite(values)
-        if not unread.any():
-            return values
-        at = int(unread.argmax())
-        cell, column = cells[at], layout.features[at % d] + 1
-        if fault := self.numerals.fault(cell):
-            raise ValueError(f"{place(at)}: {fault}")
-        leave_out = f"leave the column out with ignore={column}"
-        if is_missing(cell):
-            found = f"{shown(cell)} is a missing value" if cell.strip() else "the cell is empty"
-            fault = f"{found}. Fill in a number, delete the row, or {leave_out}."
-        elif layout.header_row is None and SPLIT_NUMBER.match(cell):
-            fault = (
-                f"{shown(cell)} is not a number. Correct it or, if a text file was split at the "
-                "wrong places, name its separator, such as delimiter=' '."
-            )
-        elif unread[at % d :: d].all():
-            fault = (
-                f"{shown(cell)} is not a number. Pass label={column} if this column holds the "
-                f"labels; otherwise write plain numbers, or {leave_out}."
-            )
-        else:
-            fault = f"{shown(cell)} is not a number. Correct it, delete the row, or {leave_out}."
-        raise ValueError(f"{place(at)}: {fault}{self._hint(numbers[at // d], cells[:d])}")
-
-    def confirm_header(self) -> None:
-        """Refuse a first row that the labels show could be either names or data."""
-        layout = self.layout
-        classes = Counter(map(clean, self.spellings))
-        if layout.header_row is None:
-            row, first = layout.first_row, next(iter(classes))
-            alone = classes[first] == 1 and np.count_nonzero(self.codes) == len(self.codes) - 1
-            n, others = len(self.codes), len(classes) - 1
-            # A number stands out only where the other labels repeat; a word does so sooner.
-            doubtful = alone and (n > 2 * max(others, 2) or (others > 1 and not is_numeral(first)))
-            cause = "occurs in no other row"
-            if layout.first_row_counts:
-                doubtful, cause = True, "stands in a row that counts from 0, as pandas' names do"
-        else:
-            row, first = layout.header_row, layout.names[layout.label]
-            names = [layout.names[column] for column in layout.features]
-            doubtful = first in classes and (len(names) == 1 or all(map(_could_be_value, names)))
-            cause = "is also a label further down"
-        # An empty label is a fault either way, and has its own message.
-        if doubtful and first:
-            raise ValueError(
-                f"Row {row}, column {layout.label + 1}: {shown(first)} {cause}, so the row may "
-                f"hold column names or data. Pass header={row} for names or header=False for data."
-            )
-
-    def index(self) -> pd.Index | None:
-        """The row names that pandas and R write in a first column without a name."""
-        layout, names = self.layout, [name.strip() for name in self.row_names]
-        if layout.row_names is None:
-            return None
-        whole = all(map(_ROW_NUMBER.fullmatch, names))
-        index = pd.Index([int(name) for name in names] if whole else names)
-        # Under a short header the column without a name could as well be the last.
-        counting = whole and (not layout.short_header or _counts_rows(index))
-        if index.is_unique and (counting or not any(map(is_numeral, names))):
-            return index
-        if layout.short_header:
-            fault = f"Row {layout.header_row} names one column fewer than the rows below have"
-        else:
-            fault = f"Row {layout.header_row}, column {layout.row_names + 1} has no name"
+    left_out = {column: "ignored" for column in everything if column.at in ignored}
+    for column in set(columns) - trusted - {target}:
+        if reason := roles.identifier(column, layout):
+            left_out[column] = reason
+    columns = [column for column in columns if column not in left_out]
+    if len(columns) < 2:
         raise ValueError(
-            f"{fault}, and the first column does not look like row names. Name every column, "
-            f"or leave that one out with ignore={layout.row_names + 1}."
+            f"Row {layout.first_row} has fewer than two columns to read, and a table needs a "
+            "feature and a label. Add the column, keep an identifier with keep=COLUMN, or name "
+            "the separator of a text file: delimiter=';'."
         )
+    if layout.guessed and layout.header_row is None:
+        _confirm_no_names(layout, columns)
+    target = target or roles.choose_label([c for c in columns if c not in chosen] or columns)
+    if columns[0] not in trusted and roles.precedes_label(columns, target):
+        left_out[columns.pop(0)] = "names the rows"
+    target.spell(cells.written([target.at]).loc[target.rows, target.at], numerals, text_labels)
+    if layout.guessed:
+        _confirm_header(layout, target)
 
-    def labels(self, as_text: bool) -> np.ndarray:
-        """A label per row."""
-        merged: defaultdict[str, int] = defaultdict(count().__next__)
-        codes = np.array([merged[clean(spelling)] for spelling in self.spellings])[self.codes]
+    features, faults = [column for column in columns if column is not target], {}
+    for column in features:
+        if column.at in kept and (column.categorical or column.unread.any()):
+            column.spell(cells.frame.loc[column.rows, column.at], numerals, as_written=True)
+        doubt = None if column in trusted else roles.doubt(column, layout)
+        if fault := _fault(column, column.at in kept, doubt, numerals):
+            faults[column] = fault
+    gaps = [column for column in columns if column.missing.any() and column not in faults]
+    if faults or (gaps and not drop_missing):
+        parts = [_faults_message(faults, ignored, layout)] if faults else []
+        parts += [_gaps_message(gaps, target)] if gaps and not drop_missing else []
+        raise ValueError(" ".join(parts))
 
-        def place(code: int) -> str:
-            return self.layout.place(self.numbers[int((codes == code).argmax())], self.layout.label)
+    complete = ~np.logical_or.reduce([column.missing for column in columns])
+    if not complete.any():
+        raise ValueError("Every row has a missing cell. Leave columns out with ignore=COLUMN.")
+    dropped = target.rows[~complete]
+    for column in everything:
+        column.select(complete)
+    left_out = {column: left_out[column] for column in everything if column in left_out}
+    X = _features(features, _index(left_out))
+    y = pd.Series(_labels(target, numerals, text_labels), X.index, name=target.title)
+    choices = {"label": target.at + 1, "ignore": [column.at + 1 for column in left_out]}
+    return Table(X, y, _summary(target, features, left_out, dropped), choices)
 
-        return label_values(list(merged), self.numerals, as_text, place)[codes]
+
+def _given_label(label: str | int, columns: list[Column], layout: Layout) -> Column:
+    (at,) = find_columns("label", [label], layout.names)
+    for column in columns:
+        if column.at == at:
+            return column
+    raise ValueError(f"label={label!r} is an empty or ignored column. Choose another.")
 
 
-def _counts_rows(index: pd.Index) -> bool:
-    return bool(index[0] <= 1 and (np.diff(index) == 1).all())
+def _confirm_no_names(layout: Layout, columns: list[Column]) -> None:
+    for column in columns:
+        if len(column.rows) > 2 and column.unread[0] and not column.unread[1:].any():
+            raise names_or_data(layout.first_row, f"has {shown(column.cell(0))} above numbers")
 
 
-def _could_be_value(name: str) -> bool:
-    return is_missing(name) or is_truth(name) or not name[0].isalpha() or name.lower() == "inf"
+def _confirm_header(layout: Layout, target: Column) -> None:
+    """Refuse a first row that the labels show could be either names or data."""
+    if layout.header_row is None:
+        first, others = target.cell(0), len(target.counts) - 1
+        alone = not target.missing[0] and np.count_nonzero(target.codes) == len(target.rows) - 1
+        # A number stands out only where the other labels repeat; a word does so sooner.
+        many = len(target.rows) > 2 * max(others, 2)
+        if alone and (many or (others > 1 and not is_numeral(first))):
+            raise names_or_data(layout.first_row, f"alone has the label {shown(first)}")
+    elif target.name and target.name in target.words:
+        raise names_or_data(layout.header_row, f"has {shown(target.name)}, which is also a label")
+
+
+def _fault(column: Column, kept: bool, doubt: str | None, numerals: Numerals) -> str | None:
+    """What keeps the column from being a feature, apart from missing cells."""
+    k, n = len(column.counts), len(column.rows)
+    few = k <= 2 or k <= min(MAX_CATEGORIES, max(n / 2, min(5, n - 1)))
+    keep = f"keep={column.at + 1}"
+    if column.categorical and not (kept or few):
+        return f"C{str(column)[1:]} has {k:,} different texts; {keep} makes each a feature."
+    if column.categorical:
+        alike = None if kept else column.lookalike()
+        return alike and f"{alike} Spell them alike, or pass {keep} to tell them apart."
+    if (unread := column.unread).any():
+        cell = column.cell(unread.argmax())
+        offer = f" With {keep}, each value is a category." * (few and not is_numeral(cell))
+        return f"{column.place(unread)}: {numerals.fault(cell)}{offer}"
+    return doubt and f"C{str(column)[1:]} {doubt}, so it may be an identifier; {keep} uses it."
+
+
+def _faults_message(faults: dict[Column, str], ignored: set[int], layout: Layout) -> str:
+    numbers = sorted(at + 1 for at in ignored | {column.at for column in faults})
+    columns = numbers[0] if len(numbers) == 1 else numbers if len(numbers) < 100 else "COLUMNS"
+    these = "this column" if len(faults) == 1 else "these columns"
+    message = f"{listed(faults.values(), str, ' ')} To leave {these} out, pass ignore={columns}."
+    if layout.guessed and any(not column.categorical and column.unread[0] for column in faults):
+        message += " If the column names are in that row or a later one, pass header=ROW."
+    return message
+
+
+def _gaps_message(gaps: list[Column], target: Column) -> str:
+    missing = np.logical_or.reduce([column.missing for column in gaps])
+    places = listed(
+        gaps,
+        lambda c: f"{c.missing.sum():,} in {c}, first in row {c.rows[c.missing.argmax()]}",
+        "; ",
+    )
+    return (
+        f"Cells are missing in {missing.sum():,} of {len(missing):,} rows: {places}. Fill them in, "
+        "drop those rows with drop_missing=True, or leave columns out with ignore=COLUMN."
+    ) + " With text_labels=True, NA or ? is a class." * bool((target.missing > target.empty).any())
+
+
+def _categories(column: Column) -> dict[str, int]:
+    """The values that get an indicator. Of two, the second says it all."""
+    levels = sorted(column.levels().items())
+    return dict(levels[1:] if len(levels) == 2 else levels)
+
+
+def _features(features: list[Column], index: pd.Index | None) -> pd.DataFrame:
+    names, parts = [], []
+    coded = {column: _categories(column) for column in features if column.categorical}
+    width = len(features) + sum(len(categories) - 1 for categories in coded.values())
+    limits.require_table(len(features[0].rows), width)
+    for column in features:
+        if column in coded:
+            names += [f"{column.title}={word}" for word in coded[column]]
+            parts += [column.codes == code for code in coded[column].values()]
+        else:
+            names.append(column.title)
+            parts.append(column.values)
+    return pd.DataFrame(np.stack(parts, axis=1, dtype=float), index, names, copy=False)
+
+
+def _index(left_out: dict[Column, str]) -> pd.Index | None:
+    """The row names that pandas and R write in a first column without a name."""
+    for column, reason in left_out.items():
+        if reason != "ignored" and re.fullmatch("(Unnamed: 0)?", column.name):
+            if column.whole and (abs(column.values) < limits.EXACT_WHOLE).all():
+                return pd.Index(column.values.astype(np.int64))
+            return pd.Index(map(column.cell, range(len(column.rows))))
+    return None
+
+
+def _labels(column: Column, numerals: Numerals, as_text: bool) -> np.ndarray:
+    """Numbers stay numbers, text stays text, and no two spellings merge."""
+    words = list(column.levels())
+    exact = all(abs(numerals.value(word)) < limits.EXACT_WHOLE for word in words)
+    # A code such as 01 or 007 is text.
+    numeric = exact and not as_text and not any(re.match(r"[+-]?0\d", word) for word in words)
+    if not as_text and (alike := column.lookalike(*[numerals.value] * numeric)):
+        raise ValueError(
+            f"{alike} Spell them alike, or pass text_labels=True to take every label as written."
+        )
+    if not numeric:
+        return np.array(column.words, dtype=object)[column.codes]
+    whole = all(word.lstrip("+-−").isdecimal() for word in words)
+    return column.values.astype(np.int64 if whole else float)
+
+
+def _described(column: Column) -> str:
+    name = shown(column.name) if column.name else column.title
+    if not column.categorical:
+        return name
+    first, *others = _categories(column)
+    return f"{name} ({len(others) + 1} indicators)" if others else f"{name} (1 for {shown(first)})"
+
+
+def _summary(
+    target: Column, features: list[Column], left_out: dict[Column, str], dropped: Any
+) -> list[str]:
+    n, others = len(target.rows), [f"{column}, {reason}" for column, reason in left_out.items()]
+    if len(dropped):
+        others.append(f"row{'s' * (len(dropped) > 1)} {listed(dropped, str)}, with missing cells")
+    return [
+        f"Label: {target}.",
+        f"Features: {listed(features, _described)}.",
+        f"Rows: {n:,} of {n + len(dropped):,}.",
+        f"Left out: {'; '.join(others) or 'nothing'}.",
+    ]

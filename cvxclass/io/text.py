@@ -1,8 +1,10 @@
-"""Text files: decoding, and quoting their content in a one-line message."""
+"""Text: decoding it, comparing names, and quoting them in a one-line message."""
 
-from collections.abc import Iterable, Iterator
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator
 from io import StringIO
-from itertools import chain, islice
+from itertools import chain
+from typing import Any
 
 UTF8 = "utf-8-sig"
 
@@ -36,12 +38,24 @@ def lines(text: str) -> Iterator[str]:
     return chain.from_iterable(pieces())
 
 
+def clean(cell: str) -> str:
+    """A name or a label without padding, and with its accents in one encoding."""
+    return unicodedata.normalize("NFC", cell.strip().strip("\ufeff\u200b").strip())
+
+
+def folded(text: str) -> str:
+    """What is left of a text without letter case, letter width, spacing and a final period."""
+    words = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return "".join(filter(str.isprintable, words)).removesuffix(".")
+
+
 def shown(cell: str) -> str:
     """A cell in quotes, short and on one line."""
     return repr(cell if len(cell) <= 40 else cell[:37] + "...")
 
 
-def listed(names: Iterable[str]) -> str:
-    """The first few names, in quotes."""
-    first = list(islice(names, 13))
-    return ", ".join(map(shown, first[:12])) + (", ..." if len(first) > 12 else "")
+def listed(items: Iterable[Any], spell: Callable[[Any], str] = shown, between: str = ", ") -> str:
+    """The first few items, by default in quotes, and how many more there are."""
+    items = list(items)
+    more = [f"and {len(items) - 12:,} more"] if len(items) > 12 else []
+    return between.join([*map(spell, items[:12]), *more])

@@ -16,13 +16,13 @@ FRAME = pd.DataFrame({"a": [1.5, 2.5, 4.0, 8.0], "b": [3.0, 1.0, 2.0, 2.0], "y":
 @pytest.mark.parametrize("width", [2, 3, 5])
 @pytest.mark.parametrize("as_workbook", [False, True])
 def test_numbered_columns_never_become_a_sample(tmp_path, width, as_workbook):
-    rows = [[*range(k + 10, k + 9 + width), k % width] for k in range(12)]
+    rows = [[*range(k % 7 + 10, k % 7 + 9 + width), k % width] for k in range(12)]
     content = pd.DataFrame(rows).to_csv(index=False)
     if as_workbook:
         content = workbook(data=[list(range(width)), *rows])
     assert "header=1" in refusal(tmp_path, content)
     assert len(read(tmp_path, content, header=1)[0]) == 12
-    assert len(read(tmp_path, content, header=False)[0]) == 13
+    assert len(read(tmp_path, content, -1, header=False)[0]) == 13
 
 
 def saved_again(text, **options):
@@ -38,12 +38,15 @@ def saved_again(text, **options):
     ],
 )
 def test_a_second_index_never_becomes_a_feature(tmp_path, text):
-    assert "ignore=2" in refusal(tmp_path, text)
+    if text.startswith(",,"):
+        assert "ignore=2" in refusal(tmp_path, text)
+    else:
+        assert list(read(tmp_path, text)[0]) == ["a", "b"]
     np.testing.assert_array_equal(read(tmp_path, text, ignore=2)[0], FRAME[["a", "b"]])
 
 
-def test_an_empty_first_label_is_called_empty(tmp_path):
-    assert "the label is empty" in refusal(tmp_path, "1,2,\n1,2,b\n4,5,a\n1,5,b\n")
+def test_an_empty_first_label_is_missing(tmp_path):
+    assert "1 in column 3, first in row 1" in refusal(tmp_path, "1,2,\n1,2,b\n4,5,a\n1,5,b\n")
 
 
 @pytest.mark.parametrize("options", [{}, {"orient": "records"}, {"orient": "records", "indent": 2}])

@@ -62,7 +62,7 @@ def test_a_wrongly_stated_sheet_size_cuts_nothing_off(tmp_path):
 
 def test_formulas_give_their_stored_results(tmp_path):
     book = workbook(a=[["x", "y"], [1, 0], ["=1+1", "=1+1"], [3, 0]])
-    assert refusal(tmp_path, book).startswith("Row 3, column 1 ('x'): '=1+1'")
+    assert refusal(tmp_path, book).startswith("Cell A3 is a formula with no result")
     empty = b"<v />" if b"<v />" in zipfile.ZipFile(io.BytesIO(book)).read(SHEET) else b"<v></v>"
     X, y = read(tmp_path, edited(book, SHEET, empty, b"<v>2</v>"))
     assert (X["x"].tolist(), y.tolist()) == ([1, 2, 3], [0, 2, 0])
@@ -71,7 +71,9 @@ def test_formulas_give_their_stored_results(tmp_path):
 @pytest.mark.parametrize("cell", [datetime.date(2024, 1, 2), "#DIV/0!", None])
 def test_a_sheet_cell_that_is_no_number_is_named(tmp_path, cell):
     book = workbook(a=[*ROWS, [], [1, cell, 2, "pear"]])
-    assert refusal(tmp_path, book).startswith("Row 7, column 2 ('mass'): ")
+    message = refusal(tmp_path, book).lower()
+    assert "row 7" in message
+    assert "column 2 ('mass')" in message
 
 
 def test_a_stored_number_is_never_read_by_the_marks_of_text_cells(tmp_path):

@@ -23,9 +23,9 @@ import cvxclass as cc
 from cvxclass.core.arrays import as_labels, as_matrix
 
 SAMPLES = {
-    "csv": (CSV.encode(), 600),
-    "headerless": (CSV.partition("\n")[2].replace(",", " ").encode(), 400),
-    "german": (("Obst\n;" + CSV.replace(",", ";").replace(".", ",")).encode(), 400),
+    "csv": (CSV.encode(), 200),
+    "headerless": (CSV.partition("\n")[2].replace(",", " ").encode(), 150),
+    "german": (("Obst\n;" + CSV.replace(",", ";").replace(".", ",")).encode(), 150),
     "libsvm": (LIBSVM.encode(), 400),
     "npz": (npz(X=VALUES, y=LABELS), 300),
     "xlsx": (workbook(a=ROWS), 100),

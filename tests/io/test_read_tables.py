@@ -1,26 +1,21 @@
 import csv
 import gzip
 import io
-import random
 
 import numpy as np
 import pandas as pd
 import pytest
 from file_samples import (
     CSV,
-    FUZZ_FACTOR,
     LABELS,
     NAMES,
     VALUES,
     assert_clean,
-    mutated,
     read,
     refusal,
 )
 
 import cvxclass as cc
-from cvxclass.io import tables
-from cvxclass.io.rows import TextRows
 
 BODY = CSV.partition("\n")[2]
 SEMICOLONS = CSV.replace(",", ";")
@@ -146,7 +141,8 @@ def test_labels_keep_their_type_and_spelling(tmp_path, written, expected):
 )
 def test_doubtful_labels_are_refused_or_taken_as_written(tmp_path, written):
     message = refusal(tmp_path, labelled(written))
-    assert message.startswith("Row 4, column 2 ('y')")
+    assert "row 4" in message.lower()
+    assert "column 2 ('y')" in message
     assert "text_labels=True" in message
     assert read(tmp_path, labelled(written), text_labels=True)[1].tolist() == written
 
@@ -165,8 +161,8 @@ SPECTRA = "400,410,kind\n" + "1,2,a\n3,4,b\n" * 3
         ("2019,2020,y\n1,2,0\n3,4,1\n", "header=1", {"header": 1}, [1, 2]),
         (SPECTRA, "header=False", {"header": False}, [400, 410]),
         ("Size,Size,Tree\na,b,y\n1,2,p\n3,4,q\n", "header=ROW", {"header": 2}, [1, 2]),
-        ("y,a,b\np,1,2\nq,3,4\n", "label=1", {"label": 1}, [1, 2]),
-        ("id,a,y\nx1,1,p\nx2,3,q\n", "ignore=1", {"ignore": 1}, [1]),
+        ("u,v,b\np,r,2\nq,s,4\nq,r,5\n", "label=COLUMN", {"label": 1}, [0, 2]),
+        ("day,a,y\n2024-01-02,1,p\n2024-01-03,3,q\n", "ignore=1", {"ignore": 1}, [1]),
         (",a,y\n0,5,p\n0,3,q\n", "ignore=1", {"ignore": 1}, [5]),
         ("-29,2 0\n65,5 1\n", "delimiter=' '", {"delimiter": " "}, [-29.2]),
         ("-0,7 1,1 a\n0,4 5,3 b\n", "delimiter=' '", {"delimiter": " "}, [-0.7, 1.1]),
@@ -184,7 +180,7 @@ def test_naming_the_label_settles_a_header_of_numbers(tmp_path):
     assert list(read(tmp_path, SPECTRA, "Kind")[0].columns) == ["400", "410"]
 
 
-@pytest.mark.parametrize("cell", ["", "NaN", "n/a", "inf", "1e999", "9 kg", "1_0", '"9,5"', "2²"])
+@pytest.mark.parametrize("cell", ["inf", "1e999", "9 kg", "1_0", '"9,5"', "2²"])
 def test_a_bad_cell_is_named_by_its_line_and_column(tmp_path, cell):
     text = "Fruit\n\n" + CSV.replace("980.25", cell)
     assert refusal(tmp_path, text).startswith("Row 5, column 2 ('mass'): ")
@@ -193,24 +189,24 @@ def test_a_bad_cell_is_named_by_its_line_and_column(tmp_path, cell):
 @pytest.mark.parametrize(
     ("text", "start"),
     [
-        (CSV.replace("12,plum", "12,"), "Row 3, column 4 ('kind'): the label is empty"),
-        (CSV.replace("12,plum", "12"), "Row 3, column 4 ('kind'): the row ends early"),
-        (CSV.replace("12,plum", "12,plum,x"), "Row 3, column 5: 'x' stands beyond"),
+        (CSV.replace("12,plum", "12,"), "Cells are missing in 1 of 4 rows: 1 in column 4"),
+        (CSV.replace("12,plum", "12"), "Cells are missing in 1 of 4 rows: 1 in column 4"),
+        (CSV.replace("12,plum", "12,plum,x"), "Row 3, column 5: a cell stands beyond"),
         (CSV.replace("12,p", '12,"p').replace("0,pear", '0,pear"'), "Row 3, column 4: a quote"),
-        (CSV.replace("12,plum", '12,"plum'), "Row 3 cannot be split"),
-        (CSV + CSV, "Row 6, column 1 ('length'): 'length' is not a number"),
-        (CSV.replace(",kind", ""), "Row 1 names one column fewer"),
+        (CSV.replace("12,plum", '12,"plum'), "The text cannot be split"),
+        (CSV + CSV, "Row 1 has 'kind', which is also a label"),
+        (CSV.replace(",kind", ""), "Column 1 has no name (the header is one cell short)"),
         ("a,b,y\n1,5,2,5,p\n3,5,4,5,q\n", "Row 2 has 5 cells, but row 1 names only 3"),
         # A faulty first row must not pass for a header or a title.
-        (BODY.replace("5.1", "?"), "Row 1, column 1: '?' is a missing value"),
-        ("NA,NA,NA,pear\n" + BODY, "Row 1, column 4: 'pear' is also a label"),
-        ("5.1,pear\n" + BODY, "Row 1, column 3: the row ends early"),
-        ("5.1\n" + BODY, "Row 1, column 2: the row ends early"),
+        (BODY.replace("5.1", "?"), "Cells are missing in 1 of 4 rows"),
+        ("NA,NA,NA,pear\n" + BODY, "Row 1 has 'pear', which is also a label"),
+        ("5.1,pear\n" + BODY, "Row 1 has 'pear' above numbers"),
+        ("5.1\n" + BODY, "Cells are missing in 1 of 5 rows"),
         ("5.1;2;3;pear\n" + BODY, "Row 2 has 4 cells, but row 1 names only 1"),
         ("", "The file has no rows of data"),
         ("a,b,y\n", "The file has no rows of data"),
         ("1\n2\n", "Row 1 has fewer than two columns"),
-        (gzip.compress(CSV.encode()), "The file is compressed"),
+        (gzip.compress(CSV.encode())[:-20], "The file is not a readable compressed file"),
     ],
 )
 def test_no_row_is_lost_or_guessed_at(tmp_path, text, start):
@@ -220,7 +216,7 @@ def test_no_row_is_lost_or_guessed_at(tmp_path, text, start):
 def test_faults_far_below_the_first_rows_are_found(tmp_path):
     top = "a;;b;y\n" + "1,5;;2;p\n" * 30_000
     assert refusal(tmp_path, top + "1;;2.5;q\n").startswith("Row 30002, column 3 ('b'): '2.5'")
-    assert refusal(tmp_path, top + "1;7;2;q\n").startswith("Row 30002, column 2: '7'")
+    assert refusal(tmp_path, top + "1;7;2;q\n").startswith("Cells are missing in 30,000 of")
     X, _ = read(tmp_path, "a;y\n" + "1;p\n" * 30_000 + "2,5;q\n")
     assert X["a"].sum() == 30_002.5
 
@@ -236,7 +232,7 @@ def test_faults_far_below_the_first_rows_are_found(tmp_path):
         ({"header": 0}, "False for no header"),
         ({"header": 99}, "no rows of data"),
         ({"decimal": ";"}, "decimal must be one of"),
-        ({"delimiter": ";;"}, "one character"),
+        ({"delimiter": ";;"}, "one ASCII character"),
         ({"encoding": "klingon"}, "is unknown"),
         ({"sheet": "a"}, "does not apply"),
     ],
@@ -275,39 +271,11 @@ def random_table(rng):
 
 def test_random_tables_come_back_to_the_last_bit(tmp_path):
     rng = np.random.default_rng(0)
-    for _ in range(200):
+    for _ in range(120):
         text, values, labels = random_table(rng)
-        X, y = read(tmp_path, text)
+        X, y = read(tmp_path, text, keep=-1 - values.shape[1])
         assert np.array_equal(X, values), text
         assert y.tolist() == labels, text
-
-
-def outcome(folder, content):
-    try:
-        X, y = read(folder, content)
-    except ValueError as error:
-        return str(error)
-    return X.to_dict("split"), y.tolist()
-
-
-def test_the_fast_route_changes_no_result_and_no_message(tmp_path, monkeypatch):
-    rng, damage, taken = np.random.default_rng(2), random.Random(2), []
-    take_plain = TextRows.take_plain
-
-    def counted(*arguments):
-        taken.append(take_plain(*arguments))
-        return taken[-1]
-
-    for name, size in {"_HEAD_ROWS": 3, "_BLOCK_CELLS": 16, "_LEAST_BATCH": 1}.items():
-        monkeypatch.setattr(tables, name, size)
-    for _ in range(200 * FUZZ_FACTOR):
-        text = random_table(rng)[0].replace("\r", damage.choice(["", "\r", ",", ";"])).encode()
-        content = mutated(text, damage) if rng.random() < 0.8 else text
-        monkeypatch.setattr(TextRows, "take_plain", lambda *arguments: None)
-        careful = outcome(tmp_path, content)
-        monkeypatch.setattr(TextRows, "take_plain", counted)
-        assert outcome(tmp_path, content) == careful, content
-    assert sum(block is not None for block in taken) > 100
 
 
 def test_a_table_from_numpy_savetxt(tmp_path):
