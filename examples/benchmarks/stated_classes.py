@@ -4,6 +4,7 @@
 
 Our time includes reading the statement and the certificate. The peers run at their default
 tolerance, and their gap is the relative excess of their objective over our certified lower bound.
+Where a peer was stopped, the speed-up is at least the one shown.
 """
 
 import argparse
