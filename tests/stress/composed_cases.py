@@ -106,9 +106,10 @@ class Case:
 
 @dataclass
 class Composed(cc.Formulation):
-    """A case as a user would state it."""
+    """A case as a user would state it. If ``sided``, it takes the rows' signs from side data."""
 
     case: Case
+    sided: bool = False
 
     def state(self, data):
         case, v, sets = self.case, {}, {}
@@ -123,7 +124,7 @@ class Composed(cc.Formulation):
         if spare := SPARES.get(case.spare):
             t = cp.Variable(np.shape(spare.inside), name=case.name("spare"), **spare.attributes())
             sets["spared"] = spare.constraint(t)
-        terms, constraints = case.statement(data.X, data.y, v)
+        terms, constraints = case.statement(data.X, data.side if self.sided else data.y, v)
         step = -1 if case.reverse else 1
         total = sum(terms[::step])
         named = {case.name(role): c for role, c in list((constraints | sets).items())[::step]}

@@ -7,7 +7,8 @@ A false verdict is any of these:
 - CERTIFIED OPTIMAL at a looser tolerance only;
 - Infeasible or Unbounded for a problem that is not.
 
-A crash or a hang fails too. A refusal does not, but is counted.
+Each problem with an optimum is also solved natively and through its derived dual, half of the time
+with side data. A crash or a hang fails too. A refusal does not, but is counted.
 """
 
 import argparse
@@ -73,9 +74,10 @@ def near(first, second):
     return abs(first - second) <= ALLOWED * (1 + abs(first))
 
 
-def solved(case, optimum):
+def solved(case, optimum, *, dual=False, sided=False, solver=None):
     """The solution's point and verdict, or None and the refusal. A false one raises."""
-    found = attempt(Composed(case).solve, case.X, case.y)
+    form = Composed(case, sided).dual() if dual else Composed(case, sided)
+    found = attempt(form.solve, case.X, case.y, side=case.y if sided else None, solver=solver)
     for claim, value in ((cc.Infeasible, np.inf), (cc.Unbounded, -np.inf)):
         if isinstance(found, claim) and optimum != value and not np.isnan(optimum):
             raise FalseVerdict(f"wrongly {claim.__name__}", f"the optimum is {optimum:.9g}")
@@ -127,6 +129,10 @@ def judge(case, rng):
     other, order = restated(case, rng)
     if rng.random() < 0.4:
         require_same("restating changes solve's verdict", verdict, solved(other, optimum)[1])
+    if point is not None and np.isfinite(optimum):
+        routes = np.random.default_rng(rng.bit_generator.seed_seq.spawn(1)[0])
+        for route in ({"dual": True}, {"solver": "native"}):
+            solved(case, optimum, sided=routes.random() < 0.5, **route)
 
     # A problem without an optimum must pass no point at all.
     start = {role: np.zeros(case.shape(role)) for role in case.domains}
