@@ -1,8 +1,8 @@
 """Formulations with an RBF kernel, written by a user and passed to solve(), beside their peers.
 
-    python examples/benchmarks/stated_kernel.py [nu] [losses] [large] [NAME ...]
+    python examples/benchmarks/stated_kernel.py [nu] [one_class] [losses] [large] [NAME ...]
 
-By default all three parts run, which takes about four minutes, nearly all of it in the peers. A
+By default all parts run, which takes about four minutes, nearly all of it in the peers. A
 NAME, such as spam or logistic, keeps only that data set or that loss. Our times include reading the
 statement and the certificate. Peers run at their default tolerance.
 """
@@ -17,7 +17,7 @@ import numpy as np
 from harness import best_time, geometric_mean, load, print_table
 from scipy.special import entr
 from sklearn.preprocessing import scale
-from sklearn.svm import NuSVC
+from sklearn.svm import NuSVC, OneClassSVM
 
 import cvxclass as cc
 
@@ -139,6 +139,23 @@ def nu():
     table("NuSVM, RBF", rows())
 
 
+def one_class():
+    """cc.OneClassSVM (target: twice LIBSVM). Its gap is the excess of its dual objective."""
+
+    def rows():
+        for name in chosen(NU):
+            X, _, kernel = prepared(name)
+            form = cc.OneClassSVM(NU[name], kernel)
+            peer = OneClassSVM(nu=NU[name], gamma=kernel.gamma, cache_size=CACHE)
+            theirs = best_time(lambda peer=peer, X=X: peer.fit(X))
+            a = peer.dual_coef_[0] / peer.dual_coef_.sum()
+            reached = a @ kernel(X[peer.support_]) @ a / 2
+            its_gap = reached / -form.solve(X).objective - 1
+            yield name, *ours(form, X, None), "LIBSVM", theirs, its_gap
+
+    table("OneClassSVM, RBF", rows())
+
+
 def by_hand(loss, X, y, kernel):
     """The time and gap of the dual in CVXPY, which is quicker there than the primal."""
     primal_part, dual_part, low, high = LOSSES[loss]
@@ -186,7 +203,7 @@ def large():
 
 
 # The peak memory is the process's, so the large problems go first.
-PARTS = {part.__name__: part for part in (large, nu, losses)}
+PARTS = {part.__name__: part for part in (large, nu, one_class, losses)}
 
 if __name__ == "__main__":
     X, y, kernel = prepared("svmguide1")
