@@ -1,0 +1,1 @@
+"""A statement as symbols: tracing, printing, and the derivation of its dual."""

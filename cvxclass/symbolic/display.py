@@ -1,0 +1,116 @@
+"""A problem in rows, as on a slide."""
+
+from collections.abc import Iterable
+from fractions import Fraction
+
+import numpy as np
+
+from cvxclass.symbolic import markup as m
+from cvxclass.symbolic.algebra import expand, factors_in, is_affine, is_call, leading_sign
+from cvxclass.symbolic.markup import Math, Row
+from cvxclass.symbolic.notation import Printer
+from cvxclass.symbolic.problem import Constraint, Problem
+from cvxclass.symbolic.tree import ZERO, Expr, Symbol, call
+
+_REVERSED = {"≤": "≥", "≥": "≤", "=": "="}
+
+
+def oriented(c: Constraint) -> Constraint:
+    """CVXPY turns a ≥ b into b ≤ a. The side with the data, or else the variables, goes first."""
+
+    def weight(side: Expr) -> tuple[bool, ...]:
+        data = any(symbol.role == "data" for symbol in side.symbols) and not side.constant
+        return data, not is_affine(side), not side.constant
+
+    if c.relation != "≤" or weight(c.lhs) >= weight(c.rhs):
+        return c
+    return Constraint(c.multiplier, c.rhs, "≥", c.lhs, c.indices, c.named)
+
+
+def relation(show: Printer, c: Constraint) -> Math:
+    if c.relation == "∈":
+        return show(c.lhs)
+    if c.relation == "=" and not c.rhs and leading_sign(c.lhs) < 0:
+        return relation(show, Constraint(c.multiplier, -c.lhs, "=", ZERO, c.indices))
+    c = oriented(c)
+    lhs, rhs = show.formulas(c.lhs, c.rhs, indices=c.indices, matrix=c.relation == "⪰")
+    return lhs + f" {c.relation} " + rhs
+
+
+def equation(show: Printer, lhs: Expr, rhs: Expr, sign: str = "=") -> Math:
+    return m.join(show.formulas(lhs, rhs), f" {sign} ")
+
+
+def by_name(*constraints: Constraint) -> Math:
+    names = [c.multiplier.name for c in constraints if c.named]
+    return m.words(f"[{', '.join(names)}]") if names else Math()
+
+
+def by_symbol(show: Printer, c: Constraint) -> Math:
+    """The constraint's multiplier, with its sign if it has one."""
+    entry = c.multiplier(*c.indices)
+    math = show.formulas(entry, c.lhs, c.rhs, indices=c.indices)[0]
+    return m.bracket(math if c.relation == "=" else math + " ≥ 0", "[]")
+
+
+def listed(show: Printer, constraints: Iterable[Constraint]) -> list[tuple[Math, Math]]:
+    """Each constraint and its name. Two bounds on one expression share a line."""
+    waiting, rows = list(constraints), []
+    while waiting:
+        c = waiting.pop(0)
+        opposite = _REVERSED[c.relation] if c.relation != "=" else None
+        pairs = [(o, o.lhs.rename(dict(zip(o.indices, c.indices, strict=False)))) for o in waiting]
+        other = next((o for o, lhs in pairs if o.relation == opposite and lhs.key == c.lhs.key), None)
+        if other is None or len(other.indices) != len(c.indices):
+            rows.append((relation(show, c), by_name(c)))
+            continue
+        waiting.remove(other)
+        far = other.rhs.rename(dict(zip(other.indices, c.indices, strict=True)))
+        (low, first), (high, second) = [(far, other), (c.rhs, c)][:: 1 if c.relation == "≤" else -1]
+        if [i.axis.kind for i in c.indices] == ["feature"] and not (low + high or high.free):
+            math = equation(show, call("norm", c.lhs, over=c.indices, option=np.inf), high, "≤")
+        else:
+            math = m.join(show.formulas(low, c.lhs, high, indices=c.indices), " ≤ ")
+        rows.append((math, by_name(first, second)))
+    return rows
+
+
+def rows_of(show: Printer, problem: Problem, constraints: list[tuple[Math, Math]]) -> list[Row]:
+    variables = m.join((m.name(symbol.label) for symbol in problem.variables), ", ")
+    over = m.words("over ") + variables if variables else Math()
+    sense = m.words("minimize" if problem.sense > 0 else "maximize")
+    declared = []
+    for symbol, kind in problem.declared:
+        boolean = show(symbol(*symbol.indices())) + " ∈ {0, 1}"
+        words = m.name(symbol.label) + m.words(f" is {kind}")
+        declared.append((boolean if kind == "boolean" else words, Math()))
+    return [(sense, show(problem.objective), over), *headed("subject to", constraints + declared)]
+
+
+def headed(heading: str, rows: Iterable[Row]) -> list[Row]:
+    return [(Math() if k else m.words(heading), *row) for k, row in enumerate(rows)]
+
+
+def where(show: Printer, exprs: Iterable[Expr], done: set[Symbol]) -> list[Row]:
+    """What each symbol that has been printed stands for, unless it is ``done`` already."""
+    rows: dict[Symbol, Math] = {}
+    while waiting := sorted(show.seen - done, key=lambda symbol: symbol.serial):
+        done.add(symbol := waiting[0])
+        letter = m.name(symbol.label)
+        if symbol.definition:
+            rows[symbol] = equation(show, symbol(*symbol.definition[0]), symbol.definition[1])
+        elif symbol.code == "data.X" and show.kernel:
+            rows[symbol] = m.signs("φ(x)·φ(z) = K(x, z)")
+        elif symbol.order:
+            rows[symbol] = m.operator(symbol.label) + m.words(f"(·) {symbol.meaning}")
+        elif symbol.meaning:
+            coded = symbol.meaning in (symbol.code or "") or symbol.key
+            rows[symbol] = letter + (" = " if coded else m.words(" is ")) + m.words(symbol.meaning)
+        if symbol.role == "constant" and not symbol.definition and symbol.code:
+            show.seen.update(s for s in symbol.uses if s.role != "size")
+    lines = [(math,) for math in rows.values()]
+    if any(is_call(f, "binary_entropy") for expr in exprs for f in factors_in(expr)):
+        p, log = m.signs("p"), m.operator("log")
+        first, second = m.juxtapose([p, log, p]), m.juxtapose([m.signs("(1 − p)"), log + "(1 − p)"])
+        lines.append((m.operator("H") + "(p) = −" + first + " − " + second,))
+    return headed("where", lines)

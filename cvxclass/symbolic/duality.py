@@ -1,0 +1,141 @@
+"""From a problem to its dual: separate, minimise the Lagrangian, eliminate, and write it out."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from cvxclass.core.arrays import dense
+from cvxclass.core.program import Program
+from cvxclass.symbolic.algebra import collect, expand, leading_sign, positive_first, substitute
+from cvxclass.symbolic.code import Coder, evaluate
+from cvxclass.symbolic.elimination import Elimination, Eliminator
+from cvxclass.symbolic.kernel_trick import on_gram
+from cvxclass.symbolic.lagrangian import Dual, Formulas, Minimum, minimise, with_usual_signs
+from cvxclass.symbolic.observing import Observed
+from cvxclass.symbolic.problem import Constraint, Problem
+from cvxclass.symbolic.separation import Separated, Separator
+from cvxclass.symbolic.signs import Signs
+from cvxclass.symbolic.tree import ZERO, Entry, Expr, Symbol, Unsupported
+
+
+@dataclass
+class Derived:
+    observed: Observed
+    primal: Problem
+    separated: Separated
+    minima: list[Minimum]
+    eliminations: list[Elimination]
+    dual: Problem
+    #: What the dual has no name for, in an order in which it can be computed.
+    formulas: Formulas
+    signs: Signs
+
+    def program(self) -> Program:
+        """The dual in CVXPY, on the rows that were observed."""
+        coder = Coder(self.dual.variables)
+        variables = {v: cp.Variable(_shape(v), name=v.name) for v in self.dual.variables}
+        objective = coder.run(coder.array(self.dual.objective, ()).text, variables)
+        constraints = {
+            c.multiplier.name: coder.run(coder.constraint(c), variables) for c in self.dual.constraints
+        }
+        return Program((cp.Minimize if self.dual.sense > 0 else cp.Maximize)(objective), **constraints)
+
+    def recover(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """The primal's variables and multipliers, as far as the dual's ``values`` give them."""
+        own = [*self.dual.variables, *(c.multiplier for c in self.dual.constraints)]
+        known = {s: np.reshape(values[s.name], _shape(s)) for s in own if s.name in values}
+        for symbol, (at, formula) in self.formulas.items():
+            if all(s.constant or s in known for s in formula.symbols):
+                known[symbol] = dense(evaluate(formula, at, known))
+        shapes = self.primal.shapes
+        return {s.name: np.reshape(known[s], shapes[s]) + 0.0 for s in shapes if s in known}
+
+
+def _shape(symbol: Symbol) -> tuple[int, ...]:
+    return tuple(axis.size for axis in symbol.axes)
+
+
+def derive(observed: Observed) -> Derived:
+    """The dual in closed form. ``Unsupported`` names the term that has none."""
+    problem = observed.problem
+    for variable, kind in problem.declared:
+        raise Unsupported(f"{variable.label} is {kind}")
+    for c in problem.constraints:
+        if c.relation not in ("≤", "="):
+            raise Unsupported("no rule here prices the cone of", c.lhs)
+    if not observed.program.problem.is_dcp():
+        raise Unsupported("CVXPY's rules do not show the problem to be convex")
+    primal, flipped = with_usual_signs(problem)
+    try:
+        return _derive(observed, primal, flipped, cautious=False)
+    except Unsupported:
+        return _derive(observed, primal, flipped, cautious=True)
+
+
+def _derive(observed: Observed, primal: Problem, flipped: Formulas, cautious: bool) -> Derived:
+    signs = Signs()
+    K = observed.reader.attribute("K") if observed.kernel else None
+    separated = Separator(replace(primal, names=primal.names.copy()), signs, cautious).run()
+    minima, dual = minimise(separated, signs)
+    eliminations = Eliminator(dual, signs).run()
+    _name_multipliers(dual, primal)
+    terms = signs.simplified(dual.objective).terms
+    objective = positive_first(Expr(terms) * primal.sense)
+    constraints = [_arranged(c) for c in dual.constraints]
+    constraints.sort(key=lambda c: (c.relation != "=" or bool(c.indices), c.relation == "="))
+    if any(c.lhs.constant for c in constraints) or not dual.variables:
+        raise Unsupported("its dual would have no variable, or a constraint with none")
+    problem = Problem(-primal.sense, on_gram(objective, K) if K else objective, constraints, [], dual.names)
+    problem.variables = [v for v in dual.variables if v in problem.symbols]
+    # A multiplier that is left with no effect may as well be 0.
+    idle = {v: (v.indices(), ZERO) for v in dual.variables if v not in problem.variables}
+    formulas = idle | dual.recovered | dual.implied | flipped
+    derived = Derived(observed, primal, separated, minima, eliminations, problem, formulas, signs)
+    if not derived.program().problem.is_dcp():
+        raise Unsupported("CVXPY's rules would not show its dual to be convex")
+    return derived
+
+
+def _name_multipliers(dual: Dual, primal: Problem) -> None:
+    """A constraint takes the name of the primal variable that is its multiplier."""
+    for c in dual.constraints:
+        entry = c.multiplier(*c.indices)
+        owners = [
+            v
+            for v, (at, value) in dual.recovered.items()
+            if len(at) == len(c.indices)
+            and value.rename(dict(zip(at, c.indices, strict=True))).key == entry.key
+        ]
+        if owners:
+            symbol = owners[0]
+            del dual.recovered[symbol]
+        else:
+            first = next((v for v in dual.variables if v in c.lhs.symbols), c.multiplier)
+            is_sign = isinstance((-c.lhs).factor, Entry)
+            wishes = "surplus " * (is_sign and first is dual.variables[0]) + f"{first.name}_slack"
+            side = "lower floor" if leading_sign(c.lhs) < 0 else "upper ceiling"
+            wishes = wishes if is_sign else side if c.relation == "≤" else "level"
+            symbol = dual.names.new(wishes, "multiplier", c.multiplier.axes)
+        dual.recovered = {
+            v: (at, substitute(value, c.multiplier, c.indices, symbol(*c.indices)))
+            for v, (at, value) in dual.recovered.items()
+        }
+        c.multiplier = symbol
+
+
+def _arranged(c: Constraint) -> Constraint:
+    """body ≤ 0 with its variables on the left. An equality keeps the sign of its multiplier."""
+    terms = expand(c.lhs).terms
+    left = collect(Expr(tuple(term for term in terms if not term.constant)))
+    right = -Expr(tuple(term for term in terms if term.constant))
+    if c.relation == "=":
+        return replace(c, lhs=positive_first(left), rhs=right)
+    bare = [t for t in left.terms if len(t.factors) == 1 and isinstance(t.factors[0][0], Entry)]
+    bare = [t for t in bare if not t.over] if len(bare) < len(left.terms) else []
+    left, right = left - Expr(tuple(bare)), positive_first(right - Expr(tuple(bare)))
+    if all(term.coefficient < 0 for term in left.terms):
+        return replace(c, lhs=-left, relation="≥", rhs=positive_first(-right))
+    return replace(c, lhs=positive_first(left), rhs=right)

@@ -1,0 +1,152 @@
+"""The derived dual as the Python source of a ``Formulation``."""
+
+import dataclasses
+import re
+from typing import Any
+
+import numpy as np
+
+from cvxclass.core.parameters import Parameters
+from cvxclass.symbolic.code import Coder
+from cvxclass.symbolic.duality import Derived
+from cvxclass.symbolic.problem import closure
+from cvxclass.symbolic.tracing import own_fields
+from cvxclass.symbolic.tree import Symbol
+
+_HEAD = """\
+from dataclasses import dataclass, field
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+import cvxclass as cc
+
+
+@dataclass
+class {name}(cc.Formulation):"""
+_RELATIONS = {"≥": ">=", "≤": "<=", "=": "=="}
+
+
+def source(formulation: Any, derived: Derived) -> str:
+    fields, fixed = _fields(formulation, derived.observed.symbolic)
+    base = formulation
+    while hasattr(base, "base"):
+        base = base.base
+    lines = [*fields, *(["", "multiclass = True"] if formulation.multiclass else [])]
+    lines += ["", *_state(derived, fixed), "", *_recover(derived), *_classifier(formulation, derived)]
+    name = re.sub(r"\W", "", type(base).__name__) + "Dual"
+    return "\n".join([_HEAD.format(name=name), *_indented(lines)]) + "\n"
+
+
+def _indented(lines: list[str]) -> list[str]:
+    return [line and f"    {line}" for line in lines]
+
+
+def _literal(value: Any) -> str | None:
+    """Python that makes the value again, if it holds no table of numbers and no code."""
+    if isinstance(value, float) and np.isinf(value):
+        return "np.inf" if value > 0 else "-np.inf"
+    if value is None or type(value) in (bool, int, float, str):
+        return repr(value)
+    if isinstance(value, Parameters) and type(value).__module__.startswith("cvxclass."):
+        parts = {k: _literal(v) for k, v in value.get_params(deep=False).items()}
+        arguments = ", ".join(f"{k}={v}" for k, v in parts.items())
+        return f"cc.{type(value).__name__}({arguments})" if all(parts.values()) else None
+    if type(value) in (tuple, list) and all(texts := [_literal(part) for part in value]):
+        return f"[{', '.join(texts)}]" if type(value) is list else f"({', '.join(texts)},)"  # type: ignore[arg-type]
+    return None
+
+
+def _fields(formulation: Any, symbolic: set[str]) -> tuple[list[str], list[str]]:
+    """The fields, and a test for each whose value shaped the derivation."""
+    required, optional, fixed = [], [], []
+    for name, (item, value) in own_fields(formulation).items():
+        free, default = name in symbolic or name in ("kernel", "unlabelled"), item.default
+        if item.default_factory is not dataclasses.MISSING:
+            default = item.default_factory()
+        text = _literal(default if free else value)
+        if text is None:
+            required += [f"{name}: Any"] * free
+            continue
+        kind = type(default).__name__ if type(default) in (bool, int, float, str) else "Any"
+        mutable = text.startswith(("cc.", "["))
+        optional.append(f"{name}: {kind} = " + (f"field(default_factory=lambda: {text})" if mutable else text))
+        fixed += [f"self.{name} == {text}"] * (not free)
+    return required + optional, fixed
+
+
+def _constants(coder: Coder) -> list[str]:
+    lines = []
+    for symbol in closure(coder.used):
+        if symbol.constant and not symbol.order:
+            if symbol.code is None:
+                raise ValueError(
+                    f"The constant {symbol.label} was computed outside NumPy, so the source cannot "
+                    "repeat that. Pass it in as a field or as side data. form.dual() works as it is."
+                )
+            lines.append(f"{symbol.identifier} = {symbol.code}")
+    return lines
+
+
+def _state(derived: Derived, fixed: list[str]) -> list[str]:
+    dual, coder, observed = derived.dual, Coder(derived.dual.variables), derived.observed
+    tests = list(fixed)
+    for kind, code in (("feature", "data.d"), ("class", "len(data.classes)"), ("row", "data.n")):
+        sizes = observed.reader.sizes(kind)
+        tests += [f"{code} == {sizes[0]}"] * (len(set(sizes)) == 1 and (kind != "class" or sizes[0] > 2))
+    for expr, relation in derived.signs.assumed.values():
+        test = f"{coder.array(expr, expr.free).text} {_RELATIONS.get(relation, relation)} 0"
+        tests.append(f"np.all({test})" if expr.free else test)
+    for test, uses in [*observed.branches, *(premise[1:] for premise in derived.signs.premises)]:
+        tests.append(test)
+        coder.used.update(uses)
+    body = []
+    if tests := list(dict.fromkeys(tests)):
+        condition = " and ".join(tests)
+        body += [f"if not ({condition}):", f"    raise ValueError({f'This dual holds for {condition}.'!r})"]
+    for v in dual.variables:
+        shape = f"{coder.shape(v.indices())}, " if v.axes else ""
+        body.append(f"{v.identifier} = cp.Variable({shape}name={v.name!r})")
+    sense = "Minimize" if dual.sense > 0 else "Maximize"
+    body += ["return cc.Program(", f"    cp.{sense}({coder.array(dual.objective, ()).text}),"]
+    for c in dual.constraints:
+        name, text = c.multiplier.name, coder.constraint(c)
+        body.append(f"    {name}={text}," if name == c.multiplier.identifier else f"    **{{{name!r}: {text}}},")
+    return ["def state(self, data):", *_indented([*_constants(coder), *body, ")"])]
+
+
+def _recover(derived: Derived) -> list[str]:
+    coder, body = Coder(), []
+    for symbol, (at, formula) in derived.formulas.items():
+        body.append(f"{symbol.identifier} = {coder.array(formula, at).text}")
+    wanted = [s for s in derived.primal.shapes if s in derived.formulas or s in _named(derived)]
+    taken = [s for s in _named(derived) if s in coder.used or s in wanted]
+    given = [f"{s.identifier} = values[{s.name!r}]" for s in taken]
+    result = ", ".join(f"{s.name!r}: {s.identifier}" for s in wanted)
+    words = '"""The variables and multipliers of the primal, from those of the dual."""'
+    lines = [words, *_constants(coder), *given, *body, f"return {{{result}}}"]
+    return ["def recover(self, data, values):", *_indented(lines)]
+
+
+def _named(derived: Derived) -> list[Symbol]:
+    return [*derived.dual.variables, *(c.multiplier for c in derived.dual.constraints)]
+
+
+def _classifier(formulation: Any, derived: Derived) -> list[str]:
+    """The primal's own classifier, if that is ±w and ±b for two of its variables."""
+    rng, data, shapes = np.random.default_rng(0), derived.observed.reader.data[0], derived.primal.shapes
+    point = {symbol.name: rng.normal(size=shape) for symbol, shape in shapes.items()}
+    try:
+        scores = formulation.classifier(data, point)(data.samples.inputs)[data.rows]
+    except ValueError:  # The primal defines none.
+        return []
+    signed = [(f"{s}primal[{k!r}]", -v if s else v) for k, v in point.items() for s in ("", "-")]
+    for maker, matrix in (("hyperplane", dense(data.X)), ("expansion", data.K)):
+        for w, weights in [(t, v) for t, v in signed if v.shape == matrix.shape[1:] + scores.shape[1:]]:
+            for b, intercept in [("0.0", np.zeros(())), *signed]:
+                fits = intercept.shape in ((), scores.shape[1:])
+                if fits and np.allclose(matrix @ weights + intercept, scores, rtol=1e-7, atol=1e-7):
+                    body = ["primal = self.recover(data, values)", f"return cc.{maker}(data, {w}, {b})"]
+                    return ["", "def classifier(self, data, values):", *_indented(body)]
+    return []
