@@ -68,6 +68,7 @@ class Program:
             )
         #: Set by the formulation that stated this program.
         self.certify: Callable[[Program], Any] | None = None
+        self.display: Callable[[], Any] | None = None
 
     def values(self) -> dict[str, Any]:
         """The current value of each variable and multiplier that has one."""
@@ -106,7 +107,12 @@ class Program:
             )
         return self.certify(self)
 
+    def _repr_latex_(self) -> str | None:
+        return None if self.display is None else self.display()._repr_latex_()
+
     def __str__(self) -> str:
+        if self.display is not None:
+            return str(self.display())
         lines = [f"{name}: {constraint}" for name, constraint in self.constraints.items()]
         return str(self.objective) + "".join(
             f"\n{'subject to' if k == 0 else '':<10} {line}" for k, line in enumerate(lines)

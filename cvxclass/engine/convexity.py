@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
+from cvxclass.core.data import Data
 from cvxclass.core.program import Program
-from cvxclass.formulations.notation import Notation
 from cvxclass.verify.scope import require_checkable
 
 
-def require_convex(program: Program, notation: Notation) -> None:
+def require_convex(program: Program, data: Data) -> None:
     """Raise ``ValueError`` unless CVXPY's rules prove the program convex, integers aside.
 
     It must also hold nothing that the certificates cannot check.
@@ -20,6 +20,8 @@ def require_convex(program: Program, notation: Notation) -> None:
     require_checkable(program)
     if program.problem.is_dcp():
         return
+    from cvxclass.symbolic.blackboard import quoted
+
     for place, expression, wanted in _requirements(program):
         if (fault := _fault(expression, wanted)) is not None:
             term, wanted = fault
@@ -30,7 +32,7 @@ def require_convex(program: Program, notation: Notation) -> None:
             if type(term).__name__ in ("MulExpression", "multiply") and not term.is_dcp():
                 reason += " (a square is cp.square(x), cp.sum_squares(x) or cp.quad_form(x, P))"
             raise ValueError(
-                f"The problem is not convex: in {place}, {notation.spelled(notation.of(term))} "
+                f"The problem is not convex: in {place}, {quoted(program, data, term)} "
                 f"{reason}. Rewrite that term with CVXPY's convex atoms, or replace it with a "
                 "convex bound."
             )

@@ -41,9 +41,12 @@ class Solvable(Parameters):
         self, X: Any, y: Any = None, sample_weight: Any = None, *, side: Any = None
     ) -> Program:
         """The unsolved problem, in your units. ``program.solution()`` certifies what you get."""
+        from cvxclass.symbolic.blackboard import written_out
+
         statement = Statement(self, read_data(self, X, y, sample_weight, side))
         program = statement.explicit.program
         program.certify = partial(adopt, statement)
+        program.display = partial(written_out, program, statement.explicit.data, statement.title)
         return program
 
     def solve(

@@ -12,7 +12,6 @@ from cvxclass.core.parameters import Parameters
 from cvxclass.core.program import Program
 from cvxclass.engine.convexity import require_convex
 from cvxclass.engine.formulated import Formulated, is_built_in_form, primal_of, settled, stated
-from cvxclass.formulations.notation import Notation
 from cvxclass.kernels.spaces import KernelSpace
 from cvxclass.model import meaning
 from cvxclass.model.intercepts import absorbs_origin
@@ -117,7 +116,7 @@ class Statement:
 
     def _vetted(self, found: Recognised) -> Recognised:
         meaning.require_rows_aligned(found.program, self.data)
-        require_convex(found.program, Notation(found.data, self.formulation.get_params()))
+        require_convex(found.program, found.data)
         ignored = not found.data.has_given_out("weight") and (self.data.weight != 1).any()
         if ignored and self.primal is self:
             composite = None if found.form is None else found.form.composite

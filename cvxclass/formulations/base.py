@@ -1,23 +1,31 @@
 """The base of every formulation, and those made from another: with constraints, or as its dual."""
 
 import copy
+import dataclasses
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
 
 from cvxclass.core.arrays import Floats
 from cvxclass.core.data import Data
 from cvxclass.core.program import Program
 from cvxclass.engine.classifiers import Values
 from cvxclass.engine.conic.answers import ConicStatement
-from cvxclass.engine.formulated import stated
+from cvxclass.engine.formulated import read_data, settled, stated
+from cvxclass.engine.solution import Solution
 from cvxclass.engine.solvable import Solvable
 from cvxclass.engine.statement import Statement
-from cvxclass.formulations.mathematics import Mathematics
-from cvxclass.formulations.printing import describe
 from cvxclass.kernels.standard import Linear
 from cvxclass.solvers.conic.dualize import dual_program
+
+# The symbolic package imports CVXPY, so it is loaded only when it is used.
+if TYPE_CHECKING:
+    from cvxclass.symbolic.derivation import Derivation
+    from cvxclass.symbolic.duality import Duality
+    from cvxclass.symbolic.markup import Sheet
 
 
 @dataclass(repr=False)
@@ -41,11 +49,27 @@ class Formulation(Solvable):
     ([0.5, 0.0], True)
     """
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # @dataclass would otherwise write a repr that prints every array in full.
+        cls.__repr__ = cls.__repr__  # type: ignore[method-assign]
+
+    def derivation(self, X: Any = None, y: Any = None, side: Any = None) -> "Derivation":
+        """The way from this problem to its dual, in steps.
+
+        Data is needed only if the statement reads side data, or fits only some shapes of X.
+        """
+        from cvxclass.symbolic.derivation import Derivation
+
+        return Derivation(self, None if X is None else read_data(self, X, y, None, side))
+
     def dual(self, n: float | None = None) -> "Formulation":
-        """The Lagrange dual, whose variables are named after this problem's constraints."""
+        """The derived dual. If a term has no known conjugate, it is the dual of the conic form."""
+        from cvxclass.symbolic.derivation import is_closed
+
         if n is not None:
             raise ValueError("The automatic dual takes N from the data. Call dual() without n.")
-        return AutomaticDual(self)
+        return AutomaticDual(self) if is_closed(self) is False else DerivedDual(self)
 
     def subject_to(self, **constraints: Callable[..., Any]) -> "Formulation":
         """The same problem with more constraints, each named after its multiplier.
@@ -62,9 +86,15 @@ class Formulation(Solvable):
         """
         return Constrained(self, constraints)
 
-    def mathematics(self) -> Mathematics | None:
-        """The problem as it would stand on a slide. By default it is read from ``state``."""
-        return describe(self)
+    def mathematics(self) -> "Sheet":
+        """The problem as it would stand on a slide, read from ``state``."""
+        from cvxclass.symbolic.derivation import statement
+
+        return statement(self, repr(self))
+
+    def latex(self) -> str:
+        """The problem in LaTeX, for a displayed equation. It needs amsmath."""
+        return self.mathematics().latex(heading=False)
 
     def __repr__(self) -> str:
         shown = self.get_params(deep=False)
@@ -72,18 +102,19 @@ class Formulation(Solvable):
             del shown["kernel"]
         if shown.get("fit_intercept") is True:
             del shown["fit_intercept"]
-        return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in shown.items())})"
+        return f"{type(self).__name__}({', '.join(f'{k}={_brief(v)}' for k, v in shown.items())})"
 
     def __str__(self) -> str:
-        if (mathematics := self.mathematics()) is None:
-            return (
-                f"{self!r}\n  It can be stated only on real data: print(formulation.program(X, y))."
-            )
-        return mathematics.text(repr(self))
+        return str(self.mathematics())
 
-    def _repr_latex_(self) -> str | None:
-        mathematics = self.mathematics()
-        return None if mathematics is None else mathematics.latex(repr(self))
+    def _repr_latex_(self) -> str:
+        return self.mathematics()._repr_latex_()
+
+
+def _brief(value: Any) -> str:
+    """The value's repr, or for a table of numbers only its shape."""
+    shape = getattr(value, "shape", (len(value),) if isinstance(value, list) else ())
+    return f"<array of {' × '.join(map(str, shape))}>" if np.prod(shape) > 8 else repr(value)
 
 
 @dataclass(repr=False)
@@ -189,7 +220,7 @@ class _Variables(dict[str, Any]):
 
 @dataclass(repr=False)
 class AutomaticDual(Derived):
-    """What ``formulation.dual()`` returns when no dual has been written by hand.
+    """The dual of the conic form, for a problem with a term that has no known conjugate.
 
     Its variables are named after the constraints of ``base``, and its equalities after the
     variables, so each problem's multipliers are the other's variables.
@@ -222,8 +253,50 @@ class AutomaticDual(Derived):
         """The problem that this is the dual of."""
         return self.base if n is None else super().dual(n)
 
-    def mathematics(self) -> Mathematics | None:
-        return describe(self.base, lagrangian=True)
+    def mathematics(self) -> "Sheet":
+        from cvxclass.symbolic.derivation import dual_statement
+
+        return dual_statement(self.base, repr(self), conic=type(self) is AutomaticDual)
 
     def __repr__(self) -> str:
         return f"{self.base!r}.dual()"
+
+
+@dataclass(repr=False)
+class DerivedDual(AutomaticDual):
+    """What ``formulation.dual()`` returns: the dual that ``derivation()`` arrives at.
+
+    It is derived anew on the rows that it is stated on, and solved like any other problem.
+    """
+
+    def _derived(self, data: Data) -> "Duality | None":
+        from cvxclass.symbolic.duality import derive_on
+
+        return derive_on(settled(self.base, data), data)
+
+    def state(self, data: Data) -> Program:
+        if data.symbolic:
+            raise ValueError("A dual is derived on numbers.")
+        if data.substitute is None:
+            # What the primal is refused for, its dual is refused for too.
+            _ = Statement(self.base, data).explicit
+        derived = self._derived(data)
+        return super().state(data) if derived is None else derived.program()
+
+    def classifier(self, data: Data, values: Mapping[str, Any]) -> Callable[[Any], Floats]:
+        if (derived := self._derived(data)) is None:
+            return super().classifier(data, Values(values, getattr(values, "variables", ())))
+        variables = [symbol.name for symbol in derived.primal.variables]
+        return self.base.classifier(data, Values(derived.recover(values), variables))
+
+    def solve(self, *args: Any, **options: Any) -> Solution:
+        """As ``Formulation.solve``. The solution also has each name of the primal."""
+        solution = super().solve(*args, **options)
+        data = solution.training_data()
+        if (derived := self._derived(data)) is None:
+            return solution
+        recovered = derived.recover(solution.values)
+        added = {k: v for k, v in recovered.items() if k not in solution.values}
+        rows = {k for k, v in added.items() if v.shape[:1] == (data.n,) and derived.per_row(k)}
+        values = {**solution.values, **added}
+        return dataclasses.replace(solution, values=values, per_row=solution.per_row | rows)

@@ -15,7 +15,6 @@ from cvxclass.engine.classifiers import expansion
 from cvxclass.engine.formulated import is_built_in_form, is_built_in_svm
 from cvxclass.engine.scales import AwaitingN, lam_from_C, other_scale, same_scale
 from cvxclass.formulations.base import Formulation
-from cvxclass.formulations.mathematics import Mathematics
 from cvxclass.kernels.spaces import FeatureSpace
 from cvxclass.kernels.standard import Linear
 from cvxclass.kernels.supplied import as_kernel
@@ -110,16 +109,6 @@ class StandardForm(Formulation):
 
         return cp.Variable(name="b") if self.fit_intercept else 0.0
 
-    def with_b(self, variables: str) -> str:
-        return variables + ", b" * self.fit_intercept
-
-    def slide(self) -> Mathematics:
-        """The built-in statement, as mathematics."""
-        raise NotImplementedError
-
-    def mathematics(self) -> Mathematics | None:
-        return self.slide() if is_built_in_form(self) else super().mathematics()
-
     def __repr__(self) -> str:
         quiet = {"kernel": self.is_linear, "fit_intercept": self.fit_intercept, "loss": self.hinge}
         shown = {k: v for k, v in self.get_params(deep=False).items() if not quiet.get(k)}
@@ -170,10 +159,6 @@ class HardMarginPrimal(StandardForm):
             alpha=cp.multiply(data.y, data.X @ w + b) >= 1,
         )
 
-    def slide(self) -> Mathematics:
-        margin = ("alpha", f"{_margin(self)} ≥ 1")
-        return Mathematics("minimize", self.with_b("w"), "½‖w‖²", [margin], _where(self))
-
 
 @dataclass(repr=False)
 class SoftMarginPrimal(StandardForm):
@@ -222,20 +207,6 @@ class SoftMarginPrimal(StandardForm):
             alpha=cp.multiply(data.y, data.X @ w + b) >= 1 - xi,
             mu=xi >= 0,
         )
-
-    def slide(self) -> Mathematics:
-        constraints = [("alpha", f"{_margin(self)} ≥ 1 − ξᵢ"), ("mu", "ξᵢ ≥ 0")]
-        variables = self.with_b("w") + ", ξ"
-        return Mathematics("minimize", variables, "½‖w‖² + C Σᵢ ξᵢ", constraints, _where(self))
-
-
-def _margin(form: StandardForm) -> str:
-    product = "xᵢ·w" if form.is_linear else "φ(xᵢ)·w"
-    return f"yᵢ({product} + b)" if form.fit_intercept else f"yᵢ {product}"
-
-
-def _where(form: StandardForm) -> list[str]:
-    return [] if form.is_linear else ["φ(x)·φ(z) = K(x, z)"]
 
 
 @dataclass(repr=False)
@@ -293,12 +264,6 @@ class WolfeDual(StandardForm):
 
     def classifier(self, data: Data, values: Mapping[str, Any]) -> Any:
         return expansion(data, data.y * values["alpha"], values.get("b", 0.0))
-
-    def slide(self) -> Mathematics:
-        product = "xᵢ·xⱼ" if self.is_linear else "K(xᵢ, xⱼ)"
-        constraints = [("b", "Σᵢ αᵢyᵢ = 0")] * self.fit_intercept
-        constraints += [("xi", "αᵢ ≤ C")] * (math.inf != self.C) + [("surplus", "αᵢ ≥ 0")]
-        return Mathematics("maximize", "α", f"Σᵢ αᵢ − ½ Σᵢⱼ αᵢαⱼ yᵢyⱼ {product}", constraints)
 
 
 @dataclass(repr=False)
@@ -365,15 +330,6 @@ class RKHS(StandardForm):
             mu=xi >= 0,
             **link,
         )
-
-    def slide(self) -> Mathematics:
-        where = ["f(x) = Σⱼ cⱼ K(xⱼ, x)" + " + b" * self.fit_intercept, "‖f‖² = Σᵢⱼ cᵢcⱼ K(xᵢ, xⱼ)"]
-        if self.loss == "squared":
-            objective = "(1/N) Σᵢ (yᵢ − f(xᵢ))² + λ‖f‖²"
-            return Mathematics("minimize", self.with_b("c"), objective, (), where)
-        constraints = [("beta", "yᵢ f(xᵢ) ≥ 1 − ξᵢ"), ("mu", "ξᵢ ≥ 0")]
-        variables = self.with_b("c") + ", ξ"
-        return Mathematics("minimize", variables, "(1/N) Σᵢ ξᵢ + λ‖f‖²", constraints, where)
 
     @property
     def hinge(self) -> bool:

@@ -15,13 +15,14 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.mathtext import math_to_image
 
 from cvxclass.formulations.base import Formulation
-from cvxclass.formulations.mathematics import latex_formula
+from cvxclass.symbolic.markup import Math
 
 #: matplotlib's parser of formulas and its settings are shared by all threads.
 DRAWING = threading.RLock()
 # matplotlib's TeX lacks some short forms, and leaves no space around a sum.
 _SPELLINGS = {
-    r"\\tfrac12": r"\\frac{1}{2}",
+    r"\\tfrac": r"\\frac",
+    r"\\operatorname\{\\text": r"{\\mathrm",
     r"\\([gl]e)\b": r"\\\1q",
     r"\\sum(_\{\w+\})?": r"\\,\g<0>\\,",
 }
@@ -44,8 +45,8 @@ def figure_address(ax: Axes) -> str:
 
 
 @functools.lru_cache(maxsize=128)
-def _formula(formula: str) -> str:
-    source = latex_formula(formula)
+def _formula(formula: Math) -> str:
+    source = formula.latex
     for short, full in _SPELLINGS.items():
         source = re.sub(short, full, source)
     svg, font = io.BytesIO(), FontProperties(size=15, math_fontfamily="cm")
@@ -54,17 +55,19 @@ def _formula(formula: str) -> str:
     with DRAWING, matplotlib.rc_context(settings):
         depth = math_to_image(f"${source}$", svg, font, format="svg")
     place = f"vertical-align:{-depth:.1f}pt;display:inline;max-width:none;margin:0"
-    return f'<img src="{_address(svg)}" alt="{escape(formula)}" style="{place}">'
+    return f'<img src="{_address(svg)}" alt="{escape(formula.text)}" style="{place}">'
 
 
 def statement(formulation: Formulation) -> str:
     """A problem, typeset. Each formula is an image whose alternative text is the formula."""
-    if (problem := formulation.mathematics()) is None:
+    table = formulation.mathematics().blocks[-1]
+    if isinstance(table, str):
         return f"<pre>{escape(str(formulation))}</pre>"
-    rows = [(problem.sense, problem.objective, f"over {_formula(problem.variables)}")]
-    for k, (name, formula) in enumerate(problem.constraints):
-        rows.append(("" if k else "subject to", formula, f"multiplier <code>{escape(name)}</code>"))
-    rows += [("" if k else "where", formula, "") for k, formula in enumerate(problem.where)]
+    rows = []
+    for lead, formula, *notes in table:
+        note = notes[0].text if notes else ""
+        named = f"multiplier <code>{escape(note[1:-1])}</code>"
+        rows.append((lead.text, formula, named if note.startswith("[") else escape(note)))
     cell = 'style="padding:.2em 1.2em .2em 0;vertical-align:baseline;white-space:nowrap"'
     body = "".join(
         f"<tr><td {cell}>{lead}</td><td {cell}>{_formula(formula)}</td><td {cell}>{note}</td></tr>"

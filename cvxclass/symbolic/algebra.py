@@ -35,7 +35,9 @@ def factors_in(expr: Expr) -> Iterator[Factor]:
 
 
 def is_affine(expr: Expr) -> bool:
-    return all(f.constant or isinstance(f, Entry) or f.function == "group" for f in factors_in(expr))
+    return all(
+        f.constant or isinstance(f, Entry) or f.function == "group" for f in factors_in(expr)
+    )
 
 
 def without(term: Term, factor: Factor) -> Expr:
@@ -172,7 +174,8 @@ def collect(expr: Expr) -> Expr:
             continue
         cofactors = {term: cofactor(term, entry, owner.over) for term in expr.terms}
         if len(shared := {t: c for t, c in cofactors.items() if c is not None}) > 1:
-            inner = collect(add(shared.values()))
+            parts = sorted(shared.values(), key=lambda c: all(s.role != "data" for s in c.symbols))
+            inner = collect(add(parts))
             sign = 1 if any(term.coefficient > 0 for term in inner.terms) else -1
             joined = (positive_first(inner * sign) * Expr.of(entry) * sign).sum(
                 i for i in entry.indices if i in owner.over

@@ -18,7 +18,18 @@ from cvxclass.symbolic.markup import Sheet
 from cvxclass.symbolic.notation import Printer
 from cvxclass.symbolic.problem import Names, Problem
 from cvxclass.symbolic.reading import Reader
-from cvxclass.symbolic.tree import Entry, Expr, Factor, Index, Indices, Symbol, Unsupported, add, call, rational
+from cvxclass.symbolic.tree import (
+    Entry,
+    Expr,
+    Factor,
+    Index,
+    Indices,
+    Symbol,
+    Unsupported,
+    add,
+    call,
+    rational,
+)
 
 #: The most variables, and the most constraints, that fit on a blackboard.
 MAX_ENTRIES = 24
@@ -37,14 +48,23 @@ def quoted(program: Program, data: Data, expression: object) -> str:
 
 def written_out(program: Program, data: Data, heading: str) -> Sheet:
     groups = [program.variables, program.constraints]
-    if all(sum(part.size for part in group.values()) <= MAX_ENTRIES for group in groups) and data.n <= MAX_ENTRIES:
+    if (
+        all(sum(part.size for part in group.values()) <= MAX_ENTRIES for group in groups)
+        and data.n <= MAX_ENTRIES
+    ):
         try:
             names = Names([*program.variables, *program.constraints])
             return Sheet(heading, _Board().rows(Reader(names, [data], True).problem([program])))
         except Unsupported:
             pass
-    sizes = [[f"{name} ({' × '.join(map(str, part.shape)) or 1})" for name, part in group.items()] for group in groups]
-    rows = [(m.words(title), m.words(", ".join(parts))) for title, parts in zip(("variables", "constraints"), sizes, strict=True)]
+    sizes = [
+        [f"{name} ({' × '.join(map(str, part.shape)) or 1})" for name, part in group.items()]
+        for group in groups
+    ]
+    rows = [
+        (m.words(title), m.words(", ".join(parts)))
+        for title, parts in zip(("variables", "constraints"), sizes, strict=True)
+    ]
     return Sheet(heading, rows)
 
 
@@ -66,7 +86,9 @@ class _Board:
                 sides = show(self.at(c.lhs, place)), show(self.at(c.rhs, place))
                 note = m.bracket(show(self.factor(Entry(c.multiplier, c.indices), place)), "[]")
                 lines.append((m.join(sides, f" {c.relation} "), note))
-        return display.rows_of(show, replace(problem, objective=self.at(problem.objective, {})), lines)
+        return display.rows_of(
+            show, replace(problem, objective=self.at(problem.objective, {})), lines
+        )
 
     def at(self, expr: Expr, outer: Place) -> Expr:
         parts = []
@@ -98,10 +120,17 @@ class _Board:
         parts = [self.at(f.args[0], inner) for inner in _places(f.over, place)]
         if f.function == "quad_form":
             i, j = f.over
-            both = [(self.at(f.args[1], p) * x * self.at(f.args[0], {**p, i: p[j]})) for p, x in zip(_places(f.over, place), parts, strict=True)]
+            both = [
+                (self.at(f.args[1], p) * x * self.at(f.args[0], {**p, i: p[j]}))
+                for p, x in zip(_places(f.over, place), parts, strict=True)
+            ]
             return add(both)
         if (f.function, f.option) == ("norm", 2):
-            return call("power", add(call("power", x, option=Fraction(2)) for x in parts), option=Fraction(1, 2))
+            return call(
+                "power",
+                add(call("power", x, option=Fraction(2)) for x in parts),
+                option=Fraction(1, 2),
+            )
         if f.function == "max":
             return call("maximum", *parts)
         raise Unsupported("it has no short form entry by entry")

@@ -246,13 +246,20 @@ def _aligned(code: Code, indices: Indices) -> Code:
     if len(indices) != 2:
         raise Unsupported("it needs an array with three axes")
     one = "[:, None]" if code.indices == indices[:1] else "[None, :]"
-    return Code(code.at_least(ATOM) + (".T" if len(code.indices) == 2 else one), indices, code.varying)
+    return Code(
+        code.at_least(ATOM) + (".T" if len(code.indices) == 2 else one), indices, code.varying
+    )
 
 
 def _summed(code: Code, index: Index) -> Code:
     rest = tuple(i for i in code.indices if i is not index)
     axis = f", axis={code.indices.index(index)}" if rest else ""
-    if code.text.startswith("cp.square(") and code.level == ATOM and _one_call(code.text) and not rest:
+    if (
+        code.text.startswith("cp.square(")
+        and code.level == ATOM
+        and _one_call(code.text)
+        and not rest
+    ):
         return Code("cp.sum_squares" + code.text.removeprefix("cp.square"), (), True)
     return Code(f"{code.module}.sum({code.text}{axis})", rest, code.varying)
 

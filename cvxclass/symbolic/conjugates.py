@@ -14,14 +14,12 @@ from cvxclass.model.losses import Loss
 from cvxclass.symbolic.algebra import (
     coefficient,
     cofactor,
-    collect,
     derivative,
     expand,
     factors_in,
     holder,
     is_call,
     power,
-    rewrite,
     substitute,
     without,
 )
@@ -36,7 +34,6 @@ from cvxclass.symbolic.tree import (
     Call,
     Entry,
     Expr,
-    Factor,
     Index,
     Indices,
     Symbol,
@@ -96,7 +93,9 @@ class Conjugates:
 
     def of(self, pieces: Sequence[Piece], g: Expr, at: Indices) -> Conjugate:
         kinds = {kind_of(piece.f) for piece in pieces}
-        squares = [p.weight * p.scales[0] ** Fraction(2) for p in pieces if kind_of(p.f) == "square"]
+        squares = [
+            p.weight * p.scales[0] ** Fraction(2) for p in pieces if kind_of(p.f) == "square"
+        ]
         others = [piece for piece in pieces if kind_of(piece.f) != "square"]
         if kinds <= {"square", "kink"}:
             return self.piecewise(add(squares), others, g, at)
@@ -110,7 +109,12 @@ class Conjugates:
         name, over, total = first.f.function, first.over, g.sum(first.over)
         if name == "huber":
             found = self.piecewise(weight * first.scales[0] ** Fraction(2), [], g, at)
-            bound = weight * first.others[0] * first.scales[0] * (2 * (self.signs.of(first.scales[0]) or 1))
+            bound = (
+                weight
+                * first.others[0]
+                * first.scales[0]
+                * (2 * (self.signs.of(first.scales[0]) or 1))
+            )
             return Conjugate(found.value, found.indices, found.gradient, -bound, bound)
         if name == "quad_form":
             return self.quadratic(weight, first, g)
@@ -119,13 +123,19 @@ class Conjugates:
             if name != "norm":
                 size = call("sigma_max" if name == "normNuc" else "normNuc", g, over=over)
             else:
-                size = call("abs", g).sum(over) if p == np.inf else call(name, g, over=over, option=p / (p - 1))
+                size = (
+                    call("abs", g).sum(over)
+                    if p == np.inf
+                    else call(name, g, over=over, option=p / (p - 1))
+                )
             return Conjugate(ZERO, outer, limits=[(size, "≤", weight)])
         if name == "sum_largest":
             relation = "=" if clipped(first.f.args[0]) is None else "≤"
             limits = [(total, relation, first.others[0] * weight)]
             return Conjugate(ZERO, outer, None, ZERO, weight, limits)
-        entropy = self.perspective(-call("entr", g / weight), weight, first.f) if name != "max" else ZERO
+        entropy = (
+            self.perspective(-call("entr", g / weight), weight, first.f) if name != "max" else ZERO
+        )
         return Conjugate(entropy.sum(over), outer, None, ZERO, None, [(total, "=", weight)])
 
     def require_positive(self, weight: Expr, f: Call) -> None:
@@ -183,7 +193,9 @@ class Conjugates:
         # P is symmetric, so it may stand either way round.
         ways = [entry, Entry(entry.symbol, entry.indices[::-1])]
         parts = [[cofactor(term, way, (j,)) for way in ways] for term in expand(g).terms]
-        found = [next((h for h in pair if h is not None and i not in h.free), None) for pair in parts]
+        found = [
+            next((h for h in pair if h is not None and i not in h.free), None) for pair in parts
+        ]
         if all(h is not None for h in found):
             x = gradient = add(h for h in found if h).rename({j: i})
         elif is_definite(matrix):
@@ -214,7 +226,9 @@ class Conjugates:
         bounds = [c * r * Fraction(end) if np.isfinite(end) else None for end in ends]
         low, high = bounds[:: self.signs.definite(r) or 1]
         gradient = at_g(slope) / r if slope is not None and c.constant else None
-        return Conjugate(self.perspective(at_g(formula), c, piece.f), at, gradient, low, high, smooth=True)
+        return Conjugate(
+            self.perspective(at_g(formula), c, piece.f), at, gradient, low, high, smooth=True
+        )
 
     def perspective(self, expr: Expr, c: Expr, f: Call) -> Expr:
         """c · expr, where expr is a function of g/c, in atoms that are convex in both."""
@@ -226,17 +240,23 @@ class Conjugates:
 
         parts = []
         for term in expr.terms:
-            inner = next((x for x, _ in term.factors if is_call(x, "entr", "log", "binary_entropy")), None)
+            inner = next(
+                (x for x, _ in term.factors if is_call(x, "entr", "log", "binary_entropy")), None
+            )
             if isinstance(inner, Call):
                 x = scaled(inner.args[0])
-                pairs = {"entr": [(x, c)], "log": [(c, x)]}.get(inner.function, [(x, c), (c - x, c)])
+                pairs = {"entr": [(x, c)], "log": [(c, x)]}.get(
+                    inner.function, [(x, c), (c - x, c)]
+                )
                 parts += [-without(term, inner) * call("rel_entr", *pair) for pair in pairs]
             else:
                 parts.append(scaled(Expr.of(term)))
         total = add(parts)
         varying = [f for f in factors_in(total) if isinstance(f, Call) and not f.constant]
         if c.constant or any(f.function not in ("rel_entr", "group") for f in varying):
-            raise Unsupported("CVXPY has no atom for the perspective of the conjugate of", Expr.of(f))
+            raise Unsupported(
+                "CVXPY has no atom for the perspective of the conjugate of", Expr.of(f)
+            )
         return total
 
 

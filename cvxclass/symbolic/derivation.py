@@ -9,7 +9,7 @@ from cvxclass.core.data import Data
 from cvxclass.symbolic import display as d
 from cvxclass.symbolic import markup as m
 from cvxclass.symbolic.algebra import leading_sign, positive_first
-from cvxclass.symbolic.duality import Derived, derive
+from cvxclass.symbolic.duality import Duality, derive
 from cvxclass.symbolic.kernel_trick import obstacle, on_gram
 from cvxclass.symbolic.lagrangian import Minimum
 from cvxclass.symbolic.markup import Math, Row, Sheet
@@ -17,8 +17,9 @@ from cvxclass.symbolic.notation import Printer
 from cvxclass.symbolic.observing import Observed, in_general
 from cvxclass.symbolic.problem import Constraint, Problem
 from cvxclass.symbolic.source import source
-from cvxclass.symbolic.tree import ZERO, Expr, Symbol, Unsupported, add, call
+from cvxclass.symbolic.tree import ZERO, Expr, Symbol, Unsupported, call
 
+NEEDS_DATA = "It can be stated only on real data: print(formulation.derivation(X, y))."
 Blocks = list[str | list[Row]]
 
 
@@ -36,11 +37,39 @@ def _sizes(observed: Observed) -> list[Row]:
     return d.headed("with", notes)
 
 
-def statement(observed: Observed, heading: str) -> Sheet:
+def is_closed(formulation: Any) -> bool | None:
+    """Whether it has a dual in closed form, or None if only real data can tell."""
+    try:
+        return Derivation(formulation).closed
+    except ValueError:
+        return None
+
+
+def dual_statement(formulation: Any, heading: str, conic: bool) -> Sheet:
+    """The dual of a formulation, under a heading."""
+    try:
+        derivation = Derivation(formulation)
+    except ValueError:
+        return Sheet(heading, NEEDS_DATA)
+    if conic and derivation.closed:
+        return Sheet(heading, "The dual of the conic form of:", *derivation.primal.blocks)
+    return Sheet(heading, *derivation.dual.blocks)
+
+
+def statement(formulation: Any, heading: str) -> Sheet:
     """The problem as it was stated."""
+    try:
+        observed = in_general(formulation)
+    except ValueError:
+        return Sheet(heading, NEEDS_DATA)
     show, problem = _printer(observed), observed.problem
-    problem = replace(problem, objective=on_gram(problem.objective, None) if not observed.kernel else problem.objective)
-    rows = d.rows_of(show, problem, [(d.relation(show, c), d.by_name(c)) for c in problem.constraints])
+    problem = replace(
+        problem,
+        objective=on_gram(problem.objective, None) if not observed.kernel else problem.objective,
+    )
+    rows = d.rows_of(
+        show, problem, [(d.relation(show, c), d.by_name(c)) for c in problem.constraints]
+    )
     return Sheet(heading, rows + d.where(show, problem.parts, set()) + _sizes(observed))
 
 
@@ -64,7 +93,7 @@ class Derivation(Sheet):
         weighted = data is not None and bool((data.weight != 1).any())
         self._observed = in_general(formulation, data, weighted)
         try:
-            self._derived: Derived | None = derive(self._observed)
+            self._derived: Duality | None = derive(self._observed)
         except Unsupported as error:
             term = f" {_printer(self._observed)(error.term).text}" if error.term else ""
             self._derived, self._reason = None, f"No dual in closed form was found: {error}{term}."
@@ -86,27 +115,32 @@ class Derivation(Sheet):
             steps.append(("Together they meet the KKT conditions.", self._conditions))
         for k, (title, rows) in enumerate(steps, 1):
             blocks += [f"{k}. {title}", self._explained(rows, show, done)]
-        return [*filter(None, [*blocks, self._assumptions() if found else self._fallback(), self.kernel_trick])]
+        return [
+            *filter(
+                None,
+                [*blocks, self._assumptions() if found else self._fallback(), self.kernel_trick],
+            )
+        ]
 
-    def _explained(self, rows: Callable[[Printer], list[Row]], show: Printer, done: set[Symbol]) -> list[Row]:
+    def _explained(
+        self, rows: Callable[[Printer], list[Row]], show: Printer, done: set[Symbol]
+    ) -> list[Row]:
         shown = rows(show)
         parts = self._derived.dual.parts if self._derived and rows == self._dual else []
         return shown + d.where(show, parts, done)
 
-    def _part(self, rows: Callable[[Printer], list[Row]], heading: str = "") -> Sheet:
+    def _part(self, rows: Callable[[Printer], list[Row]]) -> Sheet:
         if not self.closed and rows not in (self._primal, self._lagrangian):
-            return Sheet(heading, self._explained(self._lagrangian, _printer(self._observed), set()), self._fallback())
-        return Sheet(heading, self._explained(rows, _printer(self._observed), set()))
+            return Sheet(
+                self._explained(self._lagrangian, _printer(self._observed), set()), self._fallback()
+            )
+        return Sheet(self._explained(rows, _printer(self._observed), set()))
 
     primal = property(lambda self: self._part(self._primal))
     lagrangian = property(lambda self: self._part(self._lagrangian))
     conditions = property(lambda self: self._part(self._conditions))
     recovery = property(lambda self: self._part(self._recovery))
     dual = property(lambda self: self._part(self._dual))
-
-    def headed_dual(self, heading: str) -> Sheet:
-        """The dual, under a heading."""
-        return self._part(self._dual, heading)
 
     @property
     def kernel_trick(self) -> str:
@@ -127,7 +161,9 @@ class Derivation(Sheet):
             raise ValueError(self._fallback())
         observed = in_general(self._formulation, self._data, weighted=True)
         if len(observed.reader.data) == 1:
-            raise ValueError("This statement runs only on these very rows, so it has no general source.")
+            raise ValueError(
+                "This statement runs only on these very rows, so it has no general source."
+            )
         return source(self._formulation, derive(observed))
 
     def _fallback(self) -> str:
@@ -162,18 +198,29 @@ class Derivation(Sheet):
 
     def _minima(self, show: Printer) -> list[Row]:
         assert self._derived
-        return [self._minimum(show, minimum, self._derived.primal.sense) for minimum in self._derived.minima]
+        return [
+            self._minimum(show, minimum, self._derived.primal.sense)
+            for minimum in self._derived.minima
+        ]
 
     def _minimum(self, show: Printer, found: Minimum, sense: int) -> Row:
         v, g, conjugate = found.variable(*found.at), found.g, found.conjugate
         sign = leading_sign(g)
         vectors = [i for i in found.at if i.axis.kind != "row"]
-        product = v * call("group", g * sign) if vectors and any(t.over for t in g.terms) else v * (g * sign)
+        product = (
+            v * call("group", g * sign)
+            if vectors and any(t.over for t in g.terms)
+            else v * (g * sign)
+        )
         terms = (found.functions - product.sum(found.at) * sign) * sense
         cells = [m.name(found.variable.label) + ":", show(terms)]
         if conjugate is None:
             return [*cells, m.words("finite only if ") + self._balance(show, found)] if g else cells
-        notes = [m.words("finite only if ") + m.join(limits)] if (limits := self._limits(show, found)) else []
+        notes = (
+            [m.words("finite only if ") + m.join(limits)]
+            if (limits := self._limits(show, found))
+            else []
+        )
         if conjugate.gradient:
             best = m.words("least at " if sense > 0 else "greatest at ")
             notes += [best + d.equation(show, v, conjugate.gradient)] * conjugate.smooth
@@ -181,7 +228,9 @@ class Derivation(Sheet):
         return [*cells, *notes, *([m.words("giving ") + show(value)] if value else [])]
 
     def _balance(self, show: Printer, found: Minimum) -> Math:
-        return d.relation(show, Constraint(found.variable, positive_first(-found.g), "=", ZERO, found.at))
+        return d.relation(
+            show, Constraint(found.variable, positive_first(-found.g), "=", ZERO, found.at)
+        )
 
     def _limits(self, show: Printer, found: Minimum) -> list[Math]:
         conjugate = found.conjugate
@@ -205,7 +254,9 @@ class Derivation(Sheet):
     def _recovery(self, show: Printer) -> list[Row]:
         assert self._derived
         found = self._derived
-        formulas = {s: f for s, f in found.formulas.items() if s in found.primal.shapes or s.definition}
+        formulas = {
+            s: f for s, f in found.formulas.items() if s in found.primal.shapes or s.definition
+        }
         rows = [(d.equation(show, s(*at), value),) for s, (at, value) in formulas.items()]
         used = {s for _, value in formulas.values() for s in value.symbols}
         for c in found.dual.constraints:
@@ -228,7 +279,10 @@ class Derivation(Sheet):
                 stationary.append((show(found.g) + " ∈ " + slope,))
         inequalities = [d.oriented(c) for c in problem.constraints if c.relation == "≤"]
         signs = [d.equation(show, c.multiplier(*c.indices), ZERO, "≥") for c in inequalities]
-        slack = [m.join(show.formulas(c.multiplier(*c.indices) * c.body, ZERO), " = ") for c in inequalities]
+        slack = [
+            m.join(show.formulas(c.multiplier(*c.indices) * c.body, ZERO), " = ")
+            for c in inequalities
+        ]
         return [
             *d.headed("stationarity", stationary),
             *d.headed("feasibility", [(d.relation(show, c),) for c in problem.constraints]),

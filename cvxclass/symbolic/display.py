@@ -1,16 +1,16 @@
 """A problem in rows, as on a slide."""
 
 from collections.abc import Iterable
-from fractions import Fraction
+from dataclasses import replace
 
 import numpy as np
 
 from cvxclass.symbolic import markup as m
-from cvxclass.symbolic.algebra import expand, factors_in, is_affine, is_call, leading_sign
+from cvxclass.symbolic.algebra import factors_in, is_affine, is_call
 from cvxclass.symbolic.markup import Math, Row
 from cvxclass.symbolic.notation import Printer
 from cvxclass.symbolic.problem import Constraint, Problem
-from cvxclass.symbolic.tree import ZERO, Expr, Symbol, call
+from cvxclass.symbolic.tree import Expr, Symbol, call
 
 _REVERSED = {"≤": "≥", "≥": "≤", "=": "="}
 
@@ -30,10 +30,15 @@ def oriented(c: Constraint) -> Constraint:
 def relation(show: Printer, c: Constraint) -> Math:
     if c.relation == "∈":
         return show(c.lhs)
-    if c.relation == "=" and not c.rhs and leading_sign(c.lhs) < 0:
-        return relation(show, Constraint(c.multiplier, -c.lhs, "=", ZERO, c.indices))
+    if c.relation == "=" and c.rhs.constant and c.lhs:
+        *first, last = c.lhs.terms
+        if all(term.coefficient < 0 for term in c.lhs.terms):
+            c = replace(c, lhs=-c.lhs, rhs=-c.rhs)
+        elif not c.rhs and len(first) == 1 and first[0].over and (-Expr.of(last)).factor:
+            c = replace(c, lhs=-Expr.of(last), rhs=Expr.of(first[0]))
     c = oriented(c)
-    lhs, rhs = show.formulas(c.lhs, c.rhs, indices=c.indices, matrix=c.relation == "⪰")
+    matrix = c.relation == "⪰" or [index.axis.kind for index in c.indices] == ["other"] * 2
+    lhs, rhs = show.formulas(c.lhs, c.rhs, indices=c.indices, matrix=matrix)
     return lhs + f" {c.relation} " + rhs
 
 
@@ -60,7 +65,9 @@ def listed(show: Printer, constraints: Iterable[Constraint]) -> list[tuple[Math,
         c = waiting.pop(0)
         opposite = _REVERSED[c.relation] if c.relation != "=" else None
         pairs = [(o, o.lhs.rename(dict(zip(o.indices, c.indices, strict=False)))) for o in waiting]
-        other = next((o for o, lhs in pairs if o.relation == opposite and lhs.key == c.lhs.key), None)
+        other = next(
+            (o for o, lhs in pairs if o.relation == opposite and lhs.key == c.lhs.key), None
+        )
         if other is None or len(other.indices) != len(c.indices):
             rows.append((relation(show, c), by_name(c)))
             continue

@@ -8,13 +8,14 @@ import cvxpy as cp
 import numpy as np
 
 from cvxclass.core.arrays import dense
+from cvxclass.core.data import Data
 from cvxclass.core.program import Program
 from cvxclass.symbolic.algebra import collect, expand, leading_sign, positive_first, substitute
 from cvxclass.symbolic.code import Coder, evaluate
 from cvxclass.symbolic.elimination import Elimination, Eliminator
 from cvxclass.symbolic.kernel_trick import on_gram
 from cvxclass.symbolic.lagrangian import Dual, Formulas, Minimum, minimise, with_usual_signs
-from cvxclass.symbolic.observing import Observed
+from cvxclass.symbolic.observing import Observed, observe
 from cvxclass.symbolic.problem import Constraint, Problem
 from cvxclass.symbolic.separation import Separated, Separator
 from cvxclass.symbolic.signs import Signs
@@ -22,7 +23,7 @@ from cvxclass.symbolic.tree import ZERO, Entry, Expr, Symbol, Unsupported
 
 
 @dataclass
-class Derived:
+class Duality:
     observed: Observed
     primal: Problem
     separated: Separated
@@ -39,9 +40,12 @@ class Derived:
         variables = {v: cp.Variable(_shape(v), name=v.name) for v in self.dual.variables}
         objective = coder.run(coder.array(self.dual.objective, ()).text, variables)
         constraints = {
-            c.multiplier.name: coder.run(coder.constraint(c), variables) for c in self.dual.constraints
+            c.multiplier.name: coder.run(coder.constraint(c), variables)
+            for c in self.dual.constraints
         }
-        return Program((cp.Minimize if self.dual.sense > 0 else cp.Maximize)(objective), **constraints)
+        return Program(
+            (cp.Minimize if self.dual.sense > 0 else cp.Maximize)(objective), **constraints
+        )
 
     def recover(self, values: Mapping[str, Any]) -> dict[str, Any]:
         """The primal's variables and multipliers, as far as the dual's ``values`` give them."""
@@ -53,12 +57,25 @@ class Derived:
         shapes = self.primal.shapes
         return {s.name: np.reshape(known[s], shapes[s]) + 0.0 for s in shapes if s in known}
 
+    def per_row(self, name: str) -> bool:
+        """Whether a name of the primal has an entry for each row."""
+        axes = next(symbol.axes for symbol in self.primal.shapes if symbol.name == name)
+        return name != "w" and bool(axes) and axes[0].kind == "row"
+
+
+def derive_on(formulation: Any, data: Data) -> Duality | None:
+    """The dual on these very rows, or None if it has no closed form."""
+    try:
+        return derive(observe(formulation, [data], weighted=True))
+    except Unsupported:
+        return None
+
 
 def _shape(symbol: Symbol) -> tuple[int, ...]:
     return tuple(axis.size for axis in symbol.axes)
 
 
-def derive(observed: Observed) -> Derived:
+def derive(observed: Observed) -> Duality:
     """The dual in closed form. ``Unsupported`` names the term that has none."""
     problem = observed.problem
     for variable, kind in problem.declared:
@@ -75,7 +92,7 @@ def derive(observed: Observed) -> Derived:
         return _derive(observed, primal, flipped, cautious=True)
 
 
-def _derive(observed: Observed, primal: Problem, flipped: Formulas, cautious: bool) -> Derived:
+def _derive(observed: Observed, primal: Problem, flipped: Formulas, cautious: bool) -> Duality:
     signs = Signs()
     K = observed.reader.attribute("K") if observed.kernel else None
     separated = Separator(replace(primal, names=primal.names.copy()), signs, cautious).run()
@@ -85,15 +102,23 @@ def _derive(observed: Observed, primal: Problem, flipped: Formulas, cautious: bo
     terms = signs.simplified(dual.objective).terms
     objective = positive_first(Expr(terms) * primal.sense)
     constraints = [_arranged(c) for c in dual.constraints]
-    constraints.sort(key=lambda c: (c.relation != "=" or bool(c.indices), c.relation == "="))
+    constraints.sort(
+        key=lambda c: (
+            (c.relation != "=")
+            + 2
+            * any(s.name[0] in "gG" for s in c.lhs.symbols if not s.constant and c.relation == "=")
+        )
+    )
     if any(c.lhs.constant for c in constraints) or not dual.variables:
         raise Unsupported("its dual would have no variable, or a constraint with none")
-    problem = Problem(-primal.sense, on_gram(objective, K) if K else objective, constraints, [], dual.names)
+    problem = Problem(
+        -primal.sense, on_gram(objective, K) if K else objective, constraints, [], dual.names
+    )
     problem.variables = [v for v in dual.variables if v in problem.symbols]
     # A multiplier that is left with no effect may as well be 0.
     idle = {v: (v.indices(), ZERO) for v in dual.variables if v not in problem.variables}
     formulas = idle | dual.recovered | dual.implied | flipped
-    derived = Derived(observed, primal, separated, minima, eliminations, problem, formulas, signs)
+    derived = Duality(observed, primal, separated, minima, eliminations, problem, formulas, signs)
     if not derived.program().problem.is_dcp():
         raise Unsupported("CVXPY's rules would not show its dual to be convex")
     return derived

@@ -13,10 +13,8 @@ from cvxclass.symbolic.algebra import (
     collect,
     diagonal,
     expand,
-    factors_in,
     gradient,
     holder,
-    is_affine,
     is_call,
     leading_sign,
     positive_first,
@@ -29,7 +27,7 @@ from cvxclass.symbolic.conjugates import positive_part
 from cvxclass.symbolic.lagrangian import Dual
 from cvxclass.symbolic.problem import Constraint
 from cvxclass.symbolic.signs import NONNEGATIVE, Signs
-from cvxclass.symbolic.tree import ZERO, Call, Expr, Factor, Indices, Symbol, Term, add, call
+from cvxclass.symbolic.tree import ZERO, Call, Expr, Indices, Symbol, Term, add, call
 
 
 @dataclass
@@ -50,7 +48,7 @@ class Eliminator:
         while True:
             self.drop_redundant()
             # The multipliers that occur least, such as that of ξ ≥ 0, go first.
-            order = sorted(self.dual.variables[::-1], key=self.occurrences)
+            order = sorted(self.dual.variables, key=self.occurrences, reverse=True)[::-1]
             if len(order) < 2 or not any(rule(u) for rule in rules for u in order):
                 return self.steps
 
@@ -129,7 +127,9 @@ class Eliminator:
             f = holder(term, u)
             sign = self.signs.of(without(term, f))
             if isinstance(f, Call):
-                rising = is_call(f, "exp") or (is_call(f, "power") and f.option > 1 and self.signs.of(f.args[0]) == 1)
+                rising = is_call(f, "exp") or (
+                    is_call(f, "power") and f.option > 1 and self.signs.of(f.args[0]) == 1
+                )
                 inner = self.effect(f.args[0], u) if rising else None
                 sign = sign and inner and sign * inner
             found.add(sign)
@@ -165,7 +165,9 @@ class Eliminator:
             bound, extra = bounds[0], tuple(i for i in bounds[0].free if i not in at)
             for other in bounds[1:]:
                 own = [i for i in other.free if i not in at]
-                if len(own) == len(extra) and not bound + other.rename(dict(zip(own, extra, strict=True))):
+                if len(own) == len(extra) and not bound + other.rename(
+                    dict(zip(own, extra, strict=True))
+                ):
                     bounds.remove(other)
                     bound = call("abs", bound * leading_sign(bound))
                     break
@@ -176,7 +178,9 @@ class Eliminator:
                 bound = call("max", bound, over=extra)
             parts.append(bound)
         others = [part for part in parts if part]
-        plainly = any(is_call(f, *NONNEGATIVE) for part in others for f, _ in part.bracketed().factors)
+        plainly = any(
+            is_call(f, *NONNEGATIVE) for part in others for f, _ in part.bracketed().factors
+        )
         if any(self.signs.of(part) == 1 for part in others) and (plainly or len(others) == 1):
             parts = others
         parts.sort(key=lambda part: part.constant)
@@ -205,10 +209,15 @@ class Eliminator:
             if u in value.symbols and len(own) == len(at):
                 new = dict(zip(at, own, strict=True))
                 if (r := ratio(value, total.rename(new))) is not None:
-                    self.dual.recovered[v] = own, r * self.signs.simplified(positive_part(a)).rename(new)
+                    self.dual.recovered[v] = (
+                        own,
+                        r * self.signs.simplified(positive_part(a)).rename(new),
+                    )
         self.remove(self.constraints_on(u)[0])
         least = Expr.of(replace(f, args=(self.signs.simplified(positive_part(a)),)))
-        self.dual.objective = rewrite(self.dual.objective, lambda other: least if other.key == f.key else None)
+        self.dual.objective = rewrite(
+            self.dual.objective, lambda other: least if other.key == f.key else None
+        )
         return self.eliminate(u, at, positive_part(-a), "which makes its square least")
 
     def by_radius(self, u: Symbol) -> bool:
@@ -219,8 +228,18 @@ class Eliminator:
             return False
         f = holder(ratios[0], u)
         assert isinstance(f, Call)
-        below, b = diagonal(f.args[1], u), gradient(-Expr(tuple(t for t in terms if t is not ratios[0])), u, ())
-        if not below or below[2] or u in f.args[0].symbols or not b or not b.constant or self.signs.definite(b) != 1:
+        below, b = (
+            diagonal(f.args[1], u),
+            gradient(-Expr(tuple(t for t in terms if t is not ratios[0])), u, ()),
+        )
+        if (
+            not below
+            or below[2]
+            or u in f.args[0].symbols
+            or not b
+            or not b.constant
+            or self.signs.definite(b) != 1
+        ):
             return False
         a = -below[1] / without(ratios[0], f)
         length = call("norm", f.args[0], over=f.over, option=Fraction(2))

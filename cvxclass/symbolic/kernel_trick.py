@@ -6,7 +6,15 @@ over features is a dot product, or a 2-norm.
 
 from fractions import Fraction
 
-from cvxclass.symbolic.algebra import cofactor, collect, expand, factors_in, inline, is_call, without
+from cvxclass.symbolic.algebra import (
+    cofactor,
+    collect,
+    expand,
+    factors_in,
+    inline,
+    is_call,
+    without,
+)
 from cvxclass.symbolic.problem import Problem, closure
 from cvxclass.symbolic.tree import Call, Entry, Expr, Factor, Index, Symbol, Term, add, call
 

@@ -49,7 +49,9 @@ class Dual:
     #: Primal variables that follow from others, in order.
     implied: Formulas = field(default_factory=dict)
 
-    def require(self, body: Expr, relation: str, at: Indices, multiplier: Symbol | None = None) -> Expr:
+    def require(
+        self, body: Expr, relation: str, at: Indices, multiplier: Symbol | None = None
+    ) -> Expr:
         """Add a constraint, and return its multiplier."""
         multiplier = multiplier or Symbol("", "multiplier", tuple(index.axis for index in at))
         self.constraints.append(Constraint(multiplier, body, relation, ZERO, at))
@@ -65,8 +67,12 @@ def with_usual_signs(problem: Problem) -> tuple[Problem, Formulas]:
             old, names = c.multiplier, problem.names
             letter, old.label = old.label, old.name
             more = {"label": letter} if letter != old.name else {}
-            new = names.new(f"minus_{old.name}" if more else "kappa eta theta", "multiplier", old.axes, **more)
-            new.meaning = f"minus CVXPY's multiplier of {old.name}, which prices left side − right side"
+            new = names.new(
+                f"minus_{old.name}" if more else "kappa eta theta", "multiplier", old.axes, **more
+            )
+            new.meaning = (
+                f"minus CVXPY's multiplier of {old.name}, which prices left side − right side"
+            )
             formulas[old] = c.indices, -new(*c.indices)
             c = Constraint(new, c.rhs, "=", c.lhs, c.indices)
         constraints.append(c)
@@ -94,15 +100,21 @@ def minimise(separated: Separated, signs: Signs) -> tuple[list[Minimum], Dual]:
             for block, selection in blocks.items():
                 own = block.indices()
                 g = (selection(*own, *at) * -linear).sum(at)
-                parts.append((block, own, g, _curved(total, block) + _within(curved, variable, block)))
+                parts.append(
+                    (block, own, g, _curved(total, block) + _within(curved, variable, block))
+                )
                 placed.append((selection(*own, *at) * block(*own)).sum(own))
             dual.implied[variable] = at, add(placed)
         for symbol, own, g, terms in parts:
             pieces = [Piece.of(term, symbol, own) for term in terms]
             pieces = [piece for piece in pieces if signs.definite(piece.weight) != 0]
             g = positive_first(collect(g))
-            minimum = Minimum(symbol, own, Expr(terms), g, conjugates.of(pieces, g, own) if pieces else None)
-            needed = symbol not in separated.auxiliary and not _is_implied(minimum, problem, dual, signs)
+            minimum = Minimum(
+                symbol, own, Expr(terms), g, conjugates.of(pieces, g, own) if pieces else None
+            )
+            needed = symbol not in separated.auxiliary and not _is_implied(
+                minimum, problem, dual, signs
+            )
             _enter(minimum, pieces, needed, dual, conjugates)
             minima.append(minimum)
     return minima, dual
@@ -127,11 +139,22 @@ def _within(squares: tuple[Term, ...], variable: Symbol, block: Symbol) -> tuple
 def _is_implied(minimum: Minimum, problem: Problem, dual: Dual, signs: Signs) -> bool:
     """Whether a stated equality gives the variable from those before it, as m = y f(x) does."""
     variable, found = minimum.variable, minimum.conjugate
-    if found is None or (found.smooth and found.gradient and found.low is None and found.high is None):
+    if found is None or (
+        found.smooth and found.gradient and found.low is None and found.high is None
+    ):
         return False
-    earlier = problem.variables[: problem.variables.index(variable)] if variable in problem.variables else []
+    earlier = (
+        problem.variables[: problem.variables.index(variable)]
+        if variable in problem.variables
+        else []
+    )
     for c in problem.constraints:
-        if c.relation == "=" and c.named and variable in c.body.symbols and (parts := diagonal(c.body, variable)):
+        if (
+            c.relation == "="
+            and c.named
+            and variable in c.body.symbols
+            and (parts := diagonal(c.body, variable))
+        ):
             at, scale, rest = parts
             others = {symbol for symbol in rest.symbols if not symbol.constant}
             if set(at) == set(c.indices) and others <= set(earlier) and signs.nonzero(scale):
@@ -140,7 +163,9 @@ def _is_implied(minimum: Minimum, problem: Problem, dual: Dual, signs: Signs) ->
     return False
 
 
-def _enter(minimum: Minimum, pieces: list[Piece], needed: bool, dual: Dual, conjugates: Conjugates) -> None:
+def _enter(
+    minimum: Minimum, pieces: list[Piece], needed: bool, dual: Dual, conjugates: Conjugates
+) -> None:
     """Add the minimum to the dual, and if the variable is ``needed``, a way to recover it."""
     variable, at, g, found = minimum.variable, minimum.at, minimum.g, minimum.conjugate
     if found is None:
@@ -150,7 +175,11 @@ def _enter(minimum: Minimum, pieces: list[Piece], needed: bool, dual: Dual, conj
         return
     bounds = [bound for bound in (found.low, found.high) if bound is not None]
     explicit = found.gradient is not None and (found.smooth or all(b.constant for b in bounds))
-    radius = found.limits[0][2] if [p.f.option for p in pieces if is_call(p.f, "norm")][:1] == [2] and found.limits else None
+    radius = (
+        found.limits[0][2]
+        if [p.f.option for p in pieces if is_call(p.f, "norm")][:1] == [2] and found.limits
+        else None
+    )
     ball = radius is not None and conjugates.signs.nonzero(radius)
     if needed and not explicit and not ball:
         # φ* has no gradient. With g as a variable, v is the multiplier of its definition.

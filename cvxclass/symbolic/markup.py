@@ -114,8 +114,12 @@ def fraction(above: Math, below: Sequence[Math]) -> Math:
     if not below:
         return above
     above, under = above or signs("1"), juxtapose(below)
-    text = under.text if len(below) == 1 and not re.search("[/·]", under.text) else f"({under.text})"
-    parts = (re.sub(r"^(?:\\left)?\(([^()]*?)(?:\\right)?\)$", r"\1", m.latex) for m in (above, under))
+    text = (
+        under.text if len(below) == 1 and not re.search("[/·]", under.text) else f"({under.text})"
+    )
+    parts = (
+        re.sub(r"^(?:\\left)?\(([^()]*?)(?:\\right)?\)$", r"\1", m.latex) for m in (above, under)
+    )
     return Math(f"{above.text}/{text}", r"\frac{{{}}}{{{}}}".format(*parts), wide=True)
 
 
@@ -169,10 +173,10 @@ class Sheet:
 
     __repr__ = __str__
 
-    def latex(self) -> str:
+    def latex(self, heading: bool = True) -> str:
         """LaTeX for a displayed equation. It needs amsmath."""
         parts = []
-        for block in self.blocks:
+        for block in self.blocks[not heading :]:
             if isinstance(block, str):
                 parts += [words(line).latex for line in textwrap.wrap(block, 80)]
             else:

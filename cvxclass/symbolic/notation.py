@@ -11,7 +11,18 @@ from cvxclass.symbolic import markup as m
 from cvxclass.symbolic.algebra import is_call, rewrite, without
 from cvxclass.symbolic.code import atom_axes
 from cvxclass.symbolic.markup import Math
-from cvxclass.symbolic.tree import Call, Entry, Expr, Factor, Index, Indices, Symbol, Term, add, call
+from cvxclass.symbolic.tree import (
+    Call,
+    Entry,
+    Expr,
+    Factor,
+    Index,
+    Indices,
+    Symbol,
+    Term,
+    add,
+    call,
+)
 
 #: The letter of each index in sight. An index that makes a vector has none.
 Scope = Mapping[Index, str]
@@ -62,7 +73,9 @@ class Printer:
     def __call__(self, expr: Expr) -> Math:
         return self.formulas(expr)[0]
 
-    def enter(self, scope: Scope, over: Indices, exprs: Collection[Expr], matrix: bool = False) -> Scope:
+    def enter(
+        self, scope: Scope, over: Indices, exprs: Collection[Expr], matrix: bool = False
+    ) -> Scope:
         """The scope with more indices: one hidden if the expressions are vectors, or two if matrices."""
         scope, hidden = dict(scope), False
         entries = [_holders(term, i) for expr in exprs for term in expr.terms for i in over]
@@ -97,7 +110,9 @@ class Printer:
             if factor.function == "quad_over_lin":
                 return call("power", x, option=Fraction(2)).sum(factor.over) / others[0]
             if factor.function == "power" and factor.option < 0:
-                return (x if factor.option == -1 else call("power", x, option=-factor.option)) ** Fraction(-1)
+                return (
+                    x if factor.option == -1 else call("power", x, option=-factor.option)
+                ) ** Fraction(-1)
             return Expr.of(replace(factor, args=args))
 
         return add(self.selected(term) for term in rewrite(expr, rule).terms)
@@ -114,7 +129,9 @@ class Printer:
             if factor.symbol in self.parts or not set(old) <= set(term.over):
                 continue
 
-            def rule(entry: Factor, old: Indices = old, new: Indices = new, by: Symbol = factor.symbol) -> Expr | None:
+            def rule(
+                entry: Factor, old: Indices = old, new: Indices = new, by: Symbol = factor.symbol
+            ) -> Expr | None:
                 if not isinstance(entry, Entry) or old[0] not in entry.indices:
                     return None
                 place = entry.indices.index(old[0])
@@ -143,7 +160,9 @@ class Printer:
             scope[index] = "" if self.hides(term, index, scope) else self.letter(index, scope)
         shown = [index for index in scope if index in term.over and scope[index]]
         size = abs(term.coefficient)
-        decimal = 10**6 % size.denominator == 0 and (size.numerator > 1 or size.denominator % 5 == 0)
+        decimal = 10**6 % size.denominator == 0 and (
+            size.numerator > 1 or size.denominator % 5 == 0
+        )
         ratio = size.denominator < 1000 and size.numerator < 1000 and not decimal
         top, bottom = (size.numerator, size.denominator) if ratio else (size, 1)
         above, below = ([m.number(Fraction(x))] * (x != 1) for x in (top, bottom))
@@ -207,9 +226,13 @@ class Printer:
                 found.append((chain, p, _power(self.factor(chain[0], scope), abs(p))))
         # As in αᵢαⱼ yᵢyⱼ, entries of one array stand together.
         joined = []
-        for _, group in groupby(found, lambda item: (getattr(item[0][0], "symbol", item[0]), item[1], len(item[0]))):
+        for _, group in groupby(
+            found, lambda item: (getattr(item[0][0], "symbol", item[0]), item[1], len(item[0]))
+        ):
             run = list(group)
-            math = run[0][2] if len(run) == 1 else replace(m.juxtapose(i[2] for i in run), wide=True)
+            math = (
+                run[0][2] if len(run) == 1 else replace(m.juxtapose(i[2] for i in run), wide=True)
+            )
             joined.append(([factor for item in run for factor in item[0]], run[0][1], math))
         return joined
 
@@ -218,9 +241,14 @@ class Printer:
             return [index for index in factor.free if not scope[index]]
 
         if len(factors) == 1:
-            assert isinstance(only := factors[0], Call)
+            only = factors[0]
+            assert isinstance(only, Call)
             bars = m.bracket(self.sum(only.args[0], scope), "‖‖")
-            return m.lowered(bars, m.signs("1")) if only.function == "abs" else _power(bars, Fraction(2))
+            return (
+                m.lowered(bars, m.signs("1"))
+                if only.function == "abs"
+                else _power(bars, Fraction(2))
+            )
         ends = [f for f in factors if len(links & set(f.free)) == 1]
         if not ends:
             return m.bracket(m.join(self.factor(factor, scope) for factor in factors), "⟨⟩")
@@ -270,22 +298,30 @@ class Printer:
             self.seen.add(symbol)
             return m.name(symbol.label)
         whole, place, by = self.parts[symbol]
-        return self.applied(by, self.array(whole), place, flattens=len(symbol.axes) < len(whole.axes))
+        return self.applied(
+            by, self.array(whole), place, flattens=len(symbol.axes) < len(whole.axes)
+        )
 
     def applied(self, selection: Symbol, array: Math, place: int, flattens: bool = False) -> Math:
         if selection.order:
             self.seen.add(selection)
             math = m.operator("vec" if flattens else selection.label) + m.bracket(array)
         else:
-            self.seen.update(s for s in selection.uses if s.identifier in (selection.key or "").split())
+            self.seen.update(
+                s for s in selection.uses if s.identifier in (selection.key or "").split()
+            )
             math = array + m.words(f"[{':, ' * place}{selection.key}]")
         return replace(math, tight=True, wide=True)
 
     def call(self, f: Call, outer: Scope) -> Math:
         if f.function == "atom":
             args = [self.whole(a, at, outer) for a, at in zip(f.args, atom_axes(f), strict=True)]
-            applied = m.operator(f.option[0].meaning) + m.bracket(m.join([*args, *map(m.words, f.option[2])]))
-            return m.lowered(replace(applied, tight=True), m.signs("".join(outer[i] for i in f.out)))
+            applied = m.operator(f.option[0].meaning) + m.bracket(
+                m.join([*args, *map(m.words, f.option[2])])
+            )
+            return m.lowered(
+                replace(applied, tight=True), m.signs("".join(outer[i] for i in f.out))
+            )
         if f.function in ("norm", "normNuc", "sigma_max"):
             inner = self.whole(f.args[0], f.over, outer)
             if f.function == "sigma_max":

@@ -7,7 +7,7 @@ size then differs between them, and is not mistaken for a literal.
 import copy
 import dataclasses
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,7 +23,7 @@ from cvxclass.kernels.supplied import as_kernel
 from cvxclass.symbolic.code import evaluate
 from cvxclass.symbolic.problem import Names, Problem
 from cvxclass.symbolic.reading import Reader
-from cvxclass.symbolic.tracing import Record, Stateable, Traced, own_fields, trace, traceable
+from cvxclass.symbolic.tracing import Record, Stateable, own_fields, trace, traceable
 from cvxclass.symbolic.tree import Symbol, Unsupported
 
 #: Numbers of features to try. The second pair is for statements that pick out particular ones.
@@ -63,7 +63,9 @@ def observe(formulation: Any, data: Sequence[Data], weighted: bool) -> Observed:
                 runs = [(program, Record()) for program in programs]
             else:
                 runs = [trace(formulation, rows, symbolic) for rows in data]
-            reader = Reader(Names([*programs[0].variables, *programs[0].constraints, *fields]), data, weighted)
+            reader = Reader(
+                Names([*programs[0].variables, *programs[0].constraints, *fields]), data, weighted
+            )
             problem = reader.problem([program for program, _ in runs])
             _require_same(problem, programs[0])
         except Exception:  # The user's code may do anything that a traced value cannot.
@@ -87,7 +89,9 @@ def _with_numbers(formulation: Any) -> Any:
     for item in dataclasses.fields(formulation):
         value = getattr(formulation, item.name)
         if hasattr(value, "given_n") or hasattr(value, "state"):
-            vars(result)[item.name] = _with_numbers(value) if hasattr(value, "state") else value.given_n(1.0)
+            vars(result)[item.name] = (
+                _with_numbers(value) if hasattr(value, "state") else value.given_n(1.0)
+            )
     return result
 
 
@@ -102,7 +106,9 @@ def _require_same(problem: Problem, program: Program) -> None:
     for c in problem.constraints:
         stated = program.constraints.get(c.multiplier.name)
         if c.named and c.relation != "∈":
-            pairs.append((c.body, c.indices, -stated.expr if isinstance(stated, cp.NonNeg) else stated.expr))
+            pairs.append(
+                (c.body, c.indices, -stated.expr if isinstance(stated, cp.NonNeg) else stated.expr)
+            )
     with np.errstate(all="ignore"):
         for expr, indices, stated in pairs:
             ours, theirs = np.ravel(evaluate(expr, indices, values)), np.ravel(stated.value)
@@ -145,7 +151,10 @@ def _trials(formulation: Any, data: Data | None, weighted: bool) -> Iterator[Seq
         widths[len(WIDTHS) :] = [(data.d, data.d)] if data.linear and data.d <= 1000 else []
     for ds in widths:
         for ks in classes:
-            yield [made_up(formulation, (4 + r) * d + 5 * k + 2 * r + 1, d, k, weighted, data) for r, (d, k) in enumerate(zip(ds, ks, strict=True))]
+            yield [
+                made_up(formulation, (4 + r) * d + 5 * k + 2 * r + 1, d, k, weighted, data)
+                for r, (d, k) in enumerate(zip(ds, ks, strict=True))
+            ]
     if data is not None:
         yield [data]
         return
@@ -154,7 +163,9 @@ def _trials(formulation: Any, data: Data | None, weighted: bool) -> Iterator[Seq
             yield [made_up(formulation, n, d, classes[0][0], weighted, None) for d in ds]
 
 
-def in_general(formulation: Stateable, data: Data | None = None, weighted: bool = False) -> Observed:
+def in_general(
+    formulation: Stateable, data: Data | None = None, weighted: bool = False
+) -> Observed:
     """The problem for rows of any size, or for as many sizes as its ``state`` allows."""
     for rows in _trials(formulation, data, weighted):
         try:

@@ -29,7 +29,11 @@ def _step(node: Any) -> str | None:
         return None
     if node.kind == "item":
         keys = others[0] if isinstance(others[0], tuple) else (others[0],)
-        return step if all(k is None or (isinstance(k, slice) and k == slice(None)) for k in keys) else None
+        return (
+            step
+            if all(k is None or (isinstance(k, slice) and k == slice(None)) for k in keys)
+            else None
+        )
     if node.kind == "operator":
         logical = np.asarray(node.array).dtype == bool and step not in _COMPARISONS
         fixed = step != "**" or isinstance(node.operands[1], Real)
@@ -48,7 +52,9 @@ def _algebraic(node: Any) -> bool:
         return np.ndim(node) == 0
     if node.kind in ("data", "parameter", "named"):
         return True
-    return bool(_step(node)) and all(map(_algebraic, node.operands[: 1 if node.kind == "item" else 2]))
+    return bool(_step(node)) and all(
+        map(_algebraic, node.operands[: 1 if node.kind == "item" else 2])
+    )
 
 
 class Origins(Constants):
@@ -113,7 +119,10 @@ class Origins(Constants):
         code, definition = self.spell(nodes, uses), None
         if _algebraic(nodes[0]):
             at = self.indices(values)
-            definition = present(at), (self.formula if _step(nodes[0]) else self.constant)(nodes, at)
+            definition = (
+                present(at),
+                (self.formula if _step(nodes[0]) else self.constant)(nodes, at),
+            )
         usual = {"(y > 0).sum()": "N_pos", "(y < 0).sum()": "N_neg", "s.sum()": "S"}.get(code, "")
         more = {"uses": tuple(uses), "definition": definition, "meaning": code, "given": bool(name)}
         return self.symbol(values, code, name or usual, **more)
@@ -194,7 +203,9 @@ class Origins(Constants):
         if key not in self.by_code:
             way = "rows" if order == "C" else "columns"
             meaning = f"fills a matrix by {way}, and vec(·) undoes that"
-            self.by_code[key] = self.names.new("mat", "selection", axes, order=order, meaning=meaning)
+            self.by_code[key] = self.names.new(
+                "mat", "selection", axes, order=order, meaning=meaning
+            )
         return self.by_code[key](*matrix, vector)
 
 

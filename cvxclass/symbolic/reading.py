@@ -30,7 +30,15 @@ from cvxclass.symbolic.tree import (
     rational,
 )
 
-_UNCHANGED = {"Promote", "broadcast_to", "psd_wrap", "nsd_wrap", "nonneg_wrap", "symmetric_wrap", "conj"}
+_UNCHANGED = {
+    "Promote",
+    "broadcast_to",
+    "psd_wrap",
+    "nsd_wrap",
+    "nonneg_wrap",
+    "symmetric_wrap",
+    "conj",
+}
 _ELEMENTWISE = {"maximum", "minimum", "abs", "rel_entr"}
 _REDUCTIONS = {
     "Sum", "quad_over_lin", "Pnorm", "norm1", "norm_inf", "max", "min", "log_sum_exp", "sum_largest",

@@ -142,7 +142,9 @@ class Separator:
         if isinstance(f, Entry) or f.constant or f.function == "group":
             return None
         if f.function in ("minimum", "min"):
-            mirror = replace(f, function=f.function.replace("in", "ax"), args=tuple(-a for a in f.args))
+            mirror = replace(
+                f, function=f.function.replace("in", "ax"), args=tuple(-a for a in f.args)
+            )
             return -self.separated(Expr.of(mirror))
         if f.function == "maximum":
             return self.maximum(f)
@@ -175,7 +177,9 @@ class Separator:
         """Those of a variable that could be the function's argument."""
         own = f.args[0].free + f.free + (f.over[:1] if f.function == "quad_form" else f.over)
         kinds = ["row", "feature", "other", "class"]
-        ordered = tuple(dict.fromkeys(own if f.function not in ("normNuc", "sigma_max") else f.over))
+        ordered = tuple(
+            dict.fromkeys(own if f.function not in ("normNuc", "sigma_max") else f.over)
+        )
         return tuple(sorted(ordered, key=lambda index: kinds.index(index.axis.kind)))
 
     def split(self, x: Expr) -> tuple[Expr, Expr]:
@@ -235,6 +239,8 @@ class Separator:
     def falls(self, f: Call, scale: Expr, unit: Expr) -> bool:
         """Whether to price t − x and not x − t, so that the multiplier has its usual sign."""
         direction = self.signs.of(scale)
+        if f.function in ("max", "log_sum_exp", "sum_largest"):
+            return False
         if f.function == "maximum" and clipped(Expr.of(f)) is not None:
             return direction == -1
         if (loss := loss_of(f)) and 0 in loss.slopes:

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from cvxclass.core.arrays import dense
 from cvxclass.core.parameters import Parameters
 from cvxclass.symbolic.code import Coder
-from cvxclass.symbolic.duality import Derived
+from cvxclass.symbolic.duality import Duality
 from cvxclass.symbolic.problem import closure
 from cvxclass.symbolic.tracing import own_fields
 from cvxclass.symbolic.tree import Symbol
@@ -28,13 +29,19 @@ class {name}(cc.Formulation):"""
 _RELATIONS = {"≥": ">=", "≤": "<=", "=": "=="}
 
 
-def source(formulation: Any, derived: Derived) -> str:
+def source(formulation: Any, derived: Duality) -> str:
     fields, fixed = _fields(formulation, derived.observed.symbolic)
     base = formulation
     while hasattr(base, "base"):
         base = base.base
     lines = [*fields, *(["", "multiclass = True"] if formulation.multiclass else [])]
-    lines += ["", *_state(derived, fixed), "", *_recover(derived), *_classifier(formulation, derived)]
+    lines += [
+        "",
+        *_state(derived, fixed),
+        "",
+        *_recover(derived),
+        *_classifier(formulation, derived),
+    ]
     name = re.sub(r"\W", "", type(base).__name__) + "Dual"
     return "\n".join([_HEAD.format(name=name), *_indented(lines)]) + "\n"
 
@@ -71,7 +78,9 @@ def _fields(formulation: Any, symbolic: set[str]) -> tuple[list[str], list[str]]
             continue
         kind = type(default).__name__ if type(default) in (bool, int, float, str) else "Any"
         mutable = text.startswith(("cc.", "["))
-        optional.append(f"{name}: {kind} = " + (f"field(default_factory=lambda: {text})" if mutable else text))
+        optional.append(
+            f"{name}: {kind} = " + (f"field(default_factory=lambda: {text})" if mutable else text)
+        )
         fixed += [f"self.{name} == {text}"] * (not free)
     return required + optional, fixed
 
@@ -89,12 +98,14 @@ def _constants(coder: Coder) -> list[str]:
     return lines
 
 
-def _state(derived: Derived, fixed: list[str]) -> list[str]:
+def _state(derived: Duality, fixed: list[str]) -> list[str]:
     dual, coder, observed = derived.dual, Coder(derived.dual.variables), derived.observed
     tests = list(fixed)
     for kind, code in (("feature", "data.d"), ("class", "len(data.classes)"), ("row", "data.n")):
         sizes = observed.reader.sizes(kind)
-        tests += [f"{code} == {sizes[0]}"] * (len(set(sizes)) == 1 and (kind != "class" or sizes[0] > 2))
+        tests += [f"{code} == {sizes[0]}"] * (
+            len(set(sizes)) == 1 and (kind != "class" or sizes[0] > 2)
+        )
     for expr, relation in derived.signs.assumed.values():
         test = f"{coder.array(expr, expr.free).text} {_RELATIONS.get(relation, relation)} 0"
         tests.append(f"np.all({test})" if expr.free else test)
@@ -104,7 +115,10 @@ def _state(derived: Derived, fixed: list[str]) -> list[str]:
     body = []
     if tests := list(dict.fromkeys(tests)):
         condition = " and ".join(tests)
-        body += [f"if not ({condition}):", f"    raise ValueError({f'This dual holds for {condition}.'!r})"]
+        body += [
+            f"if not ({condition}):",
+            f"    raise ValueError({f'This dual holds for {condition}.'!r})",
+        ]
     for v in dual.variables:
         shape = f"{coder.shape(v.indices())}, " if v.axes else ""
         body.append(f"{v.identifier} = cp.Variable({shape}name={v.name!r})")
@@ -112,11 +126,15 @@ def _state(derived: Derived, fixed: list[str]) -> list[str]:
     body += ["return cc.Program(", f"    cp.{sense}({coder.array(dual.objective, ()).text}),"]
     for c in dual.constraints:
         name, text = c.multiplier.name, coder.constraint(c)
-        body.append(f"    {name}={text}," if name == c.multiplier.identifier else f"    **{{{name!r}: {text}}},")
+        body.append(
+            f"    {name}={text},"
+            if name == c.multiplier.identifier
+            else f"    **{{{name!r}: {text}}},"
+        )
     return ["def state(self, data):", *_indented([*_constants(coder), *body, ")"])]
 
 
-def _recover(derived: Derived) -> list[str]:
+def _recover(derived: Duality) -> list[str]:
     coder, body = Coder(), []
     for symbol, (at, formula) in derived.formulas.items():
         body.append(f"{symbol.identifier} = {coder.array(formula, at).text}")
@@ -129,13 +147,17 @@ def _recover(derived: Derived) -> list[str]:
     return ["def recover(self, data, values):", *_indented(lines)]
 
 
-def _named(derived: Derived) -> list[Symbol]:
+def _named(derived: Duality) -> list[Symbol]:
     return [*derived.dual.variables, *(c.multiplier for c in derived.dual.constraints)]
 
 
-def _classifier(formulation: Any, derived: Derived) -> list[str]:
+def _classifier(formulation: Any, derived: Duality) -> list[str]:
     """The primal's own classifier, if that is ±w and ±b for two of its variables."""
-    rng, data, shapes = np.random.default_rng(0), derived.observed.reader.data[0], derived.primal.shapes
+    rng, data, shapes = (
+        np.random.default_rng(0),
+        derived.observed.reader.data[0],
+        derived.primal.shapes,
+    )
     point = {symbol.name: rng.normal(size=shape) for symbol, shape in shapes.items()}
     try:
         scores = formulation.classifier(data, point)(data.samples.inputs)[data.rows]
@@ -143,10 +165,15 @@ def _classifier(formulation: Any, derived: Derived) -> list[str]:
         return []
     signed = [(f"{s}primal[{k!r}]", -v if s else v) for k, v in point.items() for s in ("", "-")]
     for maker, matrix in (("hyperplane", dense(data.X)), ("expansion", data.K)):
-        for w, weights in [(t, v) for t, v in signed if v.shape == matrix.shape[1:] + scores.shape[1:]]:
+        for w, weights in [
+            (t, v) for t, v in signed if v.shape == matrix.shape[1:] + scores.shape[1:]
+        ]:
             for b, intercept in [("0.0", np.zeros(())), *signed]:
                 fits = intercept.shape in ((), scores.shape[1:])
                 if fits and np.allclose(matrix @ weights + intercept, scores, rtol=1e-7, atol=1e-7):
-                    body = ["primal = self.recover(data, values)", f"return cc.{maker}(data, {w}, {b})"]
+                    body = [
+                        "primal = self.recover(data, values)",
+                        f"return cc.{maker}(data, {w}, {b})",
+                    ]
                     return ["", "def classifier(self, data, values):", *_indented(body)]
     return []

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import sys
 from xml.etree import ElementTree
 
@@ -43,10 +44,8 @@ def test_a_problem_prints_as_on_the_slide():
 
 @pytest.mark.parametrize("form", FORMS, ids=repr)
 def test_the_printed_constraints_are_the_stated_ones(form):
-    printed = [name for name, _ in form.mathematics().constraints]
-    stated = [name for name in form.program(X, OVERLAPPING).constraints if name != "link"]
-    assert printed == stated
-    assert all(f"[{name}]" in str(form) for name in stated)
+    printed = re.findall(r"\[(\w+)\]$", str(form), re.MULTILINE)
+    assert printed == list(form.program(X, OVERLAPPING).constraints)
 
 
 @pytest.mark.parametrize("form", FORMS, ids=repr)

@@ -7,6 +7,7 @@ import cvxpy as cp
 import numpy as np
 
 import cvxclass as cc
+from cvxclass.symbolic.tracing import named
 
 MODELS = {}
 
@@ -42,7 +43,9 @@ def slack(p, data, m, xi, penalty, **more):
 
 
 def hinge(name, optimum, penalty, more=lambda p, data, w: {}):
-    model(name, optimum, lambda p, d, w, m, xi: slack(p, d, m, xi, penalty(p, d, w), **more(p, d, w)))
+    model(
+        name, optimum, lambda p, d, w, m, xi: slack(p, d, m, xi, penalty(p, d, w), **more(p, d, w))
+    )
 
 
 def loss(name, optimum, losses, more=lambda m, xi: {}):
@@ -59,7 +62,7 @@ def groups(w):
 
 def fair(p, data, w):
     z = data.X[:, 1]
-    v = cc.named("v", data.X.T @ (z - z.mean()) / data.n)
+    v = named("v", data.X.T @ (z - z.mean()) / data.n)
     return {"fair": cp.abs(v @ w) <= p.c}
 
 
@@ -76,21 +79,21 @@ def distance_weighted(p, data, w, m, xi):
 
 def minimax(p, data, w, m, xi):
     up, down = data.X[data.y > 0], data.X[data.y < 0]
-    first = cc.named("L_pos", np.linalg.cholesky(np.cov(up.T)))
-    second = cc.named("L_neg", np.linalg.cholesky(np.cov(down.T)))
-    gap = cc.named("mu_pos", up.mean(0)) - cc.named("mu_neg", down.mean(0))
+    first = named("L_pos", np.linalg.cholesky(np.cov(up.T)))
+    second = named("L_neg", np.linalg.cholesky(np.cov(down.T)))
+    gap = named("mu_pos", up.mean(0)) - named("mu_neg", down.mean(0))
     return cc.Program(cp.Minimize(cp.norm(first.T @ w) + cp.norm(second.T @ w)), kappa=gap @ w == 1)
 
 
 def privileged(p, data, w, m, xi):
-    Z, u, d = cc.named("Z", data.X[:, :3] ** 2), cp.Variable(3, name="u"), cp.Variable(name="e")
+    Z, u, d = named("Z", data.X[:, :3] ** 2), cp.Variable(3, name="u"), cp.Variable(name="e")
     s = Z @ u + d
     objective = cp.Minimize(ridge(w) + p.lam / 2 * cp.sum_squares(u) + p.C * cp.sum(s))
     return cc.Program(objective, alpha=m >= 1 - s, beta=s >= 0)
 
 
 def metric(p, data, w):
-    return cp.quad_form(w, cc.named("Q", np.eye(data.d) + np.cov(data.X.T))) / 2
+    return cp.quad_form(w, named("Q", np.eye(data.d) + np.cov(data.X.T))) / 2
 
 
 hinge("soft margin", 47.2395369, lambda p, d, w: ridge(w))

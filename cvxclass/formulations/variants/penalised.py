@@ -10,7 +10,6 @@ from cvxclass.core.data import Data
 from cvxclass.core.parameters import is_number, require_choice, require_positive
 from cvxclass.core.program import Program
 from cvxclass.formulations.base import Formulation
-from cvxclass.formulations.mathematics import Mathematics
 from cvxclass.formulations.standard import SoftMarginPrimal
 from cvxclass.formulations.variants.crammer_singer import CrammerSinger
 from cvxclass.formulations.variants.losses import Logistic, SquaredHinge
@@ -51,7 +50,7 @@ class PenalisedLinear(Formulation):
     fit_intercept: bool = True
     intercept_scaling: float | None = None
 
-    #: Each loss on a slide.
+    #: Each loss, for ``formula``.
     losses: ClassVar[dict[str, str]] = {
         "squared_hinge": "max(0, 1 − yᵢfᵢ)²",
         "hinge": "max(0, 1 − yᵢfᵢ)",
@@ -120,12 +119,6 @@ class PenalisedLinear(Formulation):
         terms = [f"{l1:g} " * (l1 != 1) + f"‖{w}‖₁"] * bool(l1)
         terms += [("½" if l2 == 1 else f"{l2 / 2:g} ") + f"‖{w}‖²"] * bool(l2)
         return " + ".join([*terms, "C " * bool(terms) + f"Σᵢ {self.losses[self.loss]}"])
-
-    def mathematics(self) -> Mathematics | None:
-        if type(self).state is not PenalisedLinear.state:
-            return super().mathematics()
-        variables, b = ("w, b", " + b") if self.fit_intercept else ("w", "")
-        return Mathematics("minimize", variables, self.formula(), (), [f"fᵢ = xᵢ·w{b}"])
 
 
 @dataclass(repr=False)
