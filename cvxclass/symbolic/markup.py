@@ -194,6 +194,7 @@ def _text_table(rows: Sequence[Row]) -> list[str]:
     cells = [[printable(cell.text) for cell in row] for row in rows]
     cells = [row[: max(k for k, cell in enumerate(["-", *row]) if cell)] for row in cells]
     lead = max(len(row[0]) for row in cells) + 2
+    lead = max(lead, 12 * cells[0][0].endswith("imize"))
     short = [row for row in cells if lead + sum(len(cell) + 3 for cell in row[1:]) <= WIDTH]
     widths = [max((len(r[k]) + 3 for r in short if len(r) > k + 1), default=0) for k in range(4)]
     lines = []

@@ -187,7 +187,7 @@ class Printer:
         if not term.over:
             return whole
         share = m.fraction(scale, below)
-        leading = scale or all(isinstance(factor, Entry) for factor, _ in term.factors)
+        leading = scale or all(isinstance(factor, Entry) for factor, p in term.factors if p > 0)
         text = f"({share.text}) {body.text}" if leading else whole.text
         return Math(text, share.latex + body.latex, wide=True)
 

@@ -128,7 +128,7 @@ def made_up(formulation: Any, n: int, d: int, k: int, weighted: bool, like: Data
     rng = np.random.default_rng([n, d])
     shares = np.arange(2.0, k + 2)
     labels = np.concatenate([np.arange(k), rng.choice(k, n - k, p=shares / shares.sum())])
-    X = rng.normal(size=(n, d)) + labels[:, None]
+    X = rng.normal(size=(n, d)) + labels[:, None] * (-1) ** np.arange(d)
     weight = rng.uniform(0.5, 2, n) if weighted else None
     kernel = _plain_product if has_kernel(formulation) else None
     samples = Samples.read(X, labels, weight, kernel)

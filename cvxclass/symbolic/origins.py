@@ -166,6 +166,8 @@ class Origins(Constants):
             return repr(same(values))
         if value is float or value is int or value is bool:
             return str(value.__name__)
+        if isinstance(value, float) and np.isinf(value):
+            return "-" * (value < 0) + "np.inf"
         if isinstance(value, Real):
             return self.text(self.number(values), uses, whole=isinstance(value, Integral))
         if isinstance(value, tuple | list) and len({len(value) for value in values}) == 1:

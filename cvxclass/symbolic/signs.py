@@ -25,8 +25,12 @@ class Signs:
 
     def of(self, expr: Expr) -> int | None:
         """The sign that all terms share."""
+        before = dict(self.assumed)
         found = {self._term(term) for term in expr.terms} - {0}
-        return None if len(found) > 1 else found.pop() if found else 0
+        if len(found) > 1 or None in found:
+            self.assumed = before
+            return None
+        return found.pop() if found else 0
 
     def definite(self, expr: Expr) -> int | None:
         """The same, but a constant whose terms differ in sign is evaluated."""
@@ -35,7 +39,8 @@ class Signs:
 
     def nonzero(self, expr: Expr) -> bool:
         """Whether a constant can be divided by."""
-        self.of(expr)
+        for term in expr.terms:
+            self.of(Expr.of(term))
         return bool(expr.constant and np.all(evaluate(expr, expr.free) != 0))
 
     def simplified(self, expr: Expr) -> Expr:

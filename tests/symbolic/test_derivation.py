@@ -73,7 +73,7 @@ def test_source_solves_the_same_problem(name):
     ids=repr,
 )
 def test_source_for_classes_kernels_and_stated_duals(form):
-    check_source(form, 2, d=4)
+    check_source(form, 2, d=4, **({"kernel": form.kernel} if hasattr(form, "kernel") else {}))
 
 
 @pytest.mark.parametrize(
