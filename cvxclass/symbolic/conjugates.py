@@ -155,7 +155,7 @@ class Conjugates:
         return self.signs.nonzero(Expr(tuple(term for term in a.terms if term.constant)))
 
     def piecewise(self, a: Expr, kinks: Sequence[Piece], g: Expr, at: Indices) -> Conjugate:
-        """a v² plus kinks at 0, whose slopes add up to ``low`` on the left and ``high`` on the right."""
+        """a v² plus kinks at 0, whose slopes add up to ``low`` and ``high`` on the two sides."""
         low = high = ZERO
         for kink in kinks:
             self.require_positive(kink.weight, kink.f)

@@ -194,7 +194,7 @@ class Constants:
                 other = self.number([float(v[~m][0]) for v, m in pairs])
                 own = self.number([float(v[m][0]) for v, m in pairs])
                 return other + (own - other) * self.membership()(*indices)
-        known = {("row", "feature"): ["X"], ("feature", "row"): ["X"], ("row", "row"): ["K"]}
+        known: Any = {("row", "feature"): ["X"], ("feature", "row"): ["X"], ("row", "row"): ["K"]}
         known[("row",)] = ["weight", "labels"] + ["y"] * (self.sizes("class")[0] == 2)
         flip = kinds == ("feature", "row")
         for name in known.get(kinds, []) if len(indices) == len(at) else []:
@@ -218,7 +218,8 @@ class Constants:
         if sp.issparse(values[0]) or np.asarray(values[0]).dtype.kind not in "fiub":
             return None, ()
         arrays, uses = [np.asarray(value) for value in values], list[Symbol]()
-        for maker in (np.ones, np.zeros, np.arange, np.eye):
+        makers: Any = (np.ones, np.zeros, np.arange, np.eye)
+        for maker in makers:
             if all(a.ndim == 1 + (maker is np.eye) and len(set(a.shape)) == 1 for a in arrays):  # noqa: SIM102
                 if all(_equal(a, maker(len(a))) for a in arrays):
                     length = self.text(self.number([len(a) for a in arrays]), uses, whole=True)

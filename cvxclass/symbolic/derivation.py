@@ -153,7 +153,7 @@ class Derivation(Sheet):
                 f"The kernel trick does not apply: {_printer(self._observed)(term).text} depends "
                 "on the coordinates of the features, not only on inner products."
             )
-        return "The dual needs the rows only through their inner products, so any kernel may stand for those."
+        return "The dual needs only the rows' inner products, so any kernel may replace them."
 
     def source(self) -> str:
         """Python source of a ``Formulation`` that states the dual, with weights, to run or edit."""
@@ -257,7 +257,9 @@ class Derivation(Sheet):
         formulas = {
             s: f for s, f in found.formulas.items() if s in found.primal.shapes or s.definition
         }
-        rows = [(d.equation(show, s(*at), value),) for s, (at, value) in formulas.items()]
+        rows: list[Row] = [
+            (d.equation(show, s(*at), value),) for s, (at, value) in formulas.items()
+        ]
         used = {s for _, value in formulas.values() for s in value.symbols}
         for c in found.dual.constraints:
             if c.multiplier.role == "variable" or c.multiplier in used:

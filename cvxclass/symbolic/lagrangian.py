@@ -127,7 +127,7 @@ def _curved(total: Expr, variable: Symbol) -> tuple[Term, ...]:
 
 def _within(squares: tuple[Term, ...], variable: Symbol, block: Symbol) -> tuple[Term, ...]:
     """The part of a‖v‖² that lies in one group."""
-    at, own, terms = variable.indices(), block.indices(), []
+    at, own, terms = variable.indices(), block.indices(), list[Term]()
     for piece in (Piece.of(term, variable, at) for term in squares):
         weight = piece.weight * piece.scales[0] ** Fraction(2)
         if weight.free:

@@ -21,7 +21,14 @@ _BRACKETS = {"‖": r"\|", "⟨": r"\langle ", "⟩": r"\rangle "}
 # Renderers disagree about escapes inside \text, so these are written as mathematics.
 _SPECIAL = _LATEX | {c: "\\" + c for c in "#$%&_"} | {
     "\\": r"\backslash ", "~": r"\sim ", "^": r"\hat{}", "<": "{<}", ">": "{>}", "|": "|",
+    "‖": r"\|", "√": r"\surd ", "′": "{}'", "Σ": r"\Sigma ", "⟨": r"\langle ", "⟩": r"\rangle ",
 }  # fmt: skip
+_SPECIAL |= {
+    mark: f"{{}}_{{{c}}}".replace("−", "-") for mark, c in zip(_LOWERED, _LOWER, strict=True)
+}
+_SPECIAL |= {
+    mark: f"{{}}^{{{c}}}".replace("−", "-") for mark, c in zip(_RAISED, _UPPER, strict=True)
+}
 
 
 @dataclass(frozen=True)

@@ -76,7 +76,7 @@ class Printer:
     def enter(
         self, scope: Scope, over: Indices, exprs: Collection[Expr], matrix: bool = False
     ) -> Scope:
-        """The scope with more indices: one hidden if the expressions are vectors, or two if matrices."""
+        """The scope with more indices, of which vectors hide one and matrices two."""
         scope, hidden = dict(scope), False
         entries = [_holders(term, i) for expr in exprs for term in expr.terms for i in over]
         if matrix and all(len(e) == 1 and e[0][0].free[-2:] == over[-2:] for e in entries):
@@ -280,8 +280,8 @@ class Printer:
             whole, place, by = self.parts[symbol]
             if place == len(whole.axes) - 1 and all(letters[:place]) and not any(letters[place:]):
                 vector = Index(whole.axes[-1])
-                row = Entry(whole, (*entry.indices[:place], vector))
-                return self.applied(by, self.entry(row, {**scope, vector: ""}), 0)
+                part = Entry(whole, (*entry.indices[:place], vector))
+                return self.applied(by, self.entry(part, {**scope, vector: ""}), 0)
             return m.lowered(self.array(symbol), script)
         self.seen.add(symbol)
         if symbol.code == "data.K" and all(letters):

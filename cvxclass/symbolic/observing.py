@@ -102,9 +102,9 @@ def _require_same(problem: Problem, program: Program) -> None:
         variable = program.variables[symbol.name]
         cvxpy_internals.assign(variable, rng.uniform(0.1, 1, variable.shape) / variable.size)
         values[symbol] = np.reshape(variable.value, [axis.size for axis in symbol.axes])
-    pairs = [(problem.objective, (), program.objective.args[0])]
+    pairs: list[Any] = [(problem.objective, (), program.objective.args[0])]
     for c in problem.constraints:
-        stated = program.constraints.get(c.multiplier.name)
+        stated: Any = program.constraints.get(c.multiplier.name)
         if c.named and c.relation != "∈":
             pairs.append(
                 (c.body, c.indices, -stated.expr if isinstance(stated, cp.NonNeg) else stated.expr)
@@ -177,6 +177,6 @@ def in_general(
                 raise
             cause = error
     raise ValueError(
-        f"{type(formulation).__name__} can be stated only on real data: pass X, y and any side data. On made-up "
-        f"rows, it failed with: {cause}"
+        f"{type(formulation).__name__} can be stated only on real data: pass X, y and any side "
+        f"data. On made-up rows, it failed with: {cause}"
     ) from cause

@@ -1,4 +1,4 @@
-"""A traced constant as a formula where it is plain algebra, and otherwise as a name for its code."""
+"""A traced constant as a formula if it is plain algebra, or else as a name for its code."""
 
 from fractions import Fraction
 from numbers import Integral, Real

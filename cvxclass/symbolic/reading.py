@@ -41,7 +41,8 @@ _UNCHANGED = {
 }
 _ELEMENTWISE = {"maximum", "minimum", "abs", "rel_entr"}
 _REDUCTIONS = {
-    "Sum", "quad_over_lin", "Pnorm", "norm1", "norm_inf", "max", "min", "log_sum_exp", "sum_largest",
+    "Sum", "quad_over_lin", "Pnorm", "norm1", "norm_inf", "max", "min", "log_sum_exp",
+    "sum_largest",
 }  # fmt: skip
 _SIGNS = {"nonneg": 1, "pos": 1, "nonpos": -1, "neg": -1}
 
@@ -122,7 +123,9 @@ class Reader(Origins):
     def exponent(self, values: Runs) -> Fraction:
         if isinstance(values[0], Traced):
             self.fixed |= set(values[0].parameters())
-        return rational(float(same([float(getattr(value, "value", value)) for value in values])))
+        return rational(
+            float(same([v.value if isinstance(v, cp.Expression) else v for v in values]))
+        )
 
     def read(self, nodes: Runs, at: At) -> Expr:
         """The expression's entry at these indices."""
@@ -211,20 +214,21 @@ class Reader(Origins):
         odd = any(part[0] is Ellipsis or np.ndim(plain(part[0])) > 1 for part in parts)
         if odd or len(arrays) > 1:
             return None
-        out, inner, scale, over = list(at), [], ONE, []
+        out, scale = list(at), ONE
+        axes, over = list[Index | None](), list[Index]()
         for key in parts:
             if key[0] is None:
                 out.pop(0)
                 continue
-            index, sliced = own[len(inner)], isinstance(key[0], slice)
+            index, sliced = own[len(axes)], isinstance(key[0], slice)
             result = (out.pop(0),) if sliced or np.ndim(plain(key[0])) else ()
             if sliced and all(plain(k) == slice(None) for k in key):
-                inner.append(result[0])
+                axes.append(result[0])
                 continue
-            inner.append(index)
+            axes.append(index)
             if index:
                 scale, over = scale * self.selection(key, index, result), [*over, index]
-        return (scale * self.read(nodes, (*inner, *out))).sum(over)
+        return (scale * self.read(nodes, (*axes, *out))).sum(over)
 
     def reduction(self, kind: str, nodes: Runs, args: list[Runs], at: At) -> Expr | None:
         first, own = args[0], self.indices(args[0])

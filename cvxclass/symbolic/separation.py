@@ -122,7 +122,7 @@ class Separator:
         if len(selections) > 1 or not selections[0].order:
             if any(s.order or len(s.axes) == 1 for s in selections):
                 return
-            if (sum(s.value.sum(axis=0) for s in selections) != 1).any():
+            if np.any(sum(s.value.sum(axis=0) for s in selections) != 1):
                 return
             total = " + ".join(f"{s.identifier}.sum(axis=0)" for s in selections)
             words = f"each entry of {variable.label} is in one group"

@@ -81,7 +81,9 @@ def _fields(formulation: Any, symbolic: set[str]) -> tuple[list[str], list[str]]
         optional.append(
             f"{name}: {kind} = " + (f"field(default_factory=lambda: {text})" if mutable else text)
         )
-        fixed += [f"self.{name} == {text}"] * (not free)
+        fixed += [f"self.{name} {'is' if text in ('True', 'False', 'None') else '=='} {text}"] * (
+            not free
+        )
     return required + optional, fixed
 
 
@@ -92,7 +94,7 @@ def _constants(coder: Coder) -> list[str]:
             if symbol.code is None:
                 raise ValueError(
                     f"The constant {symbol.label} was computed outside NumPy, so the source cannot "
-                    "repeat that. Pass it in as a field or as side data. form.dual() works as it is."
+                    "repeat that. Pass it in as a field or as side data, or use form.dual()."
                 )
             lines.append(f"{symbol.identifier} = {symbol.code}")
     return lines

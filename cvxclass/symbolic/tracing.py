@@ -158,7 +158,7 @@ class Traced(cp.Constant):
     def __array_ufunc__(self, ufunc: Any, method: str, *args: Any, **options: Any) -> Any:
         if method == "__call__" and ufunc.__name__ in _UFUNCS and not options:
             return _step(ufunc, "operator", _UFUNCS[ufunc.__name__], *args)
-        if getattr(np, ufunc.__name__, None) is not ufunc:
+        if id(vars(np).get(ufunc.__name__)) != id(ufunc):
             return getattr(ufunc, method)(
                 *(a.escape() if isinstance(a, Traced) else a for a in args)
             )

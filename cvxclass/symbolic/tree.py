@@ -16,7 +16,8 @@ from typing import Any, Literal
 import numpy as np
 
 Role = Literal[
-    "variable", "multiplier", "parameter", "size", "weight", "label", "data", "constant", "selection"
+    "variable", "multiplier", "parameter", "size", "weight", "label", "data", "constant",
+    "selection",
 ]  # fmt: skip
 _serial = itertools.count()
 

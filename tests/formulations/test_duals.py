@@ -67,8 +67,8 @@ def test_a_mistake_in_a_hand_dual_is_caught(kind, mistake):
 def test_the_dual_is_a_cvxpy_problem_under_the_primal_s_names():
     dual = cc.L1SVM().dual()
     program = dual.program(X, OVERLAPPING)
-    assert {"alpha", "mu"} <= program.variables.keys()
-    assert {"w", "b", "xi"} <= program.constraints.keys()
+    assert {"alpha"} == program.variables.keys()
+    assert {"b", "xi"} <= program.constraints.keys()
     assert program.problem.solve(solver="HIGHS") == pytest.approx(3.5)
     assert program.solution().kkt().ok
     assert dual.dual() == dual.primal() == cc.L1SVM()

@@ -49,7 +49,7 @@ def test_the_page_holds_everything_and_refers_to_nothing(table, tmp_path, recwar
         assert words in parsed.text
     assert str(tmp_path) not in parsed.text
     assert parsed.text.count("CERTIFIED OPTIMAL") == 4
-    assert {"½‖w‖² + C Σᵢ ξᵢ", "(1/N) Σᵢ ξᵢ + λ‖f‖²"} <= parsed.images().keys()
+    assert {"½‖w‖² + C Σᵢ ξᵢ", "(1/N) Σᵢ ξᵢ + λ‖w‖²"} <= parsed.images().keys()
     tags = [tag for tag, _ in parsed.tags]
     assert tags.count("figure") == 4
     assert not {"script", "link", "i", "iframe", "a"} & set(tags)

@@ -111,7 +111,7 @@ def test_the_source_predicts_and_refuses_what_it_was_not_derived_for():
     dual = from_source(form.derivation().source())
     scores = dual(C=3).solve(X, y).decision_function(X)
     assert np.allclose(scores, cc.SquaredHinge(3).solve(X, y).decision_function(X), atol=1e-6)
-    with pytest.raises(ValueError, match="fit_intercept == True"):
+    with pytest.raises(ValueError, match="fit_intercept is True"):
         dual(fit_intercept=False).solve(X, y)
 
 
