@@ -4,6 +4,7 @@ import os
 import sys
 import types
 from dataclasses import replace
+from pathlib import Path
 
 import cvxpy as cp
 import numpy as np
@@ -191,3 +192,14 @@ def test_latex_parses():
         latex = MODELS[name][0].derivation().latex()
         assert latex.isascii()
         assert "merror" not in converter.convert(latex)
+
+
+@pytest.mark.parametrize("name", ["l1", "robust_rbf"])
+def test_saved_duals_open_and_pass_their_audit(name, tmp_path):
+    X, y = [[0, 0], [1, 3], [2, 1], [4, 2], [5, 4], [5, 0]], [-1, -1, 1, -1, 1, 1]
+    old = cc.load(Path(__file__).parent / "fixtures" / f"{name}_dual_0_2_0.npz")
+    assert cc.audit(old, X, y).ok
+    cc.save(old.formulation.primal().dual().solve(X, y), tmp_path / "new.npz")
+    new = cc.load(tmp_path / "new.npz")
+    assert cc.audit(new, X, y).ok
+    assert new.objective == pytest.approx(old.objective)
