@@ -5,12 +5,14 @@ import dataclasses
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from cvxclass.core.arrays import Floats
 from cvxclass.core.data import Data
+from cvxclass.core.errors import Infeasible, NotCertified
 from cvxclass.core.program import Program
 from cvxclass.engine.classifiers import Values
 from cvxclass.engine.conic.answers import ConicStatement
@@ -289,9 +291,19 @@ class DerivedDual(AutomaticDual):
         variables = [symbol.name for symbol in derived.primal.variables]
         return self.base.classifier(data, Values(derived.recover(values), variables))
 
-    def solve(self, *args: Any, **options: Any) -> Solution:
-        """As ``Formulation.solve``. The solution also has each name of the primal."""
-        solution = super().solve(*args, **options)
+    def solve(self, X: Any, y: Any = None, sample_weight: Any = None, **options: Any) -> Solution:
+        """As ``Formulation.solve``. The solution also has each name of the primal.
+
+        Only the conic dual can be centred or started from the primal's answer. It takes over for
+        features far from zero, and where the derived statement gets no certified answer.
+        """
+        conic = partial(AutomaticDual(self.base).solve, X, y, sample_weight, **options)
+        if read_data(self, X, y, sample_weight, options.get("side")).centred().origin is not None:
+            return conic()
+        try:
+            solution = super().solve(X, y, sample_weight, **options)
+        except (NotCertified, Infeasible):
+            return conic()
         data = solution.training_data()
         if (derived := self._derived(data)) is None:
             return solution
