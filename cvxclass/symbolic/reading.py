@@ -221,7 +221,7 @@ class Reader(Origins):
                 out.pop(0)
                 continue
             index, sliced = own[len(axes)], isinstance(key[0], slice)
-            result = (out.pop(0),) if sliced or np.ndim(plain(key[0])) else ()
+            result: At = (out.pop(0),) if sliced or np.ndim(plain(key[0])) else ()
             if sliced and all(plain(k) == slice(None) for k in key):
                 axes.append(result[0])
                 continue
