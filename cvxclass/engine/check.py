@@ -1,6 +1,8 @@
 """The one check: a point from elsewhere is completed, and judged as it was given."""
 
-from collections.abc import Mapping
+import dataclasses
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,9 @@ from cvxclass.core.errors import NotCertified, NotSeparable
 from cvxclass.core.program import Program
 from cvxclass.engine import native, plan, svm_answers
 from cvxclass.engine.conic import checks as conic
+from cvxclass.engine.diagnosis.search import copied, diagnose
+from cvxclass.engine.diagnosis.trial import Trial
+from cvxclass.engine.formulated import settled
 from cvxclass.engine.given import per_row, read_given
 from cvxclass.engine.solution import Solution
 from cvxclass.engine.solve import solve
@@ -19,11 +24,28 @@ from cvxclass.model.faithfulness import auxiliary_values
 from cvxclass.model.translation import Translation
 from cvxclass.solvers.options import Budget, Options
 from cvxclass.verify.conic import DEFAULT_TOL, ConicReport
+from cvxclass.verify.integer import IntegerReport
 from cvxclass.verify.report import PRECISION_LIMIT, KKTReport
 
 
 def check(formulation: Any, data: Data, given: dict[str, Any], options: Options) -> KKTReport:
-    """The report on the given variables and multipliers."""
+    """The report on the given variables and multipliers, which can say why they fail."""
+    report = judged(formulation, data, given, options)
+    if report.ok or isinstance(report, IntegerReport):
+        return report
+    return dataclasses.replace(report, diagnose=diagnosis_of(formulation, data, given))
+
+
+def diagnosis_of(
+    formulation: Any, data: Data, given: Mapping[str, Any], optimum: Solution | None = None
+) -> Callable[[], str | None]:
+    """A function that names the mistake in a point. Nothing is searched until it is called."""
+    own = Trial(settled(formulation, data), data, judged, known=optimum)
+    return partial(diagnose, own, copied(own, given))
+
+
+def judged(formulation: Any, data: Data, given: dict[str, Any], options: Options) -> KKTReport:
+    """The certificate alone."""
     statement = Statement(formulation, data)
     if statement.known:
         form = statement.formulation

@@ -16,7 +16,8 @@ from cvxclass.kernels.functions import Hyperplane
 from cvxclass.kernels.spaces import FeatureSpace, KernelSpace
 from cvxclass.model.svm import SVM, Point
 from cvxclass.solvers.options import Options
-from cvxclass.verify.constant import is_constant, noting_constant
+from cvxclass.verify.as_given import as_given
+from cvxclass.verify.constant import NOTE, is_constant, noting_constant
 from cvxclass.verify.squared_loss import squared_loss_report
 from cvxclass.verify.svm import DEFAULT_TOL, Assessment, evaluate, with_best_offset
 from cvxclass.verify.svm_report import BoundedReport, svm_report
@@ -41,6 +42,8 @@ class Proposed:
     notes: tuple[str, ...] = ()
     #: The solver's own values by name, if it is those that are returned.
     raw: Mapping[str, Any] | None = None
+    #: The slacks, if they were given and so must be judged too.
+    xi: Floats | None = None
 
 
 def judge(
@@ -50,13 +53,17 @@ def judge(
     title, scale = f"{form!r} on {problem.data.n:,} rows", form.objective_scale()
     notes = answer.notes
     if hasattr(form, "lam"):
-        notes += (f"Conditions are on the C scale: C = 1/(2λN) = {problem.C:.6g}.",)
+        notes += (
+            f"α and the conditions are on the C scale: those of the same problem written with "
+            f"C = 1/(2λN) = {problem.C:.6g}.",
+        )
     if not form.hinge:
         point, stages = answer.point, answer.stages
         return squared_loss_report(problem, point, tol, title, scale, stages, notes), None
     assessment = answer.assessment or Assessment(problem, answer.point, tol)
     extras: dict[str, Any] = {"index": answer.index, "stages": answer.stages, "notes": notes}
-    return svm_report(problem, assessment, title, scale=scale, **extras), assessment
+    report = svm_report(problem, assessment, title, scale=scale, **extras)
+    return as_given(report, problem, assessment, answer.index, scale, answer.xi), assessment
 
 
 def answer_from(form: "StandardForm", problem: SVM, answer: Proposed, tol: float) -> Answer:
@@ -202,6 +209,8 @@ def check(
     _require_classifier(form, data, given)
     w = as_vector("w", given["w"], data.d, "feature") if "w" in given else None
     c, alpha = (_per_row(data, name, given) for name in ("c", "alpha"))
+    # A row of weight zero pays nothing for its slack, so any will do there.
+    xi = as_vector("xi", given["xi"], len(data.samples))[data.rows] if "xi" in given else None
     if alpha is None:
         alpha, source = best_alpha()
         notes.append(f"No multipliers were given, so the point is checked against {source}.")
@@ -224,15 +233,18 @@ def check(
         else:
             offset = np.average(problem.y - values.f, weights=data.weight)
             point = dataclasses.replace(point, offset=float(offset))
-    answer = Proposed(point, "given", (), assessment=assessment, notes=tuple(notes))
-    return judge(form, problem, answer, tol)[0]
+    answer = Proposed(point, "given", (), assessment=assessment, notes=tuple(notes), xi=xi)
+    report = judge(form, problem, answer, tol)[0]
+    of_f = w if w is not None else c if c is not None else alpha
+    return report if of_f.any() else dataclasses.replace(report, notes=(*report.notes, NOTE))
 
 
 def _require_classifier(form: "StandardForm", data: Data, given: dict[str, Any]) -> None:
     names = ["w", "b", "c"] + ["alpha"] * form.hinge
+    names += ["xi"] * (form.hinge and np.inf > form.problem_on(data).C)
     if unknown := [name for name in given if name not in names]:
         raise ValueError(f"check takes {', '.join(names)} for this problem, not {unknown[0]}.")
-    if given.keys() <= {"b"}:
+    if given.keys() <= {"b", "xi"}:
         raise ValueError("The point does not determine a classifier. Pass w, alpha or c.")
     if "w" in given and "c" in given:
         raise ValueError("w and c each determine the classifier. Pass one of them.")
@@ -245,6 +257,16 @@ def _require_classifier(form: "StandardForm", data: Data, given: dict[str, Any])
 def _per_row(data: Data, name: str, given: dict[str, Any]) -> Floats | None:
     if name not in given:
         return None
+    if 0 < (size := np.size(given[name])) < len(data.samples) and np.shape(given[name]) == (
+        1,
+        size,
+    ):
+        raise ValueError(
+            f"{name} must have one value per row of X ({len(data.samples)}), but its shape is "
+            f"{(1, size)}. If it is scikit-learn's dual_coef_, that holds yα for the support "
+            "vectors only. Start from zeros, and set alpha[model.support_] = "
+            "abs(model.dual_coef_[0])."
+        )
     values = as_vector(name, given[name], len(data.samples))
     if len(stray := np.setdiff1d(np.flatnonzero(values), data.rows)):
         raise ValueError(

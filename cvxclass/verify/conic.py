@@ -65,9 +65,14 @@ class ConicReport(KKTReport):
     floor: float
 
     def facts(self) -> list[tuple[str, str]]:
+        dual = self._dual_text()
+        if math.isinf(self.suboptimality):
+            dual += ", but these multipliers prove no bound"
+        elif any(name.endswith(" sign") for name in self.failed):
+            dual += ", with the multipliers' signs repaired"
         return [
             ("objective", f"{self.primal:.12g}"),
-            ("dual bound", self._dual_text()),
+            ("dual bound", dual),
             ("relative gap", f"{self.gap:.1e}"),
             ("suboptimality", f"at most {outward(self.suboptimality)}"),
             ("rounding floor", f"{self.floor:.1e} in the gap"),

@@ -45,7 +45,7 @@ def gap_conditions(gap: float, floor: float, tol: float) -> list[Condition]:
     """The gap must be small, and so must the rounding that could hide a larger one."""
     return [
         Condition("gap", "(P − D) / P = 0", abs(gap), tol + floor),
-        Condition("precision", "gap + floor is small", abs(gap) + floor, max(PRECISION_LIMIT, tol)),
+        Condition("precision", "gap + floor ≈ 0", abs(gap) + floor, max(PRECISION_LIMIT, tol)),
     ]
 
 
@@ -100,17 +100,35 @@ def _conditions(
     for k, (term, at) in enumerate(zip(problem.terms, found.terms, strict=True)):
         name = names[k] + f" {names[: k + 1].count(names[k])}" * (names.count(names[k]) > 1)
         if (beyond := _infeasibility(term, at, candidate.z, found.F.ravel())) is not None:
-            add(f"feasibility of {name}", "t ∈ dom g", beyond, beyond.max(), 10 * tol)
+            add(f"feasibility of {name}", "it holds", beyond, beyond.max(), 10 * tol)
         moved = np.abs(candidate.multipliers[k] - at.u) / size
-        add(f"multipliers of {name}", "u is dual feasible", moved, moved.sum(), REPAIR_SLACK * tol)
+        add(
+            f"multipliers of {name}",
+            "they are dual feasible",
+            moved,
+            moved.sum(),
+            REPAIR_SLACK * tol,
+        )
         young = found.complementarity[k] / found.scale
-        add(f"complementarity of {name}", "g(t) + g*(u) = u·t", young, young.sum(), tol + floor)
+        add(
+            f"complementarity of {name}",
+            "each multiplier is a slope of its term",
+            young,
+            young.sum(),
+            tol + floor,
+        )
     if not problem.ridge.all():
-        formula = "q + Σ A′u = 0 off the ridge, in roundings"
+        formula = "∂L = 0 where unpenalised, in rounding errors"
         add("balance", formula, found.imbalance, found.imbalance.max(), 1.0)
     if problem.ridge.any():
         total = found.stationarity / found.scale
-        add("stationarity", "ridge z + q + Σ A′u = 0", found.shares, total, tol + floor)
+        add(
+            "stationarity",
+            "∂L = 0 where penalised (L: the Lagrangian)",
+            found.shares,
+            total,
+            tol + floor,
+        )
     return checks
 
 

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from cvxclass.verify.render import Page, Table, as_html, as_text, outward
+from cvxclass.verify.meanings import explained, meaning_of
+from cvxclass.verify.render import WIDTH, Page, Table, as_html, as_text, outward
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,6 +28,8 @@ class Condition:
     residual: float
     tolerance: float
     worst: int | str | None = None
+    #: -1 if the residual is the size of a negative quantity, as of a sum that should be 0.
+    sign: int = 1
 
     @property
     def ok(self) -> bool:
@@ -78,17 +81,17 @@ class Report:
 
     def tables(self) -> list[Table]:
         """Tables, shown under the facts."""
-        rows = [
-            (
-                check.name,
-                check.formula,
-                f"{check.residual:.1e}" if check.residual else "0",
-                f"{check.tolerance:.1e}",
-                self._shown(check),
-                "ok" if check.ok else "FAILS",
-            )
-            for check in self.checks
-        ]
+        rows, places = [], [self._shown(check) for check in self.checks]
+        # A long name of a feature leaves no room for the meanings beside the formulas.
+        beside = max(map(len, places), default=0) <= 15
+        for check, place in zip(self.checks, places, strict=True):
+            formula, meaning = check.formula, meaning_of(check.name, check.formula)
+            if meaning and beside:
+                formula = f"{formula:<15} ({meaning})"
+            numbers = _number(check.sign * check.residual), f"{check.tolerance:.1e}"
+            rows.append((check.name, formula, *numbers, place, "ok" if check.ok else "FAILS"))
+            if meaning and not beside:
+                rows.append(("", f"({meaning})", "", "", "", ""))
         header = ("condition", "formula", "residual", "tolerance", "worst", "")
         return [Table(header, rows, numeric=(2, 3, 4))] if rows else []
 
@@ -119,9 +122,12 @@ class Report:
             | {"conditions": self._condition_records()}
         )
 
+    def _failures(self) -> str:
+        return ", ".join(self.failed)
+
     def page(self) -> Page:
         """Everything that a reader is shown."""
-        facts = [("fails", ", ".join(self.failed))] if self.failed else []
+        facts = [("fails", self._failures())] if self.failed else []
         return Page(
             self.ok, self.verdict, self.title, facts + self.facts(), self.tables(), self.notes
         )
@@ -138,11 +144,12 @@ class OptimalityReport(Report):
     """A report on whether a point is optimal. Its ``verdict`` is the one rule for saying so.
 
     ``gap`` is relative. ``looseness`` is the ``tol`` that the conditions were made at, divided by
-    their certificate's default.
+    their certificate's default. ``diagnose`` finds the ``diagnosis`` when it is first wanted.
     """
 
     gap: float
     looseness: float = field(default=1.0, repr=False)
+    diagnose: Callable[[], str | None] | None = field(default=None, repr=False)
 
     #: The verdicts on a point that is shown to be optimal, and on one that fails a condition.
     words: ClassVar[tuple[str, str]] = ("CERTIFIED OPTIMAL", "NOT CERTIFIED")
@@ -164,6 +171,26 @@ class OptimalityReport(Report):
             return self.words[0]
         return "WITHIN THE TOLERANCE ASKED FOR" if self.ok else self.words[1]
 
+    @cached_property
+    def diagnosis(self) -> str | None:
+        """For a point that fails, sentences that name the mistake; None if none was verified.
+
+        Each has been verified by making the repair and checking the answer again.
+        """
+        return None if self.ok or self.diagnose is None else self.diagnose()
+
+    def page(self) -> Page:
+        page = super().page()
+        first = [("diagnosis", self.diagnosis)] if self.diagnosis else []
+        return page._replace(facts=[*first, *page.facts])
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"diagnosis": self.diagnosis}
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The search holds the rows and the formulation, which a copy of its result can do without.
+        return {"diagnosis": self.diagnosis} | vars(self) | {"diagnose": None}
+
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class KKTReport(OptimalityReport):
@@ -171,29 +198,42 @@ class KKTReport(OptimalityReport):
 
     ``dual`` bounds the optimum: from below, or from above if the problem ``maximises``. ``stages``
     lists what produced the point. ``point_columns`` builds the table of samples when it is first
-    wanted; its column ``row``, if it has one, becomes the index.
+    wanted; its column ``row``, if it has one, becomes the index. If a point had to be repaired to
+    give ``primal`` or ``dual``, its own objective is ``given_primal`` or ``given_dual``.
     """
 
     primal: float
     dual: float
+    given_primal: float | None = None
+    given_dual: float | None = None
     maximises: bool = field(default=False, repr=False)
     stages: tuple[str, ...] = ()
     point_columns: Callable[[], Mapping[str, Any]] | None = field(default=None, repr=False)
+
+    def _failures(self) -> str:
+        # An answer that was only rounded fails more conditions than most wrong ones do.
+        most = np.max([check.residual for check in self.checks if not check.ok])
+        return super()._failures() + (f"; none by more than {outward(most)}" if most < 0.01 else "")
 
     def _dual_text(self) -> str:
         return outward(self.dual, ".12g", upper=self.maximises)
 
     def facts(self) -> list[tuple[str, str]]:
-        return [
-            ("primal", f"{self.primal:.12g}"),
-            ("dual", self._dual_text()),
-            ("relative gap", f"{self.gap:.1e}"),
-        ]
+        primal, dual = f"{self.primal:.12g}", self._dual_text()
+        if self.given_primal is not None and math.isinf(self.primal):
+            primal = f"{self.given_primal:.12g} as given, but the point is not feasible"
+        elif self.given_primal is not None:
+            primal = f"{self.given_primal:.12g} as given; {primal} with the margins or ξ repaired"
+        if self.given_dual is not None:
+            given = f"{self.given_dual:.12g} as given, but " * (not math.isnan(self.given_dual))
+            dual = f"{given}α is not feasible; {dual} with α repaired"
+        return [("primal", primal), ("dual", dual), ("relative gap", f"{self.gap:.1e}")]
 
     def page(self) -> Page:
         page = super().page()
         stages = [("" if k else "found by", stage) for k, stage in enumerate(self.stages)]
-        return page._replace(facts=[*page.facts, *stages])
+        facts = [line for fact in (*page.facts, *stages) for line in explained(*fact, WIDTH - 18)]
+        return page._replace(facts=facts)
 
     @cached_property
     def points(self) -> "pd.DataFrame":
@@ -209,7 +249,12 @@ class KKTReport(OptimalityReport):
 
     def summary(self) -> Self:
         """The same report, without any reference to the training rows."""
-        return dataclasses.replace(self, point_columns=None)
+        return dataclasses.replace(self, point_columns=None, diagnose=None)
+
+
+def _number(value: float) -> str:
+    """As one would write it by hand, unless it is tiny or huge."""
+    return f"{value + 0.0:.3g}" if not value or 1e-3 <= abs(value) < 1e3 else f"{value:.1e}"
 
 
 def plain(value: Any) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cvxclass.analysis.audit.report import AuditReport, furthest_rows, worst_checks
+from cvxclass.analysis.audit.report import AuditReport, first_diagnosis, furthest_rows, worst_checks
 from cvxclass.analysis.audit.support_models import OtherData
 from cvxclass.core.arrays import Indices, as_labels
 from cvxclass.estimators.schemes import OneAgainstRest
@@ -59,4 +59,5 @@ def audit_one_vs_rest(
             for k, report in zip(chosen, reports, strict=True)
         ),
         columns=columns,
+        diagnose=first_diagnosis(reports, [scheme.describe(classes, k) for k in chosen]),
     )

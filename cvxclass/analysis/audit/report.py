@@ -39,6 +39,7 @@ class Finding:
     optimal_function: Callable[[Any], Floats]
     notes: tuple[str, ...] = ()
     looseness: float = 1.0
+    diagnose: Callable[[], str | None] | None = None
 
     @property
     def suboptimality(self) -> float:
@@ -180,7 +181,20 @@ def report_on(
             for title, finding in zip(titles, findings, strict=True)
         ),
         columns=columns,
+        diagnose=first_diagnosis(findings, titles),
     )
+
+
+def first_diagnosis(
+    findings: Sequence[Finding | AuditReport], titles: Sequence[str]
+) -> Callable[[], str | None] | None:
+    """The diagnosis of the most suboptimal problem that fails, named if there are several."""
+    failing = [k for k, f in enumerate(findings) if not all(check.ok for check in f.checks)]
+    k = max(failing, key=lambda k: findings[k].suboptimality, default=None)
+    if k is None or (diagnose := findings[k].diagnose) is None:
+        return None
+    lead = f"In the worst problem, {titles[k]}: " * (len(findings) > 1)
+    return lambda: None if (words := diagnose()) is None else lead + words
 
 
 def furthest_rows(shift: Floats) -> tuple[int, ...]:

@@ -1,6 +1,7 @@
 """Which problem each of scikit-learn's classifiers really solves, and where its answer is kept."""
 
 import copy
+import dataclasses
 import math
 from typing import Any
 
@@ -14,11 +15,12 @@ from sklearn.utils.class_weight import compute_class_weight
 
 from cvxclass.analysis.audit.linear import audit_linear
 from cvxclass.analysis.audit.pipelines import rounding_share
-from cvxclass.analysis.audit.report import AuditReport, report_on
+from cvxclass.analysis.audit.report import AuditReport, Finding, report_on
 from cvxclass.analysis.audit.support import audit_pairs
 from cvxclass.analysis.audit.support_models import LibsvmModel, OtherData, locate
 from cvxclass.core.arrays import Floats, Indices, as_labels, as_matrix, as_weights, dense
 from cvxclass.core.data import Data, Samples
+from cvxclass.engine.check import diagnosis_of
 from cvxclass.estimators.schemes import Jointly, OneAgainstRest
 from cvxclass.formulations.variants.penalised import PenalisedLinear, PenalisedMulticlass
 from cvxclass.kernels.standard import RBF, Linear, Polynomial, Tanh
@@ -177,7 +179,7 @@ def _audit_linear_model(
     notes = _surprises(form)
     whole, count = read(weight * factors[labels]), len(classes)
     if form.multiclass or count == 2:
-        scheme, findings = Jointly(count), [audit_linear(form, whole, w, b, tol)]
+        scheme, findings = Jointly(count), [_finding(form, whole, w, b, tol)]
         return report_on(repr(model), problem, whole.samples, findings, scheme, classes, notes)
     one_sided = _uses_liblinear(model) and (factors != 1).any()
     if one_sided:
@@ -185,10 +187,18 @@ def _audit_linear_model(
     findings = []
     for k in range(count):
         data = read(weight * np.where(labels == k, factors[k], 1)) if one_sided else whole
-        findings.append(audit_linear(form, data.against_rest(k), w[:, [k]], b[[k]], tol))
+        findings.append(_finding(form, data.against_rest(k), w[:, [k]], b[[k]], tol))
     problem += ", for each class against the rest"
     rest = OneAgainstRest(count)
     return report_on(repr(model), problem, whole.samples, findings, rest, classes, notes)
+
+
+def _finding(form: PenalisedLinear, data: Data, w: Floats, b: Floats, tol: float | None) -> Finding:
+    point = {"w": w if form.multiclass else w[:, 0]} | ({"b": b} if form.fit_intercept else {})
+    finding = audit_linear(form, data, w, b, tol)
+    # Unpenalised weights have no optimum to compare with, or have many.
+    diagnose = diagnosis_of(form, data, point) if math.inf > form.C else None
+    return dataclasses.replace(finding, diagnose=diagnose)
 
 
 def _surprises(form: PenalisedLinear) -> list[str]:

@@ -1,0 +1,1 @@
+"""Why a checked point fails: the mistake whose repair makes it pass."""

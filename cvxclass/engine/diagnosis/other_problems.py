@@ -1,0 +1,116 @@
+"""The problems that are solved by mistake in place of the one asked for.
+
+Penalising b is the same as having no b and a feature that is 1 on every row, or the kernel K + 1.
+The squared hinge is the hard margin with one more feature per row, of size 1/√(2C) on that row.
+"""
+
+import dataclasses
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxclass.core.arrays import dense
+from cvxclass.core.data import Data, Samples
+from cvxclass.engine.diagnosis.other_cost import Variant
+from cvxclass.engine.diagnosis.trial import LOOSE, Trial, Values, without_zero
+from cvxclass.kernels.standard import Linear
+from cvxclass.kernels.supplied import Precomputed
+
+PENALISED = "b was penalised, by ½(‖w‖² + b²)"
+
+
+def other_problems(own: Trial, given: Values, solvable: bool) -> Iterator[Variant]:
+    """The standard problem without b, with b penalised, and with the hinge squared."""
+    form, data = own.form, own.data
+    if form.fit_intercept:
+        yield Variant(
+            Trial(
+                dataclasses.replace(form, fit_intercept=False),
+                data.with_free_intercept(False),
+                carry=partial(without_zero, "b"),
+                solvable=solvable,
+            ),
+            "This is the optimum with b = 0: the equality Σ α y = 0 was left out of the dual, or b "
+            "out of the primal.",
+        )
+    if not solvable:
+        return
+    if form.fit_intercept and (data.linear or getattr(data.space, "centred_on", None) is None):
+        yield Variant(
+            _penalised(form, data),
+            f"{PENALISED}, as by LinearSVC or by a column of ones in X. Here b is free.",
+        )
+    if form.hinge and "w" in given and np.inf > form.cost(float(data.weight.sum())):
+        squared = "The hinge loss was squared"
+        yield Variant(_squared(form, data, False), f"{squared}: the loss is C Σ ξ², not C Σ ξ.")
+        if form.fit_intercept:
+            sentence = f"{squared} and {PENALISED}, as by LinearSVC with its defaults."
+            yield Variant(_squared(form, data, True), sentence)
+
+
+def _on(form: Any, data: Data, inputs: Any, kernel: Any, **changes: Any) -> tuple[Any, Data]:
+    """The form on other inputs, a row for each of the data's."""
+    form = dataclasses.replace(form, kernel=kernel, **changes)
+    return form, Data.of(Samples.read(inputs, data.y, data.weight, kernel, form.fit_intercept))
+
+
+def _with_ones(X: Any) -> Any:
+    ones = np.ones((X.shape[0], 1))
+    return sp.hstack([X, ones], "csr") if sp.issparse(X) else np.hstack([X, ones])
+
+
+def _penalised(form: Any, data: Data) -> Trial:
+    def carry(given: Values) -> Values | None:
+        values = {k: v if k in ("w", "b") else v[data.rows] for k, v in given.items()}
+        b = values.pop("b", None)
+        if "c" in values and data.linear:
+            values["w"] = data.X.T @ values.pop("c")
+        if "w" in values:
+            return None if b is None else values | {"w": np.r_[values["w"], b]}
+        c = values["c"] if "c" in values else data.y * values["alpha"]
+        return values if b is None or abs(b[0] - c.sum()) <= 10 * LOOSE else None
+
+    if data.linear:
+        other = _on(form, data, _with_ones(data.X), Linear(), fit_intercept=False)
+    else:
+        K = data.with_free_intercept(False).K
+        other = _on(form, data, K + 1, Precomputed(), fit_intercept=False)
+    return Trial(*other, carry=carry)
+
+
+def _squared(form: Any, data: Data, penalised: bool) -> Trial:
+    n = float(data.weight.sum())
+    root = np.sqrt(2 * form.cost(n) * data.weight)
+
+    def carry(given: Values) -> Values | None:
+        if form.fit_intercept and "b" not in given:
+            return None
+        w, b = given["w"], given.get("b", np.zeros(1))
+        xi = np.maximum(1 - data.y * dense(data.X @ w + b), 0)
+        values = {"alpha": given["alpha"][data.rows]} if "alpha" in given else {}
+        if penalised:
+            return values | {"w": np.r_[w, b, root * data.y * xi]}
+        return values | {"w": np.r_[w, root * data.y * xi], "b": b}
+
+    X = sp.hstack([sp.csr_array(_with_ones(data.X) if penalised else data.X), sp.diags(1 / root)])
+    free = bool(form.fit_intercept) and not penalised
+    other = _on(form.dual(n), data, X.tocsr(), Linear(), C=np.inf, fit_intercept=free)
+    return Trial(*other, carry=carry)
+
+
+def other_settings(own: Trial) -> Iterator[Variant]:
+    """Any other formulation, with its C or lam off by the 2 or the N."""
+    n, settings = float(own.data.weight.sum()), own.form.get_params(deep=False)
+    for name in ("C", "lam"):
+        if not isinstance(value := settings.get(name), int | float) or not 0 < value < np.inf:
+            continue
+        for factor, words in ((2, "the 2"), (n, f"N = {n:g}")):
+            for other in (value / factor, value * factor):
+                yield Variant(
+                    Trial(dataclasses.replace(own.form, **{name: other}), own.data, own.judge),
+                    f"This is the optimum for {name} = {other:.6g}, not {value:.6g}: the factor is "
+                    f"{words}.",
+                )

@@ -1,0 +1,100 @@
+"""The search for the simplest mistake whose repair is verified.
+
+A guess is a repaired point and the problem that it should then solve. It is believed only if the
+point solves that problem, and far more accurately than it solved the one asked for.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from cvxclass.core import threads
+from cvxclass.core.arrays import dense
+from cvxclass.engine.diagnosis.accuracy import accuracy, count_of, decimals, is_rounded
+from cvxclass.engine.diagnosis.other_cost import Variant, other_costs
+from cvxclass.engine.diagnosis.other_problems import other_problems, other_settings
+from cvxclass.engine.diagnosis.repairs import Repair, factors, recomputed, signs, usual_factors
+from cvxclass.engine.diagnosis.trial import LOOSE, Trial, Values
+
+#: The most rows on which other problems are solved: for a standard form, and for any other.
+MAX_ROWS, MAX_STATED_ROWS = 2_000, 300
+#: A guess must divide the error of the point as given, or of a simpler guess, by this much.
+DECISIVE = 10
+#: An error that leaves nothing to explain, or that a point with one number to spare must be within.
+EXACT = 1e-6
+
+
+def copied(own: Trial, given: Mapping[str, Any]) -> Values:
+    """The values that ``check`` accepted, safe from later changes to the caller's arrays."""
+    values = {name: np.array(dense(value), float, ndmin=1) for name, value in given.items()}
+    return {name: value.ravel() for name, value in values.items()} if own.standard else values
+
+
+def diagnose(own: Trial, given: Values) -> str | None:
+    """Sentences that name what is wrong with a point that fails, or None."""
+    with threads.cores(), np.errstate(all="ignore"):
+        imprecise, error = accuracy(own, given), own.error(given)
+        if imprecise and (error <= LOOSE or is_rounded(given, 6)):
+            return imprecise
+        best, bar = None, min(LOOSE, error / DECISIVE)
+        for trial, repair in _guesses(own, given):
+            # A fitted number explains one given number, so others must be left to test it.
+            spare = sum(value.size for value in repair.values.values()) - repair.fitted
+            limit = bar if spare > 1 or not repair.fitted else min(bar, EXACT) * spare
+            if not repair.words or not (error := trial.error(repair.values)) < limit:
+                continue
+            if (evidence := _evidence(trial, repair.values)) is not None:
+                lead = "The answer" if repair.values is given else "Once repaired, the answer"
+                last = f"{lead} {evidence}{'' if trial is own else ' for that problem'}."
+                best, bar = " ".join((*repair.words, last)), error / DECISIVE
+                if error <= EXACT:
+                    break
+        return best or imprecise
+
+
+def _guesses(own: Trial, given: Values) -> Iterator[tuple[Trial, Repair]]:
+    """Those with one mistake come first."""
+    starts, names = list(signs(own, given)), usual_factors(own)
+    yield from ((own, start) for start in starts)
+    for start in starts:
+        variants = []
+        for variant in _variants(own, start.values):
+            variants.append(variant)
+            yield variant.trial, start.then(variant.sentence, start.values, variant.fitted)
+        scaled = list(factors(own, start, names))
+        yield from ((own, repair) for repair in scaled)
+        if not own.standard:
+            return
+        yield from ((own, last) for first in (start, *scaled) for last in recomputed(first))
+        for trial, sentence, fitted in variants:
+            other = start.then(sentence, start.values, fitted)
+            yield from ((trial, repair) for repair in recomputed(other))
+            if "alpha" in given and trial.data is own.data:
+                # Multiplying an objective by a constant multiplies its multipliers too.
+                scaled = [r for r in factors(trial, other, names) if _only_alpha(other, r)]
+                yield from ((trial, repair) for repair in scaled)
+
+
+def _only_alpha(before: Repair, after: Repair) -> bool:
+    return all(after.values[k] is v for k, v in before.values.items() if k != "alpha")
+
+
+def _variants(own: Trial, values: Values) -> Iterator[Variant]:
+    if own.standard:
+        solvable = own.data.n <= MAX_ROWS
+        yield from other_costs(own, values, solvable)
+        yield from other_problems(own, values, solvable)
+    elif own.data.n <= MAX_STATED_ROWS:
+        yield from other_settings(own)
+
+
+def _evidence(trial: Trial, values: Values) -> str | None:
+    """What the certificate says of the repaired point."""
+    tol, carried = trial.least_tol(values), trial.carry(values)
+    assert carried is not None
+    if tol == 0:
+        return "is certified optimal"
+    if (tol is None or tol > LOOSE) and (found := decimals(trial, carried)) is not None:
+        return f"is right to {count_of(found[0])}"
+    return None if tol is None else f"passes at tol={tol:g}"
