@@ -53,13 +53,13 @@ def _unweighted(check: Condition, problem: SVM, found: Assessment, part: slice) 
         return check
     alpha, margin, value = found.point.alpha[part], found.margin[part], check.residual
     if check.name == "balance":
-        value = problem.y @ alpha
+        value = float(problem.y @ alpha)
     elif check.name == "stationarity" and found.values.w is not None:
         assert found.stationarity is not None
         k = int(np.argmax(found.stationarity[0] / found.stationarity[1]))
         value = found.values.w[k] - found.values.implied[k]
-    elif check.name in found.conditions:
-        k = int(np.searchsorted(problem.data.rows, check.worst))  # type: ignore[call-overload]
+    elif check.name in found.conditions and isinstance(check.worst, int):
+        k = int(np.searchsorted(problem.data.rows, check.worst))
         # An implication is met by a change in y f or in α, and the certificate took the lesser.
         in_alpha = alpha[k] if check.name in ("sign", "slackness") else alpha[k] - problem.upper[k]
         by_margin = check.name in ("margin", "slackness") and abs(margin[k] - 1) == check.residual

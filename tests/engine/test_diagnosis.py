@@ -110,6 +110,7 @@ MISTAKES = {
     "squared slacks": (SOFT, X, lambda: primal(square=True), "squared: "),
     "some other b": (SOFT, X, lambda: only(primal(), "w", "alpha") | {"b": 0.3}, "^b does not go"),
     "four decimals": (SOFT, X, lambda: rounded(primal(), 4), "^The answer is right to 4 decimals"),
+    "w alone rounded": (SOFT, X, lambda: (p := primal()) | {"w": p["w"].round(2)}, "to 2 decimals"),
     "two decimals": (RKHS, X, lambda: rounded(rkhs(), 2), "^The answer is right to 2 decimals"),
     "LIBSVM's tol": (DUAL, X, lambda: libsvm(signed=False), "^The answer is right to [12] dec"),
     "stated, minus b": (

@@ -21,7 +21,8 @@ def decimals(trial: Trial, values: Values) -> tuple[int, float] | None:
     if not 1e-12 < error < 1:
         return None
     places = math.floor(1e-6 - math.log10(2 * error))
-    written = [k for k in range(1, places + 1) if is_rounded(values, k)]
+    inexact = {name: own for name, (own, best) in pairs.items() if not np.allclose(own, best)}
+    written = [k for k in range(1, places + 1) if inexact and is_rounded(inexact, k)]
     near = trial.relative_difference(values) <= (NEAR_IF_ROUNDED if written else NEAR)
     return (min(written, default=places), error) if near and places >= 1 else None
 

@@ -80,8 +80,8 @@ def factors(trial: Trial, start: Repair, names: dict[str, float]) -> Iterator[Re
     f, alpha = [k for k in ("w", "c") if k in values], ["alpha"] * ("alpha" in values)
     b = ["b"] * bool(np.any(values.get("b", 0)))
     groups = [alpha, f, f + b, f + alpha, f + alpha + b]
-    for group in map(list, dict.fromkeys(map(tuple, groups))):
-        if not group or group[0] == "b":
+    for k, group in enumerate(groups):
+        if not group or group[0] == "b" or group in groups[:k]:
             continue
         if not (pair := trial.beside_optimum({group[0]: values[group[0]]})):
             continue
@@ -92,7 +92,9 @@ def factors(trial: Trial, start: Repair, names: dict[str, float]) -> Iterator[Re
         if not 0 < abs(factor) < np.inf or abs(factor - 1) < 0.02:
             continue
         subject = listed(group) + (" is" if len(group) == 1 else " are")
-        usual = next((k for k, value in names.items() if abs(factor / value - 1) < 2e-3), None)
+        usual = next(
+            (text for text, value in names.items() if abs(factor / value - 1) < 2e-3), None
+        )
         if usual is not None:
             factor = names[usual]
         text = f"{factor:.6g}" if usual in (None, f"{factor:g}") else f"{usual} = {factor:.6g}"

@@ -38,7 +38,7 @@ def diagnose(own: Trial, given: Values) -> str | None:
         if imprecise and (error <= LOOSE or is_rounded(given, 6)):
             return imprecise
         best, bar = None, min(LOOSE, error / DECISIVE)
-        for trial, repair in _guesses(own, given):
+        for trial, repair in _guesses(own, given, by_part=not imprecise):
             # A fitted number explains one given number, so others must be left to test it.
             spare = sum(value.size for value in repair.values.values()) - repair.fitted
             limit = bar if spare > 1 or not repair.fitted else min(bar, EXACT) * spare
@@ -53,8 +53,8 @@ def diagnose(own: Trial, given: Values) -> str | None:
         return best or imprecise
 
 
-def _guesses(own: Trial, given: Values) -> Iterator[tuple[Trial, Repair]]:
-    """Those with one mistake come first."""
+def _guesses(own: Trial, given: Values, by_part: bool) -> Iterator[tuple[Trial, Repair]]:
+    """Those with one mistake come first. ``by_part`` allows one part to be blamed alone."""
     starts, names = list(signs(own, given)), usual_factors(own)
     yield from ((own, start) for start in starts)
     for start in starts:
@@ -66,7 +66,8 @@ def _guesses(own: Trial, given: Values) -> Iterator[tuple[Trial, Repair]]:
         yield from ((own, repair) for repair in scaled)
         if not own.standard:
             return
-        yield from ((own, last) for first in (start, *scaled) for last in recomputed(first))
+        for first in (start, *scaled) if by_part else scaled:
+            yield from ((own, last) for last in recomputed(first))
         for trial, sentence, fitted in variants:
             other = start.then(sentence, start.values, fitted)
             yield from ((trial, repair) for repair in recomputed(other))
