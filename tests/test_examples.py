@@ -12,10 +12,15 @@ from cvxclass import cli
 from cvxclass.core import errors
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
-SECTIONS = (EXAMPLES.parent / "docs" / "examples.md").read_text(encoding="utf-8").split("\n### ")
+SECTIONS = [
+    section
+    for page in ("examples.md", "gallery.md")
+    for section in re.split("\n###? ", (EXAMPLES.parent / "docs" / page).read_text("utf-8"))
+]
+SCRIPTS = sorted([*EXAMPLES.glob("*.py"), *EXAMPLES.glob("gallery/*.py")])
 
 
-@pytest.mark.parametrize("script", sorted(EXAMPLES.glob("*.py")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("script", SCRIPTS, ids=lambda path: path.stem)
 def test_example(script, monkeypatch, tmp_path, capsys):
     source, shown = script.read_text(encoding="utf-8"), []
     assert "assert" in source
@@ -24,7 +29,9 @@ def test_example(script, monkeypatch, tmp_path, capsys):
     plt.switch_backend("agg")
     runpy.run_path(str(script), run_name="__main__")
     plt.close("all")
-    (section,) = [each for each in SECTIONS if f'"{script.name}"' in each]
+    (section,) = [
+        each for each in SECTIONS if f'"{script.relative_to(EXAMPLES).as_posix()}"' in each
+    ]
     if excerpt := re.search(r"```text\n(.*?)```", section, re.DOTALL):
         assert excerpt[1] in capsys.readouterr().out
     else:

@@ -41,17 +41,17 @@ class AllForms(Report):
 
     n_samples: int
     n_features: int
-    training_errors: int
+    training_errors: int | None
     primal: Solution = field(repr=False)
-    dual: Solution = field(repr=False)
-    comparison: Comparison = field(repr=False)
+    dual: Solution | None = field(repr=False)
+    comparison: Comparison | None = field(repr=False)
     equivalence: Equivalence | None = field(repr=False)
     fisher: Fisher | None = field(repr=False)
 
     @property
     def reports(self) -> dict[str, Any]:
         """Every report by name, in reading order."""
-        found = {"primal": self.primal.kkt(), "dual": self.dual.kkt()}
+        found = {"primal": self.primal.kkt()} | ({"dual": self.dual.kkt()} if self.dual else {})
         found |= {"rkhs": self.equivalence.rkhs.kkt()} if self.equivalence is not None else {}
         others: dict[str, Any] = {"comparison": self.comparison, "equivalence": self.equivalence}
         others["fisher"] = None if self.fisher is None else self.fisher.kkt()
@@ -89,7 +89,7 @@ class AllForms(Report):
                 solution.classes.tolist(), ("−1", "+1"), sizes, strict=True
             )
         ]
-        wrong = self.training_errors
+        wrong = self.training_errors or 0
         facts = [
             ("data", f"{self.n_samples:,} rows, {self.n_features:,} features"),
             ("classes", ", ".join(classes)),
@@ -118,9 +118,11 @@ class AllForms(Report):
     def sections(self) -> list[tuple[str, list[Any]]]:
         """The headings that follow the summary, each with its formulations and reports."""
         sections: list[tuple[str, list[Any]]] = [
-            ("The primal", [self.primal.formulation, self.primal.kkt()]),
-            ("The dual, against the primal", [self.dual.formulation, self.comparison]),
+            ("The primal", [self.primal.formulation, self.primal.kkt()])
         ]
+        if self.dual is not None:
+            parts: list[Any] = [self.dual.formulation, self.comparison]
+            sections.append(("The dual, against the primal", parts))
         if self.equivalence is not None:
             parts = [self.equivalence.rkhs.formulation, self.equivalence]
             sections.append(("The RKHS problem, against the SVM", parts))

@@ -95,8 +95,8 @@ def dependence(a: Solution, b: Solution) -> str | None:
     """Why the two were not each found from a statement of their own, if they were not."""
     if "native" in (a.solver, b.solver):
         return (
-            "the native solver reads no form's statement, so agreement says nothing about the "
-            "statements. A CVXPY solver, such as CLARABEL, solves a problem as it is stated."
+            "the native solvers can turn both statements into one problem, so agreement says "
+            "little about them. A CVXPY solver, such as CLARABEL, solves a problem as it is stated."
         )
     for s in (a, b):
         # The stage of a solver that is a function is its bare name; CVXPY's add a status.

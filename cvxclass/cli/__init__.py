@@ -10,10 +10,10 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import cvxclass
-from cvxclass.cli import audit, check, explore, output
+from cvxclass.cli import audit, check, derive, explore, output
 from cvxclass.core.errors import CvxclassError, NotCertified, NotSeparable
 
-COMMANDS = {"check": check, "audit": audit, "explore": explore}
+COMMANDS = {"check": check, "derive": derive, "audit": audit, "explore": explore}
 EXIT_STATUS = "exit status: 0 certified, 1 a check failed, 2 bad input"
 
 

@@ -1,4 +1,4 @@
-"""solve an SVM as primal, dual and RKHS problem, certify each and show that they agree"""
+"""solve an SVM or another formulation as primal and dual, certify each and compare them"""
 
 import argparse
 import os
@@ -22,7 +22,8 @@ def describe(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from cvxclass.analysis.all_forms import check_all_forms
+    from cvxclass.analysis.all_forms import AllForms, check_all_forms
+    from cvxclass.analysis.stated_form import check_form
     from cvxclass.io.archive import SAVED_SOLUTION
 
     output.require_writable(arguments.save, SAVED_SOLUTION, arguments.file)
@@ -32,9 +33,13 @@ def run(arguments: argparse.Namespace) -> int:
         raise ValueError("--save and --report name the same file. Give each its own.")
     data = dataset.read(arguments)
     X, y, source, scaling, *_ = data
-    dataset.require_two_classes(y)
-    kernel = model.kernel(arguments, X.shape[1])
-    result = check_all_forms(X, y, arguments.C, kernel, solver=arguments.solver, source=source)
+    form = model.formulation(arguments, X.shape[1])
+    if not form.multiclass:
+        dataset.require_two_classes(y)
+    if arguments.form or arguments.set:
+        result: AllForms = check_form(form, X, y, arguments.solver, source)
+    else:
+        result = check_all_forms(X, y, form.C, form.kernel, solver=arguments.solver, source=source)
     result = data.noted_in(result)
     if arguments.save is not None:
         from cvxclass.io.saving import save

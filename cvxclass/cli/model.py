@@ -1,6 +1,9 @@
-"""The options by which a command names an SVM."""
+"""The options by which a command names a formulation."""
 
 import argparse
+import ast
+import dataclasses
+import runpy
 from typing import Any
 
 _PARAMETERS = {"linear": (), "rbf": ("gamma",), "poly": ("gamma", "degree", "coef0")}
@@ -8,30 +11,75 @@ _PARAMETERS = {"linear": (), "rbf": ("gamma",), "poly": ("gamma", "degree", "coe
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("problem").add_argument
-    add(
-        "--C",
-        "-C",
-        type=float,
-        default=1.0,
-        help="price of slack, inf for a hard margin (default: 1)",
-    )
-    add("--kernel", choices=tuple(_PARAMETERS), default="linear", help="(default: linear)")
+    add("--form", metavar="NAME", help="a built-in formulation, or FILE.py:CLASS to run your own")
+    add("--set", action="append", default=[], metavar="NAME=VALUE", help="one of its parameters")
+    add("--C", "-C", type=float, help="price of slack, inf for a hard margin (default: 1)")
+    add("--kernel", choices=tuple(_PARAMETERS), help="(default: linear)")
     add("--gamma", type=float, help="of rbf and poly (default: 1 / number of features)")
     add("--degree", type=int, help="of poly, (gamma x.z + coef0)^degree (default: 3)")
     add("--coef0", type=float, help="of poly (default: 1)")
 
 
-def kernel(arguments: argparse.Namespace, features: int) -> Any:
+def formulation(arguments: argparse.Namespace, features: int) -> Any:
+    """The formulation that the options describe. What they leave out keeps its default."""
+    kind = _formulation_class(arguments.form or "SoftMarginPrimal")
+    given = dict(map(_assignment, arguments.set))
+    given |= {} if arguments.C is None else {"C": arguments.C}
+    if (chosen := _kernel(arguments, features)) and arguments.kernel:
+        given["kernel"] = chosen
+    names = [field.name for field in dataclasses.fields(kind) if field.init]
+    if unknown := sorted(given.keys() - names):
+        raise ValueError(
+            f"{kind.__name__} has no parameter {unknown[0]}. It has {', '.join(names) or 'none'}."
+        )
+    try:
+        return kind(**given)
+    except TypeError as error:
+        raise ValueError(f"{error}. Give it with --set NAME=VALUE.") from None
+
+
+def _assignment(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise ValueError(f"--set takes NAME=VALUE, such as nu=0.3, not {text!r}.")
+    try:
+        return name, float(value) if value == "inf" else ast.literal_eval(value)
+    except (ValueError, SyntaxError):
+        return name, value
+
+
+def _formulation_class(text: str) -> Any:
+    import cvxclass
+
+    path, _, name = text.rpartition(":")
+    try:
+        defined = (
+            runpy.run_path(path) if path else {k: getattr(cvxclass, k) for k in cvxclass.__all__}
+        )
+    except OSError:
+        raise
+    except Exception as error:
+        raise ValueError(f"Running {path} raised {type(error).__name__}: {error}") from error
+    base = cvxclass.Formulation
+    kinds = {k: v for k, v in defined.items() if isinstance(v, type) and issubclass(v, base)}
+    kinds = {k: v for k, v in kinds.items() if v.state is not base.state}
+    if name not in kinds:
+        own = "" if path else ", or FILE.py:CLASS for your own"
+        found = f"Choose from {', '.join(kinds)}{own}." if kinds else "It defines none."
+        raise ValueError(f"{path or 'cvxclass'} has no formulation {name!r}. {found}")
+    return kinds[name]
+
+
+def _kernel(arguments: argparse.Namespace, features: int) -> Any:
     """The kernel that the options describe."""
     from cvxclass.kernels.standard import RBF, Linear, Polynomial
 
+    kind = arguments.kernel or "linear"
     given = {k: v for k in _PARAMETERS["poly"] if (v := getattr(arguments, k)) is not None}
     for name in given:
-        if name not in _PARAMETERS[arguments.kernel]:
-            users = " or ".join(kind for kind, names in _PARAMETERS.items() if name in names)
-            raise ValueError(
-                f"The {arguments.kernel} kernel has no --{name}. Add --kernel {users}."
-            )
-    if arguments.kernel == "linear":
+        if name not in _PARAMETERS[kind]:
+            users = " or ".join(each for each, names in _PARAMETERS.items() if name in names)
+            raise ValueError(f"The {kind} kernel has no --{name}. Add --kernel {users}.")
+    if kind == "linear":
         return Linear()
-    return {"rbf": RBF, "poly": Polynomial}[arguments.kernel](**{"gamma": 1 / features} | given)
+    return {"rbf": RBF, "poly": Polynomial}[kind](**{"gamma": 1 / features} | given)

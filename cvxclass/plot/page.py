@@ -29,6 +29,7 @@ h2 { font-size: 1.25em; margin: 1.8em 0 .6em; border-bottom: 1px solid #ccc; bre
 .statement code, figcaption, footer { color: #555; }
 .figures { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(24em, 100%), 1fr));
            gap: 1.5em 2em; }
+pre { overflow-x: auto; line-height: 1.35; }
 figure { margin: 0; }
 figure img { width: 100%; }
 figcaption, footer { font-size: .9em; }
@@ -46,12 +47,17 @@ _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 def report_page(result: AllForms) -> str:
     """The summary, the figures, each problem with its certificate, and the comparisons."""
     reports, title = result.reports, escape(result.title)
-    problems = {"The primal": result.primal, "The dual": result.dual}
-    if result.equivalence is not None:
-        problems["The RKHS problem"] = result.equivalence.rkhs
-    sections = {"The solution in pictures": _figures(result.primal)}
+    rkhs = None if result.equivalence is None else result.equivalence.rkhs
+    problems = {"The primal": result.primal, "The dual": result.dual, "The RKHS problem": rkhs}
+    standard, form = type(result) is AllForms, result.primal.formulation
+    sections = {"The solution in pictures": _figures(result.primal)} if standard else {}
     for heading, solution in problems.items():
-        sections[heading] = statement(solution.formulation) + as_html(solution.report.page())
+        if solution is not None:
+            # matplotlib typesets too little of LaTeX for every formulation.
+            shown = (statement if standard else _as_text)(solution.formulation)
+            sections[heading] = shown + as_html(solution.report.page())
+        if solution is result.primal:
+            sections["From the primal to the dual"] = _as_text(form.derivation())
     for heading, name in [
         ("The dual against the primal", "comparison"),
         ("The RKHS problem against the SVM", "equivalence"),
@@ -70,7 +76,7 @@ def report_page(result: AllForms) -> str:
 <style>{_STYLE}</style>
 </head>
 <body>
-<h1>One SVM in every form</h1>
+<h1>{"One SVM in every form" if standard else escape(type(form).__name__)}</h1>
 {as_html(result.page())}
 {body}
 <footer>Made by cvxclass {cvxclass.__version__}. Every verdict is computed from the data, not taken
@@ -79,6 +85,10 @@ from a solver. The data's SHA-256 fingerprint is
 </body>
 </html>
 """
+
+
+def _as_text(mathematics: Any) -> str:
+    return f"<pre>{escape(str(mathematics))}</pre>"
 
 
 def _figures(solution: Solution) -> str:

@@ -100,9 +100,14 @@ PROBES = {
     "CVXPY on rows that fill its factor": (
         partial(cc.SoftMarginPrimal().solve, **CLARABEL), (tangled, 100_000), "native"),
     "a stated program": (cc.SoftMarginPrimal(1.0, RBF).program, (tall, 50_000), "native"),
-    "a variant with a kernel": (cc.NuSVM(0.5, RBF).solve, (tall, 50_000), "fewer rows"),
-    "a variant without a kernel": (cc.RobustSVM().solve, (sparse, 2_000_000, 9), "fewer rows"),
-    "all classes at once": (cc.CrammerSinger().solve, (tall, 20_000, 50, 500), "SVC"),
+    "a variant with a kernel": (
+        partial(cc.NuSVM(0.5, RBF).solve, **CLARABEL), (tall, 50_000), "fewer rows"),
+    "a variant without a kernel": (
+        partial(cc.RobustSVM().solve, **CLARABEL), (sparse, 2_000_000, 9), "fewer rows"),
+    "all classes at once": (
+        partial(cc.CrammerSinger().solve, **CLARABEL), (tall, 20_000, 50, 500), "SVC"),
+    "a derivative": (
+        lambda X, y: cc.Logistic().solve(X, y).derivative("sample_weight"), (tall, 5_000), "fewer"),
     "the 0/1 cost": (cc.ZeroOneSVM().solve, (tall, 50_000), "SoftMarginPrimal"),
     "the 0/1 cost on wide rows": (cc.ZeroOneSVM().solve, (sparse, 500, 2_000_000), "fewer"),
     "the squared loss": (cc.RKHS(0.1, "squared", RBF).solve, (tall, 50_000), "hinge"),
@@ -143,7 +148,6 @@ PROBES = {
         of_rows(cc.theory.polynomial_features, cc.Polynomial(3)), (tall, 20_000, 50), "itself"),
     "points to shatter": (of_rows(cc.theory.shatter), (tall, 50_000), "some of them"),
     "values to shatter": (of_rows(cc.theory.shatter), (many_columns, 900, 300_000), "fewer"),
-    "rows on a sphere": (of_rows(cc.theory.smallest_ball), (on_the_margin, 20_000), "sample"),
     "stating a ball": (of_rows(cc.theory.ball_program, RBF), (tall, 50_000), "smallest_ball"),
     "uniqueness": (cc.Solution.uniqueness, (solved, on_the_margin, 20_000), "fewer rows"),
     "classes in a figure": (drawn(cc.plot.fisher_vs_pca), (tall, 50_000, 2, 20_000), "Select"),

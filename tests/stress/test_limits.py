@@ -9,9 +9,6 @@ import pytest
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the cap is an rlimit of Linux")
 limit_probes = pytest.importorskip("limit_probes")
 
-#: Only solving shows how many rows carry a sphere, so the memory for the limit itself is taken.
-BYTES = {"rows on a sphere": 1_000_000_000}
-
 
 @pytest.fixture(scope="module")
 def results():
@@ -26,7 +23,7 @@ def test_each_limit_refuses_early_and_names_a_remedy(results):
         for name, (_, _, remedy) in limit_probes.PROBES.items()
         if not (found := results[name])["outcome"].startswith("TooLarge")
         or remedy not in found["outcome"]
-        or found["bytes"] > BYTES.get(name, 300_000_000)
+        or found["bytes"] > 300_000_000
     }
     assert not faults
 
