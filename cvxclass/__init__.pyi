@@ -58,3 +58,4 @@ from .estimators.svccv import SVCCV as SVCCV
 from .io.libsvm_model import read_libsvm_model as read_libsvm_model
 from .io.saving import load as load
 from .io.saving import save as save
+from .symbolic.tracing import named as named

@@ -21,7 +21,7 @@ from cvxclass.engine.provenance import Provenance
 from cvxclass.engine.solution import Solution, only_solution
 from cvxclass.engine.standardization import ROWS
 from cvxclass.engine.stored import SavedReport
-from cvxclass.formulations.base import Formulation
+from cvxclass.formulations.base import AutomaticDual, DerivedDual, Formulation
 from cvxclass.io import archive, limits
 from cvxclass.io.descriptions import NeedsCode, build, describe, difference
 from cvxclass.io.libsvm_model import is_libsvm_model, parse_libsvm_model
@@ -246,6 +246,10 @@ def _whole(value: Any, least: int) -> int:
 
 def _formulation(description: Any, given: Formulation | None) -> Formulation:
     if given is not None:
+        if isinstance(given, DerivedDual) and difference(description, describe(given)):
+            # The file may hold the conic dual of the same problem.
+            conic = AutomaticDual(given.base)
+            given = given if difference(description, describe(conic)) else conic
         if found := difference(description, describe(given)):
             raise _Refusal(f"This is not the formulation that was saved: {found}. Pass that one.")
         return copy.copy(given)

@@ -12,6 +12,7 @@ from stated_problems import PosHinge, Stated, blobs
 
 import cvxclass as cc
 from cvxclass.engine.conic.portable import CARRIED
+from cvxclass.formulations.base import AutomaticDual
 from cvxclass.kernels.factor import factorise
 from cvxclass.kernels.spaces import KernelSpace
 
@@ -172,7 +173,7 @@ def test_a_margin_thinner_than_the_kernels_rounding_is_not_certified():
 
 @pytest.mark.parametrize(
     "form",
-    [cc.Logistic(1, RBF), cc.NuSVM(0.7, RBF).dual(), cc.NearestPoints(0.1, RBF).dual()],
+    [cc.Logistic(1, RBF), AutomaticDual(cc.NuSVM(0.7, RBF)), cc.NearestPoints(0.1, RBF).dual()],
     ids=repr,
 )
 def test_a_kernel_solution_is_audited_where_the_factor_is_another(form, tmp_path, monkeypatch):

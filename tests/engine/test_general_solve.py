@@ -192,7 +192,7 @@ def test_unboundedness_comes_with_a_ray():
     [
         (
             lambda data, w, b, m: cc.Program(cp.Minimize(cp.norm1(w) + cp.sum(cp.sqrt(m)))),
-            r"in the objective, Σ \(y∘\(X w \+ b\)\)\^0.5 is concave",
+            r"in the objective, Σᵢ √\(yᵢ\(xᵢ·w \+ b\)\) is concave",
         ),
         (
             lambda data, w, b, m: cc.Program(cp.Maximize(b), unit=cp.norm(w) == 1),

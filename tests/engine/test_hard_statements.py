@@ -10,6 +10,7 @@ from stated_problems import PosHinge, Stated, blobs, cancer
 import cvxclass as cc
 from cvxclass.engine.conic.proposals import FROM_PRIMAL, NOT_INDEPENDENT
 from cvxclass.engine.formulated import read_data
+from cvxclass.formulations.base import AutomaticDual
 
 X, y = blobs(40)
 
@@ -97,13 +98,14 @@ def test_a_small_optimum_among_large_terms_does_not_pass_for_zero(C):
 @pytest.mark.parametrize("form", [cc.L1SVM(1e10), cc.RobustSVM(1e10), cc.CrammerSinger(1e10)])
 def test_a_dual_that_defeats_the_solver_starts_from_the_primal_and_says_so(form):
     apart = X + 3 * y[:, None]
-    primal, dual = form.solve(apart, y), form.dual().solve(apart, y)
+    primal, dual = form.solve(apart, y), AutomaticDual(form).solve(apart, y)
     assert dual.objective == pytest.approx(primal.objective, rel=2e-7)
+    assert form.dual().solve(apart, y).objective == pytest.approx(primal.objective, rel=2e-7)
     assert FROM_PRIMAL in dual.report.stages
     assert NOT_INDEPENDENT in dual.report.notes
     assert not cc.compare(primal, dual).independent
     with pytest.raises(cc.NotCertified):
-        form.dual().solve(apart, y, solver="CLARABEL")
+        AutomaticDual(form).solve(apart, y, solver="CLARABEL")
 
 
 def test_an_ordinary_dual_is_solved_alone():
@@ -186,7 +188,9 @@ def test_one_long_row_does_not_cut_off_a_kernels_factor():
     )
 
 
-@pytest.mark.parametrize("form", [cc.RobustSVM(1e12, 0), cc.RobustSVM(1e12, 0).dual()], ids=repr)
+@pytest.mark.parametrize(
+    "form", [cc.RobustSVM(1e12, 0), AutomaticDual(cc.RobustSVM(1e12, 0))], ids=repr
+)
 def test_a_huge_cost_does_not_excuse_unbalanced_multipliers(form):
     # This is the optimum with b held at 0. With b free, w = 2/3 costs less than half as much.
     rows, alpha = [[-1], [2]], np.array([1.0, 0])
@@ -198,4 +202,4 @@ def test_a_huge_cost_does_not_excuse_a_negative_dual_variable():
     # Without b, these put both rows on the margin, though w = (1, 0) costs half as much.
     rows, alpha = [[1, 0], [-2, -1]], np.array([3.0, -1])
     form = cc.L1SVM(1e12, fit_intercept=False).dual()
-    assert "alpha_slack feasibility" in form.check(rows, [1, -1], alpha=alpha).failed
+    assert "surplus feasibility" in form.check(rows, [1, -1], alpha=alpha).failed

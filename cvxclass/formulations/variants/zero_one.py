@@ -48,8 +48,8 @@ class ZeroOneSVM(Variant):
 
     Examples
     --------
-    >>> print(ZeroOneSVM(C=1).mathematics().objective)
-    ½‖w‖² + C s·z
+    >>> "zᵢ ∈ {0, 1}" in str(ZeroOneSVM(C=1))
+    True
     """
 
     C: float = 1.0
