@@ -1,6 +1,7 @@
 """check a saved solution, or a model from LIBSVM's svm-train, against its training data"""
 
 import argparse
+import re
 from typing import Any
 
 from cvxclass.cli import dataset, output
@@ -38,7 +39,7 @@ def _as_trained(model: Any) -> tuple[Any, ...]:
     """How a saved solution's data was read, and the names or the number of its features."""
     if (source := getattr(model, "provenance", None)) is None:
         return ()
-    # A class that has kept its single quotes was taken as written.
-    quoted = any(str(label).startswith("'") for label in source.classes)
-    reading = {"text_labels": True} if quoted else {}
+    # A class in single quotes, or one that looks missing, was taken as written.
+    odd = any(re.fullmatch(r"(?i)'.*'|\?|n/?a|nan|null", str(label)) for label in source.classes)
+    reading = {"text_labels": True} if odd and source.format.names else {}
     return reading, source.format.names or source.format.shape[0]

@@ -10,7 +10,7 @@ import pandas as pd
 from cvxclass.io import limits
 from cvxclass.io.columns import Cells
 from cvxclass.io.delimited import read_delimited
-from cvxclass.io.layout import Layout
+from cvxclass.io.layout import NO_ROWS, Layout
 from cvxclass.io.numerals import AMBIGUOUS, Numerals
 from cvxclass.io.text import clean, folded, listed, shown
 
@@ -25,29 +25,23 @@ def read_workbook(content: bytes, label: Any, *, sheet: str | None = None, **opt
     limits.require_within(limits.WORKBOOK_BYTES, size, "The workbook unpacks to {} bytes")
     with limits.unpacking(".xlsx workbook"), pd.ExcelFile(BytesIO(content), "openpyxl") as book:
         names = book.sheet_names
-        wanted = [name for name in names if sheet is None or folded(name) == folded(sheet)]
-        uncomputed = None
-        for name in wanted:
+        found = [name for name in names if sheet is None or folded(name) == folded(sheet)]
+        sheets = {name: archive.read(book.book[name]._worksheet_path) for name in found}
+        filled = [name for name in found if re.search(rb"<(\w+:)?(v|is|f)[ >]", sheets[name])]
+        if len(filled) == 1:
             # Some writers state a wrong size, so the row numbers are looked at too.
-            each = book.book[name]
-            rows = re.findall(rb'<row r="(\d+)"', xml := archive.read(each._worksheet_path))
-            uncomputed = uncomputed or _NO_RESULT.search(xml)
-            size = max(map(int, rows), default=each.max_row or 0) * max(each.max_column or 0, 10)
+            stated, xml = book.book[filled[0]], sheets[filled[0]]
+            rows = max(map(int, re.findall(rb'<row r="(\d+)"', xml)), default=stated.max_row or 0)
+            size = rows * max(stated.max_column or 0, 10)
             limits.require_within(limits.SHEET_CELLS, size, "The sheet spans {} cells")
-        sheets = {
-            n: pd.read_excel(book, n, header=None, dtype=object, na_filter=False) for n in wanted
-        }
-    if sheet is not None and not wanted:
+            frame = pd.read_excel(book, filled[0], header=None, dtype=object, na_filter=False)
+    if sheet is not None and not found:
         raise ValueError(f"No sheet is named {shown(sheet)}. Choose from {listed(names)}.")
-    filled = [name for name in wanted if not sheets[name].empty]
-    if len(filled) > 1:
-        raise ValueError(
-            f"The workbook has several sheets: {listed(filled)}. Choose one with sheet=NAME."
-        )
-    if uncomputed:
-        cell = uncomputed[1].decode()
-        raise ValueError(f"Cell {cell} is a formula with no result. Open and save the workbook.")
-    frame = sheets[filled[0]] if filled else pd.DataFrame()
+    if len(filled) != 1:
+        several = f"The workbook has several sheets: {listed(filled)}. Choose one with sheet=NAME."
+        raise ValueError(several if filled else NO_ROWS)
+    if cell := _NO_RESULT.search(xml):
+        raise ValueError(f"Cell {cell[1].decode()} is a formula with no result. Open and save it.")
     frame = frame.map(_spelled, decimal=options.get("decimal", "."))
     text = frame.to_csv(sep="\t", header=False, index=False, lineterminator="\n")
     return read_delimited(text, label, delimiter="\t", **options)
@@ -81,15 +75,14 @@ def read_arff(text: str) -> Cells:
     with limits.unpacking("ARFF file", "Save it as CSV if it is sparse or has string attributes"):
         records, attributes = loadarff(StringIO(text))
     frame = pd.DataFrame(records)
-    for name, kind in zip(attributes.names(), attributes.types(), strict=True):
-        if kind == "nominal":
-            frame[name] = frame[name].str.decode("ascii").astype("category")
+    for name in (name for name in frame if attributes[name][0] == "nominal"):
+        frame[name] = frame[name].str.decode("ascii").astype("category")
     return _typed(frame)
 
 
 def _typed(frame: pd.DataFrame) -> Cells:
     if frame.empty:
-        raise ValueError("The file has no rows of data. Give it a row per sample.")
+        raise ValueError(NO_ROWS)
     layout = Layout([clean(str(name)) for name in frame.columns])
     frame.index, frame.columns = range(1, len(frame) + 1), range(frame.shape[1])
     return Cells(frame, layout, Numerals("."), frame.__getitem__)

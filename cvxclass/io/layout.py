@@ -7,12 +7,11 @@ from typing import NamedTuple
 from cvxclass.io.numerals import is_numeral
 from cvxclass.io.text import clean, folded
 
-# The number that an editor or a spreadsheet shows for a row, and its cells.
-Row = tuple[int, list[str]]
+NO_ROWS = "The file has no rows of data. Give it a row per sample."
 
 
 class Layout(NamedTuple):
-    """``names`` has an entry per column, empty where there is no name."""
+    """``names`` has an entry per column, empty where there is no name. Rows count from 1."""
 
     names: list[str]
     header_row: int | None = None
@@ -23,113 +22,71 @@ class Layout(NamedTuple):
     short_header: bool = False
 
 
-def extent(cells: list[str]) -> int:
-    """The number of cells up to the last that is filled."""
-    width = len(cells)
-    while width and not cells[width - 1].strip():
-        width -= 1
-    return width
-
-
-def find_layout(head: list[Row], header: int | None, label: str | int | None) -> Layout:
-    """The layout that the first rows of a table show."""
-    filled = [row for row in head if row[0] >= (header or 0) and extent(row[1])]
-    heading, body = _split(filled, header, label)
-    if not body:
-        raise ValueError("The file has no rows of data. Give it a row per sample.")
-    width, first_row = _usual_width(body), body[0][0]
-    if heading is None:
-        if header is None and width > 1 and _counts_from_zero(body[0][1][:width]):
-            raise names_or_data(first_row, "counts from 0, as pandas' column names do")
-        return Layout([""] * width, None, first_row, header is None)
-    names = [clean(cell) for cell in heading[1][: extent(heading[1])]]
-    if names[0].startswith("#"):
-        # numpy.savetxt writes the header as a comment.
-        bare = names[0] == "#" and len(names) > width
-        names = names[1:] if bare else [names[0].removeprefix("# "), *names[1:]]
-    short_header = len(names) == width - 1 and all(names) and len(names) > 1
-    if len(names) + short_header < width:
-        row = next(number for number, cells in body if extent(cells) == width)
-        raise ValueError(
-            f"Row {row} has {width} cells, but row {heading[0]} names only {len(names)}. "
-            "Name every column, put quotes around cells that hold the delimiter, or delete "
-            f"row {heading[0]} if it is a title."
-        )
-    return Layout([""] * short_header + names, heading[0], first_row, header is None, short_header)
+def find_layout(head: list[list[str]], header: int | None, label: str | int | None) -> Layout:
+    """The layout that the first rows of a table show. Rows above the header are titles."""
+    ends = [max((at + 1 for at, c in enumerate(cells) if c.strip()), default=0) for cells in head]
+    numbers = [at + 1 for at, end in enumerate(ends) if end and at + 1 >= (header or 0)]
+    rows = [[clean(cell) for cell in head[n - 1][: ends[n - 1]]] for n in numbers]
+    if not rows:
+        raise ValueError(NO_ROWS)
+    if header and header is not True and numbers[0] != header:
+        raise ValueError(f"header={header} is an empty row. Rows count from 1.")
+    widths = Counter(map(len, [row for row in rows if any(map(is_numeral, row))] or rows))
+    width = max(widths, key=lambda width: (width > 1, widths[width], width))
+    at, named = (0, True) if header else _start(rows, width, header is None, label)
+    if named and at + 1 == len(rows):
+        raise ValueError(NO_ROWS)
+    if not named:
+        if header is None and width > 1 and _counts_from_zero(rows[at]):
+            raise names_or_data(numbers[at], "counts from 0, as pandas' column names do")
+        return Layout([""] * width, None, numbers[at], header is None)
+    # numpy.savetxt writes the header as a comment.
+    first, *names = rows[at]
+    names = names if first == "#" and len(names) >= width else [first.removeprefix("# "), *names]
+    short = len(names) == width - 1 > 1 and all(names)
+    return Layout([""] * short + names, numbers[at], numbers[at + 1], header is None, short)
 
 
 def names_or_data(row: int, cause: str) -> ValueError:
     """The refusal of a row that may be the header."""
-    return ValueError(
-        f"Row {row} {cause}, so it may hold column names or data. "
-        f"Pass header={row} for names or header=False for data."
-    )
+    remedy = f"Pass header={row} for names or header=False for data."
+    return ValueError(f"Row {row} {cause}, so it may hold column names or data. {remedy}")
 
 
-def _usual_width(rows: list[Row]) -> int:
-    """The commonest extent among rows with numbers in them; of equally common ones, the largest."""
-    widths = Counter(extent(cells) for _, cells in rows if any(map(is_numeral, cells)))
-    widths = widths or Counter(extent(cells) for _, cells in rows)
-    return max(widths, key=lambda width: (width > 1, widths[width], width))
-
-
-def _split(
-    head: list[Row], header: int | None, label: str | int | None
-) -> tuple[Row | None, list[Row]]:
-    """The header, if there is one, and the rows below it. Rows above it are titles."""
-    if not head:
-        return None, []
-    if header:
-        if header is not True and head[0][0] != header:
-            raise ValueError(f"header={header} is an empty row. Rows count from 1.")
-        return head[0], head[1:]
-    width = _usual_width(head)
-    start = next((at for at, (_, cells) in enumerate(head) if _is_table_row(cells, width)), 0)
-    if header is None and _holds_names(head[start][1], head[start + 1 :], label):
-        return head[start], head[start + 1 :]
+def _start(rows: list[list[str]], width: int, seek: bool, label: object) -> tuple[int, bool]:
+    """The position of the table's first row, and whether that holds names."""
+    full = (at for at, row in enumerate(rows) if _is_table_row(row, width))
+    start = next(full, 0)
+    if seek and _holds_names(rows[start], rows[start + 1 :], label):
+        return start, True
     # With no header of the table's width, only what is plainly a title can be passed over.
-    for at in reversed(range(start)):
-        cells = head[at][1]
-        commented_names = header is None and cells[0] == "#" and extent(cells) == width + 1
-        if commented_names or not _is_title(cells):
-            if header is None and not any(map(is_numeral, cells)):
-                return head[at], head[at + 1 :]
+    for at, row in reversed(list(enumerate(rows[:start]))):
+        first, *others = list(filter(None, row)) or [""]
+        comment = re.match("#( |$)", first) and (first, len(others)) != ("#", width)
+        if not comment and (others or is_numeral(re.split("[,;\t|]", first)[0])):
+            if seek and not any(map(is_numeral, row)):
+                return at, True
             start = at
-    return None, head[start:]
+    return start, False
 
 
-def _is_table_row(cells: list[str], width: int) -> bool:
-    if cells[0] == "#" and any(map(is_numeral, cells)):
-        return False
+def _is_table_row(row: list[str], width: int) -> bool:
+    count = sum(map(is_numeral, row))
     # A row of numbers is never a title, whatever its length.
-    return extent(cells) == width or sum(map(is_numeral, cells)) > max(2, extent(cells) / 2)
+    return not (row[0] == "#" and count) and (len(row) == width or count > max(2, len(row) / 2))
 
 
-def _is_title(cells: list[str]) -> bool:
-    filled = [cell.strip() for cell in cells if cell.strip()]
-    comment = filled[0] == "#" or filled[0].startswith("# ")
-    return comment or (len(filled) == 1 and not is_numeral(re.split("[,;\t|]", filled[0])[0]))
-
-
-def _holds_names(cells: list[str], below: list[Row], label: str | int | None) -> bool:
-    def stands_alone(at: int) -> bool:
-        return all(cells[at : at + 1] != other[at : at + 1] for _, other in below)
-
-    numbers = [cell.strip() for cell in cells if is_numeral(cell)]
-    if not numbers:
+def _holds_names(row: list[str], below: list[list[str]], label: object) -> bool:
+    unique = [all(other[at : at + 1] != [cell] for other in below) for at, cell in enumerate(row)]
+    if not (numbers := list(filter(is_numeral, row))):
         # In a table of words, a row of data is one whose words all come again.
-        return any(map(stands_alone, range(extent(cells)))) or any(
-            any(map(is_numeral, other)) for _, other in below
-        )
-    words = [at for at, cell in enumerate(cells) if cell.strip() and not is_numeral(cell)]
-    wanted = folded(label) if isinstance(label, str) else None
-    if any(folded(cells[at]) == wanted and stands_alone(at) for at in words):
+        return any(unique) or any(is_numeral(cell) for other in below for cell in other)
+    words = [at for at, cell in enumerate(row) if cell and not is_numeral(cell)]
+    if any(unique[at] and folded(row[at]) == folded(str(label or "")) for at in words):
         return True
-    counting = _counts_from_zero(numbers)
-    enough = len(numbers) >= (2 if not cells[0].strip() else 4 - bool(words))
-    return counting and enough and all(map(stands_alone, words or [extent(cells) - 1]))
+    enough = len(numbers) >= (4 - bool(words) if row[0] else 2)
+    return enough and _counts_from_zero(numbers) and all(unique[at] for at in words or [-1])
 
 
 def _counts_from_zero(cells: list[str]) -> bool:
-    """Whether these are the names that pandas gives the columns of an array."""
     return cells == [str(count) for count in range(len(cells))]

@@ -14,7 +14,7 @@ from cvxclass.core.parameters import require_choice, require_count
 from cvxclass.io import frames, limits, npz
 from cvxclass.io.delimited import read_delimited
 from cvxclass.io.libsvm_text import is_libsvm, parse_libsvm
-from cvxclass.io.tables import Table, read_table
+from cvxclass.io.tables import Table, read_table, summary
 from cvxclass.io.text import decode
 
 _ROLE_OPTIONS = {"label", "ignore", "keep", "drop_missing", "text_labels"}
@@ -54,41 +54,30 @@ def read_data(
 ) -> tuple[Any, Any]:
     """Read features and labels from CSV, TSV, .xlsx, Parquet, ARFF, .npz, .mat or LIBSVM files.
 
-    The format is known from the content, whatever the file's name. Rows and columns count from 1,
-    as in a spreadsheet. The keywords are needed only where an error asks for them.
+    The format is known from the content, and the file may be compressed. Rows and columns count
+    from 1, as in a spreadsheet. The keywords are needed only where an error asks for them.
 
     Parameters
     ----------
     path : str or path
-        The file, of at most 500 MB. It may be compressed with gzip, bzip2, xz or zip.
+        The file, of at most 500 MB.
     label : str or int, optional
-        The column of labels: a name in any letter case, or a number (1 is the first, -1 the
-        last). By default the last, unless another is named like a label or the last cannot be
-        one. In an .npz or .mat file, the name of the array of labels.
-    ignore : str, int or a list of them, optional
-        Columns to leave out. Identifiers are left out without it.
-    keep : str, int or a list of them, optional
-        Columns that are features, however they look. If one has text, each value is a category.
+        The column or array of labels: a name in any letter case, or a number (-1 is the last).
+    ignore, keep : str, int or a list of them, optional
+        Columns to leave out, and columns that are features however they look.
     drop_missing : bool, default False
         Leave out the rows in which a feature or the label is missing.
     header : int or bool, optional
         The number of the row of column names, or False if there is none.
-    delimiter : str, optional
-        The character between cells. ``" "`` stands for any run of spaces and tabs.
-    decimal : {".", ","}, optional
-        The decimal mark. The other mark may then separate thousands.
-    encoding : str, optional
-        The encoding of a text file. By default UTF-8.
-    sheet : str, optional
-        The sheet to read from a workbook that has several.
+    delimiter, decimal, encoding, sheet : str, optional
+        The character between cells, the decimal mark, the text's encoding, a workbook's sheet.
     text_labels : bool, default False
-        Take each label as text, so that "1" and "1.0", or "a" and "A", are two classes.
+        Take each label as written, so that "1" and "1.0", or "a" and "A", are two classes.
 
     Returns
     -------
     X : DataFrame, ndarray or csr_array
-        Finite floats: a data frame for a table, an array for .npz, sparse for LIBSVM text.
-        A frame's ``attrs["summary"]`` says which columns and rows were used, and which were not.
+        Finite floats. A table's ``X.attrs["summary"]`` says which columns and rows were used.
     y : Series or ndarray
         A label per row: numbers if all are numbers, otherwise text.
 
@@ -96,10 +85,6 @@ def read_data(
     ------
     ValueError
         If the file is faulty or ambiguous. One line names the place, the cause and the remedy.
-    TooLarge
-        If the file is past a size limit.
-    OSError
-        If the file cannot be opened.
 
     Examples
     --------
@@ -112,21 +97,17 @@ def read_data(
     """
     options = {"label": label, "ignore": ignore, "keep": keep, "drop_missing": drop_missing or None}
     options |= {"header": header, "delimiter": delimiter, "decimal": decimal, "encoding": encoding}
-    X, y, summary, _ = read_file(
-        path, options | {"sheet": sheet, "text_labels": text_labels or None}
-    )
-    if hasattr(X, "attrs"):
-        X.attrs["summary"] = "\n".join(summary)
+    options |= {"sheet": sheet, "text_labels": text_labels or None}
+    X, y, lines, _ = read_file(path, options)
+    getattr(X, "attrs", {})["summary"] = "\n".join(lines)
     return X, y
 
 
 def read_file(path: Any, given: dict[str, Any], trained_on: Collection[str] | int = ()) -> Table:
     """As ``read_data``, with the summary and the choices that were made."""
-    options = given | {name: _as_list(given.get(name)) or None for name in ("ignore", "keep")}
-    options = {name: value for name, value in options.items() if value is not None}
-    if options.get("delimiter") in ("\\t", "tab"):
-        options["delimiter"] = "\t"
-    _validate(path, options)
+    if not isinstance(path, str | os.PathLike):
+        raise ValueError(f"path must be the name of a file, not {type(path).__name__}.")
+    options = _validated({name: value for name, value in given.items() if value is not None})
     content, members = _unpacked(limits.read_bytes(path))
     for signatures, fault in _UNREAD_FORMATS.items():
         if content.startswith(signatures):
@@ -134,8 +115,8 @@ def read_file(path: Any, given: dict[str, Any], trained_on: Collection[str] | in
 
     def only(kind: str, *allowed: str) -> dict[str, Any]:
         """The options for the parser. Any that the format cannot honour is refused."""
-        for name in options.keys() - set(allowed):
-            raise ValueError(f"The option {name} does not apply to {kind}. Leave it out.")
+        if refused := options.keys() - set(allowed):
+            raise ValueError(f"The option {min(refused)} does not apply to {kind}. Leave it out.")
         return {name: options[name] for name in options.keys() - _ROLE_OPTIONS}
 
     label = options.get("label")
@@ -148,7 +129,7 @@ def read_file(path: Any, given: dict[str, Any], trained_on: Collection[str] | in
             cells = frames.read_workbook(content, label, **parsing)
         elif members or content.startswith(b"MATLAB 5.0"):
             only("a file of arrays", "label")
-            return _whole(*(npz.read_npz if members else npz.read_mat)(content, label=label))
+            return _whole(*(npz.read_npz if members else npz.read_mat)(content, label))
         elif content.startswith(b"PAR1\x15"):
             only("Parquet", *_ROLE_OPTIONS)
             cells = frames.read_parquet(content)
@@ -168,10 +149,7 @@ def read_file(path: Any, given: dict[str, Any], trained_on: Collection[str] | in
 
 
 def _whole(X: Any, y: Any, features: str, label: str) -> Table:
-    rows = f"Rows: {len(y):,} of {len(y):,}."
-    return Table(
-        X, y, [f"Label: {label}.", f"Features: {features}.", rows, "Left out: nothing."], {}
-    )
+    return X, y, summary(label, features, len(y), len(y)), {}
 
 
 def _unpacked(content: bytes) -> tuple[bytes, list[str]]:
@@ -194,21 +172,18 @@ def _unpacked(content: bytes) -> tuple[bytes, list[str]]:
     return content, []
 
 
-def _as_list(columns: Any) -> list[Any]:
-    if isinstance(columns, Iterable) and not isinstance(columns, str):
-        return list(columns)
-    return [] if columns is None else [columns]
-
-
-def _validate(path: Any, options: dict[str, Any]) -> None:
-    if not isinstance(path, str | os.PathLike):
-        raise ValueError(f"path must be the name of a file, not {type(path).__name__}.")
+def _validated(options: dict[str, Any]) -> dict[str, Any]:
     for name in ("delimiter", "decimal", "encoding", "sheet"):
         if not isinstance(options.get(name, ""), str):
             raise ValueError(f"{name} must be text, not {type(options[name]).__name__}.")
     require_choice("decimal", options.get("decimal", "."), (".", ","))
     if not isinstance(header := options.get("header", True), bool):
         require_count("header, a row's number or False for no header,", header)
-    delimiter = options.get("delimiter", ",")
-    if len(delimiter.encode()) != 1 or delimiter in '"\r\n':
-        raise ValueError(f"delimiter must be one ASCII character, such as ';', not {delimiter!r}.")
+    if (mark := options.get("delimiter", ",")) in ("\\t", "tab"):
+        options["delimiter"] = "\t"
+    elif len(mark.encode()) != 1 or mark in '"\r\n':
+        raise ValueError(f"delimiter must be one ASCII character, such as ';', not {mark!r}.")
+    for name in options.keys() & {"ignore", "keep"}:
+        several = isinstance(value := options.pop(name), Iterable) and not isinstance(value, str)
+        options |= {name: value} if (value := list(value) if several else [value]) else {}
+    return options

@@ -15,13 +15,11 @@ _IDENTIFIER = re.compile(
     r"|row ?(names?|number|no)?|unnamed 0( \d+)?|(serial|sample code|sl|sr) (no|number)"
 )
 # Names that identifiers and measurements share, such as "refractive index".
-_PERHAPS_IDENTIFIER = re.compile(
-    r"(.* )?(index|idx|no|nr|num|number|code|key|name|case|record|sample|subject|patient)|.*id|"
+_SHARED = re.compile(
+    r"(.* )?(index|idx|no|nr|num|number|code|key|case|sample|subject|patient|\w*id)"
 )
-#: With fewer rows than this, a feature can count them by chance.
-_LEAST_COUNTED = 5
-#: With fewer rows than this, distinct whole numbers are no sign of an identifier.
-_LEAST_DISTINCT = 10
+#: The least rows in which it is no chance that whole numbers count them, or never repeat.
+_COUNTED, _DISTINCT = 5, 10
 
 
 def _words(column: Column) -> str:
@@ -30,102 +28,63 @@ def _words(column: Column) -> str:
     return " ".join(re.findall(r"[^\W_]+", spaced.lower()))
 
 
-def plainly_named(column: Column) -> bool:
-    """Whether the column has a name, and not one that an identifier might have."""
-    name = _words(column)
-    return not (_IDENTIFIER.fullmatch(name) or _PERHAPS_IDENTIFIER.fullmatch(name))
-
-
-def identifier(column: Column, layout: Layout) -> str | None:
-    """Why the column is surely no feature."""
-    name, n, unnamed = _words(column), len(column.rows), _before_the_names(column, layout)
+def identifier(column: Column, layout: Layout, alone: bool) -> tuple[str, bool]:
+    """Why the column may be an identifier, if at all, and whether that is certain."""
+    name, n, first = _words(column), len(column.rows), column.at == 0
     if _IDENTIFIER.fullmatch(name):
-        return "named like an identifier"
-    if not (column.categorical or column.whole) or len(column.counts) < n:
-        return None
-    if _is_run(column) and column.values.min() in (0, 1):
-        rising = (np.diff(column.values) == 1).all()
-        if unnamed or n >= (_LEAST_COUNTED if rising else _LEAST_DISTINCT):
-            return "counts the rows"
+        return "is named like an identifier", True
+    # This is where pandas and R write row names.
+    unnamed = layout.header_row is not None and not any(islice(layout.names, column.at + 1))
+    suspect = unnamed or (bool(_SHARED.fullmatch(name)) if name else first)
+    # A table's only feature may well count the rows.
+    if (alone and not suspect) or not (unnamed or column.categorical or column.whole):
+        return "", False
+    unique = len(column.distinct) == n and (column.categorical or column.whole)
     if column.categorical:
-        names_rows = unnamed or name in ("name", "index") or (not name and column.at == 0 and n > 3)
-    else:
-        # Under a short header, the column without a name could as well be the last.
-        names_rows = name == "index" or (unnamed and not layout.short_header)
-    return "names the rows" if names_rows else None
-
-
-def doubt(column: Column, layout: Layout) -> str | None:
-    """Why a column of numbers may be no feature."""
-    if _before_the_names(column, layout):
-        return "has no name" + " (the header is one cell short)" * layout.short_header
-    n, first = len(column.rows), column.at == 0
+        named = unnamed or (n > 3 and (suspect or name == "name"))
+        return "names the rows" if unique and named else "", True
+    run = unique and column.values.max() - (n - 1) == column.values.min()
+    rising = (column.values[1:] > column.values[:-1]).all()
+    if run and (unnamed or n >= (_COUNTED if rising else _DISTINCT)):
+        counts = column.values.min() in (0, 1)
+        if counts or not unnamed:
+            return ("counts the rows", True) if counts else ("holds consecutive numbers", False)
+    # Under a short header, the column without a name could as well be the last.
+    if unique and (name == "index" or (unnamed and not layout.short_header)):
+        return "names the rows", True
+    if unnamed:
+        return "has no name" + " (the header is one cell short)" * layout.short_header, False
     # Published identifiers do repeat, where a subject was measured twice.
-    if n < _LEAST_COUNTED or not column.whole or len(column.counts) < 0.9 * n:
-        return None
-    many, run = n >= _LEAST_DISTINCT, len(column.counts) == n and _is_run(column)
-    if (np.diff(column.values) > 0).all() and (run or (first and many)):
-        return "holds whole numbers that rise from row to row"
-    if many and (run or (not plainly_named(column) if column.name else first)):
-        return "holds whole numbers that hardly repeat"
-    return None
-
-
-def _before_the_names(column: Column, layout: Layout) -> bool:
-    """Whether it stands where pandas and R write row names."""
-    return layout.header_row is not None and not any(islice(layout.names, column.at + 1))
-
-
-def _is_run(column: Column) -> bool:
-    """Whether distinct whole numbers leave no gap."""
-    return bool(np.ptp(column.values) == len(column.rows) - 1)
+    scattered = suspect and len(column.distinct) >= 0.9 * n
+    likely = n >= _DISTINCT and (scattered or (first and rising))
+    return "holds whole numbers that hardly repeat" if likely else "", False
 
 
 def choose_label(columns: list[Column]) -> Column:
     """The last column if it can be the label and no other is named like one; else the only one."""
-    last = columns[-1]
-    named = [
-        column
-        for before, column in zip([last, *columns], columns, strict=False)
-        # Between x and another column, y is a coordinate.
-        if _LABEL.fullmatch(name := _words(column))
-        and not (name == "y" and column is not last and (_words(before) == "x" or _is_named(last)))
-    ]
-    if len(columns) == 1 or (set(named) <= {last} and _can_be_label(last)):
+    last, names = columns[-1], list(map(_words, columns))
+    # After x, or beside a last column that is named like a label, y is a coordinate.
+    coordinate = "x" in names[: names.index("y")] if "y" in names else False
+    skipped = "y" if coordinate or _LABEL.fullmatch(names[-1]) else None
+    others = [c for c in columns[:-1] if _LABEL.fullmatch(name := _words(c)) and name != skipped]
+    named = others + [last] * bool(_LABEL.fullmatch(names[-1]))
+    if len(columns) == 1 or (not others and _can_be_label(last, last in named)):
         return last
-    candidates = [column for column in columns if _can_be_label(column)]
-    if len(likely := [column for column in candidates if column in named] or candidates) == 1:
+    able = [column for column in columns if _can_be_label(column, column in named)]
+    if len(likely := [column for column in able if column in named] or able) == 1:
         return likely[0]
-    if not candidates and (
-        last.categorical or last in named or 2 * len(last.counts) <= len(last.rows)
-    ):
+    if likely:
+        choices = listed(likely, lambda column: f"{column} with {len(column.distinct):,} values")
+        raise ValueError(f"Several columns can be the label: {choices}. Choose with label=COLUMN.")
+    if last.categorical or last in named or _can_be_label(last, True):
         return last
-    if not candidates:
-        raise ValueError(
-            f"No column has the few, repeated values of a label; the last has {len(last.counts):,} "
-            f"in {len(last.rows):,} rows. Add the labels, or name their column with label=COLUMN."
-        )
-    choices = listed(likely, lambda column: f"{column} with {len(column.counts):,} values")
-    raise ValueError(f"Several columns can be the label: {choices}. Choose one with label=COLUMN.")
+    raise ValueError("No column has the few values of a label. Name one with label=COLUMN.")
 
 
-def _is_named(column: Column) -> bool:
-    return bool(_LABEL.fullmatch(_words(column)))
-
-
-def _can_be_label(column: Column) -> bool:
-    """Whether its values are few for the number of rows."""
-    k, n, named = len(column.counts), len(column.rows), _is_named(column)
-    if k <= 2:
-        return k == 2 or named
+def _can_be_label(column: Column, named: bool) -> bool:
+    """Whether its values are few for the number of rows, or each fills several."""
+    k, n = len(column.distinct), len(column.rows)
     if named or np.isnan(column.values).all():
-        return k <= max(n / 2, min(3, n - 1))
-    fractions = (column.values > np.floor(column.values)).any()
-    return not fractions and (k <= max(np.sqrt(n), min(3, n - 1)) or column.counts.min() >= 5)
-
-
-def precedes_label(columns: list[Column], label: Column) -> bool:
-    """Whether a table without names runs: identifier, label, measurements."""
-    first, n = columns[0], len(label.rows)
-    shape = len(columns) > 2 and columns[1] is label and first.at == 0 and not first.name
-    return shape and first.whole and len(first.counts) == n > 2
+        return k <= max(2, n / 2, min(3, n - 1)) and (named or k > 1)
+    few = k <= max(np.sqrt(n), min(3, n - 1)) or np.unique_counts(column.values).counts.min() >= 5
+    return k == 2 or (k > 2 and few and not (column.values > np.floor(column.values)).any())

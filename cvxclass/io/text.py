@@ -1,9 +1,8 @@
 """Text: decoding it, comparing names, and quoting them in a one-line message."""
 
+import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
-from io import StringIO
-from itertools import chain
 from typing import Any
 
 UTF8 = "utf-8-sig"
@@ -27,15 +26,7 @@ def decode(content: bytes, encoding: str | None) -> str:
 
 def lines(text: str) -> Iterator[str]:
     """The lines with their ends, without a second copy of the whole text."""
-
-    def pieces() -> Iterator[Iterable[str]]:
-        start = 0
-        while start < len(text):
-            stop = text.find("\n", start + 100_000) + 1 or len(text)
-            yield StringIO(text[start:stop])
-            start = stop
-
-    return chain.from_iterable(pieces())
+    return (line[0] for line in re.finditer(r".+\n?|\n", text))
 
 
 def clean(cell: str) -> str:

@@ -1,0 +1,59 @@
+"""What the commands say about a table, and how an audit reads it again."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import cvxclass as cc
+from cvxclass.cli import main
+
+FIXTURES = Path(__file__).parents[1] / "io" / "fixtures"
+SHOP = "id,age,member,note,bought\n" + "".join(
+    f"{k + 1},{20 + 7 * k % 11},{'yes' if k % 3 else 'no'},visit {k * k},{'ab'[k // 6]}\n"
+    for k in range(12)
+)
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("shop.csv").write_text(SHOP)
+    Path("gaps.csv").write_text(SHOP.replace("2,27", "2,?").replace("3,23", "3,NA"))
+
+
+def test_the_summary_says_what_was_used(capsys):
+    assert main(["check", "gaps.csv", "--ignore", "note", "--drop-missing", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["notes"][:4] == [
+        "Label: column 5 ('bought').",
+        "Features: 'age', 'member=yes'.",
+        "Rows: 10 of 12.",
+        "Left out: column 1 ('id'), which is named like an identifier; "
+        "column 4 ('note'), which is ignored; rows with missing cells (3, 4).",
+    ]
+
+
+def test_the_remedies_are_options_that_work(capsys):
+    assert main(["check", "gaps.csv", "--ignore", "member"]) == 2
+    message = capsys.readouterr().err
+    assert all(part in message for part in ("--keep 4", "--ignore 3,4", "--drop-missing"))
+    assert main(["check", "gaps.csv", "--ignore", "3,4", "--drop-missing"]) == 0
+
+
+def test_an_audit_uses_the_saved_features():
+    assert main(["check", "shop.csv", "--ignore", "note", "--keep", "id", "--save", "model"]) == 0
+    assert cc.load("model").provenance.format.names == ("id", "age", "member=yes")
+    assert main(["audit", "shop.csv", "model", "--ignore", "note"]) == 0
+
+
+def test_a_released_file_is_audited_on_the_columns_that_it_was_trained_on(capsys):
+    # Its features are an identifier and a column named class, and its labels have quotes.
+    data, model = FIXTURES / "identified.csv", FIXTURES / "version1_identified.cvxclass"
+    assert main(["audit", str(data), str(model), "--json"]) == 0
+    assert "Features: 'id', 'class', 'size'." in json.loads(capsys.readouterr().out)["notes"]
+
+
+def test_a_solution_without_names_is_audited_on_as_many_columns():
+    X, y = cc.read_data("shop.csv", keep="id", ignore=["member", "note"])
+    cc.save(cc.SoftMarginPrimal().solve(X.to_numpy(), y), "model")
+    assert main(["audit", "shop.csv", "model", "--ignore", "member,note"]) == 0
