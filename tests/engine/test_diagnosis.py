@@ -148,6 +148,17 @@ def test_random_points_get_no_diagnosis(form, rows, seed):
     assert form.check(rows, Y, **point).diagnosis is None
 
 
+def test_a_fit_that_could_not_have_failed_is_no_diagnosis():
+    # With one feature, any small w is optimal for some C, and b is then free in [-0.8, 0.8].
+    assert SOFT.check([[-1], [1]], [-1, 1], w=[0.1234], b=0.3).diagnosis is None
+
+
+def test_a_kernel_that_needs_the_intercept():
+    form = cc.WolfeDual(2.0, lambda A, B: -np.linalg.norm(A[:, None] - B, axis=2))
+    assert form.check(X, Y, alpha=np.linspace(0, 1, N)).diagnosis is None
+    assert "holds yα" in form.check(X, Y, alpha=Y * form.solve(X, Y).alpha).diagnosis
+
+
 def test_it_is_printed_first_and_survives_copying():
     w, b = np.array((best := SOFT.solve(X, Y)).w), best.b
     report = SOFT.check(X, Y, w=w, b=-b)

@@ -34,12 +34,13 @@ def is_rounded(values: Values, places: int) -> bool:
 def accuracy(trial: Trial, values: Values) -> str | None:
     """Words for a point that is only imprecise."""
     found = decimals(trial, values)
-    if found is None and not (trial.standard and trial.error(values) <= LOOSE):
+    if found is None and trial.standard and trial.error(values) > LOOSE:
         return None
     tol = trial.least_tol(values)
     passes = f" It passes at tol={tol:g}." if tol and tol <= 10 * LOOSE else ""
     if found is None:
-        return f"The answer is nearly optimal.{passes}" if passes else None
+        near = passes and (trial.standard or (tol or 1) <= LOOSE)
+        return f"The answer is nearly optimal.{passes}" if near else None
     return (
         f"The answer is right to {count_of(found[0])}: no entry is further than "
         f"{outward(found[1])} from a certified optimum.{passes}"

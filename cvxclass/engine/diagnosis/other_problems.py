@@ -25,7 +25,9 @@ PENALISED = "b was penalised, by ½(‖w‖² + b²)"
 def other_problems(own: Trial, given: Values, solvable: bool) -> Iterator[Variant]:
     """The standard problem without b, with b penalised, and with the hinge squared."""
     form, data = own.form, own.data
-    if form.fit_intercept:
+    # A kernel that is definite only where Σ α y = 0 states no problem without a free b.
+    has_b = form.fit_intercept and getattr(data.samples.space, "centred_on", None) is None
+    if has_b:
         yield Variant(
             Trial(
                 dataclasses.replace(form, fit_intercept=False),
@@ -38,7 +40,7 @@ def other_problems(own: Trial, given: Values, solvable: bool) -> Iterator[Varian
         )
     if not solvable:
         return
-    if form.fit_intercept and (data.linear or getattr(data.space, "centred_on", None) is None):
+    if has_b:
         yield Variant(
             _penalised(form, data),
             f"{PENALISED}, as by LinearSVC or by a column of ones in X. Here b is free.",

@@ -19,6 +19,8 @@ from cvxclass.engine.diagnosis.trial import LOOSE, Trial, Values
 
 #: The most rows on which other problems are solved: for a standard form, and for any other.
 MAX_ROWS, MAX_STATED_ROWS = 2_000, 300
+#: Any other is not diagnosed past ``MAX_ROWS`` or this size of X, since each check costs a solve.
+MAX_ENTRIES = 200_000
 #: A guess must divide the error of the point as given, or of a simpler guess, by this much.
 DECISIVE = 10
 #: An error that leaves nothing to explain, or that a point with one number to spare must be within.
@@ -33,24 +35,34 @@ def copied(own: Trial, given: Mapping[str, Any]) -> Values:
 
 def diagnose(own: Trial, given: Values) -> str | None:
     """Sentences that name what is wrong with a point that fails, or None."""
+    data = own.data
+    if not own.standard and (data.n > MAX_ROWS or (data.linear and data.n * data.d > MAX_ENTRIES)):
+        return None
     with threads.cores(), np.errstate(all="ignore"):
         imprecise, error = accuracy(own, given), own.error(given)
         if imprecise and (error <= LOOSE or is_rounded(given, 6)):
             return imprecise
         best, bar = None, min(LOOSE, error / DECISIVE)
         for trial, repair in _guesses(own, given, by_part=not imprecise):
+            if not repair.words or not (error := trial.error(repair.values)) < bar:
+                continue
             # A fitted number explains one given number, so others must be left to test it.
-            spare = sum(value.size for value in repair.values.values()) - repair.fitted
-            limit = bar if spare > 1 or not repair.fitted else min(bar, EXACT) * spare
-            if not repair.words or not (error := trial.error(repair.values)) < limit:
+            spare = _informative(trial, repair.values) - repair.fitted
+            if repair.fitted and spare < (1 if error <= EXACT else 2):
                 continue
             if (evidence := _evidence(trial, repair.values)) is not None:
                 lead = "The answer" if repair.values is given else "Once repaired, the answer"
                 last = f"{lead} {evidence}{'' if trial is own else ' for that problem'}."
                 best, bar = " ".join((*repair.words, last)), error / DECISIVE
-                if error <= EXACT:
+                if error <= EXACT or (trial is own and not repair.fitted):
                     break
         return best or imprecise
+
+
+def _informative(trial: Trial, values: Values) -> int:
+    """How many given numbers could refute a guess. ξ follows from f, and b may be free to vary."""
+    low, high = getattr(trial.optimum and trial.optimum.report, "b_interval", None) or (0, 0)
+    return sum(v.size for k, v in values.items() if k != "xi" and (k != "b" or low == high))
 
 
 def _guesses(own: Trial, given: Values, by_part: bool) -> Iterator[tuple[Trial, Repair]]:

@@ -31,6 +31,7 @@ Judge = Callable[[Any, Data, Values, Options], KKTReport]
 LOOSE = 1e-3
 #: The gap may be this much larger, since it is C times the errors in the margins.
 GAP_FACTOR = 50
+TOLS = (0.1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9)
 
 
 def without_zero(name: str, values: Values) -> Values | None:
@@ -69,8 +70,6 @@ class Trial:
     def report(self, values: Values, tol: float | None) -> KKTReport | None:
         """The certificate of a point in this problem's variables, if it has one."""
         options, best = Options(tol=tol), None if "alpha" in values else self.optimum
-        if not self.standard:
-            return self.judge(self.form, self.data, values, options) if self.judge else None
         if best is None and "alpha" not in values:
             return None
 
@@ -79,8 +78,10 @@ class Trial:
             return self.data.y * best.values["c"], "optimal ones"
 
         try:
+            if not self.standard and self.judge is not None:
+                return self.judge(self.form, self.data, values, options)
             return svm_answers.check(self.form, self.data, values, options, best_alpha)
-        except ValueError:  # A repair may give a point that ``check`` refuses.
+        except (ValueError, CvxclassError):  # A repair may give a point that ``check`` refuses.
             return None
 
     def error(self, given: Values) -> float:
@@ -99,11 +100,11 @@ class Trial:
         return min(error, self.relative_difference(values) / 2)
 
     def least_tol(self, given: Values) -> float | None:
-        """The least power of ten at which the certificate passes the point; 0 for its default."""
+        """The least of ``TOLS`` at which the certificate passes the point; 0 for its default."""
         values = self.carry(given)
         assert values is not None
         least = None
-        for tol in (0.1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9)[not self.standard :]:
+        for tol in TOLS if self.standard else TOLS[1::2]:
             if (report := self.report(values, tol)) is None or not report.ok:
                 break
             if report.certified:
