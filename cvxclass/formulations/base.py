@@ -303,6 +303,8 @@ class DerivedDual(AutomaticDual):
         try:
             solution = super().solve(X, y, sample_weight, **options)
         except (NotCertified, Infeasible):
+            if options.get("solver") == "native":
+                raise
             return conic()
         data = solution.training_data()
         if (derived := self._derived(data)) is None:

@@ -11,6 +11,7 @@ import numpy as np
 from cvxclass.core.arrays import EPS, Floats
 from cvxclass.core.blocks import Blocks
 from cvxclass.kernels import rounding
+from cvxclass.kernels.columns import column_ranges
 from cvxclass.kernels.spaces import FeatureSpace, KernelSpace, summation_error
 from cvxclass.model.composite import Candidate, Composite, Term
 from cvxclass.model.functions import PLQ
@@ -101,12 +102,17 @@ class CompositeGap:
 
         # Zero has no relative error. If P is zero to rounding, and each entry of r cancels to the
         # default tolerance, the yardstick is the size that the sums had before they cancelled.
-        size = error / (2 * summation_error(len(F)))
-        uncancelled = kernel + inverse @ np.maximum(residual - DEFAULT_TOL * size, 0) ** 2
         scale = abs(self.primal)
-        near_zero = max(scale, young + uncancelled) <= ZERO * self.floor < np.inf
+        near_zero = max(scale, young) <= ZERO * self.floor < np.inf
         if near_zero and _is_zero(problem, z, self.terms, max(scale, young, float(bound.floor))):
-            scale = self.floor / EPS + inverse @ size**2
+            size = error / (2 * summation_error(len(F)))
+            if W.size and isinstance(space := problem.space, FeatureSpace):
+                # An offset cancels whatever the optimum is, so only a feature's range counts.
+                low, high = column_ranges(space.Z)
+                problem.weights(size)[:] *= np.fmin((high - low) / space.extent, 1)[:, None]
+            uncancelled = kernel + inverse @ np.maximum(residual - DEFAULT_TOL * size, 0) ** 2
+            if young + uncancelled <= ZERO * self.floor:
+                scale = self.floor / EPS + inverse @ size**2
         self.scale = max(float(scale), 1e-300)
 
 

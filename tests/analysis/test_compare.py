@@ -257,7 +257,11 @@ def test_a_zero_optimum_agrees_with_its_dual():
 @pytest.mark.parametrize("seed", range(6))
 def test_multipliers_of_a_zero_optimum_may_differ(seed):
     rows, y = np.random.default_rng(seed).normal(size=(14, 1)), np.arange(14) % 2
-    form = cc.NuSVM(0.3, cc.RBF(0.001) if seed % 2 else cc.Linear())
+    if seed % 2:
+        rows[1:8:2] = rows[
+            :8:2
+        ]  # With RBF, only rows that are in both classes make the hulls meet.
+    form = cc.NuSVM(0.3, cc.RBF(1.0) if seed % 2 else cc.Linear())
     assert cc.compare(form.solve(rows, y), form.dual().solve(rows, y)).ok
 
 

@@ -131,3 +131,11 @@ def test_wide_sparse_rows(name):
         name, 5 * sp.random_array((60, 600), density=0.03, rng=random).tocsr(), np.arange(60) % 2
     )
     assert report_on(problem, noisy(natively(problem), 1e-13, random, z=False)).certified
+
+
+def test_an_offset_that_no_intercept_absorbs_does_not_make_an_optimum_zero():
+    X, y = np.array([[0.0], [1], [3], [4]]), [0, 0, 1, 1]
+    dual = cc.NearestPoints(0.9).dual()
+    assert dual.solve(X, y, solver="native").objective == pytest.approx(2.2**2 / 2)
+    with pytest.raises(cc.NotCertified):
+        cc.Classifier(dual, solver="native").fit(X + 2.0**40, y)
