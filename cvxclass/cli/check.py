@@ -32,7 +32,7 @@ def run(arguments: argparse.Namespace) -> int:
     if len(set(paths)) < len(paths):
         raise ValueError("--save and --report name the same file. Give each its own.")
     data = dataset.read(arguments)
-    X, y, source, scaling, *_ = data
+    X, y, source, *_ = data
     form = model.formulation(arguments, X.shape[1])
     if not form.multiclass:
         dataset.require_two_classes(y)
@@ -44,7 +44,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.save is not None:
         from cvxclass.io.saving import save
 
-        save(result.primal.trained_after(scaling), arguments.save)
+        save(data.recorded_in(result.primal), arguments.save)
     if arguments.report:
         report.write(result, arguments.report, arguments.file)
     return output.show_report(result, arguments.json)

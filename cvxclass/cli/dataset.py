@@ -29,6 +29,10 @@ class Dataset(NamedTuple):
         """The report with the summary among its notes."""
         return dataclasses.replace(report, notes=(*self.summary, *report.notes))
 
+    def recorded_in(self, solution: Any) -> Any:
+        """The solution with a record of how its rows were made from the file."""
+        return solution.trained_after(self.standardization)
+
 
 def add_options(parser: argparse.ArgumentParser, name: str = "FILE") -> None:
     parser.add_argument(

@@ -17,7 +17,7 @@ from cvxclass.io.text import lines, shown
 
 _DELIMITERS = [",", ";", "\t", "|", " "]
 _EXCEL_HINT = re.compile(r'"?sep=([^\n"])"?[,;\t]*(?=\n)', re.IGNORECASE)
-_SAMPLE_LINES, _SAMPLE_CHARACTERS = 60, 30_000
+_SAMPLE_LINES, _SAMPLE_CHARACTERS, _SAMPLE_CELLS = 60, 30_000, 50_000
 # The sniffer's patterns take minutes on very long words.
 _LONG_WORD = re.compile(r'([^,;\t| \n"]{30})[^,;\t| \n"]+')
 # What is left of "1,5;a" when it is split at the decimal comma.
@@ -46,7 +46,7 @@ def read_delimited(
     limits.require_table(text.count("\n"), width)
     # Under a numbered header as wide as the longest row, no cell is cut off.
     content = (mark.join(f'"{at}"' for at in range(width)) + "\n" + text).encode()
-    top = (header or 0) + len(text) - len(text.lstrip()) + min(200, max(20, 50_000 // width))
+    top = (header or 0) + len(text) - len(text.lstrip()) + min(200, max(20, _SAMPLE_CELLS // width))
     head = _parse(content, mark, 1, nrows=top, dtype=object).to_numpy(na_value="").tolist()
     layout = find_layout(head, header, label)
     names, body = layout.names, head[layout.first_row - 1 :]
@@ -60,23 +60,22 @@ def read_delimited(
     def written(columns: list[int]) -> pd.DataFrame:
         return _parse(content, mark, layout.first_row, usecols=columns, dtype=object)
 
-    numerals = Numerals(decimal, True) if decimal else Numerals.shown_by(chain(*body))
+    sample = islice(chain(*body), _SAMPLE_CELLS)
+    numerals = Numerals(decimal, True) if decimal else Numerals.shown_by(sample)
     # Reading in parts saves memory, but repeats the work for each column.
     options = _EXACT | {"decimal": numerals.decimal or ".", "low_memory": width < 2_000}
-    frame = _parse(content, mark, layout.first_row, **options)
+    # The copy joins the columns into one block, which is much faster on a wide table.
+    frame = _parse(content, mark, layout.first_row, **options).copy()
     # Semicolons are the habit of the countries that write a thousand as 1.000.
     unsure = numerals.decimal is None and mark == ";"
-    if again := [
-        at for at, t in enumerate(frame.dtypes) if t.kind not in "iu" + "f" * (not unsure)
-    ]:
+    numeric = "iu" if unsure else "iuf"
+    if again := [at for at, dtype in enumerate(frame.dtypes) if dtype.kind not in numeric]:
         frame = frame.drop(columns=again).join(texts := written(again)).sort_index(axis=1)
         words = pd.Series(texts.to_numpy().ravel()).dropna().unique()
         numerals = numerals if numerals.grouped else Numerals.shown_by(words, numerals.decimal)
-        for word in (w for w in words if "\n" in w and w.count(mark) >= max(len(names) - 1, 1)):
-            row, at = (texts == word).stack().idxmax()
-            raise ValueError(
-                f"Row {row}, column {at + 1}: a quote takes in the next row. Close it."
-            )
+        if spanning := [w for w in words if "\n" in w and w.count(mark) >= max(len(names) - 1, 1)]:
+            row, at = (texts == spanning[0]).stack().idxmax()
+            raise ValueError(f"Row {row}, column {at + 1}: a quote takes in rows below. Close it.")
     filled = frame.notna()
     if (long := filled.iloc[:, len(names) :].any(axis=1)).any():
         raise ValueError(

@@ -84,7 +84,8 @@ def read_table(
             X.index = (column.values.astype(np.int64) if whole else column.cells)[rows]
     y = pd.Series(_labels(target, numerals, text_labels, rows), X.index, name=target.title)
     others = [f"{columns[at]}, which {out[at]}" for at in sorted(out)]
-    others += [f"rows with missing cells ({listed(frame.index[~rows], str)})"] * bool(gaps)
+    if gaps:
+        others.append(f"for missing cells, {listed(frame.index[~rows], 'row {}'.format)}")
     lines = summary(str(target), listed(X.columns), len(X), len(frame), "; ".join(others))
     return X, y, lines, {"label": at + 1, "ignore": [at + 1 for at in sorted(out)]}
 

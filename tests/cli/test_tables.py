@@ -29,7 +29,7 @@ def test_the_summary_says_what_was_used(capsys):
         "Features: 'age', 'member=yes'.",
         "Rows: 10 of 12.",
         "Left out: column 1 ('id'), which is named like an identifier; "
-        "column 4 ('note'), which is ignored; rows with missing cells (3, 4).",
+        "column 4 ('note'), which is ignored; for missing cells, row 3, row 4.",
     ]
 
 

@@ -145,7 +145,7 @@ def test_one_message_lists_every_fault(tmp_path):
     assert np.array_equal(X[["u", "v"]], BASE[1:-1])
     assert y.tolist() == KIND[1:-1]
     assert "Rows: 28 of 30." in X.attrs["summary"]
-    assert "rows with missing cells (2, 31)" in X.attrs["summary"]
+    assert "for missing cells, row 2, row 31." in X.attrs["summary"]
 
 
 @pytest.mark.parametrize("cell", ["", "?", "NA", "NaN", "#N/A"])
