@@ -58,6 +58,7 @@ def far_cells(rows=1_300):
     book = openpyxl.Workbook()
     for row in range(1, rows + 1):
         book.active.cell(row, 16_384).number_format = "0.00"
+    book.active["A1"] = 1
     book.save("far.xlsx")
     return ("far.xlsx",)
 
