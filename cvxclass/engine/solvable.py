@@ -131,10 +131,11 @@ class Solvable(Parameters):
         tol: float | None = None,
         **point: Any,
     ) -> KKTReport:
-        """A report on a point from anywhere, given by name: ``w=``, ``b=``, ``alpha=``, ``c=``.
+        """A report on a point from anywhere, given by name: ``w``, ``b``, ``alpha``, ``xi``, ``c``.
 
         Any subset that determines a classifier will do, and a problem of your own takes any of its
-        variables and multipliers. The point is judged as given.
+        variables and multipliers. The point is judged as given. If it fails, the report's
+        ``diagnosis`` names the mistake.
         """
         options = Options(tol=tol)
         with threads.cores():

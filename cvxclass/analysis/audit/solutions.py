@@ -9,6 +9,7 @@ import numpy as np
 
 from cvxclass.analysis.audit.report import AuditReport, Finding, report_on
 from cvxclass.core.data import Samples
+from cvxclass.engine.check import diagnosis_of
 from cvxclass.engine.formulated import (
     is_built_in_form,
     is_built_in_svm,
@@ -56,6 +57,10 @@ def beside_optimum(given: Solution, best: Solution) -> Finding:
     if interval is not None and interval[0] < interval[1] and best is not given:
         # Every b in the interval is optimal, so the nearest is the fair one to compare with.
         optimal_function = _raised(best.function, float(np.clip(given.b, *interval)) - best.b)
+    form, diagnose = given.formulation, None
+    if is_built_in_svm(form) and best is not given and best.formulation == form:
+        point = {name: given[name] for name in ("alpha", "b")}
+        diagnose = diagnosis_of(form, given.training_data(), point, best)
     return Finding(
         formulation=given.formulation,
         rows=given.provenance.rows,
@@ -68,6 +73,7 @@ def beside_optimum(given: Solution, best: Solution) -> Finding:
         optimal_function=optimal_function,
         notes=report.notes,
         looseness=report.looseness,
+        diagnose=diagnose,
     )
 
 
