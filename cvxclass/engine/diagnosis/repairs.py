@@ -77,7 +77,8 @@ def _unsigned(trial: Trial, start: Repair) -> Repair:
 def factors(trial: Trial, start: Repair, names: dict[str, float]) -> Iterator[Repair]:
     """The point with some parts divided by a common factor. ``names`` are the usual factors."""
     values = start.values
-    f, alpha = [k for k in ("w", "c") if k in values], ["alpha"] * ("alpha" in values)
+    f: list[str] = [k for k in ("w", "c") if k in values]
+    alpha = ["alpha"] * ("alpha" in values)
     b = ["b"] * bool(np.any(values.get("b", 0)))
     groups = [alpha, f, f + b, f + alpha, f + alpha + b]
     for k, group in enumerate(groups):
