@@ -4,14 +4,18 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from cvxclass.core import threads
 from cvxclass.core.data import Data, Samples
 from cvxclass.engine import optimal_set
 from cvxclass.engine.answer import Answer
+from cvxclass.engine.formulas import with_formulas
 from cvxclass.engine.formulated import read_samples
 from cvxclass.engine.recheck import recheck, stated_values
 from cvxclass.engine.statement import Statement
 from cvxclass.verify.exact import ExactSolution
+from cvxclass.verify.render import Table, as_html
 from cvxclass.verify.report import KKTReport
 from cvxclass.verify.uniqueness import UniquenessReport
 
@@ -52,7 +56,18 @@ class Solution(Answer):
         self, X: Any = None, y: Any = None, sample_weight: Any = None, *, side: Any = None
     ) -> KKTReport:
         """The certificate. Given the training data, it is computed again from that."""
-        return self.report if X is None else self.attached(X, y, sample_weight, side=side).report
+        solution = self if X is None else self.attached(X, y, sample_weight, side=side)
+        return with_formulas(solution.report, self.formulation, solution.data)
+
+    def _repr_html_(self) -> str:
+        rows = []
+        for name in self.values:
+            value = np.asarray(self[name])
+            first = ", ".join(f"{entry:.6g}" for entry in value.flat[:6]) + ", …" * (value.size > 6)
+            rows.append((name, " × ".join(map(str, value.shape)), first))
+        page = self.kkt().page()
+        values = Table(("name", "shape", "value"), rows)
+        return as_html(page._replace(tables=[values, *page.tables]))
 
     def uniqueness(
         self, X: Any = None, y: Any = None, sample_weight: Any = None

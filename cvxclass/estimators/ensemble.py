@@ -66,7 +66,7 @@ class Ensemble:
             solutions = [solution.attached_to(samples) for solution in solutions]
         names = [self.scheme.describe(self.classes, p) for p in range(len(solutions))]
         title = f"{self.formulation!r} on {len(self.classes)} classes ({self.scheme.name})"
-        return combine(title, names, [solution.report for solution in solutions])
+        return combine(title, names, [solution.kkt() for solution in solutions])
 
     def __reduce__(self) -> tuple[Any, ...]:
         functions, groups = self.functions, self.groups

@@ -55,7 +55,7 @@ def report_page(result: AllForms) -> str:
         if solution is not None:
             # matplotlib typesets too little of LaTeX for every formulation.
             shown = (statement if standard else _as_text)(solution.formulation)
-            sections[heading] = shown + as_html(solution.report.page())
+            sections[heading] = shown + as_html(solution.kkt().page())
         if solution is result.primal:
             sections["From the primal to the dual"] = _as_text(form.derivation())
     for heading, name in [

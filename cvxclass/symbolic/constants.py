@@ -205,8 +205,11 @@ class Constants:
 
     def untraced(self, values: Runs, name: str = "", **more: Any) -> Symbol:
         code, uses = self.written(values)
-        shape = " × ".join(self.text(i.axis.length()) for i in present(self.indices(values)))
+        lengths = [index.axis.length() for index in present(self.indices(values))]
+        shape = " × ".join(map(self.text, lengths))
         meaning = f"a constant, of size {shape}" if shape else "a number that depends on the data"
+        if any(symbol.role != "size" for length in lengths for symbol in length.symbols):
+            meaning = f"a constant {'vector' if len(lengths) == 1 else 'matrix'}"
         if code and code.startswith("np.eye"):
             name, meaning = name or "I", "the identity matrix"
         elif code and np.size(values[0]) <= 6 and np.ndim(values[0]) < 2:

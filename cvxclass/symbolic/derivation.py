@@ -8,16 +8,17 @@ from typing import Any
 from cvxclass.core.data import Data
 from cvxclass.symbolic import display as d
 from cvxclass.symbolic import markup as m
-from cvxclass.symbolic.algebra import leading_sign, positive_first
+from cvxclass.symbolic.algebra import leading_sign
+from cvxclass.symbolic.conditions import stationarity, system
 from cvxclass.symbolic.duality import Duality, derive
 from cvxclass.symbolic.kernel_trick import obstacle, on_gram
 from cvxclass.symbolic.lagrangian import Minimum
 from cvxclass.symbolic.markup import Math, Row, Sheet
 from cvxclass.symbolic.notation import Printer
 from cvxclass.symbolic.observing import Observed, in_general
-from cvxclass.symbolic.problem import Constraint, Problem
+from cvxclass.symbolic.problem import Problem
 from cvxclass.symbolic.source import source
-from cvxclass.symbolic.tree import ZERO, Expr, Symbol, Unsupported, call
+from cvxclass.symbolic.tree import Expr, Symbol, Unsupported, call
 
 NEEDS_DATA = "It can be stated only on real data: print(formulation.derivation(X, y))."
 Blocks = list[str | list[Row]]
@@ -215,7 +216,7 @@ class Derivation(Sheet):
         terms = (found.functions - product.sum(found.at) * sign) * sense
         cells = [m.name(found.variable.label) + ":", show(terms)]
         if conjugate is None:
-            return [*cells, m.words("finite only if ") + self._balance(show, found)] if g else cells
+            return [*cells, m.words("finite only if ") + stationarity(show, found)] if g else cells
         notes = (
             [m.words("finite only if ") + m.join(limits)]
             if (limits := self._limits(show, found))
@@ -226,11 +227,6 @@ class Derivation(Sheet):
             notes += [best + d.equation(show, v, conjugate.gradient)] * conjugate.smooth
         value = -conjugate.value.sum(conjugate.indices) * sense
         return [*cells, *notes, *([m.words("giving ") + show(value)] if value else [])]
-
-    def _balance(self, show: Printer, found: Minimum) -> Math:
-        return d.relation(
-            show, Constraint(found.variable, positive_first(-found.g), "=", ZERO, found.at)
-        )
 
     def _limits(self, show: Printer, found: Minimum) -> list[Math]:
         conjugate = found.conjugate
@@ -269,25 +265,4 @@ class Derivation(Sheet):
 
     def _conditions(self, show: Printer) -> list[Row]:
         assert self._derived
-        problem, stationary = self._derived.separated.problem, []
-        for found in self._derived.minima:
-            v, conjugate = found.variable(*found.at), found.conjugate
-            if conjugate is None:
-                stationary += [(self._balance(show, found),)] * bool(found.g)
-            elif conjugate.smooth and conjugate.gradient:
-                stationary.append((d.equation(show, v, conjugate.gradient),))
-            else:
-                slope = m.lowered(m.signs("∂"), show(v)) + m.bracket(show(found.functions))
-                stationary.append((show(found.g) + " ∈ " + slope,))
-        inequalities = [d.oriented(c) for c in problem.constraints if c.relation == "≤"]
-        signs = [d.equation(show, c.multiplier(*c.indices), ZERO, "≥") for c in inequalities]
-        slack = [
-            m.join(show.formulas(c.multiplier(*c.indices) * c.body, ZERO), " = ")
-            for c in inequalities
-        ]
-        return [
-            *d.headed("stationarity", stationary),
-            *d.headed("feasibility", [(d.relation(show, c),) for c in problem.constraints]),
-            *d.headed("signs", [(m.join(signs),)] * bool(signs)),
-            *d.headed("slackness", [(math,) for math in slack]),
-        ]
+        return system(show, self._derived)

@@ -121,9 +121,8 @@ def fraction(above: Math, below: Sequence[Math]) -> Math:
     if not below:
         return above
     above, under = above or signs("1"), juxtapose(below)
-    text = (
-        under.text if len(below) == 1 and not re.search("[/·]", under.text) else f"({under.text})"
-    )
+    bare = len(below) == 1 and (under.tight or not re.search("[/·]", under.text))
+    text = under.text if bare else f"({under.text})"
     parts = (
         re.sub(r"^(?:\\left)?\(([^()]*?)(?:\\right)?\)$", r"\1", m.latex) for m in (above, under)
     )
@@ -153,7 +152,8 @@ def juxtapose(parts: Iterable[Math]) -> Math:
     """A product."""
     total, previous = Math(), Math()
     for part in filter(None, parts):
-        gap = signs("·") if part.text[0].isdigit() else Math(" ", r"\,")
+        summed = previous.text.rstrip(_LOWERED) == "Σ"
+        gap = signs("·") if part.text[0].isdigit() and not summed else Math(" ", r"\,")
         spaced = previous.wide or part.wide or part.text[0].isdigit()
         total = part if not total else total + gap + part if spaced else total + part
         previous = part

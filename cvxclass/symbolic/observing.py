@@ -164,10 +164,18 @@ def _trials(formulation: Any, data: Data | None, weighted: bool) -> Iterator[Seq
 
 
 def in_general(
-    formulation: Stateable, data: Data | None = None, weighted: bool = False
+    formulation: Stateable,
+    data: Data | None = None,
+    weighted: bool = False,
+    including: bool = False,
 ) -> Observed:
-    """The problem for rows of any size, or for as many sizes as its ``state`` allows."""
+    """The problem for rows of any size, or for as many sizes as its ``state`` allows.
+
+    With ``including``, it is also the problem on the very rows of ``data``.
+    """
     for rows in _trials(formulation, data, weighted):
+        if including and data is not None and rows[0] is not data:
+            rows = [*rows, data]
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")

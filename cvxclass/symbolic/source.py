@@ -1,6 +1,5 @@
 """The derived dual as the Python source of a ``Formulation``."""
 
-import dataclasses
 import re
 from typing import Any
 
@@ -52,13 +51,16 @@ def _indented(lines: list[str]) -> list[str]:
 
 def _literal(value: Any) -> str | None:
     """Python that makes the value again, if it holds no table of numbers and no code."""
-    if isinstance(value, float) and np.isinf(value):
-        return "np.inf" if value > 0 else "-np.inf"
-    if value is None or type(value) in (bool, int, float, str):
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, float):
+        return repr(float(value)).replace("inf", "np.inf")
+    if value is None or type(value) in (bool, int, str):
         return repr(value)
     if isinstance(value, Parameters) and type(value).__module__.startswith("cvxclass."):
         parts = {k: _literal(v) for k, v in value.get_params(deep=False).items()}
-        arguments = ", ".join(f"{k}={v}" for k, v in parts.items())
+        arguments = ", ".join(
+            f"{k}={v}" for k, v in parts.items() if (k, v) != ("assume_psd", "False")
+        )
         return f"cc.{type(value).__name__}({arguments})" if all(parts.values()) else None
     if type(value) in (tuple, list) and all(texts := [_literal(part) for part in value]):
         return f"[{', '.join(texts)}]" if type(value) is list else f"({', '.join(texts)},)"  # type: ignore[arg-type]
@@ -70,10 +72,7 @@ def _fields(formulation: Any, symbolic: set[str]) -> tuple[list[str], list[str]]
     required, optional, fixed = [], [], []
     for name, (item, value) in own_fields(formulation).items():
         free, default = name in symbolic or name in ("kernel", "unlabelled"), item.default
-        if item.default_factory is not dataclasses.MISSING:
-            default = item.default_factory()
-        text = _literal(default if free else value)
-        if text is None:
+        if (text := _literal(value)) is None:
             required += [f"{name}: Any"] * free
             continue
         kind = type(default).__name__ if type(default) in (bool, int, float, str) else "Any"

@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 #: A point whose gap and rounding floor add up to more than this is never called optimal.
 PRECISION_LIMIT = 1e-6
+#: The longest formula that fits beside a residual, and the most rows and columns of points shown.
+FORMULA_WIDTH, SHOWN_POINTS = 42, 6
 
 
 @dataclass(frozen=True)
@@ -192,6 +194,13 @@ class OptimalityReport(Report):
         return {"diagnosis": self.diagnosis} | vars(self) | {"diagnose": None}
 
 
+class Formulas(NamedTuple):
+    """A problem's KKT system under headings, and by name, the formula that a condition measures."""
+
+    system: list[tuple[str, str]]
+    measured: dict[str, str]
+
+
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class KKTReport(OptimalityReport):
     """A report on whether a point solves an optimization problem.
@@ -200,6 +209,7 @@ class KKTReport(OptimalityReport):
     lists what produced the point. ``point_columns`` builds the table of samples when it is first
     wanted; its column ``row``, if it has one, becomes the index. If a point had to be repaired to
     give ``primal`` or ``dual``, its own objective is ``given_primal`` or ``given_dual``.
+    ``derive`` finds the ``formulas`` when the report is first shown.
     """
 
     primal: float
@@ -209,6 +219,40 @@ class KKTReport(OptimalityReport):
     maximises: bool = field(default=False, repr=False)
     stages: tuple[str, ...] = ()
     point_columns: Callable[[], Mapping[str, Any]] | None = field(default=None, repr=False)
+    derive: Callable[[], Formulas | None] | None = field(default=None, repr=False)
+
+    @cached_property
+    def formulas(self) -> Formulas | None:
+        """The derived conditions, if the problem has a dual in closed form."""
+        return None if self.derive is None else self.derive()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"formulas": self.formulas} | super().__getstate__() | {"derive": None}
+
+    def tables(self) -> list[Table]:
+        if self.formulas is None:
+            return super().tables()
+        fitting = {k: f for k, f in self.formulas.measured.items() if len(f) <= FORMULA_WIDTH}
+        checks = [
+            dataclasses.replace(c, formula=fitting.get(c.name, c.formula)) for c in self.checks
+        ]
+        named = dataclasses.replace(self, checks=tuple(checks), derive=None)
+        system = Table(("KKT system", "formula"), self.formulas.system)
+        return [*named.tables(), system, *self._first_points()]
+
+    def _first_points(self) -> list[Table]:
+        """The top of ``points``, if it has more than the rows' numbers and labels."""
+        columns = list(self.point_columns().items()) if self.point_columns else []
+        if len(columns) <= 2:
+            return []
+        names, values = zip(*columns[:SHOWN_POINTS], strict=True)
+        rows = [
+            [str(row), str(label), *map(_number, numbers)]
+            for row, label, *numbers in zip(*(v[:SHOWN_POINTS] for v in values), strict=True)
+        ]
+        if len(values[0]) > SHOWN_POINTS:
+            rows.append(["…"] * len(names))
+        return [Table(names, rows, numeric=(0, *range(2, len(names))))]
 
     def _failures(self) -> str:
         # An answer that was only rounded fails more conditions than most wrong ones do.
@@ -249,7 +293,7 @@ class KKTReport(OptimalityReport):
 
     def summary(self) -> Self:
         """The same report, without any reference to the training rows."""
-        return dataclasses.replace(self, point_columns=None, diagnose=None)
+        return dataclasses.replace(self, point_columns=None, diagnose=None, derive=None)
 
 
 def _number(value: float) -> str:

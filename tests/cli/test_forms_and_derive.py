@@ -66,7 +66,7 @@ def test_derive_prints_text_latex_and_a_dual_that_runs(capsys):
         printed.append(capsys.readouterr().out)
     assert printed[:2] == [f"{derivation}\n", f"{derivation.latex()}\n"]
     Path("dual.py").write_text(printed[2], encoding="utf-8")
-    dual = runpy.run_path("dual.py")["SquaredHingeDual"](C=2.0).solve(X, OVERLAPPING)
+    dual = runpy.run_path("dual.py")["SquaredHingeDual"]().solve(X, OVERLAPPING)
     assert dual.objective == pytest.approx(cc.SquaredHinge(C=2.0).solve(X, OVERLAPPING).objective)
 
 

@@ -21,6 +21,7 @@ def printed(term):
         (lambda p, d, w, xi: p.C / (d.y > 0).sum() * cp.sum(xi), "(C/N₊) Σᵢ ξᵢ"),
         (lambda p, d, w, xi: 1 / (d.n - 1) * cp.sum(xi), "(1/(N − 1)) Σᵢ ξᵢ"),
         (lambda p, d, w, xi: (1 - p.tau) / 2 * cp.sum_squares(w), "((1 − τ)/2) ‖w‖²"),
+        (lambda p, d, w, xi: cp.sum(cp.inv_pos(d.X @ w + xi)), "Σᵢ 1/(xᵢ·w + ξᵢ)"),
         (lambda p, d, w, xi: 2 * (3 * cp.norm1(w)), "6‖w‖₁"),
         (lambda p, d, w, xi: 1e-6 * cp.sum_squares(w), "10⁻⁶ ‖w‖²"),
         (lambda p, d, w, xi: 1 / (2 * p.lam) * cp.sum_squares(w), "‖w‖²/(2λ)"),
