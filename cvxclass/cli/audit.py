@@ -42,4 +42,4 @@ def _as_trained(model: Any) -> tuple[Any, ...]:
     # A class in single quotes, or one that looks missing, was taken as written.
     odd = any(re.fullmatch(r"(?i)'.*'|\?|n/?a|nan|null", str(label)) for label in source.classes)
     reading = {"text_labels": True} if odd and source.format.names else {}
-    return reading, source.format.names or source.format.shape[0]
+    return source.reading or reading, source.format.names or source.format.shape[0]

@@ -39,7 +39,8 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.form or arguments.set:
         result: AllForms = check_form(form, X, y, arguments.solver, source)
     else:
-        result = check_all_forms(X, y, form.C, form.kernel, solver=arguments.solver, source=source)
+        C = 1.0 if arguments.C is None else arguments.C
+        result = check_all_forms(X, y, C, form.kernel, solver=arguments.solver, source=source)
     result = data.noted_in(result)
     if arguments.save is not None:
         from cvxclass.io.saving import save

@@ -31,7 +31,9 @@ class Dataset(NamedTuple):
 
     def recorded_in(self, solution: Any) -> Any:
         """The solution with a record of how its rows were made from the file."""
-        return solution.trained_after(self.standardization)
+        how = {"standardization": self.standardization, "reading": self.reading}
+        source = dataclasses.replace(solution.provenance, **how)
+        return dataclasses.replace(solution, provenance=source)
 
 
 def add_options(parser: argparse.ArgumentParser, name: str = "FILE") -> None:

@@ -3,6 +3,7 @@
 import argparse
 import ast
 import dataclasses
+import math
 import runpy
 from typing import Any
 
@@ -22,9 +23,10 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def formulation(arguments: argparse.Namespace, features: int) -> Any:
     """The formulation that the options describe. What they leave out keeps its default."""
-    kind = _formulation_class(arguments.form or "SoftMarginPrimal")
+    hard = math.inf == arguments.C and not arguments.form
+    kind = _formulation_class(arguments.form or f"{'Hard' if hard else 'Soft'}MarginPrimal")
     given = dict(map(_assignment, arguments.set))
-    given |= {} if arguments.C is None else {"C": arguments.C}
+    given |= {} if arguments.C is None or hard else {"C": arguments.C}
     if (chosen := _kernel(arguments, features)) and arguments.kernel:
         given["kernel"] = chosen
     names = [field.name for field in dataclasses.fields(kind) if field.init]
@@ -61,7 +63,9 @@ def _formulation_class(text: str) -> Any:
     except Exception as error:
         raise ValueError(f"Running {path} raised {type(error).__name__}: {error}") from error
     base = cvxclass.Formulation
-    kinds = {k: v for k, v in defined.items() if isinstance(v, type) and issubclass(v, base)}
+    kinds: dict[str, Any] = {
+        k: v for k, v in defined.items() if isinstance(v, type) and issubclass(v, base)
+    }
     kinds = {k: v for k, v in kinds.items() if v.state is not base.state}
     if name not in kinds:
         own = "" if path else ", or FILE.py:CLASS for your own"

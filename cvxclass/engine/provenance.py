@@ -25,6 +25,8 @@ class Provenance:
     from_file: bool = False
     #: How the training rows were made from those of a data file, if they were scaled.
     standardization: Standardization | None = None
+    #: The options by which the command line read that file.
+    reading: dict[str, Any] | None = None
 
     @classmethod
     def of(cls, data: Data) -> "Provenance":

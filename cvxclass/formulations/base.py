@@ -6,6 +6,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
+from types import FunctionType
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -115,6 +116,8 @@ class Formulation(Solvable):
 
 def _brief(value: Any) -> str:
     """The value's repr, or for a table of numbers only its shape."""
+    if isinstance(value, FunctionType):
+        return value.__name__  # Its repr has an address, which differs from run to run.
     shape = getattr(value, "shape", (len(value),) if isinstance(value, list) else ())
     return f"<array of {' × '.join(map(str, shape))}>" if np.prod(shape) > 8 else repr(value)
 

@@ -90,6 +90,7 @@ def save(solution: Any, path: str | os.PathLike[str]) -> None:
         "classes": writer.add("classes", source.classes),
         "inputs": {"shape": list(source.format.shape), "names": source.format.names}
         | {"labels": source.format.labels}
+        | ({"reading": source.reading} if source.reading else {})
         | write_standardization(source.standardization, writer),
         "function": write_function(solution.function, writer),
         "objective": describe(solution.objective),
@@ -297,6 +298,7 @@ def _provenance(reader: archive.Reader, formulation: Formulation) -> Provenance:
         fingerprint,
         from_file=True,
         standardization=scaling,
+        reading=dict(inputs.get("reading", {})),
     )
 
 

@@ -57,3 +57,14 @@ def test_a_solution_without_names_is_audited_on_as_many_columns():
     X, y = cc.read_data("shop.csv", keep="id", ignore=["member", "note"])
     cc.save(cc.SoftMarginPrimal().solve(X.to_numpy(), y), "model")
     assert main(["audit", "shop.csv", "model", "--ignore", "member,note"]) == 0
+
+
+def test_an_audit_reads_the_file_as_check_did(capsys):
+    text = Path("gaps.csv").read_text().replace("121,b", "121,c").replace("bought", "acheté")
+    Path("odd.csv").write_bytes(text.replace(",", ":").encode("cp1252"))
+    options = "--encoding cp1252 --delimiter : --ignore note --drop-missing --classes a,b"
+    assert main(f"check odd.csv {options} --standardize --save model --json".split()) == 0
+    summary = json.loads(capsys.readouterr().out)["notes"][:3]
+    cc.save(cc.load("model"), "copy")
+    assert main(["audit", "odd.csv", "copy", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["notes"][:3] == summary
