@@ -17,10 +17,11 @@ from cvxclass.engine.statement import Statement
 from cvxclass.engine.svm_routes import warm_alpha
 from cvxclass.engine.uniqueness import alpha_ranges
 from cvxclass.kernels.standard import Linear, Polynomial
+from cvxclass.model.rational import RationalSVM
 from cvxclass.model.svm import SVM, Point
 from cvxclass.solvers.options import Budget, Options
 from cvxclass.solvers.rational import solve_rational
-from cvxclass.verify.exact import ExactSolution, RationalSVM, prove
+from cvxclass.verify.exact import ExactSolution, prove
 from cvxclass.verify.report import Condition
 from cvxclass.verify.svm_report import SVMReport, svm_report
 from cvxclass.verify.uniqueness import UniquenessReport

@@ -11,8 +11,8 @@ import numpy as np
 
 from cvxclass.core.arrays import Floats
 from cvxclass.core.errors import NotCertified, TooLarge
+from cvxclass.model.rational import RationalSVM, over_common_denominator
 from cvxclass.solvers.lifting import independent_columns, solve_integers
-from cvxclass.verify.exact import RationalSVM, over_common_denominator
 
 #: The most free multipliers whose rows may be independent.
 MAX_FREE_ROWS = 1_000
@@ -27,7 +27,7 @@ def solve_rational(
     """Exactly optimal multipliers and the middle intercept, from nearly optimal multipliers."""
     method = _ActiveSet(problem, alpha, bounded)
     while True:
-        if not method.settle():
+        if not method.solve_on_basis():
             continue
         residual, unit = method.residual()
         level = residual[method.basis[0]] if problem.fit_intercept else 0
@@ -135,7 +135,7 @@ class _ActiveSet:
             self.a[k] += longest * rate
         return blocker
 
-    def settle(self) -> bool:
+    def solve_on_basis(self) -> bool:
         """Move the basis towards its optimum. False if a row met a bound first, and left it."""
         problem, inside = self.problem, set(self.basis)
         held = [Fraction(0) if k in inside else value for k, value in enumerate(self.a)]

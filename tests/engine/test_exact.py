@@ -7,9 +7,10 @@ import reference_data
 from audit_samples import OVERLAPPING, SEPARABLE, SQUARE, X6, blobs, lattice
 
 import cvxclass as cc
+from cvxclass.model.rational import RationalSVM
 from cvxclass.solvers import rational
 from cvxclass.solvers.lifting import PRIMES, solve_integers
-from cvxclass.verify.exact import RationalSVM, prove
+from cvxclass.verify.exact import prove
 
 
 def assert_optimal(proof, X, y, upper, kernel=lambda product: product, intercept=True):
