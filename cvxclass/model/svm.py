@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cvxclass.core.arrays import Floats, Indices, frozen
-from cvxclass.core.blocks import Blocks as Blocks
+from cvxclass.core.blocks import Blocks
 from cvxclass.core.data import Data
 from cvxclass.kernels.conditional import Centre
 from cvxclass.kernels.functions import Expansion, Hyperplane

@@ -15,7 +15,7 @@ from cvxclass.core.arrays import Floats, Indices
 from cvxclass.solvers.basis import Basis, Direction
 from cvxclass.solvers.options import Budget
 
-#: Is shown the rows and weights of a direction along which the dual may be unbounded.
+#: Called with the rows and weights of a direction along which the dual may be unbounded.
 OnRay = Callable[[Indices, Floats], None]
 
 
@@ -29,7 +29,7 @@ class Block:
     high: Floats
     tolerance: Floats
     dw: Any = 0.0
-    #: The rise in the dual objective at which the caller loses interest.
+    #: The rise in the dual objective after which ``ascend`` stops.
     enough: float = np.inf
 
     def candidates(self) -> Indices:
@@ -60,7 +60,7 @@ class Block:
 def ascend(block: Block, basis: Basis, budget: Budget, on_ray: OnRay | None) -> None:
     """Solve the block's problem, as far as rounding and the budget allow.
 
-    With a hard margin, ``on_ray`` is shown each nearly flat direction that no bound stops.
+    With a hard margin, ``on_ray`` is called on each nearly flat direction that no bound stops.
     """
     _solve_on_basis(block, basis, budget)
     a, residual, entering, gain = block.a, block.residual, None, 0.0

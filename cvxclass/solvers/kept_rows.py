@@ -15,12 +15,12 @@ from cvxclass.solvers.basis import FeatureBasis
 from cvxclass.solvers.options import Budget, Options
 
 #: A row this close to the margin meets it.
-REACH = 1e-10
+MARGIN_TOL = 1e-10
 #: The most numbers in a factorisation that a waiting node holds. A larger one is made again.
 MAX_HELD = 5_000
 
 
-class Candidate(NamedTuple):
+class Incumbent(NamedTuple):
     """The function Z w + offset, the rows on which it misses the margin, and its objective."""
 
     objective: float
@@ -61,12 +61,12 @@ class Search:
         self.Z, self.y, self.prices = np.ascontiguousarray(Z[:, self.columns]), y, prices
         self.sizes, self.fit_intercept = np.abs(self.Z), fit_intercept
         w, offsets = np.zeros(Z.shape[1]), (-1.0, 1.0) if fit_intercept else (0.0,)
-        constant = [Candidate(float(prices @ (y * b < 1)), w, b, y * b < 1) for b in offsets]
+        constant = [Incumbent(float(prices @ (y * b < 1)), w, b, y * b < 1) for b in offsets]
         self.best = min(constant, key=lambda candidate: candidate.objective)
         # The dual value is at least half of any multiplier, so one at this cap closes its node.
         self.cap = 4 * self.best.objective
 
-    def run(self, tol: float, budget: Budget) -> tuple[Candidate, float]:
+    def run(self, tol: float, budget: Budget) -> tuple[Incumbent, float]:
         """The best function found, and a bound on the optimum. The budget counts nodes."""
         n, bound, none = len(self.y), np.inf, np.zeros(len(self.y), bool)
         nodes = [Node(Margin(none, np.zeros(n), 0 * self.best.w, None, 0.0, np.ones(n)), none, 0.0)]
@@ -106,16 +106,16 @@ class Search:
         # The second pass starts from fresh residuals, and removes what the updates have lost.
         for _ in range(2):
             rounding = 4 * EPS * (self.sizes @ np.abs(w))
-            block = Block(a, y - Z @ w, *box, REACH / 10 + rounding)
+            block = Block(a, y - Z @ w, *box, MARGIN_TOL / 10 + rounding)
             with np.errstate(over="ignore"):
                 ascend(block, basis, Budget(Options()), None)
             w, implied = w + block.dw, a @ Z
             residual, dual = y - Z @ w, float(np.abs(a).sum() - implied @ implied / 2)
             offset = float(residual[basis.rows[0]]) if self.fit_intercept else 0.0
-            shortfall = y * (residual - offset) - REACH - 4 * EPS * (self.sizes @ np.abs(w))
+            shortfall = y * (residual - offset) - MARGIN_TOL - 4 * EPS * (self.sizes @ np.abs(w))
             if dual >= self.best.objective or shortfall[kept].max() <= 0:
                 break
         objective = float(w @ w / 2 + self.prices @ (shortfall > 0))
         if objective < self.best.objective:
-            self.best = Candidate(objective, w, offset, shortfall > 0)
+            self.best = Incumbent(objective, w, offset, shortfall > 0)
         return Margin(kept, a, w, basis, max(dual, margin.dual), shortfall)

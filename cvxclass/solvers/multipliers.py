@@ -6,7 +6,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from cvxclass.core.arrays import EPS, Floats, Indices
-from cvxclass.model.svm import Blocks, Rows
+from cvxclass.core.blocks import Blocks
+from cvxclass.model.svm import Rows
 
 
 class Boxed(Protocol):

@@ -32,10 +32,8 @@ def solve_rational(
         residual, unit = method.residual()
         level = residual[method.basis[0]] if problem.fit_intercept else 0
         if problem.fit_intercept:
-            at_least, at_most = (
-                residual[method.movable(1)].max(),
-                residual[method.movable(-1)].min(),
-            )
+            at_least = residual[method.movable(1)].max()
+            at_most = residual[method.movable(-1)].min()
             if at_least <= at_most:
                 return list(map(abs, method.a)), Fraction(at_least + at_most, 2 * unit)
         # Always taking the first row that can improve is Bland's rule, which cannot cycle.

@@ -102,7 +102,7 @@ def _replaced(program: Program, new: Mapping[str, Any], constraints: Mapping[str
 def discrete_part_fixed(
     program: Program, values: Mapping[str, Any]
 ) -> tuple[Program, dict[str, Any]]:
-    """The convex program left by the nearest discrete choices, and the variables they settle."""
+    """The convex program left by the nearest discrete choices, and the variables they fix."""
     import cvxpy as cp
 
     from cvxclass.core.cvxpy_internals import assign, attributes, marked

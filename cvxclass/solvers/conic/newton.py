@@ -57,10 +57,8 @@ def newton_polish(conic: Conic, pair: Pair) -> Pair | None:
                 tangents @ conic.b + constants,
                 Cones(equalities, len(constants) - equalities),
             )
-            last, (x, multipliers) = (
-                x,
-                polish(model, Pair(x, multipliers), conic.objective_terms(x)),
-            )
+            last = x
+            x, multipliers = polish(model, Pair(x, multipliers), conic.objective_terms(x))
             surfaces = _surfaces(conic, conic.b - A @ x, apex)
             if np.abs(x - last) @ (abs(bend) @ np.abs(x - last)) <= 1e-9 * conic.objective_terms(x):
                 break
@@ -80,7 +78,7 @@ def _surfaces(conic: Conic, slack: Floats, apex: Any) -> list[Surface]:
             signs[:, 0] = -1
             found.append(Surface(rows, np.sum(signs * s**2, axis=1) / 2, -signs * s, signs, None))
             continue
-        # Each form of the exponential cone is tame where its own small quantity is not divided by.
+        # Where y is a constant the first form of g is well conditioned, and otherwise the second.
         x, y, z = s.T
         ones, zeros, power = np.ones(len(s)), np.zeros(len(s)), np.exp(x / y)
         fixed = np.diff(conic.magnitudes.indptr)[rows[:, 1:2]] == 0
@@ -107,9 +105,7 @@ def _hessian(surfaces: list[Surface], prices: Floats, A: Any) -> Any:
         if surface.v is None:
             lines, weights = A[surface.rows.ravel()], (own[:, None] * surface.curvature).ravel()
         else:
-            lines, weights = (
-                _lines(surface.rows, surface.v, A.shape[0]) @ A,
-                own * surface.curvature,
-            )
+            lines = _lines(surface.rows, surface.v, A.shape[0]) @ A
+            weights = own * surface.curvature
         total += lines.T @ scaled(lines, weights, np.ones(A.shape[1]))
     return total

@@ -38,28 +38,20 @@ def polish(conic: Conic, pair: Pair, objective: float | None = None) -> Pair:
     if not cones.polyhedral:
         # An interior point leaves both numbers near 1e-5 on a degenerate row. That one stays as is.
         idle = inequality & ~active & (z <= 1e-7 * natural)
-        x = _on_active_set(
-            conic,
-            A,
-            pair,
-            active & ((slack <= 1e-7) | unclear | ~inequality),
-            units,
-            optimise=False,
-        ).x
+        tight = active & ((slack <= 1e-7) | unclear | ~inequality)
+        x = _on_active_set(conic, pair, tight, units, optimise=False).x
         return Pair(x, balanced(conic, Pair(x, np.where(idle, 0, z))) if idle.any() else z)
     for _ in range(5):
-        x, z = _on_active_set(conic, A, pair, active, units, optimise=True)
+        x, z = _on_active_set(conic, pair, active, units, optimise=True)
         entering = inequality & ~active & (A @ x - conic.b > 1e-11 * units.rows)
         leaving = inequality & (z < -1e-11 * natural)
         if not (entering.any() or leaving.any()):
             if _needs_refinement(conic, Pair(x, z), units):
-                x, z = _on_active_set(conic, A, Pair(x, z), active, units, optimise=True)
+                x, z = _on_active_set(conic, Pair(x, z), active, units, optimise=True)
             break
         active = (active | entering) & ~leaving
-    z[
-        (np.abs(z) <= ZERO_THRESHOLD * np.minimum(natural, np.abs(z).max(initial=0)))
-        | inequality & (z < 0)
-    ] = 0
+    rounding = ZERO_THRESHOLD * np.minimum(natural, np.abs(z).max(initial=0))
+    z[(np.abs(z) <= rounding) | inequality & (z < 0)] = 0
     return Pair(x, z)
 
 
@@ -73,10 +65,11 @@ def _needs_refinement(conic: Conic, pair: Pair, units: Equilibration) -> bool:
 
 
 def _on_active_set(
-    conic: Conic, A: Any, pair: Pair, active: Any, units: Equilibration, *, optimise: bool
+    conic: Conic, pair: Pair, active: Any, units: Equilibration, *, optimise: bool
 ) -> Pair:
     """The optimum, or else the nearest point, at which the active rows are equalities."""
-    x, z, entries = pair.x.copy(), np.where(active, pair.z, 0), conic.magnitudes
+    x, z = pair.x.copy(), np.where(active, pair.z, 0)
+    A, entries = conic.by_rows, conic.magnitudes
     # A row with one entry fixes its variable, which then leaves the system.
     single = active & (np.diff(entries.indptr) == 1)
     bounds = np.flatnonzero(single)
@@ -144,10 +137,8 @@ def _on_equalities(conic: Conic, x: Floats) -> Floats:
     rows = slice(conic.cones.zero)
     for _ in range(4):
         size = np.maximum(conic.row_terms(x)[rows], 1e-300)
-        B, shortfall = (
-            scaled(conic.by_rows[rows], 1 / size, x),
-            (conic.b - conic.A @ x)[rows] / size,
-        )
+        B = scaled(conic.by_rows[rows], 1 / size, x)
+        shortfall = (conic.b - conic.A @ x)[rows] / size
         factor = 1 + solve_saddle(sp.eye_array(len(x)), B, np.zeros(len(x)), shortfall)[0]
         x = np.where(factor > 1e-3, x * factor, 0)
     return x

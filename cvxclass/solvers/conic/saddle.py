@@ -27,7 +27,7 @@ def block(matrix: Any, rows: Indices, columns: Indices) -> Any:
 def solve_saddle(H: Any, B: Any, f: Floats, g: Floats) -> tuple[Floats, Floats]:
     """u and v with Hu + B′v = f and Bu = g; small ones, if there is a choice."""
     H, B = H.tocsr(), B.tocsr()
-    # An unknown that occurs only in one row of B, as a slack does, settles that row by itself.
+    # An unknown that occurs only in one row of B, as a slack does, solves that row by itself.
     alone = (np.bincount(B.indices, minlength=len(f)) == 1) & (np.diff(H.indptr) == 0)
     entries = np.flatnonzero(alone.take(B.indices) & (B.data != 0))
     rows, first = np.unique(np.searchsorted(B.indptr, entries, "right") - 1, return_index=True)

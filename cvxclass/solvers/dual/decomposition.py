@@ -23,7 +23,7 @@ def solve(
     There are none if the box cannot hold the sums, which means that the problem is unbounded.
     """
     n, most = len(a), working_set.block_rows(options)
-    a = qp.balanced(a, None if a.any() else _scattered(n))
+    a = qp.balanced(a, None if a.any() else working_set.scattered(n))
     totals = np.diff(np.append(0, np.cumsum(a)[qp.ends - 1]))
     if (np.abs(totals - qp.sums) > n * EPS * np.abs(a).sum()).any():
         return
@@ -44,11 +44,6 @@ def solve(
             break
         rough = max(worst / unit / 1_000, target / 2)
     yield a, levels[qp.ends - 1], solved
-
-
-def _scattered(n: int) -> Floats:
-    """An order of the rows in which neighbours are far apart."""
-    return np.arange(n) * 40503 & 65535
 
 
 def _whole(qp: BoxQP, a: Floats, target: float, budget: Budget) -> tuple[Floats, Floats, bool]:

@@ -14,7 +14,7 @@ import scipy.sparse as sp
 from scipy.linalg.blas import dsyrk, ssyrk
 
 from cvxclass.core import threads
-from cvxclass.core.arrays import Floats, Indices, Matrix
+from cvxclass.core.arrays import Floats, Indices, Matrix, squared_norms
 from cvxclass.kernels.base import filled_share
 from cvxclass.kernels.skipping_zeros import compress, read_only
 from cvxclass.solvers.explicit import row_products as products
@@ -52,7 +52,7 @@ class Storage:
     def squares(self) -> Floats:
         """Each row's squared length."""
         if isinstance(self.arrays, np.ndarray):
-            return self.lengths() if self.lengths else np.einsum("ij,ij->i", self.Z, self.Z)
+            return self.lengths() if self.lengths else squared_norms(self.Z)
         return self.squared.times(np.ones(self.width))
 
     @cached_property

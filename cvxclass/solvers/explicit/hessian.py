@@ -74,7 +74,7 @@ class Scatter:
         self.updates, self.peak[:] = 0, 0
 
     @cached_property
-    def _lottery(self) -> tuple[Floats, Floats]:
+    def _sampling_keys(self) -> tuple[Floats, Floats]:
         """Each row's influence, and a number in [0, 1) that decides if it is sampled."""
         squares = self.term.block.matrix.row_squares
         # Multiples of the golden ratio fall evenly, and in no rhythm that the rows could share.
@@ -83,7 +83,7 @@ class Scatter:
 
     def _sampled(self, curvature: Floats) -> Floats:
         """An unbiased sample, in which long and curved rows are likelier to be chosen."""
-        influence, lots = (array[self.near] for array in self._lottery)
+        influence, lots = (array[self.near] for array in self._sampling_keys)
         threshold = float(curvature.dot(influence)) / self.sample_size / self.term.scale
         if not 0.6 * threshold < self.threshold < 1.5 * threshold:
             self.threshold = threshold

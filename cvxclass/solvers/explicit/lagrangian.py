@@ -135,10 +135,10 @@ class Lagrangian:
         self.largest_size = max(self.largest_size, size)
         if worst < 1e-7 and not self.recounted:
             self.total, self.recounted = self._total(), True  # Updates have gathered rounding.
-        pull = problem.ridge * self.z
-        self.force = float(((np.abs(problem.linear) + np.abs(pull)) / problem.scale).max())
+        Rz = problem.ridge * self.z
+        self.force = float(((np.abs(problem.linear) + np.abs(Rz)) / problem.scale).max())
         self.force += sum(term.force for term in terms)
-        self.error = max(worst, self._largest(pull + self.total) / (self.force or 1e-300))
+        self.error = max(worst, self._largest(Rz + self.total) / (self.force or 1e-300))
         for term in terms:
             term.accept()
 

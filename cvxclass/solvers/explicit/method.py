@@ -55,10 +55,8 @@ def candidates(
         with np.errstate(all="ignore"):
             part = features.restricted()
             stacked = stack(part)
-        system, targets = (
-            partial(newton_system, stacked, budget),
-            (ROUGH,) * (part is not problem) + TARGETS,
-        )
+        system = partial(newton_system, stacked, budget)
+        targets = (ROUGH,) * (part is not problem) + TARGETS
         narrowed = start and features.narrowed(start)
         for method, point in runs(part, stacked, system, budget, narrowed, targets):
             point = features.widened(point)

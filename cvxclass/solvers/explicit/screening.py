@@ -18,7 +18,7 @@ from cvxclass.solvers.explicit.stacking import Block
 #: A block with fewer rows than this is not worth screening.
 FEW_ROWS = 400
 #: Rows are kept within this share of the last round's mean change in t.
-REACH = 0.55
+RADIUS = 0.55
 EVERY_ROW: Any = slice(None)
 
 
@@ -45,7 +45,8 @@ class Screened:
         )
         self.screens = isinstance(block.g, PLQ) and block.is_loss and len(u) >= FEW_ROWS
         self.violation, self.g = np.empty(len(u)), block.g
-        self.worst, self.drift, self.switched, self.reach, self.scale = np.inf, 0.0, 0, REACH, 1.0
+        self.worst, self.drift, self.switched = np.inf, 0.0, 0
+        self.radius, self.scale = RADIUS, 1.0
         self.size = self.force = 0.0
 
     def begin(self, sigma: float, total: Floats) -> None:
@@ -87,14 +88,14 @@ class Screened:
         if np.count_nonzero(wider) == len(self.near):
             return False
         self._look_at(wider)
-        self.reach *= 1.5
+        self.radius *= 1.5
         return True
 
     def accept(self) -> None:
         """Anchor the next round at these multipliers, and choose its rows."""
         self.anchor, self.earlier = self.u.copy(), self.t
         if self.screens:
-            self._look_at(self.violation >= -self.reach * self.drift * self._spread)
+            self._look_at(self.violation >= -self.radius * self.drift * self._spread)
 
     @cached_property
     def _spread(self) -> Floats:

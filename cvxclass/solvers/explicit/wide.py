@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.linalg.lapack import dgesv
 
-from cvxclass.core.arrays import Floats, Indices, Matrix
+from cvxclass.core.arrays import Floats, Indices, dense
 from cvxclass.solvers.explicit.hessian import outer_rows
 from cvxclass.solvers.explicit.screening import Screened
 from cvxclass.solvers.options import Budget
@@ -53,7 +53,7 @@ class RowSpace(Wide):
         parts = [term.block.matrix.explicit(len(ridge)) for term in self.row_terms]
         if any(map(sp.issparse, parts)) and not all(map(sp.issparse, parts)):
             largest = max(parts, key=lambda part: part.shape[0])
-            convert = sp.csr_array if sp.issparse(largest) else _dense
+            convert = sp.csr_array if sp.issparse(largest) else dense
             parts = list(map(convert, parts))
         stack = (lambda parts: sp.vstack(parts, "csr")) if sp.issparse(parts[0]) else np.vstack
         self.V, self.inverse = stack(parts) if len(parts) > 1 else parts[0], np.empty(0)
@@ -64,7 +64,7 @@ class RowSpace(Wide):
         inverse[flat] = 0
         if not np.array_equal(inverse, self.inverse):
             root = V * np.sqrt(inverse)
-            self.inverse, self.gram, self.flat = inverse, _dense(root @ root.T), _dense(V[:, flat])
+            self.inverse, self.gram, self.flat = inverse, dense(root @ root.T), dense(V[:, flat])
         curvatures = [np.zeros(len(term.u)) for term in self.row_terms]
         for term, curvature in zip(self.row_terms, curvatures, strict=True):
             curvature[term.near] = term.envelope.curvature
@@ -135,7 +135,3 @@ def wide_system(
 def _reads_one_variable(term: Screened) -> bool:
     A = term.rows.storage.Z
     return not term.block.is_loss and sp.issparse(A) and np.diff(A.indptr).max() <= 1
-
-
-def _dense(matrix: Matrix) -> Floats:
-    return matrix.toarray() if sp.issparse(matrix) else matrix

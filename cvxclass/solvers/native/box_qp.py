@@ -6,9 +6,10 @@ maximize  y·a − ½ a′Qa,  low ≤ a ≤ high,  with Σ a given over each gr
 import numpy as np
 
 from cvxclass.core.arrays import Floats, Indices
+from cvxclass.core.blocks import Blocks
 from cvxclass.kernels.rounding import product_error
 from cvxclass.kernels.spaces import KernelSpace, Space
-from cvxclass.model.svm import SVM, Blocks
+from cvxclass.model.svm import SVM
 from cvxclass.solvers import multipliers
 from cvxclass.solvers.native.row_cache import RowCache
 

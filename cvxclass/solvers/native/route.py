@@ -10,10 +10,7 @@ from cvxclass.kernels.spaces import FeatureSpace
 from cvxclass.model.svm import SVM
 from cvxclass.solvers import multipliers
 from cvxclass.solvers.active_set import Block
-from cvxclass.solvers.finish import (
-    Shortcut,
-    target_violation,
-)
+from cvxclass.solvers.finish import Shortcut, target_violation
 from cvxclass.solvers.native import newton, smo, working_set
 from cvxclass.solvers.native.box_qp import SVMDual, group_ends
 from cvxclass.solvers.native.duplicates import merge_duplicates

@@ -49,7 +49,7 @@ class RowCache:
         block = np.empty((len(rows), len(rows)), np.float32)
 
         def gather(part: slice) -> None:
-            smo.gather(self.store, slots[known[part]], rows, 1.0, block, known[part])
+            smo.gather(self.store, slots[known[part]], rows, block, known[part])
 
         threads.each(gather, threads.shares(len(known), 30 * block.size > PARALLEL_WORK))
         if len(unknown):

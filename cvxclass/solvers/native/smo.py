@@ -183,14 +183,12 @@ def violation(
 
 
 @compiled(fastmath=ASSUME_FINITE)
-def gather(
-    source: Floats, rows: Indices, columns: Indices, scale: float, out: Floats, places: Indices
-) -> None:
-    """out[places] = scale * source[rows][:, columns]."""
+def gather(source: Floats, rows: Indices, columns: Indices, out: Floats, places: Indices) -> None:
+    """out[places] = source[rows][:, columns]."""
     for k in range(len(rows)):
         row, target = source[rows[k]], out[places[k]]
         for j in range(len(columns)):
-            target[j] = scale * row[unsigned(columns[j])]
+            target[j] = row[unsigned(columns[j])]
 
 
 @compiled(fastmath=ASSUME_FINITE)

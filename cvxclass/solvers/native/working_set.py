@@ -35,6 +35,11 @@ def block_rows(options: Options) -> int:
     return int(min(max((options.cache_size * 2**20 / 12) ** 0.5, 64), MAX_BLOCK_ROWS))
 
 
+def scattered(n: int) -> Floats:
+    """An order of the rows in which neighbours are far apart."""
+    return np.arange(n) * 40503 & 65535
+
+
 def fits_float32(problem: BoxQP) -> bool:
     """Whether the kernel's values are well inside float32's range."""
     return bool(1e-15 < problem.diagonal.max() < 1e15)
@@ -87,7 +92,7 @@ def approach(
             free = (a[rows] > low[rows]) & (a[rows] < high[rows])
             problem.subtract(cache, rows, a[rows], residual, free)
     # A little scatter among ties keeps a working set from being a run of neighbouring rows.
-    typical, scatter = float(problem.diagonal.mean()), (np.arange(n) * 40503 & 65535) * 1e-10
+    typical, scatter = float(problem.diagonal.mean()), scattered(n) * 1e-10
     # Where rows are expensive, fewer at a time means fewer that are computed only to be dropped.
     newcomers, most = int(np.sqrt(n) * (3 if cache.expensive else 6)), min(most, MAX_WORKING_ROWS)
     while not budget.exhausted:

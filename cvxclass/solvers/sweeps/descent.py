@@ -67,7 +67,7 @@ def make_feasible(
             excess, partner, cost = a[row] - wanted, -1, np.inf
             for k in range(len(a) * len(ends)):
                 if k != row and (a[k] < high[k] if excess > 0 else a[k] > low[k]):
-                    # The curvature of the exchange, less its gain.
+                    # The curvature of the pair's step, less its gain.
                     own = excess * (excess * (K[k, k] / 2 - K[row, k]) - r[k])
                     partner, cost = (k, own) if own < cost else (partner, cost)
             if partner < 0:
@@ -108,7 +108,7 @@ def descend(
         rows = working_rows(a, r, low, high, ends)
         size = len(rows)
         block, inside = np.empty((size, size)), np.arange(size)
-        gather(K, rows, rows, 1.0, block, inside)
+        gather(K, rows, rows, block, inside)
         before, after = a[rows], a[rows]
         # The last digits are wasted while rows outside the set may still have to move.
         goal = worst / 50 if worst > 0.05 else HANDOVER / 2 if slow else tolerance / 2
@@ -134,7 +134,7 @@ def pivot(
         rows = working_rows(a, r, low, high, ends)
         block = Block(a[rows], r[rows], low[rows], high[rows], np.full(len(rows), tolerance / 2))
         part = np.empty((len(rows), len(rows)))
-        gather(K, rows, rows, 1.0, part, np.arange(len(rows)))
+        gather(K, rows, rows, part, np.arange(len(rows)))
         solve_by_pivots(frozen(part), block, np.searchsorted(rows, ends), Budget(Options()))
         change, a[rows] = block.a - a[rows], block.a
         subtract_rows(K, rows[change != 0], change[change != 0], r, 0, len(r))
