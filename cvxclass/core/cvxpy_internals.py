@@ -168,14 +168,14 @@ def matrices(problem: Any) -> Matrices:
         start += constraint.size
     renamed = chain.compose_constr_id_map()
     keys = {c.id: renamed.get(c.id, c.id) for c in problem.constraints}
-    curved = (tuple(dims.soc), tuple(dims.psd), dims.exp, tuple(dims.p3d), tuple(dims.pnd))
+    nonlinear = (tuple(dims.soc), tuple(dims.psd), dims.exp, tuple(dims.p3d), tuple(dims.pnd))
     return Matrices(
         sp.csc_array(data.get("P", (width, width)), dtype=float),
         data["c"],
         float(np.sum(inverse[-1]["offset"])),
         sp.csc_array(data["A"]),
         np.ravel(data["b"]),
-        (dims.zero, dims.nonneg, *curved),
+        (dims.zero, dims.nonneg, *nonlinear),
         columns,
         {original: spans[key] for original, key in keys.items() if key in spans},
     )

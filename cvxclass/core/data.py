@@ -20,7 +20,7 @@ from cvxclass.kernels.columns import column_ranges
 from cvxclass.kernels.functions import shifted
 from cvxclass.kernels.spaces import FeatureSpace, KernelSpace, build_space
 from cvxclass.kernels.standard import Linear
-from cvxclass.kernels.supplied import Precomputed, as_kernel
+from cvxclass.kernels.supplied import as_kernel, is_precomputed
 
 #: Rows are centred once a feature lies this many times its range from zero.
 FAR = 100
@@ -105,7 +105,7 @@ class Samples:
     def with_unlabelled(self, inputs: Any) -> "Samples":
         if inputs is None:
             return self
-        if isinstance(getattr(self.format.kernel, "kernel", self.format.kernel), Precomputed):
+        if is_precomputed(self.format.kernel):
             raise ValueError("Unlabelled rows need a kernel that can be evaluated on them.")
         try:
             return dataclasses.replace(self, unlabelled=frozen(self.format.validate(inputs).copy()))
@@ -122,10 +122,8 @@ class Samples:
         """The feature space of the kept rows."""
         inputs, weight = self.inputs, self.weight
         if self.unlabelled is not None:
-            parts, weight = (
-                [inputs, self.unlabelled],
-                np.r_[weight, np.ones(self.unlabelled.shape[0])],
-            )
+            parts = [inputs, self.unlabelled]
+            weight = np.r_[weight, np.ones(self.unlabelled.shape[0])]
             sparse = any(map(sp.issparse, parts))
             inputs = (
                 sp.vstack([*map(sp.csr_array, parts)], "csr") if sparse else np.concatenate(parts)

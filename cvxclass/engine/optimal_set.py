@@ -98,10 +98,8 @@ def exact(solution: Answer, decimal: bool = False) -> ExactSolution:
     if known:
         C, scale = _cost(form, data, weight.sum(), reader)
     else:
-        C, scale = (
-            None if problem.hard else reader.number("C", problem.C),
-            reader.number("scale", factor),
-        )
+        C = None if problem.hard else reader.number("C", problem.C)
+        scale = reader.number("scale", factor)
     polynomial, (point, report) = _polynomial(data, reader), _finished(solution, problem)
     # Where float64 runs out, the exact pivots can still get there from a rough start.
     alpha = np.maximum(solution.values["alpha"] if known and not report.ok else point.alpha, 0)

@@ -41,11 +41,8 @@ def verified(solution: Answer, rebuilt: Answer) -> KKTReport:
     rows = Condition("rows", "no row of its classes is left out", float(not _is_complete(data)), 0)
     report, function, objective = rebuilt.report, rebuilt.function, rebuilt.objective
     # Beside w, the c of the RKHS form is any one of many.
-    loose = (
-        "c"
-        if is_built_in_form(form) and hasattr(form, "lam") and isinstance(function, Hyperplane)
-        else None
-    )
+    rkhs = is_built_in_form(form) and hasattr(form, "lam")
+    loose = "c" if rkhs and isinstance(function, Hyperplane) else None
     values = {name: value for name, value in rebuilt.values.items() if name != loose}
     apart = {
         name: _apart(solution.values.get(name, np.nan), value, name in ("b", "xi", "surplus"))

@@ -173,10 +173,10 @@ class BatchSolver:
             outcomes.append(BinaryFit(point, positions[part], y, assessment, k, stages, steps[k]))
         again = np.flatnonzero(~final).tolist()
 
-        def settle(k: int) -> BinaryFit:
+        def finished(k: int) -> BinaryFit:
             return self._alone(problems[k], candidates[k]._replace(offset=None), steps[k])
 
-        for k, outcome in zip(again, self._each(settle, again), strict=True):
+        for k, outcome in zip(again, self._each(finished, again), strict=True):
             outcomes[k] = outcome
         if self.progress.shown:
             for p, outcome in zip(problems, outcomes, strict=True):

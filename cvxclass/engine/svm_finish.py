@@ -33,11 +33,11 @@ def finish(
         iterate, tol, budget, _hopeless_dual(problem, tol), on_ray, shortcut, block_rows
     )
     if problem.hard and not solved and not budget.exhausted:
-        _seek_overlap_in_even_units(problem, tol, budget)
+        _seek_overlap_equilibrated(problem, tol, budget)
     return iterate.point()
 
 
-def _seek_overlap_in_even_units(problem: SVM, tol: float, budget: Budget) -> None:
+def _seek_overlap_equilibrated(problem: SVM, tol: float, budget: Budget) -> None:
     """Raise NotSeparable if that shows once every feature has size 1, which changes no overlap."""
     space = problem.space
     if not isinstance(space, FeatureSpace):

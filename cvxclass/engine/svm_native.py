@@ -17,7 +17,7 @@ from cvxclass.solvers.native.route import SVMCandidate
 from cvxclass.solvers.native.row_cache import RowCache
 from cvxclass.solvers.native.working_set import SMALL, block_rows
 from cvxclass.solvers.options import Budget, Options
-from cvxclass.verify.overlap import refuse_conflicting_twins
+from cvxclass.verify.overlap import refuse_conflicting_duplicates
 from cvxclass.verify.svm import DEFAULT_TOL, Assessment
 
 
@@ -73,7 +73,7 @@ def finished(
     if candidate.near and len(problem.y) > SMALL:
         problem.release()  # The finish builds blocks of its own, and needs the room.
     if problem.hard and isinstance(problem.space, KernelSpace):
-        refuse_conflicting_twins(problem)
+        refuse_conflicting_duplicates(problem)
     if problem.hard and not np.abs(candidate.a).max() * problem.diagonal.max() < 1e12:
         # Where the classes overlap, a first method only drives its multipliers towards infinity.
         candidate, residual = SVMCandidate(np.zeros(len(problem.y)), candidate.stages), None

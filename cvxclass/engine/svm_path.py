@@ -82,10 +82,8 @@ class Trace:
         """Add a solver's knot, and more before it wherever the line to it misses the optimum."""
         left = self.knots[-1]
         if left.C * (1 + TIE) < right.C:
-            C, alpha = (
-                (left.C + right.C) / 2,
-                (left.alpha(self.weight) + right.alpha(self.weight)) / 2,
-            )
+            C = (left.C + right.C) / 2
+            alpha = (left.alpha(self.weight) + right.alpha(self.weight)) / 2
             point, best, _ = self._solved(C, alpha)
             line = Assessment(self.geometry.problem(C), Point(alpha, point.offset), self.tol)
             if line.dual[0] < best.dual[0] * (1 - self.tol / 4 - best.floor[0]):

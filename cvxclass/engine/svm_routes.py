@@ -21,7 +21,7 @@ from cvxclass.solvers.finish import Iterate
 from cvxclass.solvers.least_squares import solve_least_squares
 from cvxclass.solvers.options import Budget, Options
 from cvxclass.solvers.rescale import units_to_try
-from cvxclass.verify.overlap import refuse_conflicting_twins
+from cvxclass.verify.overlap import refuse_conflicting_duplicates
 from cvxclass.verify.svm import (
     DEFAULT_TOL,
     PRECISION_LIMIT,
@@ -43,7 +43,7 @@ def answers(
     if solver != "native" and not callable(solver):
         cvxpy_route.require_statable(statement.data, 'Use solver="native", or leave solver out.')
     if problem.hard and not isinstance(problem.space, FeatureSpace):
-        refuse_conflicting_twins(problem)
+        refuse_conflicting_duplicates(problem)
     for proposed in _proposals(form, problem, solver, options, budget):
         yield answer_from(form, problem, proposed, options.tol or DEFAULT_TOL)
 

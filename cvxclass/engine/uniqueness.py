@@ -97,7 +97,7 @@ def dependences(problem: SVM, rows: Indices) -> Dependences:
     shares = solve_triangular(lead, triangle[:rank, rank:])
     shares[np.abs(shares) < min(cutoff / pivots[rank - 1], 1e-7)] = 0
     equations = sp.hstack([sp.eye_array(rank), sp.csc_array(shares)], format="csc")
-    # LAPACK estimates the 1-norm of the inverse, which errs on the side of doubt.
+    # LAPACK estimates the 1-norm of the inverse, which is at least the 2-norm.
     inverse_norm = 1 / max(lapack.dpocon(lead, 1.0)[0], 1e-300)
     return Dependences(equations[:, np.argsort(order)], float(inverse_norm**-0.5))
 
@@ -130,7 +130,7 @@ def _pivoted_factor(problem: SVM, rows: Indices) -> tuple[Floats, Indices, float
 def alpha_is_unique(problem: SVM, point: Point) -> bool:
     """Whether an optimal point's multipliers are the only ones, and float64 determines them.
 
-    In numerical doubt the answer is False.
+    Where rounding leaves it open, the answer is False.
     """
     face = Face.of(problem, point)
     if not len(face.rows):
@@ -161,8 +161,6 @@ class Ranges(NamedTuple):
     low: Floats
     high: Floats
     on_margin: Indices
-    #: The dimension of the space of dependences among the rows on the margin.
-    nullity: int
 
 
 def alpha_ranges(problem: SVM, point: Point) -> Ranges:
@@ -170,12 +168,11 @@ def alpha_ranges(problem: SVM, point: Point) -> Ranges:
     face = Face.of(problem, point)
     low, high = point.alpha.copy(), point.alpha.copy()
     if not len(face.rows):
-        return Ranges(low, high, face.rows, 0)
+        return Ranges(low, high, face.rows)
     below, above = face.total(face.below), face.total(face.above)
-    rank, (down, up) = len(below), np.zeros((2, len(below)))
+    down, up = np.zeros((2, len(below)))
     if not problem.data.kernel.separates_distinct_points:
         equations = dependences(problem, face.distinct).equations
-        rank = equations.shape[0]
         for part in _linked(equations):
             block = sp.csr_array(equations[:, part])
             block = block[np.flatnonzero(np.diff(block.indptr))]
@@ -185,7 +182,7 @@ def alpha_ranges(problem: SVM, point: Point) -> Ranges:
     low[face.rows] -= less
     high[face.rows] += more
     low[(low < high) & (low <= RESOLUTION * face.scale)] = 0
-    return Ranges(low, np.minimum(high, problem.upper), face.rows, len(face.rows) - rank)
+    return Ranges(low, np.minimum(high, problem.upper), face.rows)
 
 
 def _linked(equations: Any) -> list[Indices]:

@@ -158,10 +158,8 @@ class Kernel(Parameters):
 
     def matrix(self, A: Points, B: Points) -> Floats:
         """All kernel values between A and B."""
-        step, work = (
-            max(_tile_shape(A)[0], 131_072 // max(len(B), 1)),
-            len(A) * len(B) * (A.width + 40),
-        )
+        step = max(_tile_shape(A)[0], 131_072 // max(len(B), 1))
+        work = len(A) * len(B) * (A.width + 40)
         if work > 2 * PARALLEL_WORK and not sp.issparse(A.values):
             # Enough strips to share out, and to follow the diagonal closely.
             step = min(step, max(-(-len(A) // (threads.available() * (3 if A is B else 1))), 64))

@@ -19,8 +19,8 @@ def factorise(gram: Floats, *, rounds_by_row: bool, noise: float = 0.0) -> tuple
         gram /= unit[:, None]
         gram /= unit
     cutoff = max(8 * EPS * gram.diagonal().max(), noise)
-    # Rounding would otherwise set a repeated row apart from its twin by the root of the cut-off.
-    distinct, place = np.unique(_twins(gram, cutoff), return_inverse=True)
+    # Rounding would otherwise set duplicate rows apart by the root of the cut-off.
+    distinct, place = np.unique(_first_duplicates(gram, cutoff), return_inverse=True)
     if len(distinct) < len(gram):
         gram = gram[np.ix_(distinct, distinct)]
     lower, order, rank, _ = lapack.dpstrf(gram.T, tol=cutoff, lower=True, overwrite_a=True)
@@ -28,7 +28,7 @@ def factorise(gram: Floats, *, rounds_by_row: bool, noise: float = 0.0) -> tuple
     return factor[np.argsort(order)[place]] * unit[:, None], distinct[order[:rank] - 1]
 
 
-def _twins(gram: Floats, cutoff: float) -> Indices:
+def _first_duplicates(gram: Floats, cutoff: float) -> Indices:
     """For each row, the first whose inner products are all the same to within the cut-off."""
     diagonal, first = gram.diagonal(), np.arange(len(gram))
     for row in range(1, len(gram)):

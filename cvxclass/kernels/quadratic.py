@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxclass.core import threads
-from cvxclass.core.arrays import Floats, Matrix
+from cvxclass.core.arrays import Floats, Matrix, dense
 from cvxclass.kernels.base import Kernel, Points
 from cvxclass.kernels.standard import Polynomial
 
@@ -30,7 +30,7 @@ class QuadraticForm:
 
     def __call__(self, X: Matrix) -> Floats:
         def evaluate(rows: slice) -> Floats:
-            x = X[rows].toarray() if sp.issparse(X) else X[rows]
+            x = dense(X[rows])
             halves = (x @ self.A).reshape(len(x), -1, x.shape[1])
             return np.einsum("ikj,ij->ik", halves, x) + x @ self.w + self.w0
 

@@ -233,7 +233,7 @@ class RBF(DotProductKernel):
         # Single precision only steers solvers, so it can bear larger errors.
         limit = FAR if block.dtype == np.float64 else 8 * FAR
         threshold = limit / np.maximum(A.norms, limit / 2)
-        # Where the exponent itself is in doubt, even a value that came out as zero may be large.
+        # Where the exponent has lost all its digits, even a value of zero may really be large.
         threshold[4 * np.finfo(block.dtype).eps * np.sqrt(A.width) * A.norms > 1] = -1
         far = np.flatnonzero(threshold < 1)
         if 2 * len(far) < len(block):

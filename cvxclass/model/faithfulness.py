@@ -32,7 +32,6 @@ EQUALITIES = ("Equality", "Zero")
 class Faithfulness(NamedTuple):
     """The residuals of the three checks, the first split into its parts."""
 
-    stated_objective: float
     objective: float
     constraints: dict[str, Floats]
     reading: float
@@ -66,7 +65,6 @@ def faithfulness(
             other = Point(plain, other.X)  # Products of their other values are left behind.
         misread = _misreading(reading, program, other)
     return Faithfulness(
-        reading.sign * stated,
         abs(stated - objective) / size,
         violations,
         misread,
@@ -197,16 +195,16 @@ def _rounding(term: Any, point: Point, t: Floats) -> float:
 
 
 def _lagrangian(
-    reading: Reading, point: Point, answer: Point, curved: list[Any]
+    reading: Reading, point: Point, answer: Point, ridge: list[Any]
 ) -> tuple[float, float]:
     """The Lagrangian at a point with the answer's multipliers, and the size of its terms.
 
-    The summands in ``curved`` are the ridge, which is kept as it is.
+    The summands in ``ridge`` are kept as they are.
     """
     value, size = reading.linear.at(point)[0], reading.linear.size_at(point)[0]
     for term in reading.summands:
         g, t = term.function, term.argument.at(point)
-        if term in curved:
+        if term in ridge:
             value, size = value + (own := g.value(t).sum()), size + own
         else:
             u = g.feasible(answer[term])

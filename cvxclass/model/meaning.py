@@ -115,13 +115,13 @@ def basis_dependence(program: Program, data: Data, state: Callable[[Any], Progra
     ):
         return "its list of variables and constraints"
     for k, (name, variable) in enumerate(program.variables.items()):
-        twin = other.variables[name]
-        if not grown(variable, twin) or (twin.shape != variable.shape and _entrywise(variable)):
+        new = other.variables[name]
+        if not grown(variable, new) or (new.shape != variable.shape and _entrywise(variable)):
             return f"the declaration of {name}"
         value = generic(variable.size, 7 * k).reshape(variable.shape)
         value = (value + value.T) / 2 if variable.is_symmetric() else value
         assign(variable, value)
-        assign(twin, turned(value, twin.shape))
+        assign(new, turned(value, new.shape))
     parts = {"the objective": (program.objective, other.objective)}
     parts |= {
         f"the constraint {k!r}": (c, other.constraints[k]) for k, c in program.constraints.items()

@@ -104,7 +104,7 @@ def _intercept(
     data: Data,
 ) -> Affine | Unclear:
     """The variables that are added to the score wherever they meet it, in both classes."""
-    parts, doubt, columns = [constant(0) for _ in shifts], None, len(shifts)
+    parts, ambiguity, columns = [constant(0) for _ in shifts], None, len(shifts)
     variables = [s for s in reading.variables.values() if s.size != data.n or columns > 1]
     found = intercepts.scalars(expressions, variables, weights, columns) if expressions else ()
     scored = np.any(shifts, axis=0)
@@ -117,14 +117,14 @@ def _intercept(
             and met.any()
             and not np.ptp(data.labels[rows[met]])
         ):
-            doubt = f"{source.name} is added to the score of one class only"
+            ambiguity = f"{source.name} is added to the score of one class only"
         elif any(ratios):
             column = int(np.argmax(np.where(ratios, ratios, -np.inf)))
             parts[column] += Affine.of(source)[[entry]] * ratios[column]
         elif source.size == columns != data.n and columns > 1 and effect[met].any():
-            doubt = f"{source.name} is added to some of a class's scores and not to others"
+            ambiguity = f"{source.name} is added to some of a class's scores and not to others"
     intercept = stacked(parts)
-    return Unclear(doubt) if doubt and not intercept.parts else intercept
+    return Unclear(ambiguity) if ambiguity and not intercept.parts else intercept
 
 
 def _as_written(reading: Reading, signed: list[Affine], data: Data) -> tuple[float, float]:

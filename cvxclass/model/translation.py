@@ -80,10 +80,8 @@ class Translation:
         for source in layout.places.keys() & values.keys():
             places = layout.places[source]
             own = places >= (layout.width if layout.implicit else 0)
-            z[places[own]], given[places[own]] = (
-                values[source][own] / layout.units[places[own]],
-                True,
-            )
+            z[places[own]] = values[source][own] / layout.units[places[own]]
+            given[places[own]] = True
         if (centre := getattr(composite.space, "centre", None)) is not None and layout.width:
             z[composite.intercept] += given[composite.intercept] * (centre @ composite.weights(z))
         return z

@@ -141,20 +141,16 @@ def _norm(reading: Reading, a: Source, n: int) -> tuple[Summand, Floats, float]:
 
 def _box(separable: list[Summand], a: Source, linear: Affine) -> tuple[PLQ, Floats, float]:
     """The bounds and curvature of a, its linear cost, and the objective's constant."""
-    g, q, constant = (
-        PLQ.uniform(a.size, -np.inf, np.inf),
-        linear.total(a),
-        float(linear.constant[0]),
-    )
+    g = PLQ.uniform(a.size, -np.inf, np.inf)
+    q = linear.total(a)
+    constant = float(linear.constant[0])
     for term in separable:
         places, by = term.argument.single(a)  # type: ignore[misc]
         c, h = term.argument.constant, term.function
         if _is_square(h):
             np.add.at(g.rho, places, by * by / h.rho)
-            q, constant = (
-                q + np.bincount(places, by * c / h.rho, a.size),
-                constant + c @ (c / h.rho) / 2,
-            )
+            q = q + np.bincount(places, by * c / h.rho, a.size)
+            constant = constant + c @ (c / h.rho) / 2
         elif _is_constraint(h):
             both, end = np.isinf(h.low), -c / by + 0.0
             np.maximum.at(g.low, places, np.where(both | (by < 0), end, -np.inf))

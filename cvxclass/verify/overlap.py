@@ -29,7 +29,7 @@ def refuse_if_overlapping(problem: SVM, rows: Indices, weights: Floats) -> None:
         raise _not_separable(problem, witness)
 
 
-def refuse_conflicting_twins(problem: SVM) -> None:
+def refuse_conflicting_duplicates(problem: SVM) -> None:
     """Raise NotSeparable if duplicate rows have different labels, which no kernel separates."""
     inputs, y = problem.data.samples.inputs, problem.y
     if inputs.dtype == object:

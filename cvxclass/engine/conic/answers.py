@@ -91,7 +91,7 @@ class ConicStatement:
     def judge(
         self,
         values: Mapping[str, Any],
-        witness: Pair,
+        pair: Pair,
         tol: float,
         stages: tuple[str, ...] = (),
         notes: tuple[str, ...] = (),
@@ -99,8 +99,8 @@ class ConicStatement:
         """The report on a full set of values."""
         labels = self.labels(stages, notes)
         compiled, conic = self.compiled, self.compiled.conic
-        report = conic_report(compiled, values, witness, tol, self.places, **labels)
-        pair = Pair(witness.x, compiled.overwritten(witness, values).z)
+        report = conic_report(compiled, values, pair, tol, self.places, **labels)
+        pair = Pair(pair.x, compiled.overwritten(pair, values).z)
         if not report.certified or (residual := imbalance(conic, pair)) <= BALANCED:
             return report
         # The bound is exact only at A′z + q = 0, so nearby multipliers must reach that and pass.

@@ -95,9 +95,9 @@ def centring_of(
     """How the values follow the origin, or None if the problem depends on where that lies."""
     if (declared := shortcut(primal, "_origin_slopes")) is not None:
         return Centring(rows, centred, declared)
-    if not isinstance(score, Score) or {len(score.weights.parts), len(score.intercept.parts)} != {
-        1
-    }:
+    if not isinstance(score, Score):
+        return None
+    if len(score.weights.parts) != 1 or len(score.intercept.parts) != 1:
         return None
     w, b = (next(iter(part.parts)).name for part in (score.weights, score.intercept))
     try:

@@ -10,8 +10,7 @@ from cvxclass.core.arrays import Floats
 from cvxclass.core.errors import Infeasible, Unbounded
 from cvxclass.core.program import Program
 from cvxclass.engine.answer import Answer
-from cvxclass.engine.conic import integer as general_integer
-from cvxclass.engine.conic import solving as general
+from cvxclass.engine.conic import integer, solving
 from cvxclass.engine.conic.answers import ConicStatement
 from cvxclass.engine.conic.completion import completed
 from cvxclass.engine.given import per_row, read_given, shaped
@@ -28,7 +27,7 @@ def check(source: Statement, given: dict[str, Any], tol: float) -> KKTReport:
     statement = ConicStatement.of(source)
     given = _read(statement, given)
     if statement.integer:
-        return general_integer.check(statement, given, tol)
+        return integer.check(statement, given, tol)
     if (near := statement.centred()).centring and near.centring.carries(given):
         statement = near
     compiled, point = statement.compiled, statement.inward(given)
@@ -36,9 +35,9 @@ def check(source: Statement, given: dict[str, Any], tol: float) -> KKTReport:
     if not given.keys() & compiled.rows.keys():
         notes = ("No multipliers were given, so the point is checked against optimal ones.",)
     if not (missing := [name for name in compiled.columns if name not in given]):
-        return general.witnessed(statement, given, tol, (), notes).report
+        return solving.judged_point(statement, given, tol, (), notes).report
     try:
-        known = general.optimum(statement)
+        known = solving.optimum(statement)
     except (Infeasible, Unbounded):
         known = None
 
@@ -46,7 +45,7 @@ def check(source: Statement, given: dict[str, Any], tol: float) -> KKTReport:
         found = point | {name: values[name] for name in missing}
         whole, note = statement.outward(found) | given, f"{', '.join(missing)} took {source}."
         finer = {name: found[name] for name in missing}
-        return general.witnessed(statement, whole, tol, (), (note, *notes), known, finer).report
+        return solving.judged_point(statement, whole, tol, (), (note, *notes), known, finer).report
 
     # An optimal point goes best with the rest of the optimum, which is known more exactly.
     optimal = compiled.values(known or compiled.zeros())
@@ -88,8 +87,8 @@ def adopt(source: Statement, program: Program) -> Answer:
     stages = (f"{solver}, run by the caller",)
     if statement.integer:
         bound = solver_bound(program)
-        return general_integer.solution_from(statement, values, bound, solver, DEFAULT_TOL, stages)
-    answer = general.witnessed(statement.centred(), values, DEFAULT_TOL, stages)
+        return integer.solution_from(statement, values, bound, solver, DEFAULT_TOL, stages)
+    answer = solving.judged_point(statement.centred(), values, DEFAULT_TOL, stages)
     return answer.solution(solver, DEFAULT_TOL)
 
 
@@ -113,15 +112,15 @@ def again(source: Statement, solution: Answer, distrust: bool) -> Answer:
 
 
 def _judge_again(statement: ConicStatement, solution: Answer) -> KKTReport:
-    """A new report on a solution's values, with its own witness if it still has one."""
+    """A new report on a solution's values, with its primal-dual pair if it still has one."""
     if statement.integer:
-        return general_integer.judge_again(statement, solution)
+        return integer.judge_again(statement, solution)
     stages = solution.report.stages
     compiled, stored, finer = statement.compiled, solution.witness, statement.unrounded(solution)
     names = (*compiled.columns, *compiled.rows)
     values = {name: solution.values[name] for name in names if name in solution.values}
     if [np.shape(stored.get(key, ())) for key in "xz"] == [part.shape for part in compiled.zeros()]:
-        witness = Pair(stored["x"], stored["z"])
-        values = statement.inward(values, finer, compiled.values(witness))
-        return statement.judge(values, witness, solution.tol, stages)
-    return general.witnessed(statement, values, solution.tol, stages, finer=finer).report
+        pair = Pair(stored["x"], stored["z"])
+        values = statement.inward(values, finer, compiled.values(pair))
+        return statement.judge(values, pair, solution.tol, stages)
+    return solving.judged_point(statement, values, solution.tol, stages, finer=finer).report

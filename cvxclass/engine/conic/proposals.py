@@ -29,16 +29,15 @@ FINER_TOLS = (1e-11, 1e-9, DEFAULT_TOL)
 
 
 class Judged(NamedTuple):
-    """Values by name, the witness that goes with them, and the report on both."""
+    """Values by name, the primal-dual pair that goes with them, and the report on both."""
 
     statement: ConicStatement
     values: Mapping[str, Any]
-    witness: Pair
+    pair: Pair
     report: ConicReport
 
     def solution(self, solver: str, tol: float) -> Answer:
-        witness = self.witness._asdict()
-        return self.statement.solution(self.values, self.report, solver, tol, **witness)
+        return self.statement.solution(self.values, self.report, solver, tol, **self.pair._asdict())
 
 
 def best_answer(statement: ConicStatement, options: Options, budget: Budget) -> Judged | None:
@@ -62,7 +61,7 @@ def _constant_if_optimal(answer: Judged, tol: float) -> Judged:
     if (constant := _first_constant(answer, pairs, tol)) is None:
         return answer
     # Between classes of equal weight b is often free, and a solver's choice of sign is arbitrary.
-    pairs = without_intercept(statement.compiled, constant.witness, statement.function)
+    pairs = without_intercept(statement.compiled, constant.pair, statement.function)
     return _first_constant(constant, pairs, tol) or constant
 
 
@@ -134,4 +133,4 @@ def _from_primal(statement: ConicStatement, budget: Budget) -> Pair | None:
         best = best_answer(primal, Options(), budget)
     except (Infeasible, Unbounded):
         return None
-    return None if best is None else carried_over(primal.compiled, best.witness, statement.compiled)
+    return None if best is None else carried_over(primal.compiled, best.pair, statement.compiled)

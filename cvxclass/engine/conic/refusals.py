@@ -36,18 +36,18 @@ def refuse_with_proof(statement: ConicStatement, outcome: Outcome) -> None:
     if outcome.claim != "unbounded":
         if (ray := infeasibility_proof(compiled.conic, z)) is not None:
             witness = named(Pair(x, ray), compiled.rows)
-            guilty = ", ".join(k for k, v in witness.items() if v.any()) or "the variables' domains"
+            cited = ", ".join(k for k, v in witness.items() if v.any()) or "the variables' domains"
             raise Infeasible(
-                f"{name} is infeasible on these rows: no point satisfies {guilty}. The multipliers "
+                f"{name} is infeasible on these rows: no point satisfies {cited}. The multipliers "
                 f"in .witness sum these to a contradiction ({checked}). "
                 + remedy("Relax one, or add slack."),
                 witness,
             )
     elif (proof := unboundedness_proof(compiled.conic, x)) is not None:
         point, direction = (named(Pair(part, z), compiled.columns) for part in proof)
-        guilty = ", ".join(k for k, v in direction.items() if v.any())
+        cited = ", ".join(k for k, v in direction.items() if v.any())
         raise Unbounded(
-            f"{name} is unbounded on these rows: the objective improves without end as {guilty} "
+            f"{name} is unbounded on these rows: the objective improves without end as {cited} "
             f'follow .witness["direction"] from .witness["point"] ({checked}). '
             + remedy("Look for a missing constraint or a wrong sign."),
             {"point": point, "direction": direction},

@@ -1,4 +1,4 @@
-"""Solving any formulation: the best answer to it, and a witness for an answer from elsewhere."""
+"""Solving any formulation: the best answer to it, and the verdict on one from elsewhere."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -7,7 +7,7 @@ import numpy as np
 
 from cvxclass.core.errors import Infeasible, Unbounded
 from cvxclass.engine.answer import Answer
-from cvxclass.engine.conic import integer as general_integer
+from cvxclass.engine.conic import integer
 from cvxclass.engine.conic.answers import ConicStatement
 from cvxclass.engine.conic.completion import pair_near
 from cvxclass.engine.conic.proposals import Judged, best_answer
@@ -28,7 +28,7 @@ def answers(source: Statement, options: Options, budget: Budget) -> Iterator[Ans
     """The first answer that is certified, or else the closest, if the solver gives any."""
     statement, tol = ConicStatement.of(source), options.tol or DEFAULT_TOL
     if statement.integer:
-        yield general_integer.solve(statement, options, budget)
+        yield integer.solve(statement, options, budget)
         return
     solver = options.solver or cvxpy_route.DEFAULT_SOLVER
     budget.report(lambda: 1.0)
@@ -47,16 +47,16 @@ def _raw_answer(statement: ConicStatement, options: Options, budget: Budget) -> 
     if not result.values:
         refuse_if_hopeless(statement)
         return None
-    return witnessed(statement, result.values, options.tol or DEFAULT_TOL, (result.stage,))
+    return judged_point(statement, result.values, options.tol or DEFAULT_TOL, (result.stage,))
 
 
 def optimum(statement: ConicStatement) -> Pair:
     """The best pair to be had. Any gives an honest report."""
     best = best_answer(statement, Options(), Budget(Options()))
-    return statement.compiled.zeros() if best is None else best.witness
+    return statement.compiled.zeros() if best is None else best.pair
 
 
-def witnessed(
+def judged_point(
     statement: ConicStatement,
     given: Mapping[str, Any],
     tol: float,
@@ -65,37 +65,37 @@ def witnessed(
     known: Pair | None = None,
     finer: Mapping[str, Any] | None = None,
 ) -> Judged:
-    """Judge all the user's variables and any of the multipliers, finding a witness for the rest.
+    """Judge all the user's variables and any multipliers. An optimal pair supplies the rest.
 
     ``finer`` has values of a centred statement that some of the given ones may be roundings of.
     """
 
-    def judged(witness: Pair) -> Judged:
+    def judged(pair: Pair) -> Judged:
         compiled = statement.compiled
-        point = statement.inward(given, finer or {}, compiled.values(witness))
-        witness = compiled.overwritten(witness, point) if complete else witness
-        values = compiled.values(compiled.overwritten(witness, point)) | {
+        point = statement.inward(given, finer or {}, compiled.values(pair))
+        pair = compiled.overwritten(pair, point) if complete else pair
+        values = compiled.values(compiled.overwritten(pair, point)) | {
             name: np.array(point[name], dtype=float) for name in compiled.columns
         }
         exact = statement.inward(given, finer or {})
         rounded = [name for name in point if not np.array_equal(point[name], exact[name])]
         remarks = (*notes, ROUNDED.format(", ".join(rounded))) if rounded else notes
-        report = statement.judge(values, witness, tol, stages, remarks)
-        return Judged(statement, values, witness, report)
+        report = statement.judge(values, pair, tol, stages, remarks)
+        return Judged(statement, values, pair, report)
 
     if complete := all(mask.all() for mask in statement.compiled.covered(given)):
         answer = judged(statement.compiled.zeros())
         if answer.report.ok or statement.centring is None:
             return answer
     try:
-        witness = known or optimum(statement)
+        pair = known or optimum(statement)
     except (Infeasible, Unbounded) as error:
         notes += (str(error),)
         return judged(statement.compiled.zeros())
-    answer, compiled = judged(witness), statement.compiled
+    answer, compiled = judged(pair), statement.compiled
     multipliers = {name: answer.values[name] for name in given if name in compiled.rows}
     if answer.report.ok or not multipliers:
         return answer
     # Multipliers need not be unique, so the given ones may only need other subgradients.
-    other = judged(pair_near(compiled, multipliers, witness))
+    other = judged(pair_near(compiled, multipliers, pair))
     return other if len(other.report.failed) < len(answer.report.failed) else answer
