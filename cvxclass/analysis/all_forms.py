@@ -12,9 +12,7 @@ from cvxclass.analysis.equivalence import Equivalence, equivalence_of, solve_eac
 from cvxclass.core import threads
 from cvxclass.core.data import Data
 from cvxclass.core.errors import TooLarge
-from cvxclass.engine.formulated import (
-    read_data,
-)
+from cvxclass.engine.formulated import read_data
 from cvxclass.engine.solution import Solution
 from cvxclass.formulations.standard import WolfeDual
 from cvxclass.gaussian.fisher import Fisher

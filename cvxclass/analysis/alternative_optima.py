@@ -11,10 +11,7 @@ from cvxclass.core.data import Data
 from cvxclass.core.errors import CvxclassError
 from cvxclass.engine.check import check
 from cvxclass.engine.classifiers import Values, parts_of
-from cvxclass.engine.formulated import (
-    is_built_in_svm,
-    primal_of,
-)
+from cvxclass.engine.formulated import is_built_in_svm, primal_of
 from cvxclass.engine.solution import Solution
 from cvxclass.engine.statement import Statement
 from cvxclass.formulations.base import Formulation
@@ -81,7 +78,7 @@ def _optimal(host: Solution, guest: Solution, same: Same, tol: float) -> bool | 
             function = form.classifier(data, Values({**host.values, **values}, values))
         except (ValueError, KeyError):
             continue
-        given = {k: _on_all_rows(data, v) if k in per_row else v for k, v in point.items()}
+        given = {k: data.spread(v) if k in per_row else v for k, v in point.items()}
         if same(function, guest.function) and (ok := _passes(form, data, given, tol)) is not None:
             return ok
     return None
@@ -107,10 +104,3 @@ def _points(
         return
     if names <= guest.values.keys():
         yield {name: guest.values[name] for name in names}, guest.per_row
-
-
-def _on_all_rows(data: Data, values: Any) -> Any:
-    """An entry for every row that the user passed, as ``check`` takes them."""
-    spread = np.zeros((len(data.samples), *np.shape(values)[1:]))
-    spread[data.rows] = values
-    return spread

@@ -13,10 +13,7 @@ from cvxclass.core.arrays import Floats
 from cvxclass.core.data import Data
 from cvxclass.core.parameters import require_positive
 from cvxclass.engine.classifiers import Undefined
-from cvxclass.engine.formulated import (
-    is_built_in_form,
-    is_built_in_svm,
-)
+from cvxclass.engine.formulated import is_built_in_form, is_built_in_svm
 from cvxclass.engine.solution import Solution, only_solution
 from cvxclass.engine.svm_answers import point_of
 from cvxclass.verify.report import Condition
@@ -218,13 +215,15 @@ class _Pair:
         elif getattr(self.data.space, "centred_on", None) is not None:
             self.notes.append("b is compared only as part of f: with this kernel it moves with c.")
         elif all(getattr(s.report, "b_interval", None) for s in self.both):
-            # b is f at the origin, so the doubt about w counts by how far the rows are from there.
+            # b is f at the origin, so the error in w counts by how far the rows are from there.
             space = self.data.space
             centre = getattr(space, "centre", None)
-            reach = math.sqrt(space.diagonal.min()) + (0 if centre is None else math.hypot(*centre))
-            doubt = sum(getattr(s.report, "distance", 0.0) for s in self.both if s.report.ok)
+            radius = math.sqrt(space.diagonal.min())
+            radius += 0 if centre is None else math.hypot(*centre)
+            distance = sum(getattr(s.report, "distance", 0.0) for s in self.both if s.report.ok)
             found, allowed = abs(self.both[0].b - self.both[1].b), self.tol + self.floor
-            self.checks.append(Condition("intercept", "b₁ = b₂", found, allowed + doubt * reach))
+            allowed += distance * radius
+            self.checks.append(Condition("intercept", "b₁ = b₂", found, allowed))
 
     def _multipliers(self) -> float | None:
         if any("alpha" not in s.values for s in self.both):

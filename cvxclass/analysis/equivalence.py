@@ -14,9 +14,7 @@ from cvxclass.core.data import Data
 from cvxclass.core.errors import NotCertified
 from cvxclass.core.parameters import require_positive
 from cvxclass.core.screen import someone_is_watching
-from cvxclass.engine.formulated import (
-    read_data,
-)
+from cvxclass.engine.formulated import read_data
 from cvxclass.engine.plan import practical_for_cvxpy, work_for_cvxpy
 from cvxclass.engine.scales import C_from_lam
 from cvxclass.engine.solution import Solution

@@ -12,9 +12,7 @@ from cvxclass.core.data import Data
 from cvxclass.core.errors import NotCertified, TooLarge
 from cvxclass.core.parameters import require_positive
 from cvxclass.engine import svm_native, svm_path
-from cvxclass.engine.formulated import (
-    read_data,
-)
+from cvxclass.engine.formulated import read_data
 from cvxclass.engine.solution import Solution
 from cvxclass.engine.solve import not_certified
 from cvxclass.engine.svm_answers import Proposed, answer_from

@@ -73,13 +73,13 @@ def sweep(
     forms = [neighbours.changed(formulation, name, value) for value in values]
     options, solutions = Options(tol=tol), []
     with threads.cores(n_jobs):
-        chain = None
+        solver = None
         for form, value in zip(forms, values, strict=True):
             # Anything but a number may change how the rows are read.
-            if chain is None or not is_number(value):
-                chain = WarmStarts(form, read_data(form, X, y, sample_weight, side), options)
+            if solver is None or not is_number(value):
+                solver = WarmStarts(form, read_data(form, X, y, sample_weight, side), options)
             try:
-                solutions.append(chain.solve(form))
+                solutions.append(solver.solve(form))
             except CvxclassError as error:
                 error.add_note(f"The sweep stopped at {name}={value!r}.")
                 raise

@@ -19,9 +19,7 @@ from cvxclass.core.arrays import (
     unrounded,
 )
 from cvxclass.core.data import Data, Samples
-from cvxclass.engine.formulated import (
-    read_samples,
-)
+from cvxclass.engine.formulated import read_samples
 from cvxclass.engine.solution import Solution
 from cvxclass.estimators.ensemble import Ensemble, solve_ensemble
 from cvxclass.estimators.schemes import Jointly, choose_scheme
@@ -247,7 +245,7 @@ class Classifier(FormulationClassifier):
         w, b = np.vstack([f.w.T for f in functions]), np.hstack([f.b for f in functions])
         if len(self.classes_) == len(b) == 2:
             w, b = np.diff(w, axis=0), np.diff(b)
-        return frozen(w), frozen(b)
+        return w, b
 
     def _kernel(self) -> Any:
         return getattr(self.formulation, "kernel", None)

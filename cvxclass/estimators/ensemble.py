@@ -11,9 +11,7 @@ import numpy as np
 from cvxclass.core import threads
 from cvxclass.core.arrays import Indices
 from cvxclass.core.data import Data, Samples
-from cvxclass.engine.formulated import (
-    is_built_in_svm,
-)
+from cvxclass.engine.formulated import is_built_in_svm
 from cvxclass.engine.solution import Solution
 from cvxclass.engine.solve import not_certified, solve, warn_cut_short
 from cvxclass.engine.svm_answers import Proposed, answer_from
@@ -94,11 +92,9 @@ class NativeEnsemble(Ensemble):
         from cvxclass.engine.svm_batches import BatchSolver
 
         super().__init__(form, data, scheme)
-        self.tol, rows_of, count = (
-            options.tol or DEFAULT_TOL,
-            partial(scheme.rows_of, data),
-            len(scheme.sides),
-        )
+        self.tol = options.tol or DEFAULT_TOL
+        rows_of = partial(scheme.rows_of, data)
+        count = len(scheme.sides)
         self.training, starts = data, None
         if earlier is not None:
             problems = (form.problem_on(rows_of(p)) for p in range(count))

@@ -132,7 +132,7 @@ def score_folds(
             factors = class_weights(model.class_weight, samples.classes, samples.labels, weight)
             weight *= factors[samples.labels]
     scheme = choose_scheme(model.multiclass, data)
-    functions, gaps, doubts = _solve(model, data, scheme, weights, Cs, on_share)
+    functions, gaps, errors = _solve(model, data, scheme, weights, Cs, on_share)
     fit_time, results = (time.perf_counter() - started) / gaps.size, []
     for f, fold in enumerate(folds):
         started, scores = time.perf_counter(), []
@@ -142,7 +142,7 @@ def score_folds(
             together = [function for at_C in functions[f][span] for function in at_C]
             values = build_predictor(together, scheme, data.labels).values(inputs)
             parts = np.hsplit(values, len(Cs[span]))
-            for C, part, tie in zip(Cs[span], parts, TIE + doubts[f, span], strict=True):
+            for C, part, tie in zip(Cs[span], parts, TIE + errors[f, span], strict=True):
                 refit = partial(_plain_fit, model, C, whole, fold.train)
                 held_out = HeldOutModel(test.X, part, tie, scheme, data.classes, refit)
                 scores.append(scorer(held_out, test))
@@ -163,7 +163,7 @@ def _solve(
     Cs: Sequence[float],
     on_share: Callable[[float], None],
 ) -> tuple[list[list[list[Any]]], Floats, Floats]:
-    """The functions by fold, C and problem, and the largest gap and doubt by fold and C."""
+    """The functions by fold, C and problem, and each fold's largest gap and error by C."""
     options, count, space = model._options(), len(scheme.sides), data.space
     space = space.compiled() if isinstance(space, KernelSpace) else space
     # Problems on the same rows share one sweep. Many sweeps keep the threads busy by themselves.
@@ -176,11 +176,11 @@ def _solve(
         rows = scheme.rows_of(data, group[0])
         sweep = Sweep(rows, bool(model.fit_intercept), options, partial(on_share, 1 / count))
         problems = [(scheme.rows_of(data, p).y, w[rows.rows]) for p in group for w in weights]
-        # Chains that cannot be dealt out evenly are cut, at the price of some cold starts.
+        # Paths that cannot be dealt out evenly are cut, at the price of some cold starts.
         pieces = _pieces(len(problems), threads.available()) if sweep.shares_gram else 1
         spans = threads.spans(len(Cs), -(-len(Cs) // pieces))
-        chains = [WarmPath(*problem, Cs[span]) for span in spans[::-1] for problem in problems]
-        solved = sweep.solve(chains)
+        paths = [WarmPath(*problem, Cs[span]) for span in spans[::-1] for problem in problems]
+        solved = sweep.solve(paths)
         return [
             (_function(space, rows, fit), abs(fit.gap), fit.rounding_error)
             for k in range(len(problems))
@@ -191,12 +191,12 @@ def _solve(
     solved = threads.each(solve, groups) if side_by_side else [solve(group) for group in groups]
     table = np.array([each for group in solved for each in group], dtype=object)
     table = table.reshape(count, len(weights), len(Cs), 3).transpose(3, 1, 2, 0)
-    gaps, doubts = table[1:].astype(float).max(axis=3)
-    return table[0].tolist(), gaps, doubts
+    gaps, errors = table[1:].astype(float).max(axis=3)
+    return table[0].tolist(), gaps, errors
 
 
-def _pieces(chains: int, workers: int) -> int:
-    return 1 if chains % workers == 0 or chains > 4 * workers else max(2, workers // chains)
+def _pieces(paths: int, workers: int) -> int:
+    return 1 if paths % workers == 0 or paths > 4 * workers else max(2, workers // paths)
 
 
 def _function(space: Any, rows: Data, fit: Fit) -> Any:

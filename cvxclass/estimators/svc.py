@@ -10,9 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from cvxclass.core.arrays import Floats, Indices, frozen
 from cvxclass.core.data import Data, Samples
 from cvxclass.core.parameters import require_choice, require_count, require_positive
-from cvxclass.engine.formulated import (
-    read_samples,
-)
+from cvxclass.engine.formulated import read_samples
 from cvxclass.estimators.classifier import FormulationClassifier
 from cvxclass.estimators.ensemble import Ensemble
 from cvxclass.estimators.libsvm_layout import Layout, libsvm_layout

@@ -3,15 +3,16 @@
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.utils.class_weight import compute_class_weight
 
 from cvxclass.core import threads
-from cvxclass.core.arrays import Floats, Indices, Matrix, squared_norms
+from cvxclass.core.arrays import Floats, Indices, Matrix, dense, squared_norms
 from cvxclass.core.parameters import require_choice
 from cvxclass.kernels.base import Kernel
 from cvxclass.kernels.standard import RBF, Linear, Polynomial, Tanh
 from cvxclass.kernels.supplied import Precomputed, as_kernel
+
+KERNELS_WITH_GAMMA = ("rbf", "poly", "sigmoid")
 
 
 def class_weights(class_weight: Any, classes: Any, labels: Indices, weight: Floats) -> Floats:
@@ -53,6 +54,6 @@ def scale_gamma(X: Matrix, weight: Floats) -> float:
     if variance < 1e-3 * mean**2:
         # The difference has lost digits to an offset, so measure from the mean instead.
         spans = threads.spans(len(weight), max(1_000_000 // d, 1))
-        parts = ((X[rows].toarray() if sp.issparse(X) else X[rows]) - mean for rows in spans)
+        parts = (dense(X[rows]) - mean for rows in spans)
         variance = float(share @ np.concatenate([squared_norms(part) for part in parts])) / d
     return 1 / (d * variance) if variance > (1e-14 * mean) ** 2 + 1e-300 else 1.0

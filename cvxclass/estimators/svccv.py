@@ -20,12 +20,11 @@ from cvxclass.core.parameters import require_choice, require_count, require_posi
 from cvxclass.estimators.folds import Dataset, Fold, Scored, score_folds
 from cvxclass.estimators.scoring import Scorer, tabulate
 from cvxclass.estimators.svc import SVC
+from cvxclass.estimators.svc_inputs import KERNELS_WITH_GAMMA
 from cvxclass.kernels.standard import Linear
 from cvxclass.solvers import workers
 from cvxclass.solvers.progress import Progress, progress_bar
 from cvxclass.verify.report import KKTReport
-
-KERNELS_WITH_GAMMA = ("rbf", "poly", "sigmoid")
 
 
 class SVCCV(ClassifierMixin, BaseEstimator):

@@ -12,10 +12,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from cvxclass.core.arrays import EPS, Floats
-from cvxclass.gaussian import whitening_certificate as scatter
 from cvxclass.gaussian.frame import reciprocal
 from cvxclass.gaussian.summaries import Moments, Variances
-from cvxclass.gaussian.whitening_certificate import TOLERANCE, ScatterReport, largest
+from cvxclass.gaussian.whitening_certificate import (
+    TOLERANCE,
+    ScatterReport,
+    allowance,
+    largest,
+    left_out,
+    rounding_floor,
+    span_conditions,
+    variance_floor,
+)
 from cvxclass.verify.report import Condition
 
 
@@ -51,17 +59,17 @@ def certify_gaussian(
     models = zip(whitenings, np.resize(scales, len(covariances)), strict=True)
     for S, (W, scale), error, share in zip(covariances, models, errors, shares, strict=True):
         C = moments.shrunk(S, shrinkage, scale)
-        floor = max(floor, scatter.rounding_floor(moments, C, W))
+        floor = max(floor, rounding_floor(moments, C, W))
         M, rank, squares = W.T @ C @ W, W.shape[1], ((error @ W) ** 2).sum(axis=1)
         log_det = 2 * _log_volume(moments, W)
         primal += share @ (rank * math.log(2 * math.pi) - log_det + np.trace(M) + squares) / 2
         gap += share @ (np.trace(M) - rank - np.linalg.slogdet(M)[1] + squares) / 2
         misfits.append(np.abs(M - np.eye(rank)).max(initial=0))
         distances.extend(np.sqrt(squares))
-        losses.append([scatter.left_out(moments, C, W, F), _pool_left_out(moments, C, W)])
-    tolerance, S_name = scatter.allowance(floor), "S" if shared else "S_k"
+        losses.append([left_out(moments, C, W, F), _pool_left_out(moments, C, W)])
+    tolerance, S_name = allowance(floor), "S" if shared else "S_k"
     checks = [
-        *scatter.span_conditions(moments),
+        *span_conditions(moments),
         largest("means", "η_k = Θ m_k", distances, tolerance, places),
         largest("covariance", f"Θ⁻¹ = {S_name}, as W'{S_name}W = I", misfits, tolerance, places),
         largest("range", "the rows vary only within Θ's range", losses, tolerance, places),
@@ -76,7 +84,7 @@ def _pool_left_out(moments: Moments, C: Floats, W: Floats) -> float:
         return 0.0
     rest = np.eye(len(C)) - C @ W @ W.T
     unseen = np.abs(np.einsum("ij,ij->i", rest @ moments.within, rest))
-    return float((unseen * reciprocal(moments.target + scatter.variance_floor(moments))).max())
+    return float((unseen * reciprocal(moments.target + variance_floor(moments))).max())
 
 
 def _log_volume(moments: Moments, W: Floats) -> float:
@@ -121,7 +129,7 @@ def quadratic_rule(
     levels = offsets - np.log(priors) - [_log_volume(moments, W) for W in whitenings]
     levels += moments.outside * np.log(scales) / 2
     formula = "g_k(m_k) = ln P_k + ln det(Θ_k)/2"
-    return largest("Bayes rule", formula, [np.ptp(levels)], scatter.allowance(floor))
+    return largest("Bayes rule", formula, [np.ptp(levels)], allowance(floor))
 
 
 def linear_rule(
@@ -143,7 +151,7 @@ def linear_rule(
     slopes = (coefficients - images).T * deviations / (np.abs(images.T * deviations).max() or 1)
     levels = (offsets - np.log(priors) + squares / 2) / (1 + squares.max())
     formula = "w = Θ m, b = ln P - m'Θm/2"
-    return largest("Bayes rule", formula, [slopes, levels], scatter.allowance(floor))
+    return largest("Bayes rule", formula, [slopes, levels], allowance(floor))
 
 
 def _mean_errors(moments: Moments | Variances, means: Floats) -> Floats:

@@ -11,13 +11,13 @@ from cvxclass.core import threads
 from cvxclass.core.arrays import Floats
 from cvxclass.core.parameters import require_choice, require_count
 from cvxclass.gaussian import statistics
-from cvxclass.gaussian import whitening as scatter
 from cvxclass.gaussian.fisher_kernel import LOSES_DIGITS, KernelMap, KernelRows
 from cvxclass.gaussian.fisher_problem import FisherProblem, Variant
 from cvxclass.gaussian.projection_certificate import ProjectionReport
 from cvxclass.gaussian.scatter_fit import fit_pooled
 from cvxclass.gaussian.statistics import StatisticsEstimator
 from cvxclass.gaussian.summaries import Moments, require_room
+from cvxclass.gaussian.whitening import require_shrinkage
 from cvxclass.kernels.base import Kernel
 from cvxclass.kernels.standard import Linear
 from cvxclass.kernels.supplied import as_kernel, is_precomputed
@@ -128,7 +128,7 @@ class Fisher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StatisticsEstima
         self._map: KernelMap | None = rows.map(self._V, self.shrinkage_) if rows else None
 
     def _check_parameters(self) -> None:
-        scatter.require_shrinkage(self.shrinkage)
+        require_shrinkage(self.shrinkage)
         require_choice("solver", self.solver, ("whitening", "eigen"))
         require_choice("orthonormal", self.orthonormal, (False, True))
         for name in ("n_components", "n_neighbors"):

@@ -10,11 +10,11 @@ import numpy as np
 from cvxclass.core.arrays import EPS, Floats, dense
 from cvxclass.core.data import InputFormat, Samples
 from cvxclass.core.errors import TooLarge
-from cvxclass.gaussian import whitening as scatter
 from cvxclass.gaussian.frame import AffineFrame, reciprocal
 from cvxclass.gaussian.scatter_fit import ill_conditioned_covariance
 from cvxclass.gaussian.statistics import Labels, read_labels
 from cvxclass.gaussian.summaries import MAX_ORDER, Moments
+from cvxclass.gaussian.whitening import SHRINKAGE_FLOOR, Estimate, shared_estimate
 from cvxclass.gaussian.whitening_certificate import LOOSEST, largest
 from cvxclass.kernels.base import Kernel
 from cvxclass.kernels.functions import compact
@@ -90,15 +90,15 @@ class KernelRows:
         target = np.full(Z.shape[1], moments.target.sum())
         return dataclasses.replace(moments, noise=noise, target=target)
 
-    def estimate(self, shrinkage: Any) -> scatter.Estimate:
+    def estimate(self, shrinkage: Any) -> Estimate:
         """The whitening of the pooled covariance. The automatic shrinkage is 1 / (N + 1)."""
-        automatic = max(1 / (self.moments.total + 1), scatter.SHRINKAGE_FLOOR)
+        automatic = max(1 / (self.moments.total + 1), SHRINKAGE_FLOOR)
         reason = self._why_rank_is_no_guide() if shrinkage is None else None
         if reason is None:
-            estimate = scatter.shared_estimate(self.moments, shrinkage, automatic)
+            estimate = shared_estimate(self.moments, shrinkage, automatic)
             if shrinkage is not None or ill_conditioned_covariance(self.moments, estimate) is None:
                 return estimate
-        estimate = scatter.shared_estimate(self.moments, automatic)
+        estimate = shared_estimate(self.moments, automatic)
         return dataclasses.replace(estimate, reason=reason or NEAR_SINGULAR)
 
     def _why_rank_is_no_guide(self) -> str | None:

@@ -9,7 +9,12 @@ import numpy as np
 from cvxclass.core.arrays import Floats, Matrix
 from cvxclass.core.errors import TooLarge
 from cvxclass.gaussian import between_scatter
-from cvxclass.gaussian import directions as projections
+from cvxclass.gaussian.directions import (
+    allowed_axes,
+    by_eigenproblem,
+    by_whitening,
+    toward_later_classes,
+)
 from cvxclass.gaussian.projection_certificate import ProjectionReport, certify_fisher
 from cvxclass.gaussian.statistics import TOTAL_VARIANCES, Labels, require_statable
 from cvxclass.gaussian.summaries import Moments, require_room
@@ -84,14 +89,14 @@ class FisherProblem:
     def _leading(self, W: Floats, count: int, solver: str) -> tuple[Floats, Floats]:
         """The best directions within the range of W, as weights on the features."""
         if solver == "eigen":
-            values, V = projections.by_eigenproblem(self.F, self.S, W, count)
+            values, V = by_eigenproblem(self.F, self.S, W, count)
         else:
-            values, V = projections.by_whitening(self.F, W, count)
-        V = projections.toward_later_classes(V, self.moments.means)
+            values, V = by_whitening(self.F, W, count)
+        V = toward_later_classes(V, self.moments.means)
         return values, self.moments.frame.directions(V)
 
     def _allowed_axes(self, earlier: Floats) -> Floats:
-        return projections.allowed_axes(self.estimate.W, self.moments.frame.along(earlier.T))
+        return allowed_axes(self.estimate.W, self.moments.frame.along(earlier.T))
 
     def _widened(self, normal: Floats) -> Self:
         """Let later directions leave the rows' span, as orthogonality to ``normal`` may demand."""

@@ -11,10 +11,17 @@ import numpy as np
 from scipy.linalg import eigvalsh, qr, svdvals
 
 from cvxclass.core.arrays import EPS, Floats
-from cvxclass.gaussian import whitening_certificate as scatter
 from cvxclass.gaussian.frame import reciprocal
 from cvxclass.gaussian.summaries import Moments
-from cvxclass.gaussian.whitening_certificate import TOLERANCE, ScatterReport, largest
+from cvxclass.gaussian.whitening_certificate import (
+    TOLERANCE,
+    ScatterReport,
+    allowance,
+    largest,
+    left_out,
+    rounding_floor,
+    span_conditions,
+)
 from cvxclass.verify.report import Condition
 
 
@@ -48,8 +55,8 @@ def certify_fisher(
     ``witness`` is a whitening of S. It is checked, and then used to measure everything else.
     """
     S, W, frame = moments.shrunk(moments.within, shrinkage), witness, moments.frame
-    floor = scatter.rounding_floor(moments, S, W)
-    tolerance, rank, count = scatter.allowance(floor), W.shape[1], len(values)
+    floor = rounding_floor(moments, S, W)
+    tolerance, rank, count = allowance(floor), W.shape[1], len(values)
     weights = frame.weights(V)
     gram = weights.T @ S @ weights
     if frame.basis is not None:
@@ -75,11 +82,9 @@ def certify_fisher(
         residuals -= A @ np.triu(A.T @ residuals, 1)
     attained = ((F @ weights * unit) ** 2).sum(axis=0)
     checks = [
-        *scatter.span_conditions(moments),
+        *span_conditions(moments),
         largest("whitening", "W'SW = I", [W.T @ S @ W - np.eye(rank)], tolerance),
-        largest(
-            "range", "B and S vanish outside W", [scatter.left_out(moments, S, W, F)], tolerance
-        ),
+        largest("range", "B and S vanish outside W", [left_out(moments, S, W, F)], tolerance),
         _normalisation("V'V = I" if orthonormal else "V'SV = I", gram, tolerance),
         *_optimality("B", "S", residuals, values, bounds, spectrum[0], tolerance),
     ]
@@ -100,14 +105,14 @@ def certify_pca(
     gram, projected, total = V.T @ V, weights.T @ images, float(np.trace(C))
     spectrum = np.pad(eigvalsh(C)[::-1], (0, count))
     floor = 16 * EPS * len(C)
-    tolerance = scatter.allowance(floor)
+    tolerance = allowance(floor)
     left = total - 2 * np.trace(projected) + np.vdot(projected, gram)
     errors = np.array([left, spectrum[count:].sum()]) - error * moments.total / (moments.total - 1)
     shift = np.abs(frame.origin - mean + frame.displacements(moments.means)[0])
     shift = np.maximum(shift - 2 * EPS * np.abs(mean), 0)
     residuals = frame.directions(images) - V * values
     checks = [
-        *scatter.span_conditions(moments),
+        *span_conditions(moments),
         largest("mean", "μ = m", [shift / np.sqrt(total or 1)], tolerance),
         _normalisation("V'V = I", gram, tolerance),
         *_optimality("C", "I", residuals, values, spectrum[:count], spectrum[0], tolerance),
@@ -161,7 +166,7 @@ def _report(
 ) -> ProjectionReport:
     primal, dual = float(attained.sum()), float(bounds.sum())
     gap = abs(dual - primal) / (max(primal, dual) or 1)
-    checks.append(Condition("gap", "(D - P) / D", gap, scatter.allowance(floor)))
+    checks.append(Condition("gap", "(D - P) / D", gap, allowance(floor)))
     return ProjectionReport(
         title=title,
         checks=tuple(checks),

@@ -13,7 +13,6 @@ from cvxclass.core import threads
 from cvxclass.core.arrays import Floats, Matrix, dense, squared_norms
 from cvxclass.core.parameters import is_number
 from cvxclass.gaussian import statistics
-from cvxclass.gaussian import whitening as scatter
 from cvxclass.gaussian.bayes import GaussianClassifier, standardised
 from cvxclass.gaussian.density_certificate import GaussianReport, certify_gaussian, quadratic_rule
 from cvxclass.gaussian.frame import reciprocal
@@ -21,6 +20,7 @@ from cvxclass.gaussian.quadric import ZERO, Quadric, quadric_name
 from cvxclass.gaussian.scatter_fit import fit_scatter
 from cvxclass.gaussian.statistics import Labels
 from cvxclass.gaussian.summaries import Moments, require_room
+from cvxclass.gaussian.whitening import Estimate, class_estimate, whiten
 from cvxclass.gaussian.whitening_certificate import shrinkage_notes
 
 if TYPE_CHECKING:
@@ -84,11 +84,11 @@ class QDA(GaussianClassifier):
             X,
             data,
             lambda frame: self._summarise(X, data, frame),
-            lambda moments: scatter.class_estimate(moments, self.shrinkage, self._pooling),
+            lambda moments: class_estimate(moments, self.shrinkage, self._pooling),
         )
         self._build_rule(*fitted)
 
-    def _build_rule(self, moments: Moments, estimate: scatter.Estimate) -> None:
+    def _build_rule(self, moments: Moments, estimate: Estimate) -> None:
         self._moments, self._estimate, self.shrinkage_ = moments, estimate, estimate.shrinkage
         self.means_ = moments.feature_means
         self._offsets = np.log(self.priors_) + [w.log_volume for w in self._estimate.whitenings]
@@ -211,7 +211,7 @@ class QDA(GaussianClassifier):
         halves, C, centre = self.A_, self.covariances_[i], self.means_[i]
         A, d = halves[j] - halves[i], len(C)
         # The name is read in the coordinates x = m_i + Tz, where class i is N(0, I).
-        T = C @ scatter.whiten(C, np.zeros(d)).W
+        T = C @ whiten(C, np.zeros(d)).W
         a, axes = np.linalg.eigh(T.T @ A @ T)
         slope = 2 * (centre - self.means_[j]) @ halves[j] @ T @ axes
         scores = self._scores(centre[None])[0]

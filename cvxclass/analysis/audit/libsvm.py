@@ -79,11 +79,11 @@ def _aligned(model: LibsvmModel, samples: Samples) -> tuple[LibsvmModel, Indices
 
 def _cost_in_use(model: LibsvmModel, C: float, weight: Floats) -> tuple[float, tuple[str, ...]]:
     """C as svm-train had it: some builds read it in single precision."""
-    reach = np.abs(model.coefficients).max(axis=1) / weight
-    largest = float(reach.max())
+    costs = np.abs(model.coefficients).max(axis=1) / weight
+    largest = float(costs.max())
     if math.isclose(largest, C, rel_tol=2e-7):
         note = f"The model's multipliers stop at {largest!r}, so that is taken for C."
         return largest, (note,) * (not math.isclose(largest, C, rel_tol=1e-14))
-    if largest > C or np.count_nonzero(reach == largest) > 2:
+    if largest > C or np.count_nonzero(costs == largest) > 2:
         return C, (f"The multipliers suggest that the model was trained at C = {largest:.7g}.",)
     return C, ()

@@ -10,10 +10,7 @@ import numpy as np
 from cvxclass.analysis.audit.report import AuditReport, Finding, report_on
 from cvxclass.core.data import Samples
 from cvxclass.engine.check import diagnosis_of
-from cvxclass.engine.formulated import (
-    is_built_in_form,
-    is_built_in_svm,
-)
+from cvxclass.engine.formulated import is_built_in_form, is_built_in_svm
 from cvxclass.engine.solution import Solution
 from cvxclass.engine.solve import solve
 from cvxclass.estimators.schemes import Jointly, Scheme

@@ -114,10 +114,10 @@ def locate(model: LibsvmModel, samples: Samples, relative: float, absolute: Any 
     # Equal rows have equal projections, so sorting by one leaves few candidates to compare.
     direction = np.random.default_rng(0).uniform(1, 2, X.shape[1])
     keys, wanted = (X @ direction)[kept], vectors @ direction
-    reach = (relative + 1e-13) * (abs(vectors) @ direction) + np.sum(absolute * direction)
+    radius = (relative + 1e-13) * (abs(vectors) @ direction) + np.sum(absolute * direction)
     order = np.argsort(keys, kind="stable")
-    starts = np.searchsorted(keys[order], wanted - reach)
-    stops = np.searchsorted(keys[order], wanted + reach, "right")
+    starts = np.searchsorted(keys[order], wanted - radius)
+    stops = np.searchsorted(keys[order], wanted + radius, "right")
     found, taken = np.zeros(len(labels), np.intp), np.zeros(len(samples), bool)
     # Of repeated rows, the heaviest gets the largest multiplier.
     for k in np.argsort(-np.abs(model.coefficients).max(axis=1), kind="stable"):

@@ -47,10 +47,8 @@ class _Start:
         self.coefficients = problem.coefficients(optimum.multipliers)
         self.size = float(np.abs(problem.scores(optimum.z)).max(initial=0))
         for term in problem.terms:
-            first, last = (
-                np.full(len(term.offset), len(problem.space)),
-                np.full(len(term.offset), -1),
-            )
+            first = np.full(len(term.offset), len(problem.space))
+            last = np.full(len(term.offset), -1)
             if term.scores is not None:
                 entries, places = term.scores.nonzero()
                 np.minimum.at(first, entries, places // problem.columns)

@@ -14,8 +14,8 @@ from cvxclass.core.arrays import Floats, Indices, Matrix, dense, squared_norms
 from cvxclass.kernels.spaces import FeatureSpace
 from cvxclass.model.svm import SVM
 
-#: A row whose leverage is this close to 1 holds up a direction all by itself.
-LONELY = 1e-6
+#: A row whose leverage is this close to 1 is the only one to span some direction.
+LEVERAGE_GAP = 1e-6
 
 
 def squared_loss_values(problem: SVM, c: Floats) -> Floats:
@@ -28,7 +28,7 @@ def squared_loss_values(problem: SVM, c: Floats) -> Floats:
         Z, share = dense(space.Z), price / price.sum() * problem.fit_intercept
         stacked = np.vstack([np.sqrt(price)[:, None] * (Z - share @ Z), np.eye(Z.shape[1])])
         rest = 1 - share - squared_norms(qr(stacked, mode="economic", overwrite_a=True)[0][:n])
-        return problem.y - c / np.where(rest > LONELY, price * rest, np.nan)
+        return problem.y - c / np.where(rest > LEVERAGE_GAP, price * rest, np.nan)
     system = space.writable_gram()
     system.flat[:: n + 1] += 1 / price
     size = system.diagonal().copy()
@@ -38,7 +38,7 @@ def squared_loss_values(problem: SVM, c: Floats) -> Floats:
     root = lapack.dtrtri(factor, overwrite_c=True)[0]
     plain, ones = squared_norms(root), root @ root.sum(axis=0)
     diagonal = plain - problem.fit_intercept * ones**2 / ones.sum()
-    reliable = (diagonal > LONELY * plain) & ((plain * size).max() < 1e9)
+    reliable = (diagonal > LEVERAGE_GAP * plain) & ((plain * size).max() < 1e9)
     return problem.y - c / np.where(reliable, diagonal, np.nan)
 
 
@@ -73,7 +73,7 @@ def lda_utilities(model: Any, X: Matrix, labels: Indices, weight: Floats) -> Flo
             scores = np.log(priors) - distance * ((total - w) / (2 * total))[:, None]
             if model.cost is not None:
                 scores = -softmax(scores, axis=1) @ np.asarray(model.cost, float)
-        result[rows] = np.where((rest > LONELY)[:, None], scores, np.nan)
+        result[rows] = np.where((rest > LEVERAGE_GAP)[:, None], scores, np.nan)
 
     between = np.array([squared_norms(means - mean) for mean in means])
     threads.each(fill, threads.spans(len(labels), max(262_144 // X.shape[1], 256)))

@@ -8,24 +8,21 @@ from sklearn.base import is_classifier
 from sklearn.utils import indexable
 from sklearn.utils.validation import has_fit_parameter
 
-from cvxclass.analysis.left_out import formulas as left_out_formulas
+from cvxclass.analysis.left_out import formulas
 from cvxclass.analysis.left_out.composite import warm_outcomes
 from cvxclass.analysis.left_out.refits import Refit, fit_without, solve_without
 from cvxclass.analysis.left_out.report import LeaveOneOutReport
-from cvxclass.analysis.left_out.svm import TIE, repair_doubt, svm_outcomes
+from cvxclass.analysis.left_out.svm import TIE, clipping_error, svm_outcomes
 from cvxclass.core import arrays, threads
 from cvxclass.core.arrays import EPS, Floats, Indices
 from cvxclass.core.data import Data
 from cvxclass.core.errors import NotCertified
 from cvxclass.core.side import read_side
-from cvxclass.engine.formulated import (
-    is_built_in_form,
-    is_built_in_svm,
-    read_data,
-)
+from cvxclass.engine.formulated import is_built_in_form, is_built_in_svm, read_data
 from cvxclass.engine.solve import solve
 from cvxclass.estimators.folds import Dataset
 from cvxclass.estimators.svc import SVC
+from cvxclass.estimators.svc_inputs import KERNELS_WITH_GAMMA
 from cvxclass.formulations.base import Formulation
 from cvxclass.formulations.restated import standard_form
 from cvxclass.formulations.standard import WolfeDual
@@ -110,29 +107,29 @@ class Tally:
         if len(classes) == 2:
             # With one class left there is nothing to train, and only that class to predict.
             alone = np.bincount(labels)[labels] == 1
-            self.settle(alone, 1 - labels[alone], "alone in its class")
+            self.record(alone, 1 - labels[alone], "alone in its class")
 
     @property
     def open(self) -> Indices:
         """The rows that have no outcome yet."""
         return np.flatnonzero(self.predicted < 0)
 
-    def settle(self, rows: Any, predicted: Any, method: Any) -> None:
+    def record(self, rows: Any, predicted: Any, method: Any) -> None:
         self.predicted[rows], self.method[rows] = predicted, method
 
-    def settle_values(self, rows: Indices, low: Floats, high: Floats, method: Any) -> None:
-        """Settle rows of two classes from the least and greatest f that each can have."""
+    def record_values(self, rows: Indices, low: Floats, high: Floats, method: Any) -> None:
+        """Record rows of two classes from the least and greatest f that each can have."""
         self.f[rows] = (low + high) / 2
         self.certain[rows] = (low > self.tie) | (high < -self.tie)
-        self.settle(rows, self.f[rows] > self.tie, method)
+        self.record(rows, self.f[rows] > self.tie, method)
 
-    def settle_refit(self, row: Any, outcome: Refit) -> None:
+    def record_refit(self, row: Any, outcome: Refit) -> None:
         self.gap[row] = outcome.gap
         if outcome.ends is not None:
-            self.settle_values(row, outcome.ends[0], outcome.ends[1], outcome.method)
+            self.record_values(row, outcome.ends[0], outcome.ends[1], outcome.method)
         self.certain[row] &= not outcome.tied
         if outcome.label is not None:
-            self.settle(row, np.searchsorted(self.classes, outcome.label), outcome.method)
+            self.record(row, np.searchsorted(self.classes, outcome.label), outcome.method)
 
     def report(self, title: str) -> LeaveOneOutReport:
         wrong, n = self.predicted != self.labels, len(self.rows)
@@ -179,7 +176,7 @@ def _by_each_row(method: Any, form: Any, data: Data, options: Options, tally: Ta
     outcomes = (each for part in workers.spread(method, arguments) for each in part)
     for row, outcome in zip(rows, outcomes, strict=True):
         if outcome is not None:
-            tally.settle_refit(row, outcome)
+            tally.record_refit(row, outcome)
 
 
 def _standard_costs(form: Any, data: Data, rows: Indices) -> tuple[Any, Floats] | None:
@@ -204,10 +201,10 @@ def _by_warm_starts(form: Any, data: Data, costs: Floats, options: Options, tall
     tally.gap, tally.bound = found["gap"], int(found["support"].sum())
     lost, known = rows[np.isnan(found["low"][rows])], np.flatnonzero(~np.isnan(found["low"]))
     # Where the start could decide the side of zero, the row is left for a plain refit.
-    low, high, doubt = (found[name][known] for name in ("low", "high", "doubt"))
-    known = known[(doubt <= TIE) | (np.abs([low, high, (low + high) / 2]).min(axis=0) > doubt)]
-    tally.settle(lost, 1 - data.labels[lost], found["method"][lost])
-    tally.settle_values(known, found["low"][known], found["high"][known], found["method"][known])
+    low, high, error = (found[name][known] for name in ("low", "high", "error"))
+    known = known[(error <= TIE) | (np.abs([low, high, (low + high) / 2]).min(axis=0) > error)]
+    tally.record(lost, 1 - data.labels[lost], found["method"][lost])
+    tally.record_values(known, found["low"][known], found["high"][known], found["method"][known])
 
 
 def _by_leverage(form: Any, data: Data, costs: Floats, options: Options, tally: Tally) -> None:
@@ -218,10 +215,10 @@ def _by_leverage(form: Any, data: Data, costs: Floats, options: Options, tally: 
         except NotCertified:
             continue  # The problems that are asked for have a row fewer, and may be easier.
         problem = SVM(data, C, bool(form.fit_intercept))
-        f = left_out_formulas.squared_loss_values(problem, whole.values["c"])
-        clear = np.abs(f) > 1e-6 + repair_doubt(data, whole.values["c"])
+        f = formulas.squared_loss_values(problem, whole.values["c"])
+        clear = np.abs(f) > 1e-6 + clipping_error(data, whole.values["c"])
         rows = np.intersect1d(tally.open, np.flatnonzero((costs == C) & clear))
-        tally.settle_values(rows, f[rows], f[rows], "closed form")
+        tally.record_values(rows, f[rows], f[rows], "closed form")
         tally.gap[rows] = whole.report.gap
 
 
@@ -247,24 +244,24 @@ def _by_estimator(
         form = WolfeDual(model.C, fitted.solutions_[0].data.kernel, model.fit_intercept)
         data = read_data(form, X, y, sample_weight)
         _by_formulation(form, data, Options(tol=model.tol, cache_size=options.cache_size), tally)
-    elif type(model) is LDA and left_out_formulas.lda_has_formula(fitted):
+    elif type(model) is LDA and formulas.lda_has_formula(fitted):
         matrix = arrays.as_matrix(X)[rows]
-        scores = left_out_formulas.lda_utilities(fitted, matrix, labels, weight[rows])
+        scores = formulas.lda_utilities(fitted, matrix, labels, weight[rows])
         best = np.sort(scores, axis=1)[:, -2:]
         clear = np.intersect1d(tally.open, np.flatnonzero(best[:, 1] > best[:, 0] + 1e-7))
-        tally.settle(clear, scores[clear].argmax(axis=1), "closed form")
+        tally.record(clear, scores[clear].argmax(axis=1), "closed form")
         if len(present) == 2:
             tally.f[clear] = scores[clear, 1] - scores[clear, 0]
     left = tally.open
     arguments = ((model, whole, rows, left[span]) for span in _spans(len(left)))
     refits = (each for part in workers.spread(fit_without, arguments) for each in part)
     for row, outcome in zip(left, refits, strict=True):
-        tally.settle_refit(row, outcome)
+        tally.record_refit(row, outcome)
     return tally
 
 
 def _same_problem_on_any_rows(model: SVC) -> bool:
-    named = isinstance(model.kernel, str) and model.kernel in ("rbf", "poly", "sigmoid")
+    named = isinstance(model.kernel, str) and model.kernel in KERNELS_WITH_GAMMA
     unlimited = model.max_iter == -1 and model.time_limit is None
     return unlimited and model.class_weight is None and not (named and model.gamma == "scale")
 

@@ -7,10 +7,7 @@ from sklearn.base import BaseEstimator, clone, is_classifier
 
 from cvxclass.core.arrays import Indices
 from cvxclass.core.data import Data
-from cvxclass.engine.formulated import (
-    is_built_in_form,
-    is_built_in_svm,
-)
+from cvxclass.engine.formulated import is_built_in_form, is_built_in_svm
 from cvxclass.engine.solution import Solution
 from cvxclass.estimators.folds import Dataset
 from cvxclass.estimators.svc import SVC

@@ -24,7 +24,7 @@ def svm_outcomes(
     """Columns for the rows ``wanted``, each left out of the problem at its own entry of ``costs``.
 
     ``low`` and ``high`` are the decision values at the ends of the interval of optimal b, and
-    ``doubt`` says how far a plain refit's may lie from them.
+    ``error`` says how far a plain refit's may lie from them.
     """
     shares = [wanted[k :: workers.count()] for k in range(min(workers.count(), len(wanted)))]
     parts = workers.spread(_share, [(data, costs, fit_intercept, options, s) for s in shares])
@@ -36,7 +36,7 @@ def svm_outcomes(
 
 
 def _blank(n: int) -> dict[str, np.ndarray]:
-    numbers = {name: np.full(n, np.nan) for name in ("low", "high", "gap", "doubt")}
+    numbers = {name: np.full(n, np.nan) for name in ("low", "high", "gap", "error")}
     return numbers | {"support": np.ones(n, bool), "method": np.full(n, "", object)}
 
 
@@ -51,7 +51,7 @@ def _share(
         f, support = whole.f[rows], whole.a[rows] != 0
         columns["support"][rows], columns["gap"][rows] = support, whole.gap
         columns["low"][rows], columns["high"][rows] = f + low, f + high
-        columns["doubt"][rows] = doubt = whole.rounding_error + repair_doubt(data, whole.a)
+        columns["error"][rows] = error = whole.rounding_error + clipping_error(data, whole.a)
         # Without a row whose multiplier is zero w stays optimal. So does the interval of b,
         # unless the row is what ends it.
         worst = np.minimum(y[rows] * (f + low), y[rows] * (f + high))
@@ -63,43 +63,43 @@ def _share(
                 )
                 columns["low"][row], columns["high"][row] = whole.f[row] + np.array(ends)
         # Leaving a row out cannot lower its own loss, so a training error stays one.
-        lost = rows[support & (worst < -TIE - doubt)]
+        lost = rows[support & (worst < -TIE - error)]
         columns["method"][lost] = "wrong in training"
         columns["low"][lost] = columns["high"][lost] = np.nan
-        again = rows[support & (worst >= -TIE - doubt)]
+        again = rows[support & (worst >= -TIE - error)]
         for span in threads.spans(len(again), HELD_CELLS // data.n):
             refits = sweep.without_each(again[span], C, whole)
-            for row, (chain, fit) in zip(again[span], refits, strict=True):
-                ends = _offsets(sweep, chain, fit)
+            for row, (path, fit) in zip(again[span], refits, strict=True):
+                ends = _offsets(sweep, path, fit)
                 columns["low"][row], columns["high"][row] = fit.f[row] + np.array(ends)
                 columns["gap"][row], columns["method"][row] = fit.gap, "warm refit"
-                columns["doubt"][row] = fit.rounding_error + repair_doubt(data, fit.a)
+                columns["error"][row] = fit.rounding_error + clipping_error(data, fit.a)
     return columns
 
 
-def repair_doubt(data: Data, c: Floats) -> float:
-    """How far K c can move in a refit, which repairs a rounded Gram matrix on its own rows."""
+def clipping_error(data: Data, c: Floats) -> float:
+    """How far K c can move in a refit, which clips a rounded Gram matrix on its own rows."""
     if getattr(data.space, "projector", None) is None:
         return 0.0
-    grain = float(np.finfo(np.float32).eps) * data.space.diagonal.max()
-    return float(4 * grain * np.linalg.norm(c))
+    rounding = float(np.finfo(np.float32).eps) * data.space.diagonal.max()
+    return float(4 * rounding * np.linalg.norm(c))
 
 
 def _whole_fits(sweep: Sweep, Cs: list[float]) -> Iterator[tuple[float, Fit]]:
     """The fit on all rows at each C. There are several if λ is fixed and the weights differ."""
     data = sweep.data
     for span in threads.spans(len(Cs), HELD_CELLS // data.n):
-        chain = WarmPath(data.y, data.weight, Cs[span])
-        yield from zip(Cs[span], sweep.solve([chain], exact_zeros=True)[0], strict=True)
+        path = WarmPath(data.y, data.weight, Cs[span])
+        yield from zip(Cs[span], sweep.solve([path], exact_zeros=True)[0], strict=True)
 
 
 def _has_free_row(fit: Fit, upper: Floats) -> bool:
     return bool(((fit.a != 0) & (np.abs(fit.a) < upper)).any())
 
 
-def _offsets(sweep: Sweep, chain: WarmPath, fit: Fit) -> tuple[float, float]:
+def _offsets(sweep: Sweep, path: WarmPath, fit: Fit) -> tuple[float, float]:
     """The least and the greatest optimal offset."""
-    if not sweep.fit_intercept or _has_free_row(fit, chain.upper(chain.Cs[0])):
+    if not sweep.fit_intercept or _has_free_row(fit, path.upper(path.Cs[0])):
         return fit.offset, fit.offset
-    kept = chain.weight > 0
-    return optimal_offsets(chain.y[kept], chain.weight[kept], fit.f[kept])
+    kept = path.weight > 0
+    return optimal_offsets(path.y[kept], path.weight[kept], fit.f[kept])

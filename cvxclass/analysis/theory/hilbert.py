@@ -9,9 +9,7 @@ import numpy as np
 from cvxclass.analysis.theory.inputs import space_of, validated
 from cvxclass.core import threads
 from cvxclass.core.arrays import as_vector, feature_names
-from cvxclass.engine.formulated import (
-    is_built_in_form,
-)
+from cvxclass.engine.formulated import is_built_in_form
 from cvxclass.engine.solution import Solution
 from cvxclass.kernels.spaces import FeatureSpace
 from cvxclass.kernels.standard import Polynomial

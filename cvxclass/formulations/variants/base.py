@@ -26,3 +26,9 @@ class Variant(Formulation):
         import cvxpy as cp
 
         return cp.Variable(shape, name="b") if getattr(self, "fit_intercept", True) else 0.0
+
+
+def require_nu(nu: Any) -> None:
+    require_positive("nu", nu)
+    if nu > 1:
+        raise ValueError(f"nu is a share of the rows, so at most 1, not {nu!r}.")

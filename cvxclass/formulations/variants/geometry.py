@@ -19,12 +19,7 @@ from cvxclass.formulations.variants.hulls import (
     level_slopes,
     plane_between,
 )
-from cvxclass.formulations.variants.svm_maps import (
-    SVMPoint,
-    divided,
-    require_margin,
-    svm_parts,
-)
+from cvxclass.formulations.variants.svm_maps import SVMPoint, divided, require_margin, svm_parts
 from cvxclass.kernels.standard import Linear
 
 

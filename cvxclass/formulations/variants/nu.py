@@ -6,10 +6,9 @@ from typing import Any, Self
 import numpy as np
 
 from cvxclass.core.data import Data
-from cvxclass.core.parameters import require_positive
 from cvxclass.core.program import Program
 from cvxclass.engine.solution import Solution
-from cvxclass.formulations.variants.base import Variant
+from cvxclass.formulations.variants.base import Variant, require_nu
 from cvxclass.formulations.variants.hulls import lighter_class_weight
 from cvxclass.formulations.variants.svm_maps import SVMPoint, divided, require_margin, svm_parts
 from cvxclass.kernels.standard import Linear
@@ -48,9 +47,7 @@ class NuSVM(Variant):
 
     def validate(self) -> None:
         super().validate()
-        require_positive("nu", self.nu)
-        if self.nu > 1:
-            raise ValueError(f"nu is a share of the rows, so at most 1, not {self.nu!r}.")
+        require_nu(self.nu)
 
     def state(self, data: Data) -> Program:
         import cvxpy as cp

@@ -4,9 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from cvxclass.core.data import Data
-from cvxclass.core.parameters import require_positive
 from cvxclass.core.program import Program
-from cvxclass.formulations.variants.base import Variant
+from cvxclass.formulations.variants.base import Variant, require_nu
 from cvxclass.kernels.standard import RBF
 
 
@@ -44,9 +43,7 @@ class OneClassSVM(Variant):
 
     def validate(self) -> None:
         super().validate()
-        require_positive("nu", self.nu)
-        if self.nu > 1:
-            raise ValueError(f"nu is a share of the rows, so at most 1, not {self.nu!r}.")
+        require_nu(self.nu)
 
     def state(self, data: Data) -> Program:
         import cvxpy as cp
