@@ -206,7 +206,7 @@ def test_a_bad_cell_is_named_by_its_line_and_column(tmp_path, cell):
         ("", "The file has no rows of data"),
         ("a,b,y\n", "The file has no rows of data"),
         ("1\n2\n", "Row 1 has fewer than two columns"),
-        (gzip.compress(CSV.encode())[:-20], "The file is not a readable compressed file"),
+        (gzip.compress(CSV.encode(), mtime=0)[:-20], "The file is not a readable compressed file"),
     ],
 )
 def test_no_row_is_lost_or_guessed_at(tmp_path, text, start):
