@@ -1,11 +1,14 @@
 """A Markdown extension that turns $...$ and $$...$$ into MathML, which browsers draw unaided."""
 
 import re
-from html import unescape
+from html import escape, unescape
+from xml.etree.ElementTree import fromstring
 
 from latex2mathml.converter import convert
 from markdown import Extension
 from markdown.treeprocessors import Treeprocessor
+
+from .plain_math import plain
 
 # Spellings that the converter lays out as TeX would.
 _LATEX = {
@@ -34,6 +37,16 @@ def _respelled(text, spellings):
     return text
 
 
+def _searchable(mathml):
+    """The search index drops tags, which would turn ½ into 12. It gets an annotation instead."""
+    opening, drawn = re.fullmatch(r"(<math[^>]*>)(.*)</math>", mathml, re.DOTALL).groups()
+    text = escape(plain(fromstring(mathml)))
+    return (
+        f"{opening}<semantics><mstyle data-search-exclude>{drawn}</mstyle>"
+        f'<annotation encoding="text/plain">{text}</annotation></semantics></math>'
+    )
+
+
 class _Convert(Treeprocessor):
     def run(self, root):
         for element in root.iter():
@@ -48,7 +61,8 @@ class _Convert(Treeprocessor):
                 tail = element.tail or ""
                 element.tail = tail.lstrip(".,;:)")
                 punctuation = tail.removesuffix(element.tail)
-                element.text = self.md.htmlStash.store(_respelled(mathml, _MATHML)) + punctuation
+                mathml = _searchable(_respelled(mathml, _MATHML))
+                element.text = self.md.htmlStash.store(mathml) + punctuation
 
 
 class MathML(Extension):
