@@ -5,7 +5,7 @@
 
 import marimo
 
-app = marimo.App(width="full", app_title="cvxclass explorer")
+app = marimo.App(width="full", app_title="cvxclass explorer", css_file="app.css")
 
 with app.setup:
     import math
@@ -14,8 +14,10 @@ with app.setup:
 
     import cvxclass as cc
     from cvxclass.explorer.canvas import Canvas
-    from cvxclass.explorer.samples import SETS
+    from cvxclass.explorer.edits import replay
+    from cvxclass.explorer.problems import FORMS, LOSSES, PENALTIES, Choice
     from cvxclass.explorer.scene import scene
+    from cvxclass.plot.words import number
 
 
 @app.cell
@@ -25,86 +27,84 @@ def _():
 
     def _decades(label, least, most, value):
         steps = [float(f"{m}e{power}") for power in range(least, most) for m in (1, 2, 5)]
-        return mo.ui.slider(steps=[*steps, 10.0**most], value=value, label=label, show_value=True)
+        return mo.ui.slider(steps=[*steps, 10.0**most], value=value, label=label)
 
-    data = _choice("Data", list(SETS))
+    loss, penalty = _choice("Loss", LOSSES), _choice("Penalty", PENALTIES)
     kernel = _choice("Kernel", ["linear", "Gaussian", "polynomial"])
-    form = _choice("Form", {"primal": "primal", "dual": "dual", "RKHS": "rkhs"})
-    scale = _choice("Slack priced by", ["C", "λ", "hard margin"])
+    form = _choice("Solve", FORMS)
+    scale = _choice("Price", ["C", "λ", "hard margin"])
     second = _choice(
-        "Second figure",
+        "Show",
         {
             "multipliers": "multipliers",
             "convex hulls": "hulls",
             "objective against b": "intercept",
             "solver's iterates": "convergence",
+            "KKT report": "report",
         },
     )
-    C, lam = _decades("C", -3, 3, 1.0), _decades("λ", -5, 1, 0.01)
+    C, lam = _decades("C", -3, 3, 1.0), _decades("λ", -4, 1, 0.01)
     gamma = _decades("γ", -2, 1, 0.5)
-    degree = mo.ui.slider(1, 5, value=2, label="degree", show_value=True)
-    label = mo.ui.radio({"● −1": -1, "▲ +1": 1}, "▲ +1", inline=True)
-    reset = mo.ui.button(label="Reset points")
-    return C, data, degree, form, gamma, kernel, label, lam, reset, scale, second
-
-
-@app.cell
-def _(data, reset):
-    _ = reset.value
-    get_points, set_points = mo.state(SETS[data.value]())
-    return get_points, set_points
+    degree = mo.ui.slider(1, 5, value=2, label="degree")
+    return C, degree, form, gamma, kernel, lam, loss, penalty, scale, second
 
 
 @app.cell
 def _():
+    get_edits, _set_edits = mo.state([])
     canvas = Canvas()
+    canvas.on_edit = lambda new, store=_set_edits: store(lambda old: max(old, new, key=len))
     clickable = mo.ui.anywidget(canvas)
-    return canvas, clickable
+    return canvas, clickable, get_edits
 
 
 @app.cell
-def _(canvas, label, set_points):
-    canvas.on_click = lambda spot: set_points(lambda points: points.clicked(spot, label.value))
-
-
-@app.cell
-def _(C, data, degree, form, gamma, kernel, label, lam, reset, scale, second):
-    def _row(*items):
-        shown = [item for item in items if item is not None]
-        return mo.hstack(shown, justify="start", align="center", gap=1.5, wrap=True)
+def _(C, degree, form, gamma, kernel, lam, loss, penalty, scale):
+    def _valued(slider):
+        if slider is None:
+            return ""
+        return f"<div>{slider}<output>{number(slider.value)}</output></div>"
 
     _shape = {"Gaussian": gamma, "polynomial": degree}.get(kernel.value)
     _price = {"C": C, "λ": lam}.get(scale.value)
-    mo.vstack(
-        [
-            mo.md("### The SVM, primal and dual"),
-            _row(data, form, kernel, _shape, scale, _price),
-            _row(mo.md("Click a point to remove it, or empty space to add"), label, reset, second),
-        ]
-    )
+    mo.Html(f"""
+        <div id="controls">{form}{loss}{penalty}{scale}{_valued(_price)}{kernel}{_valued(_shape)}
+        </div>
+    """)
 
 
 @app.cell
-def _(C, canvas, degree, form, gamma, get_points, kernel, lam, scale, second):
-    _points = get_points()
+def _(C, degree, form, gamma, get_edits, kernel, lam, loss, penalty, scale):
+    sample, points = replay(get_edits())
     _kernels = {"Gaussian": cc.RBF(gamma.value), "polynomial": cc.Polynomial(degree.value)}
-    _costs = {"C": C.value, "λ": cc.C_from_lam(lam.value, max(len(_points.y), 1))}
+    _costs = {"C": C.value, "λ": cc.C_from_lam(lam.value, max(len(points.y), 1))}
     _kernel, _cost = _kernels.get(kernel.value, cc.Linear()), _costs.get(scale.value, math.inf)
-    shown = scene(_points, _kernel, form.value, _cost, second.value)
-    canvas.picture, canvas.box = shown.picture, shown.box
+    choice = Choice(_cost, _kernel, form.value, loss.value, penalty.value)
+    return choice, points, sample
+
+
+@app.cell
+def _(canvas, choice, get_edits, points, sample, second):
+    shown = scene(points, choice, second.value)
+    canvas.picture = vars(shown.picture) | {"sample": sample, "seen": len(get_edits())}
     return (shown,)
 
 
 @app.cell
-def _(clickable, shown):
-    # Three panels abreast on a wide screen, and two on a narrow one.
-    _columns = "repeat(auto-fill, minmax(min(28em, 100%), 1fr))"
+def _(choice, clickable, points, second, shown):
+    _sides = ""
+    if not choice.obstacle:
+        _primal = choice.primal(max(len(points.y), 1))
+        for _k, _form in enumerate([_primal, _primal.dual()]):
+            _solved = "solved" * (_k == (choice.form == "dual"))
+            _sides += f"""<section id="{("primal", "dual")[_k]}" class="{_solved}">
+                <header>{("Primal", "Dual")[_k]} <span>{shown.optima[_k]}</span></header>
+                {mo.md(_form._repr_latex_()).text}</section>"""
     mo.Html(f"""
-        <div id="summary">{shown.summary}</div>
-        <div style="display:grid; gap:1em; grid-template-columns:{_columns}; margin-top:.6em">
+        <div id="panels">
             <div>{clickable}</div>
-            <div>{shown.second}</div>
-            <div style="zoom:.88; min-width:0">{shown.report}</div>
-            <div style="min-width:0">{shown.problem}</div>
+            <div><nav>{second}</nav><div id="second">{shown.second}</div></div>
+            <div id="summary">{shown.summary}</div>
+            {_sides}
         </div>
     """)

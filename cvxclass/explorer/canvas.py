@@ -1,52 +1,28 @@
-"""A picture that reports where it is clicked."""
+"""The picture, with the controls that edit its points."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import anywidget
-import numpy as np
 import traitlets
 
-from cvxclass.core.arrays import Floats
-from cvxclass.explorer.samples import VIEW
-
-_SCRIPT = """
-function render({ model, el }) {
-  const image = document.createElement("img");
-  image.alt = "boundary";
-  image.draggable = false;
-  image.style = "width:100%;cursor:crosshair;display:block";
-  const show = () => { if (model.get("picture")) image.src = model.get("picture"); };
-  model.on("change:picture", show);
-  show();
-  image.addEventListener("click", (event) => {
-    const { left, bottom, width, height } = image.getBoundingClientRect();
-    const spot = [(event.clientX - left) / width, (bottom - event.clientY) / height];
-    // All clicks are sent each time, so that none is lost while a problem is being solved.
-    model.set("clicks", [...model.get("clicks"), spot]);
-    model.save_changes();
-  });
-  el.appendChild(image);
-}
-export default { render };
-"""
+from cvxclass.explorer.samples import SETS
 
 
 class Canvas(anywidget.AnyWidget):
-    """Shows ``picture``. ``box`` says where in it the corners of ``VIEW`` lie."""
+    """Shows ``picture``, and reports ``edits`` in the form that ``edits.replay`` reads."""
 
-    _esm = _SCRIPT
-    picture = traitlets.Unicode().tag(sync=True)
-    clicks: Any = traitlets.List().tag(sync=True)
-    box: Any = (0.0, 0.0, 1.0, 1.0)
-    #: Called with the coordinates of each click among the points.
-    on_click: Callable[[Floats], None] | None = None
+    _esm = Path(__file__).with_name("canvas.js").read_text(encoding="utf-8")
+    _css = Path(__file__).with_name("canvas.css").read_text(encoding="utf-8")
+    samples: Any = traitlets.List(list(SETS)).tag(sync=True)
+    #: The fields of a ``Picture``, the name of its ``sample``, and how many edits it has ``seen``.
+    picture: Any = traitlets.Dict().tag(sync=True)
+    #: Every edit so far. Requests can overtake each other, and the longest list is the latest.
+    edits: Any = traitlets.List().tag(sync=True)
+    on_edit: Callable[[list[Any]], None] | None = None
 
-    @traitlets.observe("clicks")
+    @traitlets.observe("edits")
     def _forward(self, change: Any) -> None:
-        low, high = np.reshape(self.box, (2, 2))
-        for spot in change["new"][len(change["old"] or ()) :]:
-            share = (np.array(spot) - low) / (high - low)
-            # The frame is a little larger than VIEW.
-            if self.on_click is not None and (np.abs(share - 0.5) < 0.58).all():
-                self.on_click(VIEW[0] + share * (VIEW[1] - VIEW[0]))
+        if self.on_edit is not None:
+            self.on_edit(change["new"])

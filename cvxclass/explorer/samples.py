@@ -1,4 +1,4 @@
-"""The explorer's sets of points, and editing them."""
+"""The explorer's sets of points."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,10 +10,6 @@ from cvxclass.core.arrays import Floats
 
 #: The corners of the picture. They stay put, so that only the classifier moves.
 VIEW = np.array([[-4.2, -2.8], [4.2, 2.8]])
-#: A click this near to a point is on it.
-REACH = 0.16
-#: With more points, CVXPY could not keep up with the slider.
-MAX_POINTS = 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,16 +18,6 @@ class Points:
 
     X: Floats
     y: Floats
-
-    def clicked(self, spot: Floats, label: int) -> "Points":
-        """Without the point at this spot, or, if there is none, with a new one."""
-        distances = np.linalg.norm(self.X - spot, axis=1)
-        if len(distances) and distances.min() <= REACH:
-            keep = np.arange(len(self.y)) != distances.argmin()
-            return Points(self.X[keep], self.y[keep])
-        if len(self.y) >= MAX_POINTS:
-            return self
-        return Points(np.vstack([self.X, np.round(spot, 2)]), np.append(self.y, label))
 
 
 def _clouds(apart: float, spread: float) -> Points:

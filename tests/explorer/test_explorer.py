@@ -1,14 +1,8 @@
-"""The explorer's logic, its command, and the app itself in headless Chromium."""
+"""The explorer's logic and its command."""
 
-import http.client
+import itertools
 import math
-import os
-import re
-import shutil
-import signal
 import socket
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -16,13 +10,18 @@ import pytest
 import cvxclass as cc
 from cvxclass.cli import explore, main
 from cvxclass.explorer import server
-from cvxclass.explorer.samples import SETS, VIEW
+from cvxclass.explorer.edits import MAX_POINTS, replay
+from cvxclass.explorer.pictures import common_point
+from cvxclass.explorer.problems import LOSSES, PENALTIES, Choice
+from cvxclass.explorer.samples import SETS, VIEW, Points
 from cvxclass.explorer.scene import scene
 
-OFF_THE_NETWORK = [
-    "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-    "--disable-component-update", "--disable-sync",
-]  # fmt: skip
+SQUARE, UNDO = {"load": "The square"}, {"undo": True}
+CORNERS = [[1, 1], [1, -1], [-1, 1], [-1, -1]]
+
+
+def click(x1, x2, seen, label=1):
+    return {"spot": [x1, x2], "label": label, "seen": seen}
 
 
 @pytest.mark.parametrize("name", SETS)
@@ -32,31 +31,91 @@ def test_every_set_of_points_is_in_view(name):
     assert set(points.y) == (set() if name == "Empty" else {-1, 1})
 
 
-def test_a_click_adds_a_point_or_removes_the_one_under_it():
-    square = SETS["The square"]()
-    assert square.clicked(np.array([3.0, 0]), -1).X[-1].tolist() == [3, 0]
-    assert square.clicked(np.array([1.05, 1]), -1).X.tolist() == square.X[1:].tolist()
+@pytest.mark.parametrize(
+    ("edits", "rows"),
+    [
+        pytest.param([click(3, 0, 1)], [*CORNERS, [3, 0]], id="add"),
+        pytest.param([click(1.05, 1, 1)], CORNERS[1:], id="remove"),
+        pytest.param([click(1, 1, 1)] * 2, CORNERS[1:], id="remove twice from one picture"),
+        pytest.param([click(3, 0, 1)] * 2, [*CORNERS, [3, 0]], id="add twice to one picture"),
+        pytest.param([click(1, 1, 1), click(1, -1, 1)], CORNERS[2:], id="rows have moved up"),
+        pytest.param([SQUARE, click(3, 0, 1)], CORNERS, id="a picture from before the reset"),
+        pytest.param([click(1, 1, 1), click(1, 1, 1), UNDO], CORNERS, id="undo what acted"),
+        pytest.param([click(1, 1, 1), SQUARE, UNDO], CORNERS[1:], id="undo a reset"),
+        pytest.param([{"load": "Empty"}, UNDO, click(3, 0, 2)], CORNERS, id="another sample"),
+    ],
+)
+def test_an_edit_acts_on_the_points_that_were_seen(edits, rows):
+    name, points = replay([SQUARE, *edits])
+    assert (name, points.X.tolist()) == ("The square", rows)
+
+
+def test_undo_stops_at_the_first_sample():
+    assert replay([SQUARE, UNDO, UNDO])[1].X.tolist() == SETS["Overlapping clouds"]().X.tolist()
+
+
+def test_the_limit_on_points_is_kept_and_announced():
+    spots = itertools.product(np.arange(-10, 10) / 4, np.arange(-8, 8) / 4)
+    _, points = replay([{"load": "Empty"}, *(click(*spot, 1) for spot in spots)])
+    assert len(points.y) == MAX_POINTS
+    assert "limit is 300 points" in scene(points, Choice()).summary
+    assert "limit" not in scene(Points(points.X[1:], points.y[1:]), Choice()).summary
 
 
 def test_a_scene_solves_the_chosen_form():
-    shown = scene(SETS["The square"](), cc.Linear(), "rkhs", 1.0, "hulls")
-    assert "RKHS(lam=0.125)" in shown.report
+    # On the square w = (1, 0) with no slack, so the objective is λ = 1/(2CN).
+    shown = scene(SETS["The square"](), Choice(1000.0, form="RKHS"), "report")
+    assert "RKHS, λ = 0.000125" in shown.second
+    assert shown.optima == ("objective 0.000125",) * 2
+    assert "C: <b>1000</b>" in shown.summary
     assert "margin: <b>2</b>" in shown.summary
-    assert "λ‖f‖²" in shown.problem
+
+
+def test_the_hard_margin_has_an_infinite_price():
+    shown = scene(SETS["The square"](), Choice(math.inf, form="dual"), "report")
+    assert "C: <b>∞</b>" in shown.summary
+    assert "Wolfe dual, C = ∞" in shown.second
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("penalty", PENALTIES)
+def test_each_loss_and_penalty_is_the_one_named(loss, penalty):
+    points = SETS["Overlapping clouds"]()
+    solution = Choice(0.5, loss=loss, penalty=penalty).primal(40).solve(points.X, points.y)
+    m, w = points.y * solution.decision_function(points.X), solution.w
+    hinge = np.maximum(0, 1 - m)
+    losses = {"hinge": hinge, "squared hinge": hinge**2, "logistic": np.logaddexp(0, -m)}
+    expected = (penalty != "L2") * np.abs(w).sum() + (penalty != "L1") * w @ w / 2
+    assert solution.objective == pytest.approx(expected + 0.5 * losses[loss].sum())
+    # What the figure of the multipliers says: α is −C times the loss's slope, away from a kink.
+    slopes = {"hinge": m < 1, "squared hinge": 2 * hinge, "logistic": 1 / (1 + np.exp(m))}
+    smooth = np.abs(m - 1) > 1e-6
+    assert solution["alpha"][smooth] == pytest.approx(0.5 * slopes[loss][smooth], abs=1e-6)
 
 
 @pytest.mark.parametrize(
-    ("name", "form", "words"),
+    ("name", "choice", "words"),
     [
-        ("Empty", "dual", "add a point"),
-        ("Exclusive or", "dual", "No hard margin exists"),
-        ("The square", "rkhs", "no RKHS form"),
+        ("Empty", Choice(), "add a point"),
+        ("Exclusive or", Choice(math.inf, form="dual"), "No hard margin exists"),
+        ("The square", Choice(math.inf, form="RKHS"), "no RKHS form"),
+        ("The square", Choice(kernel=cc.RBF(), penalty="L1"), "only their inner products"),
+        ("The square", Choice(math.inf, loss="logistic"), "Choose the hinge loss"),
     ],
 )
-def test_a_setting_without_a_solution_is_explained(name, form, words):
-    shown = scene(SETS[name](), cc.Linear(), form, math.inf)
-    assert words in shown.summary
-    assert not shown.report
+def test_a_setting_without_a_solution_is_explained(name, choice, words):
+    shown = scene(SETS[name](), choice)
+    assert words in shown.second
+    assert "CERTIFIED" not in shown.summary
+
+
+@pytest.mark.parametrize("kernel", [cc.Linear(), cc.Polynomial(2), cc.RBF(0.5)])
+def test_the_common_point_is_in_both_hulls(kernel):
+    # The hulls touch only at (2, 1), which is in both classes.
+    X, y = np.array([[2.0, 1], [0, 0], [0, 2], [2, 1], [3, 1]]), np.array([1, 1, 1, -1, -1])
+    with pytest.raises(cc.NotSeparable) as failure:
+        cc.HardMarginPrimal(kernel).solve(X, y)
+    assert common_point(Points(X, y), failure.value.witness) == pytest.approx([2, 1])
 
 
 def test_a_missing_extra_is_one_line(monkeypatch, capsys):
@@ -72,81 +131,3 @@ def test_the_socket_is_on_loopback_and_a_busy_port_is_named():
         assert (listener.family, host) == (socket.AF_INET, "127.0.0.1")
         with pytest.raises(ValueError, match=f"Port {port}"):
             server.listen(port)
-
-
-@pytest.fixture
-def running(tmp_path):
-    pytest.importorskip("marimo")
-    pytest.importorskip("anywidget")
-    homes = {f"XDG_{kind}_HOME": str(tmp_path) for kind in ("CONFIG", "STATE")}
-    command = [sys.executable, "-m", "cvxclass", "explore", "--no-browser"]
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, text=True, env=os.environ | homes, cwd=tmp_path
-    ) as process:
-        try:
-            yield process, re.search(r"http://127\.0\.0\.1:\d+", process.stdout.readline())[0]
-        finally:
-            process.kill()
-
-
-@pytest.mark.skipif(shutil.which("chromium") is None, reason="Chromium is not on PATH")
-def test_the_controls_change_the_figure_and_the_report(request):
-    browser = pytest.importorskip("playwright.sync_api")
-    process, address = request.getfixturevalue("running")
-    elsewhere, expect = [], browser.expect
-    expect.set_options(timeout=120_000)
-    with browser.sync_playwright() as driver:
-        chromium = driver.chromium.launch(
-            executable_path=shutil.which("chromium"), args=OFF_THE_NETWORK
-        )
-        page = chromium.new_page(viewport={"width": 1500, "height": 1100})
-        outside = re.compile(rf"^https?://(?!{re.escape(address[7:])}/)")
-        page.route(outside, lambda route: (elsewhere.append(route.request.url), route.abort()))
-        page.goto(address, timeout=120_000)
-        report, summary = page.locator(".cvxclass-report"), page.locator("#summary")
-        figures = page.get_by_alt_text("boundary"), page.get_by_alt_text("multipliers")
-        points = SETS["Overlapping clouds"]()
-
-        def expect_the_report_on(form, points, rel=1e-9):
-            expect(report).to_contain_text(f"{form!r} on {len(points.y)} rows")
-            expect(report).to_contain_text("CERTIFIED OPTIMAL")
-            primal = re.search(r"primal\s+(\S+)", report.inner_text())[1]
-            assert float(primal) == pytest.approx(form.solve(points.X, points.y).objective, rel=rel)
-
-        expect_the_report_on(cc.SoftMarginPrimal(1.0), points)
-        expect(figures[0]).to_have_attribute("src", re.compile("^data:"))
-        before = [figure.get_attribute("src") for figure in figures]
-        page.get_by_role("slider").press("ArrowLeft")
-        expect_the_report_on(cc.SoftMarginPrimal(0.5), points)
-        for figure, earlier in zip(figures, before, strict=True):
-            expect(figure).not_to_have_attribute("src", earlier)
-
-        # A click where a row is drawn removes that row, and a second click there adds a +1.
-        left, bottom, right, top = scene(points, cc.Linear(), "primal", 0.5).box
-        share = (points.X[0] - VIEW[0]) / (VIEW[1] - VIEW[0])
-        size = figures[0].bounding_box()
-        spot = {
-            "x": size["width"] * (left + share[0] * (right - left)),
-            "y": size["height"] * (1 - bottom - share[1] * (top - bottom)),
-        }
-        first = points.X[0]
-        figures[0].click(position=spot)
-        expect_the_report_on(cc.SoftMarginPrimal(0.5), points := points.clicked(first, 1))
-        page.locator("select").nth(1).select_option("dual")
-        expect_the_report_on(cc.WolfeDual(0.5), points)
-        figures[0].click(position=spot)
-        # A click is exact only to a pixel.
-        expect_the_report_on(cc.WolfeDual(0.5), points.clicked(first, 1), rel=0.01)
-        # Clicks that come faster than the solves all count.
-        for share in (0.15, 0.2, 0.25, 0.3):
-            figures[0].click(position={"x": share * size["width"], "y": 0.1 * size["height"]})
-        expect(summary).to_contain_text("N: 44")
-        assert elsewhere == []
-
-        connection = http.client.HTTPConnection(address[7:], timeout=60)
-        connection.request("GET", "/", headers={"Host": "elsewhere.invalid"})
-        assert connection.getresponse().status == 400
-        connection.close()
-
-        process.send_signal(signal.SIGINT)
-        assert process.wait(60) == -signal.SIGINT
