@@ -1,4 +1,4 @@
-"""move C, add points, and watch the primal, the multipliers and the KKT report in a browser"""
+"""move C, add points, and watch the primal, its dual and the multipliers in a browser"""
 
 import argparse
 from importlib.util import find_spec

@@ -9,6 +9,7 @@ app = marimo.App(width="full", app_title="cvxclass explorer", css_file="app.css"
 
 with app.setup:
     import math
+    from html import escape
 
     import marimo as mo
 
@@ -18,6 +19,7 @@ with app.setup:
     from cvxclass.explorer.problems import FORMS, LOSSES, PENALTIES, Choice
     from cvxclass.explorer.scene import scene
     from cvxclass.plot.words import number
+    from cvxclass.symbolic.markup import Sheet
 
 
 @app.cell
@@ -43,10 +45,11 @@ def _():
             "KKT report": "report",
         },
     )
-    C, lam = _decades("C", -3, 3, 1.0), _decades("λ", -4, 1, 0.01)
+    C, lam = _decades("C", -3, 3, 1.0), _decades("λ", -5, 1, 0.01)
     gamma = _decades("γ", -2, 1, 0.5)
     degree = mo.ui.slider(1, 5, value=2, label="degree")
-    return C, degree, form, gamma, kernel, lam, loss, penalty, scale, second
+    derive = mo.ui.switch(label="Derivation of the dual")
+    return C, degree, derive, form, gamma, kernel, lam, loss, penalty, scale, second
 
 
 @app.cell
@@ -91,20 +94,38 @@ def _(canvas, choice, get_edits, points, sample, second):
 
 
 @app.cell
-def _(choice, clickable, points, second, shown):
-    _sides = ""
-    if not choice.obstacle:
-        _primal = choice.primal(max(len(points.y), 1))
-        for _k, _form in enumerate([_primal, _primal.dual()]):
-            _solved = "solved" * (_k == (choice.form == "dual"))
-            _sides += f"""<section id="{("primal", "dual")[_k]}" class="{_solved}">
-                <header>{("Primal", "Dual")[_k]} <span>{shown.optima[_k]}</span></header>
-                {mo.md(_form._repr_latex_()).text}</section>"""
+def _(choice, points):
+    derivation = None if choice.obstacle else choice.derivation(max(len(points.y), 1))
+    return (derivation,)
+
+
+@app.cell
+def _(choice, clickable, derivation, derive, second, shown):
+    def _typeset(sheet):
+        return mo.md(f"$${sheet.latex()}$$").text
+
+    _problems = ""
+    if derivation is not None:
+        for _side, _optimum in zip(("primal", "dual"), shown.optima, strict=True):
+            _solved = (_side == "dual") == (choice.form == "dual")
+            _problems += f"""<section id="{_side}" class="{"solved" * _solved}">
+                <header>{_side.title()} <span>{_optimum}</span></header>
+                {_typeset(getattr(derivation, _side))}</section>"""
+
+    _beside = f'<div id="second">{shown.second}</div>'
+    if derive.value and derivation is not None:
+        # The first block is the formulation's name in Python.
+        _steps = [
+            f"<p>{escape(block)}</p>" if isinstance(block, str) else _typeset(Sheet(block))
+            for block in derivation.blocks[1:]
+        ]
+        _beside += f'<div id="derivation">{"".join(_steps)}</div>'
+
     mo.Html(f"""
         <div id="panels">
             <div>{clickable}</div>
-            <div><nav>{second}</nav><div id="second">{shown.second}</div></div>
+            <div><nav>{second}{derive}</nav>{_beside}</div>
             <div id="summary">{shown.summary}</div>
-            {_sides}
+            {_problems}
         </div>
     """)

@@ -47,8 +47,10 @@ function render({ model, el }) {
   model.on("change:picture", show);
   show();
 
-  const pulse = setInterval(() => fetch("health").catch(() => (gone.hidden = false)), 1000);
-  return () => clearInterval(pulse);
+  const timer = setInterval(async () => {
+    gone.hidden = await fetch("health").then(() => true, () => false);
+  }, 1000);
+  return () => clearInterval(timer);
 }
 
 export default { render };

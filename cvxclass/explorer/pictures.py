@@ -94,7 +94,7 @@ def _clickable(ax: Axes) -> Picture:
     # A fixed place keeps the points still under the pointer while the legend changes.
     figure: Any = ax.figure
     figure.set_layout_engine("none")
-    ax.set_position((0.07, 0.125, 0.68, 0.86))
+    ax.set_position((0.085, 0.125, 0.675, 0.86))
     ax.set_title("")
     address = figure_address(ax)
     corners = (figure.transFigure + ax.transData.inverted()).transform([[0, 0], [1, 1]])

@@ -1,7 +1,7 @@
 """The formulation that a choice of loss, penalty, kernel and form stands for."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import cvxpy as cp
@@ -10,7 +10,8 @@ from cvxclass.core.data import Data
 from cvxclass.core.program import Program
 from cvxclass.formulations.base import Formulation
 from cvxclass.formulations.standard import WolfeDual
-from cvxclass.kernels.standard import Linear
+from cvxclass.kernels.standard import Linear, Polynomial
+from cvxclass.symbolic.derivation import Derivation
 
 LOSSES = ("hinge", "squared hinge", "logistic")
 PENALTIES = ("L2", "L1", "elastic net")
@@ -76,3 +77,10 @@ class Choice:
             return Regularised(self.C, self.loss, self.penalty, self.kernel)
         svm = WolfeDual(self.C, self.kernel)
         return svm.rkhs(n) if self.form == "RKHS" else svm.primal()
+
+    def derivation(self, n: int) -> Derivation:
+        """From that problem to its dual."""
+        # A linear RKHS statement names w to save forming K. On K it is the textbook's.
+        on_gram = self.form == "RKHS" and type(self.kernel) is Linear
+        same = replace(self, kernel=Polynomial(1, coef0=0.0)) if on_gram else self
+        return same.primal(n).derivation()

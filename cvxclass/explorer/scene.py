@@ -43,8 +43,8 @@ def scene(points: Points, choice: Choice, second: str = "multipliers") -> Scene:
         where = "" if type(choice.kernel) is Linear else ", here and in the kernel's feature space"
         words = (
             f"No hard margin exists. The convex hulls share the point ({x1}, {x2}), which is a "
-            f"weighted mean of the ringed points of each class{where}. A function that separated "
-            "the classes would be both positive and negative there."
+            f"weighted mean of the ringed points of each class{where}. It would have to lie on "
+            "both sides of any hyperplane that separated the classes."
         )
         summary = _summary(False, "NOT SEPARABLE", points)
         picture = pictures.unsolved(points, failure.witness)
@@ -52,6 +52,7 @@ def scene(points: Points, choice: Choice, second: str = "multipliers") -> Scene:
     except CvxclassError as failure:
         return _unsolved(points, "NOT SOLVED", str(failure).partition(". ")[0] + ".")
     report = solution.kkt()
+    # By weak duality, the greater value is the minimising problem's.
     low, high = sorted([report.primal, report.dual])
     return Scene(
         pictures.boundary(solution),

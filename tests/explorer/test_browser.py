@@ -14,6 +14,7 @@ import pytest
 import cvxclass as cc
 from cvxclass.explorer import pictures
 from cvxclass.explorer.samples import SETS
+from cvxclass.formulations.variants.penalised import PenalisedLinear
 
 for needed in ("marimo", "anywidget"):
     pytest.importorskip(needed)
@@ -146,8 +147,10 @@ def test_the_loss_the_penalty_and_the_price_can_be_changed(page, square):
     X, y = square[0].X, square[0].y
     choose(page, Loss="logistic", Solve="dual")
     expect_the_optimum(page, cc.Logistic(1.0), X, y)
-    expect_all_in_view(page)
-    choose(page, Loss="hinge", Penalty="L1")
+    choose(page, Penalty="L1")
+    expect_the_optimum(page, PenalisedLinear(1.0, "logistic", l1_ratio=1), X, y)
+    expect_all_in_view(page)  # This dual is the tallest.
+    choose(page, Loss="hinge")
     page.get_by_role("slider").press("ArrowLeft")
     expect(page.locator("#summary")).to_contain_text("C: 0.5")
     page.get_by_role("slider").press("ArrowRight")
@@ -155,6 +158,19 @@ def test_the_loss_the_penalty_and_the_price_can_be_changed(page, square):
     expect_the_optimum(page, cc.L1SVM(1.0), X, y)
     choose(page, Kernel="Gaussian")
     expect(page.locator("#second")).to_contain_text("Choose the linear kernel")
+
+
+def test_the_derivation_is_one_click_away_and_follows_the_controls(page, square):
+    switch, steps = page.get_by_role("switch"), page.locator("#derivation")
+    switch.click()
+    expect(steps).to_be_in_viewport(ratio=0.999)
+    expect(steps).to_contain_text("any kernel")
+    choose(page, Penalty="L1")
+    expect(steps).to_contain_text("The kernel trick does not apply")
+    expect(steps.locator(".katex").first).to_be_visible()
+    expect(page.locator(".katex-error")).to_have_count(0)
+    switch.click()
+    expect(steps).to_be_hidden()
 
 
 def test_a_late_click_keeps_its_class(page, square):
