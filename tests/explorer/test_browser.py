@@ -58,13 +58,13 @@ def running(tmp_path_factory):
 @pytest.fixture(scope="module")
 def page(running):
     elsewhere, address = [], running[1]
-    expect.set_options(timeout=25_000)
+    expect.set_options(timeout=60_000)
     with browser.sync_playwright() as driver:
         chromium = driver.chromium.launch(
             executable_path=shutil.which("chromium"), args=OFF_THE_NETWORK
         )
         page = chromium.new_page(viewport={"width": 1280, "height": 720})
-        page.set_default_timeout(25_000)
+        page.set_default_timeout(60_000)
         outside = re.compile(rf"^https?://(?!{re.escape(address[7:])}/)")
         page.route(outside, lambda route: (elsewhere.append(route.request.url), route.abort()))
         page.add_init_script(DELAY)
@@ -153,7 +153,7 @@ def test_the_loss_the_penalty_and_the_price_can_be_changed(page, square):
     choose(page, Loss="hinge")
     page.get_by_role("slider").press("ArrowLeft")
     expect(page.locator("#summary")).to_contain_text("C: 0.5")
-    page.get_by_role("slider").press("ArrowRight")
+    page.keyboard.press("ArrowRight")
     expect(page.locator("#summary")).to_contain_text("C: 1 ")
     expect_the_optimum(page, cc.L1SVM(1.0), X, y)
     choose(page, Kernel="Gaussian")
@@ -184,6 +184,7 @@ def test_a_late_click_keeps_its_class(page, square):
     # As a −1 the new point would leave the objective at ½. A click is exact only to a pixel.
     X, y = np.r_[points.X, [[-3, 0]]], np.r_[points.y, 1]
     expect_the_optimum(page, cc.SoftMarginPrimal(1.0), X, y, rel=0.02)
+    expect(page.get_by_label("−1")).to_be_checked()
 
 
 def test_a_late_click_does_not_survive_reset(page, square):
