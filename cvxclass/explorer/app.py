@@ -54,9 +54,9 @@ def _():
 
 @app.cell
 def _():
-    get_edits, _set_edits = mo.state([])
+    get_edits, set_edits = mo.state([])
     canvas = Canvas()
-    canvas.on_edit = lambda new, store=_set_edits: store(lambda old: max(old, new, key=len))
+    canvas.observe(lambda change: set_edits(change["new"]), "edits")
     clickable = mo.ui.anywidget(canvas)
     return canvas, clickable, get_edits
 

@@ -1,6 +1,5 @@
 """The picture, with the controls that edit its points."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +17,5 @@ class Canvas(anywidget.AnyWidget):
     samples: Any = traitlets.List(list(SETS)).tag(sync=True)
     #: The fields of a ``Picture``, the name of its ``sample``, and how many edits it has ``seen``.
     picture: Any = traitlets.Dict().tag(sync=True)
-    #: Every edit so far. Requests can overtake each other, and the longest list is the latest.
+    #: Every edit so far, so that none is lost while a problem is being solved.
     edits: Any = traitlets.List().tag(sync=True)
-    on_edit: Callable[[list[Any]], None] | None = None
-
-    @traitlets.observe("edits")
-    def _forward(self, change: Any) -> None:
-        if self.on_edit is not None:
-            self.on_edit(change["new"])

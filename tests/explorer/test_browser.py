@@ -26,17 +26,20 @@ OFF_THE_NETWORK = [
     "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
     "--disable-component-update", "--disable-sync",
 ]  # fmt: skip
-# Holds back the next edit, and counts those that the server has taken.
+# hold() delays the next edit by 600 ms, and on a slow machine until release() is called.
 DELAY = """
 const send = window.fetch;
-window.delay = window.unanswered = 0;
+let delay;
+window.hold = () => {
+  const released = new Promise((resume) => (window.release = resume));
+  delay = () => Promise.all([released, new Promise((resume) => setTimeout(resume, 600))]);
+};
 window.fetch = async (request, options) => {
-  if (!String(request.url ?? request).includes("set_model_value")) return send(request, options);
-  const wait = window.delay;
-  window.delay = 0;
-  window.unanswered++;
-  await new Promise((resume) => setTimeout(resume, wait));
-  return send(request, options).finally(() => window.unanswered--);
+  if (delay && String(request.url ?? request).includes("set_model_value")) {
+    await delay();
+    delay = undefined;
+  }
+  return send(request, options);
 };
 """
 
@@ -83,7 +86,7 @@ def choose(page, **controls):
 
 
 def settle(page):
-    page.wait_for_function("window.unanswered == 0")
+    """Wait until the picture shows every edit."""
     expect(page.get_by_alt_text("boundary")).to_have_attribute("aria-busy", "false")
 
 
@@ -176,10 +179,11 @@ def test_the_derivation_is_one_click_away_and_follows_the_controls(page, square)
 def test_a_late_click_keeps_its_class(page, square):
     points, pixel = square
     page.get_by_label("+1").check()
-    page.evaluate("window.delay = 600")
+    page.evaluate("hold()")
     page.mouse.click(*pixel(-3, 0))
     page.wait_for_timeout(300)
     page.get_by_label("−1").check()
+    page.evaluate("release()")
     settle(page)
     # As a −1 the new point would leave the objective at ½. A click is exact only to a pixel.
     X, y = np.r_[points.X, [[-3, 0]]], np.r_[points.y, 1]
@@ -188,14 +192,13 @@ def test_a_late_click_keeps_its_class(page, square):
 
 
 def test_a_late_click_does_not_survive_reset(page, square):
-    page.evaluate("window.delay = 600")
+    page.evaluate("hold()")
     page.mouse.click(*square[1](-3, 0))
     page.get_by_role("button", name="Reset").click()
-    page.wait_for_function("window.unanswered == 0")
-    # The server answers in order, so it has dealt with the click by the time it shows this.
-    choose(page, Solve="dual")
-    expect(page.locator(".solved")).to_have_id("dual")
-    assert "N: 4 " in page.locator("#summary").text_content()
+    page.mouse.click(*square[1](3, 0))  # The picture is still the one from before.
+    page.evaluate("release()")
+    settle(page)
+    expect(page.locator("#summary")).to_contain_text("N: 4 ")
 
 
 def test_a_double_click_acts_once_and_can_be_undone(page, square):
