@@ -76,7 +76,7 @@ def _facts(solution: Solution, choice: Choice, points: Points) -> dict[str, floa
     facts = {"C": choice.C, "λ = 1/(2CN)": 1 / (2 * choice.C * len(points.y))}
     if choice.standard:
         facts |= {"margin": solution.margin, "support vectors": len(solution.support)}
-    return facts | {"training errors": np.count_nonzero(solution.predict(points.X) != points.y)}
+    return facts | {"training errors": int(np.sum(solution.predict(points.X) != points.y))}
 
 
 def _summary(ok: bool, verdict: str, points: Points, **facts: float) -> str:
