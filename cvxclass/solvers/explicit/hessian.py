@@ -26,6 +26,12 @@ SAMPLE = 4
 STALEST = 0.2
 
 
+def golden_sequence(indices: Indices) -> Floats:
+    """The fractional parts of multiples of the golden ratio: even in [0, 1), with no period."""
+    multiples = indices * 0.6180339887498949
+    return multiples - np.floor(multiples)
+
+
 class Scatter:
     """Σ heldₖ aₖ aₖ′ over a block's rows aₖ, where ``held`` follows their curvature."""
 
@@ -77,9 +83,7 @@ class Scatter:
     def _sampling_keys(self) -> tuple[Floats, Floats]:
         """Each row's influence, and a number in [0, 1) that decides if it is sampled."""
         squares = self.term.block.matrix.row_squares
-        # Multiples of the golden ratio fall evenly, and in no rhythm that the rows could share.
-        lots = np.arange(len(squares)) * 0.6180339887498949
-        return squares + (0.2 * squares.mean() or 1.0), lots - np.floor(lots)
+        return squares + (0.2 * squares.mean() or 1.0), golden_sequence(np.arange(len(squares)))
 
     def _sampled(self, curvature: Floats) -> Floats:
         """An unbiased sample, in which long and curved rows are likelier to be chosen."""

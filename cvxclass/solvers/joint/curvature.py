@@ -16,6 +16,7 @@ from cvxclass.core import threads
 from cvxclass.core.arrays import Floats, Indices
 from cvxclass.kernels.compiling import REORDER, compiled
 from cvxclass.model.functions import LogSumExp, Maximum
+from cvxclass.solvers.explicit.hessian import golden_sequence
 from cvxclass.solvers.explicit.screening import Screened
 from cvxclass.solvers.joint.factors import Rows
 from cvxclass.solvers.joint.score_matrix import ScoreMatrix, by_runs, part
@@ -90,9 +91,7 @@ class Curvature:
     def sample(self, threshold: float) -> Rows:
         """The approximation's rows. Those of squared length under the threshold are sampled."""
         A, sizes = self.A, self.sizes
-        # Multiples of the golden ratio fall evenly, and in no rhythm that the rows could share.
-        lots = self.entries * 0.6180339887498949
-        kept = np.flatnonzero(sizes > threshold * (lots - np.floor(lots)))
+        kept = np.flatnonzero(sizes > threshold * golden_sequence(self.entries))
         root = np.sqrt(self.weights[kept] * np.maximum(threshold / sizes[kept], 1))
         centres = self.starts[self.starts.searchsorted(kept, "right") - 1]
         classes, rest = np.zeros((len(kept), A.columns)), np.zeros((len(kept), A.D.shape[1]))

@@ -37,10 +37,8 @@ def in_variables(V: Rows, P: Callable[[Indices], Floats], free: Any, diagonal: F
     d, k = V.X.shape[1], V.classes.shape[1]
     classes, features = free[: d * k].reshape(d, k).T.nonzero()
     others, size = np.flatnonzero(free[d * k :]), len(classes)
-    order, ends = (
-        np.append(features * k + classes, d * k + others),
-        classes.searchsorted(range(k + 1)),
-    )
+    order = np.append(features * k + classes, d * k + others)
+    ends = classes.searchsorted(range(k + 1))
     H = P(order)
     dtype = H.dtype
     v, rest = V.classes.astype(dtype), V.rest[:, others].astype(dtype)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from cvxclass.core.arrays import Floats, Indices
+from cvxclass.core.arrays import Floats, Indices, dense
 from cvxclass.model.composite import Candidate, Composite, Term
 from cvxclass.model.functions import PLQ, Cones, LogSumExp, Maximum, Separable
 from cvxclass.solvers.explicit.design_matrix import DesignMatrix
@@ -118,9 +118,8 @@ def _stack(problem: Composite) -> Stacked:
         if _is_linear(term):
             u = term.function.feasible(term.offset)
             if term.scores is not None:
-                sums = problem.space.points.values.T @ (u @ term.scores).reshape(
-                    -1, problem.columns
-                )
+                by_row = (u @ term.scores).reshape(-1, problem.columns)
+                sums = problem.space.points.values.T @ by_row
                 linear[: sums.size] += sums.ravel()
             linear += 0 if term.direct is None else u @ term.direct
         else:
@@ -161,7 +160,7 @@ def _direct(term: Term, problem: Composite) -> Term:
     A, k = np.zeros((len(term.offset), len(problem.ridge))), problem.columns
     for j in range(k):
         product = term.scores[:, j::k] @ problem.space.points.values
-        A[:, j : problem.shape[0] * k : k] = product.toarray() if sp.issparse(product) else product
+        A[:, j : problem.shape[0] * k : k] = dense(product)
     return Term(term.function, None, A if term.direct is None else A + term.direct, term.offset)
 
 

@@ -8,6 +8,7 @@ Costs are rough counts of nanoseconds. No clock is read, so a solve can be repea
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple, cast
 
@@ -56,12 +57,8 @@ class ConjugateGradients:
         self.squares = np.maximum(problem.scale**2 - problem.ridge / problem.stiffness, 0)
         self.trace = problem.stiffness / self.A.columns
         self.inverse: factors.Inverse | None = None
-        self.choice, self.wasted, self.spent, self.first = (
-            Choice(lambda: None, 0, 0, 0),
-            0.0,
-            0.0,
-            0.0,
-        )
+        self.choice = Choice(lambda: None, 0, 0, 0)
+        self.wasted = self.spent = self.first = 0.0
 
     def bound(self, terms: Sequence[Screened]) -> "ConjugateGradients":
         """This system, which from now on follows these terms."""
@@ -91,10 +88,8 @@ class ConjugateGradients:
             if count < allowed or choice.cost == np.inf or self.budget.exhausted:
                 return step
         self.inverse, self.choice, self.wasted = None, choice, 0.0  # Frees the old factor first.
-        try:
+        with suppress(np.linalg.LinAlgError):
             self.inverse = choice.make()
-        except np.linalg.LinAlgError:
-            self.inverse = None
         self.spent += each * self._iterate(descent, step, residual, accuracy, MOST_ITERATIONS)
         return step
 

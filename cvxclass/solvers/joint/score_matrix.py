@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxclass.core import threads
-from cvxclass.core.arrays import Floats, Indices, Matrix
+from cvxclass.core.arrays import Floats, Indices, Matrix, squared_norms
 
 #: The least number of multiplications that is shared among threads.
 WORTH_SHARING = 4_000_000
@@ -53,8 +53,7 @@ class ScoreMatrix:
     @cached_property
     def squares(self) -> Floats:
         """The squared length of each row of X."""
-        X = self.X
-        return (X * X).sum(axis=1) if sp.issparse(X) else np.einsum("ij,ij->i", X, X)
+        return squared_norms(self.X)
 
     @cached_property
     def row_squares(self) -> Floats:
@@ -137,10 +136,8 @@ class ScoreMatrix:
 
     def add_combination(self, total: Floats, u: Floats) -> None:
         """total += A′u."""
-        X, U = (
-            self.X,
-            (u if self.is_identity else self._transposes[0] @ u).reshape(-1, self.columns),
-        )
+        X = self.X
+        U = (u if self.is_identity else self._transposes[0] @ u).reshape(-1, self.columns)
         sums = by_runs(lambda rows: part(X, rows).T @ U[rows], X, self.columns)
         total[: self.weights] += np.ravel(sum(sums))
         if self.width > self.weights:
