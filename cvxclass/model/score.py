@@ -6,7 +6,7 @@ import numpy as np
 
 from cvxclass.core.arrays import Floats, Indices
 from cvxclass.core.data import Data
-from cvxclass.model import intercepts
+from cvxclass.model import ambiguity, intercepts
 from cvxclass.model.affine import Affine, Point, Product, Scores, Source, constant, same, stacked
 from cvxclass.model.functions import Separable
 from cvxclass.model.matching import generic
@@ -31,7 +31,9 @@ class Unclear(NamedTuple):
 
 def find_score(reading: Reading, data: Data) -> Score | Unclear | None:
     """The score, or None if the statement has no expression per row."""
-    found, signed = [s for s in reading.sources() if isinstance(s, Scores)], reading.signed
+    if not (signed := reading.signed):
+        reading = ambiguity.with_scores_substituted(reading)
+    found = [s for s in reading.sources() if isinstance(s, Scores)]
     labelled = list(dict.fromkeys(s for e in signed for s in e.parts if isinstance(s, Scores)))
     if found and not labelled and _class_at_origin(data):
         return Unclear("one class lies at the origin, where X and y∘X cannot be told apart")
@@ -63,6 +65,9 @@ def find_score(reading: Reading, data: Data) -> Score | Unclear | None:
     for source in (s for e in signed for s in e.sources() if not isinstance(s, Product)):
         if source not in explained:
             return Unclear(f"{source.name} enters the score differently on different rows")
+    one = data.samples.labelled and (labelled or len(found) == 1)
+    if one and (reason := _doubt(reading, (labelled or found)[0], explained, data)):
+        return Unclear(reason)
     written = (
         _as_written(reading, signed, data) if data.samples.labelled else _region(reading, intercept)
     )
@@ -70,6 +75,19 @@ def find_score(reading: Reading, data: Data) -> Score | Unclear | None:
         return written
     factor, fixed = written
     return Score(weights * factor, (intercept + fixed) * factor, columns, factor)
+
+
+def _doubt(reading: Reading, scores: Scores, explained: set[Source], data: Data) -> str | None:
+    """Why the statement's score may be more than X w + b, or minus that."""
+    margins = [e for e in reading.signed if scores in e.parts]
+    if any(e.single(scores) is None for e in margins):
+        return "a row's margin holds the scores of other rows"
+    extra = ambiguity.further_term(reading, margins or reading.expressions(), scores, explained)
+    if extra is not None:
+        return f"{extra.name} adds to the score something other than x·w + b"
+    if not margins and scores.columns == 1 and ambiguity.rewards_wrong_sign(reading, scores, data):
+        return "its losses ask x·w + b to be lower on the later class"
+    return None
 
 
 def _class_at_origin(data: Data) -> bool:
