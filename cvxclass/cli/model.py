@@ -55,9 +55,7 @@ def _formulation_class(text: str) -> Any:
 
     path, _, name = text.rpartition(":")
     try:
-        defined = (
-            runpy.run_path(path) if path else {k: getattr(cvxclass, k) for k in cvxclass.__all__}
-        )
+        defined = runpy.run_path(path) if path else {k: getattr(cvxclass, k) for k in dir(cvxclass)}
     except OSError:
         raise
     except Exception as error:

@@ -11,7 +11,14 @@ from cvxclass.core.errors import TooLarge
 from cvxclass.core.parameters import Parameters
 from cvxclass.core.program import Program
 from cvxclass.engine.convexity import require_convex
-from cvxclass.engine.formulated import Formulated, is_built_in_form, primal_of, settled, stated
+from cvxclass.engine.formulated import (
+    Formulated,
+    is_built_in_form,
+    primal_of,
+    settled,
+    shortcut,
+    stated,
+)
 from cvxclass.kernels.spaces import KernelSpace
 from cvxclass.model import meaning
 from cvxclass.model.intercepts import absorbs_origin
@@ -117,8 +124,10 @@ class Statement:
     def _vetted(self, found: Recognised) -> Recognised:
         meaning.require_rows_aligned(found.program, self.data)
         require_convex(found.program, found.data)
+        if self.primal is not self or shortcut(self.formulation, "_is_vetted"):
+            return found
         ignored = not found.data.has_given_out("weight") and (self.data.weight != 1).any()
-        if ignored and self.primal is self:
+        if ignored:
             composite = None if found.form is None else found.form.composite
             if not meaning.rows_are_constraints(found.reading, composite):
                 raise ValueError(
@@ -126,7 +135,7 @@ class Statement:
                     "sample_weight would be ignored. Weigh each row's loss, as in "
                     "data.weight @ xi, or leave sample_weight out."
                 )
-        if self.primal is self and not self.data.linear:
+        if not self.data.linear:
             self._require_invariant(found)
         return found
 
@@ -152,7 +161,8 @@ class Statement:
             fewer = data.subset(np.arange(data.n) != spare)
             names &= _as_long_as(stated(settled(self.formulation, fewer), fewer), fewer.n)
         elif data.n == found.data.d and isinstance(score := found.score, Score):
-            names -= {source.name for source in score.weights.parts}
+            # A symmetric X is X′ too, but weights are not multiplied by the labels.
+            names -= {s.name for s, (_, by) in score.weights.parts.items() if not np.ptp(by)}
         return Places(data, frozenset(names))
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from types import FunctionType
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 
@@ -17,12 +17,15 @@ from cvxclass.core.errors import Infeasible, NotCertified
 from cvxclass.core.program import Program
 from cvxclass.engine.classifiers import Values
 from cvxclass.engine.conic.answers import ConicStatement
+from cvxclass.engine.conic.constant import without_cancellation
 from cvxclass.engine.formulated import read_data, settled, stated
+from cvxclass.engine.native import CANCELLED
 from cvxclass.engine.solution import Solution
 from cvxclass.engine.solvable import Solvable
 from cvxclass.engine.statement import Statement
 from cvxclass.kernels.standard import Linear
 from cvxclass.solvers.conic.dualize import dual_program
+from cvxclass.verify.constant import is_constant
 
 # The symbolic package imports CVXPY, so it is loaded only when it is used.
 if TYPE_CHECKING:
@@ -274,16 +277,21 @@ class DerivedDual(AutomaticDual):
     It is derived anew on the rows that it is stated on, and solved like any other problem.
     """
 
+    #: ``state`` refuses whatever its primal is refused for, so it needs no vetting of its own.
+    _is_vetted = True
+
     def _derived(self, data: Data) -> "Duality | None":
         from cvxclass.symbolic.duality import derive_on
 
-        return derive_on(settled(self.base, data), data)
+        # One solve asks for the classifier several times.
+        if vars(data).get("_dual_of") is not self.base:
+            vars(data).update(_dual=derive_on(settled(self.base, data), data), _dual_of=self.base)
+        return cast("Duality | None", vars(data)["_dual"])
 
     def state(self, data: Data) -> Program:
         if data.symbolic:
             raise ValueError("A dual is derived on numbers.")
         if data.substitute is None:
-            # What the primal is refused for, its dual is refused for too.
             _ = Statement(self.base, data).explicit
         derived = self._derived(data)
         return super().state(data) if derived is None else derived.program()
@@ -297,8 +305,9 @@ class DerivedDual(AutomaticDual):
     def solve(self, X: Any, y: Any = None, sample_weight: Any = None, **options: Any) -> Solution:
         """As ``Formulation.solve``. The solution also has each name of the primal.
 
-        Only the conic dual can be centred or started from the primal's answer. It takes over for
-        features far from zero, and where the derived statement gets no certified answer.
+        Only the conic dual can be centred, started from the primal's answer, or give w = 0 exactly.
+        It takes over for features far from zero, for a w that all but cancels, and where the
+        derived statement gets no certified answer.
         """
         conic = partial(AutomaticDual(self.base).solve, X, y, sample_weight, **options)
         if read_data(self, X, y, sample_weight, options.get("side")).centred().origin is not None:
@@ -312,8 +321,23 @@ class DerivedDual(AutomaticDual):
         data = solution.training_data()
         if (derived := self._derived(data)) is None:
             return solution
+        if (
+            solution.report.ok
+            and not is_constant(solution.function)
+            and solution.solver != "native"
+        ):
+            classifier = partial(solution.formulation.classifier, data)
+            function = without_cancellation(classifier, solution.values, data, CANCELLED)
+            if is_constant(function) and solution.report.ok:
+                return conic()
         recovered = derived.recover(solution.values)
         added = {k: v for k, v in recovered.items() if k not in solution.values}
         rows = {k for k, v in added.items() if v.shape[:1] == (data.n,) and derived.per_row(k)}
         values = {**solution.values, **added}
         return dataclasses.replace(solution, values=values, per_row=solution.per_row | rows)
+
+    def check(self, X: Any, y: Any = None, sample_weight: Any = None, **point: Any) -> Any:
+        """As ``Formulation.check``. The conic dual judges a point that has eliminated names."""
+        program = self.program(X, y, sample_weight, side=point.get("side"))
+        own = point.keys() <= {"side", "tol", *program.variables, *program.constraints}
+        return (super() if own else AutomaticDual(self.base)).check(X, y, sample_weight, **point)

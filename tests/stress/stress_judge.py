@@ -154,9 +154,10 @@ def judge_svm(geometry, rows, y, upper, fit_intercept, answer):
         coarse = 8 * EPS * (abs(b) + np.abs(geometry.origin * w).sum()) + answer["margin_floor"]
         require_within(abs(offset - np.sum(geometry.origin * w) - b), 2 * coarse, "intercept")
     else:
-        # A constant classifier claims w = 0 itself, which c = y α meets only to rounding.
-        c = 0 * c if (given == b).all() else c
         (f, own), offset = geometry.times(rows, c), b
+        if (given == b).all():
+            # A constant classifier claims w = 0 itself, which c = y α meets only to rounding.
+            c, f = 0 * c, 0 * f
         norm_squared = c @ f
         # The repair is so small that its own square needs only a bound, which is seldom reached.
         change = a - c
