@@ -59,7 +59,8 @@ def not_certified(best: Answer | None, solver: Any, limit: str | None = None) ->
         cause = f" before {limit} stopped it" if limit else ""
         return NotCertified(
             f"{solver or 'The solver'} gave no point{cause}, and no proof that there is none. "
-            "Centre and scale the features, allow it more, or choose another solver."
+            "The problem may be infeasible or unbounded, which CLARABEL can prove. Otherwise "
+            "centre and scale the features, or allow it more."
         )
     report = best.report
     if (floor := svm_routes.floor_at_optimum(best)) > 1e-7:

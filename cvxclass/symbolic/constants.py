@@ -95,9 +95,18 @@ class Constants:
                 ("row", "class", "feature") if self.sizes("class")[0] > 2 else ("row", "feature")
             )
             kind: Any = next((kind for kind in kinds if sizes == self.sizes(kind)), "other")
-            length = cache(lambda: self.number(sizes) if kind == "other" else self.size(kind))
+            length = cache(lambda: self.length(sizes) if kind == "other" else self.size(kind))
             self.axes[sizes] = Axis(kind, sizes[0], length)
         return self.axes[sizes]
+
+    def length(self, sizes: tuple[int, ...]) -> Expr:
+        """The length of an axis, which may be over the rows of one class."""
+        for label, name, sign in ((0, "N_neg", "<"), (1, "N_pos", ">")):
+            counts = tuple(int((data.labels == label).sum()) for data in self.data)
+            if sizes == counts and len(set(sizes)) > 1 and self.sizes("class")[0] == 2:
+                code, meaning = f"int((data.y {sign} 0).sum())", f"(y {sign} 0).sum()"
+                return self.coded(code, name, "constant", (), sizes[0], meaning=meaning)()
+        return self.number(sizes)
 
     def indices(self, arrays: Runs) -> At:
         """A new index for each axis of an array."""
@@ -206,7 +215,7 @@ class Constants:
     def untraced(self, values: Runs, name: str = "", **more: Any) -> Symbol:
         code, uses = self.written(values)
         lengths = [index.axis.length() for index in present(self.indices(values))]
-        shape = " × ".join(map(self.text, lengths))
+        shape = " × ".join(self.text(length, []) for length in lengths)
         meaning = f"a constant, of size {shape}" if shape else "a number that depends on the data"
         if any(symbol.role != "size" for length in lengths for symbol in length.symbols):
             meaning = f"a constant {'vector' if len(lengths) == 1 else 'matrix'}"

@@ -113,6 +113,8 @@ class Printer:
                 return (
                     x if factor.option == -1 else call("power", x, option=-factor.option)
                 ) ** Fraction(-1)
+            if factor.function == "power" and factor.option == 2 and len(x.terms) == 1:
+                args = (-x if x.terms[0].coefficient < 0 else x,)
             return Expr.of(replace(factor, args=args))
 
         return add(self.selected(term) for term in rewrite(expr, rule).terms)

@@ -1,11 +1,13 @@
 """The derived dual as the Python source of a ``Formulation``."""
 
+import dataclasses
 import re
 from typing import Any
 
 import numpy as np
 
 from cvxclass.core.arrays import dense
+from cvxclass.core.data import Data
 from cvxclass.core.parameters import Parameters
 from cvxclass.symbolic.code import Coder
 from cvxclass.symbolic.duality import Duality
@@ -25,6 +27,13 @@ import cvxclass as cc
 
 @dataclass
 class {name}(cc.Formulation):"""
+#: Without it, the dual's own products with X would be taken for a score.
+_NO_CLASSIFIER = """
+def classifier(self, data, values):
+    def undefined(X):
+        raise ValueError("To predict, edit classifier: build it from self.recover(data, values).")
+
+    return undefined""".splitlines()
 _RELATIONS = {"≥": ">=", "≤": "<=", "=": "=="}
 
 
@@ -92,8 +101,8 @@ def _constants(coder: Coder) -> list[str]:
         if symbol.constant and not symbol.order:
             if symbol.code is None:
                 raise ValueError(
-                    f"The constant {symbol.label} was computed outside NumPy, so the source cannot "
-                    "repeat that. Pass it in as a field or as side data, or use form.dual()."
+                    f"The constant {symbol.label} has no traced origin, so the source cannot "
+                    "compute it. Avoid np.asarray, np.c_ and pandas in state, or use form.dual()."
                 )
             lines.append(f"{symbol.identifier} = {symbol.code}")
     return lines
@@ -153,18 +162,24 @@ def _named(derived: Duality) -> list[Symbol]:
 
 
 def _classifier(formulation: Any, derived: Duality) -> list[str]:
-    """The primal's own classifier, if that is ±w and ±b for two of its variables."""
+    """The primal's own classifier, if its variables give that up to their signs or the labels'."""
     rng, data, shapes = (
         np.random.default_rng(0),
         derived.observed.reader.data[0],
         derived.primal.shapes,
     )
+    # The made-up weights would be refused by a statement that reads none.
+    samples = dataclasses.replace(data.samples, weight=np.ones(len(data.samples)))
+    data = Data(samples, data.rows, data.labels, data.classes)
     point = {symbol.name: rng.normal(size=shape) for symbol, shape in shapes.items()}
     try:
         scores = formulation.classifier(data, point)(data.samples.inputs)[data.rows]
     except ValueError:  # The primal defines none.
         return []
+    point = {name: value.squeeze() for name, value in point.items()}
     signed = [(f"{s}primal[{k!r}]", -v if s else v) for k, v in point.items() for s in ("", "-")]
+    if data.samples.labelled and not formulation.multiclass:
+        signed += [(f"data.y * {t}", data.y * v) for t, v in signed if v.shape == (data.n,)]
     for maker, matrix in (("hyperplane", dense(data.X)), ("expansion", data.K)):
         for w, weights in [
             (t, v) for t, v in signed if v.shape == matrix.shape[1:] + scores.shape[1:]
@@ -177,4 +192,4 @@ def _classifier(formulation: Any, derived: Duality) -> list[str]:
                         f"return cc.{maker}(data, {w}, {b})",
                     ]
                     return ["", "def classifier(self, data, values):", *_indented(body)]
-    return []
+    return _NO_CLASSIFIER

@@ -230,3 +230,14 @@ def test_a_class_of_one_row_among_several(model, without):
     first = cc.leave_one_out(model, X, y).points.loc[0]
     assert first["error"]
     assert first["predicted"] == without.fit(X[1:], y[1:]).predict(X[:1])[0]
+
+
+def test_a_restated_svm_is_judged_by_its_own_classifier():
+    class Wary(cc.SoftMarginPrimal):
+        def classifier(self, data, values):
+            return cc.hyperplane(data, values["w"], values["b"] - 100)
+
+    y = np.arange(12) % 2
+    X = np.random.default_rng(0).normal(size=(12, 2)) + 4 * y[:, None]
+    assert cc.leave_one_out(cc.SoftMarginPrimal(), X, y).errors < 6
+    assert cc.leave_one_out(Wary(), X, y).errors == 6

@@ -203,3 +203,34 @@ def test_saved_duals_open_and_pass_their_audit(name, tmp_path):
     new = cc.load(tmp_path / "new.npz")
     assert cc.audit(new, X, y).ok
     assert new.objective == pytest.approx(old.objective)
+
+
+class ByClass(cc.Formulation):
+    def state(self, data):
+        w, b = cp.Variable((data.d, 1), name="w"), cp.Variable(1, name="b")
+        above, below = (data.X[rows] @ w - b for rows in (data.y > 0, data.y < 0))
+        loss = cp.sum(cp.pos(1 - above)) + cp.sum(cp.pos(1 + below))
+        return cc.Program(cp.Minimize(cp.sum_squares(w) + loss))
+
+
+def test_the_source_of_a_statement_by_class_predicts_as_it_does():
+    X, y = rows(5, 31, 3)
+    dual = from_source(ByClass().derivation().source())().solve(X, y)
+    assert dual.decision_function(X) == pytest.approx(ByClass().solve(X, y).decision_function(X))
+
+
+@pytest.mark.parametrize("factor", [1, 2])
+def test_a_source_does_not_take_its_multipliers_for_a_classifier(factor):
+    class Sparse(cc.Formulation):
+        def state(self, data):
+            a = cp.Variable(data.n, nonneg=True)
+            margins = cp.multiply(data.y, data.K @ cp.multiply(factor * data.y, a))
+            return cc.Program(cp.Minimize(cp.sum(a) + cp.sum(cp.pos(1 - margins))))
+
+    X, y = rows(5, 20, 3)
+    dual = from_source(Sparse().derivation().source())().solve(X, y)
+    if factor == 1:
+        assert dual.w == pytest.approx(Sparse().solve(X, y).w, abs=1e-6)
+    else:
+        with pytest.raises(ValueError, match="edit classifier"):
+            dual.predict(X)

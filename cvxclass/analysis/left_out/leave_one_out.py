@@ -184,7 +184,7 @@ def _standard_costs(form: Any, data: Data, rows: Indices) -> tuple[Any, Floats] 
     if is_built_in_form(form):
         left, level = np.unique(data.weight.sum() - data.weight, return_inverse=True)
         return form, np.array([form.cost(float(n)) for n in left])[level]
-    if (whole := standard_form(form, data)) is None:
+    if (whole := standard_form(form, data)) is None or not _predict_alike(whole, form, data):
         return None
     costs = np.full(data.n, whole.cost(None))
     for row in rows:
@@ -193,6 +193,15 @@ def _standard_costs(form: Any, data: Data, rows: Indices) -> tuple[Any, Floats] 
             return None
         costs[row] = fewer.cost(None)
     return whole, costs
+
+
+def _predict_alike(known: Any, form: Any, data: Data) -> bool:
+    """A restated SVM may override ``classifier``, and then the SVM's shortcuts are not its own."""
+    inputs, free = data.samples.inputs[data.rows], data.with_free_intercept(known.fit_intercept)
+    f, g = (
+        solve(*pair, Options("native")).function(inputs) for pair in ((known, free), (form, data))
+    )
+    return f.shape == np.shape(g) and bool(np.abs(f - g).max() <= 1e-6 * np.abs(f).max())
 
 
 def _by_warm_starts(form: Any, data: Data, costs: Floats, options: Options, tally: Tally) -> None:
