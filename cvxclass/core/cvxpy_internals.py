@@ -91,6 +91,11 @@ def share(problem: Any, array: Any) -> None:
             constant._value = array
 
 
+def atom_data(atom: Any) -> list[Any]:
+    """What an atom holds beside its arguments, such as an exponent or an axis."""
+    return list(atom.get_data() or ())
+
+
 def own_domain(atom: Any) -> list[Any]:
     """The constraints under which an atom is finite, without those of its arguments."""
     return list(getattr(atom, "_domain", list)())

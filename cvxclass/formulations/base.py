@@ -13,7 +13,7 @@ import numpy as np
 
 from cvxclass.core.arrays import Floats
 from cvxclass.core.data import Data
-from cvxclass.core.errors import Infeasible, NotCertified
+from cvxclass.core.errors import IndefiniteKernel, Infeasible, NotCertified
 from cvxclass.core.program import Program
 from cvxclass.engine.classifiers import Values
 from cvxclass.engine.conic.answers import ConicStatement
@@ -314,18 +314,14 @@ class DerivedDual(AutomaticDual):
             return conic()
         try:
             solution = super().solve(X, y, sample_weight, **options)
-        except (NotCertified, Infeasible):
+        except (NotCertified, Infeasible, IndefiniteKernel):
             if options.get("solver") == "native":
                 raise
             return conic()
         data = solution.training_data()
         if (derived := self._derived(data)) is None:
             return solution
-        if (
-            solution.report.ok
-            and not is_constant(solution.function)
-            and solution.solver != "native"
-        ):
+        if solution.solver != "native" and not is_constant(solution.function):
             classifier = partial(solution.formulation.classifier, data)
             function = without_cancellation(classifier, solution.values, data, CANCELLED)
             if is_constant(function) and solution.report.ok:

@@ -7,7 +7,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from cvxclass.core import cvxpy_internals
+from cvxclass.core.cvxpy_internals import atom_data, attributes
 from cvxclass.core.data import Data
 from cvxclass.core.program import Program
 from cvxclass.model.losses import LOSSES
@@ -102,7 +102,7 @@ class Reader(Origins):
     def declarations(self, problem: Problem, variable: Symbol, nodes: Runs, at: At) -> None:
         """Signs and bounds become constraints."""
         entry, ends = variable(*present(at)), []
-        for name in cvxpy_internals.attributes(nodes[0]):
+        for name in attributes(nodes[0]):
             if name == "bounds":
                 for sign, limits in zip((1, -1), each(nodes, lambda v: v.bounds), strict=True):
                     values = [getattr(limit, "value", limit) for limit in limits]
@@ -153,7 +153,7 @@ class Reader(Origins):
 
     def elementwise(self, kind: str, nodes: Runs, args: list[Runs], at: At) -> Expr | None:
         arithmetic = ("AddExpression", "NegExpression", "multiply", "DivExpression", "Power")
-        tabled = kind in LOSSES and hasattr(cp, kind) and not nodes[0].get_data()
+        tabled = kind in LOSSES and hasattr(cp, kind) and not atom_data(nodes[0])
         special = ("HuberAtom", "log1p", "kl_div")
         if not tabled and kind not in {*_UNCHANGED, *_ELEMENTWISE, *arithmetic, *special}:
             return None
@@ -163,7 +163,7 @@ class Reader(Origins):
         if kind in ("NegExpression", "multiply", "DivExpression"):
             return -x if not others else x * others[0] if kind == "multiply" else x / others[0]
         if kind == "Power":
-            return power(x, self.exponent([node.get_data()[0] for node in nodes]))
+            return power(x, self.exponent([atom_data(node)[0] for node in nodes]))
         if kind == "HuberAtom":
             return call("huber", x, self.read([node.M for node in nodes], ()))
         if kind == "kl_div":
@@ -181,7 +181,7 @@ class Reader(Origins):
         if kind == "transpose" and nodes[0].axes in (None, [1, 0], (1, 0)):
             return self.read(first, at[::-1])
         if kind in ("index", "special_index"):
-            return self.part(first, [node.get_data()[-1] for node in nodes], own, at)
+            return self.part(first, [atom_data(node)[-1] for node in nodes], own, at)
         if kind == "Hstack" and len(at) == 1 and at[0]:
             ends = np.cumsum([[0] * len(nodes)] + [[a.size for a in arg] for arg in args], axis=0)
             parts = []
@@ -253,7 +253,7 @@ class Reader(Origins):
         if kind in ("max", "min", "log_sum_exp"):
             return call(kind, x, over=over) if over else x
         orders = {"norm1": 1, "norm_inf": np.inf}
-        p = orders.get(kind) or self.exponent([node.get_data()[0] for node in nodes])
+        p = orders.get(kind) or self.exponent([atom_data(node)[0] for node in nodes])
         return self.norm(x, over, p) if p >= 1 else None
 
     def norm(self, x: Expr, over: tuple[Index, ...], p: Any) -> Expr:
@@ -293,7 +293,7 @@ class Reader(Origins):
             new = [cp.reshape(arg, shape, "C") for arg, shape in zip(args, shapes, strict=True)]
             return cp.reshape(node.copy(new), tuple(i.axis.size for i in present(at)), "C")
 
-        shown = [repr(v) for v in node.get_data() or () if isinstance(v, int | float) and v]
+        shown = [repr(v) for v in atom_data(node) if isinstance(v, int | float) and v]
         shown = shown if isinstance(node, cp.Expression) else []
         symbol = self.names.new("atom", "constant", value=function, meaning=_kind(nodes))
         args = tuple(self.read(arg, inner) for arg, inner in zip(_args(nodes), ats, strict=True))

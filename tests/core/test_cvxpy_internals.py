@@ -224,3 +224,8 @@ def test_only_the_copies_of_a_shared_array_are_replaced():
     problem = cp.Problem(cp.Minimize(0), [A @ x >= 1, A.copy() @ x <= 2])
     internals.share(problem, A)
     assert [c.value is A for c in problem.constants() if c.ndim == 2] == [True, False]
+
+
+def test_an_atoms_data_holds_its_exponent():
+    assert internals.atom_data(cp.pnorm(cp.Variable(2), 3))[0] == 3
+    assert internals.atom_data(cp.exp(cp.Variable())) == []

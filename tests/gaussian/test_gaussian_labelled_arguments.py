@@ -35,7 +35,9 @@ def test_a_frame_of_costs_is_read_by_label(kind, method):
 def test_changing_the_coefficients_handed_out_leaves_the_certified_model():
     lda, fisher = cc.LDA().fit(X, y), cc.Fisher().fit(X, y)
     scores, coordinates = lda.decision_function(X), fisher.transform(X)
-    for array in (lda.coef_, fisher.components_, fisher.mean_):
+    with pytest.raises(ValueError, match="read-only"):
+        lda.coef_[:] = 0
+    for array in (fisher.components_, fisher.mean_):
         array *= 2
     np.testing.assert_array_equal(lda.decision_function(X), scores)
     np.testing.assert_array_equal(fisher.transform(X), coordinates)
