@@ -268,16 +268,16 @@ class WolfeDual(StandardForm):
 
 @dataclass(repr=False)
 class RKHS(StandardForm):
-    """The mean loss plus λ‖f‖², over f = Σ cⱼ K(xⱼ, ·), as the representer theorem allows.
+    """The mean loss plus λ‖w‖², over f = Σ cⱼ K(xⱼ, ·) + b, as the representer theorem allows.
 
     ::
 
         minimize    (1/N) Σ ξᵢ + λ c′Kc
-        subject to  yᵢ(f(xᵢ) + b) ≥ 1 − ξᵢ    [beta]
+        subject to  yᵢf(xᵢ) ≥ 1 − ξᵢ    [beta]
                     ξᵢ ≥ 0                    [mu]
 
     With the hinge loss this is the SVM at C = 1/(2λN), with objective and multipliers 2λ times
-    the SVM's. The squared loss (y − f − b)² has no constraints.
+    the SVM's. The squared loss (y − f)² has no constraints.
 
     Parameters
     ----------
