@@ -122,7 +122,8 @@ def _brief(value: Any) -> str:
     if isinstance(value, FunctionType):
         return value.__name__  # Its repr has an address, which differs from run to run.
     shape = getattr(value, "shape", (len(value),) if isinstance(value, list) else ())
-    return f"<array of {' × '.join(map(str, shape))}>" if np.prod(shape) > 8 else repr(value)
+    large = isinstance(shape, tuple) and np.prod(shape) > 8
+    return f"<array of {' × '.join(map(str, shape))}>" if large else repr(value)
 
 
 @dataclass(repr=False)
