@@ -327,8 +327,10 @@ class DerivedDual(AutomaticDual):
             function = without_cancellation(classifier, solution.values, data, CANCELLED)
             if is_constant(function) and solution.report.ok:
                 return conic()
-        recovered = derived.recover(solution.values)
-        added = {k: v for k, v in recovered.items() if k not in solution.values}
+        # The primal's own w, b or c replaces the one that the classifier added under that name.
+        own = {s.name for s in derived.dual.variables}
+        own |= {c.multiplier.name for c in derived.dual.constraints}
+        added = {k: v for k, v in derived.recover(solution.values).items() if k not in own}
         rows = {k for k, v in added.items() if v.shape[:1] == (data.n,) and derived.per_row(k)}
         values = {**solution.values, **added}
         return dataclasses.replace(solution, values=values, per_row=solution.per_row | rows)

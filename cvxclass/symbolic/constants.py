@@ -191,7 +191,7 @@ class Constants:
     def array(self, values: Runs, at: At) -> Expr:
         """An array of unknown origin."""
         indices = present(at)
-        if not sp.issparse(values[0]):
+        if not (sp.issparse(values[0]) or np.iscomplexobj(values[0])):
             values = [np.asarray(value, float) for value in values]
             if all(value.size and value.min() == value.max() for value in values):
                 return self.number([float(value.flat[0]) for value in values])

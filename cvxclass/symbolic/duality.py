@@ -83,6 +83,8 @@ def derive(observed: Observed) -> Duality:
     for c in problem.constraints:
         if c.relation not in ("≤", "="):
             raise Unsupported("no rule here prices the cone of", c.lhs)
+    if any(constant.is_complex() for constant in observed.program.problem.constants()):
+        raise Unsupported("it holds a complex number")
     if not observed.program.problem.is_dcp():
         raise Unsupported("CVXPY's rules do not show the problem to be convex")
     primal, flipped = with_usual_signs(problem)

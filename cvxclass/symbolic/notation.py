@@ -366,7 +366,7 @@ def _is_one_sum(expr: Expr) -> bool:
 
 
 def _exponent(p: Fraction) -> Math:
-    return m.signs(str(p)) if p.denominator < 10 else m.number(p)
+    return m.signs(str(Fraction(p))) if Fraction(p).denominator < 10 else m.number(p)
 
 
 def _power(base: Math, p: Fraction) -> Math:
