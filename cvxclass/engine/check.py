@@ -109,7 +109,7 @@ def _on_composite(statement: Statement, given: Mapping[str, Any], tol: float) ->
     answers = native.answers(statement, Options(), Budget(Options()))
     if (best := next((answer for answer in answers if answer.report.ok), None)) is None:
         return None
-    optimum = native.witnessed(problem, best)
+    optimum = native.candidate_of(problem, best)
     assert optimum is not None
     z = form.located({variables[name]: value.ravel() for name, value in point.items()}, optimum.z)
     if c is not None:

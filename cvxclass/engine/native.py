@@ -72,7 +72,7 @@ def _form(statement: Statement) -> Translation | Transposition:
     return form
 
 
-def witnessed(problem: Composite, answer: Answer) -> Candidate | None:
+def candidate_of(problem: Composite, answer: Answer) -> Candidate | None:
     """The candidate behind an answer of this route, if it fits the problem."""
     z, u = (answer.witness.get(name, np.zeros(0)) for name in ("point", "multipliers"))
     ends = np.cumsum([len(term.offset) for term in problem.terms])
@@ -87,7 +87,7 @@ def _start(problem: Composite, earlier: Any) -> Candidate | None:
             f"warm_start must be an earlier solution of the same statement, not {earlier!r}. "
             "Leave it out to start from zero."
         )
-    return None if earlier is None else witnessed(problem, earlier)
+    return None if earlier is None else candidate_of(problem, earlier)
 
 
 def _without_weights(problem: Composite, candidate: Candidate) -> Candidate | None:

@@ -76,7 +76,7 @@ def composite_optimum(statement: Statement, answer: Answer | None = None) -> Can
     """
     if (form := statement.recognised.form) is None:
         return None
-    if answer is not None and (found := native.witnessed(form.composite, answer)) is not None:
+    if answer is not None and (found := native.candidate_of(form.composite, answer)) is not None:
         return found
     options = Options()
     candidates = methods.candidates(form.composite, options, Budget(options))

@@ -38,7 +38,7 @@ def _rebuilt(answer: Answer, distrust: bool) -> Answer:
     if not _is_native(answer):
         return conic.again(statement, answer, distrust)
     form = statement.recognised.form
-    if form is None or (candidate := native.witnessed(form.composite, answer)) is None:
+    if form is None or (candidate := native.candidate_of(form.composite, answer)) is None:
         raise ValueError(
             f"The solution does not have the variables that {answer.formulation!r} has on this "
             "data. It belongs to another statement of the problem; solve it again."

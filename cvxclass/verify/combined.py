@@ -1,6 +1,6 @@
 """One report on the several problems of a many-class fit."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -66,13 +66,10 @@ def combine(title: str, names: Sequence[str], reports: Sequence[KKTReport]) -> K
     """One report for them all; a single report is returned as it is."""
     if len(reports) == 1:
         return reports[0]
-    worst: dict[str, Condition] = {}
-    for check in (check for report in reports for check in report.checks):
-        worst[check.name] = max(worst.get(check.name, check), check, key=lambda c: c.severity)
     listed = all(report.point_columns is not None for report in reports)
     return CombinedReport(
         title=title,
-        checks=tuple(worst.values()),
+        checks=worst_checks(report.checks for report in reports),
         notes=tuple(
             dict.fromkeys(n for r in reports for n in r.notes if all(n in s.notes for s in reports))
         ),
@@ -83,6 +80,14 @@ def combine(title: str, names: Sequence[str], reports: Sequence[KKTReport]) -> K
         names=tuple(names),
         reports=tuple(reports),
     )
+
+
+def worst_checks(problems: Iterable[Sequence[Condition]]) -> tuple[Condition, ...]:
+    """Of each kind of condition in several problems, the one that fails or comes nearest."""
+    worst: dict[str, Condition] = {}
+    for check in (check for checks in problems for check in checks):
+        worst[check.name] = max(worst.get(check.name, check), check, key=lambda c: c.severity)
+    return tuple(worst.values())
 
 
 def _all_points(names: Sequence[str], reports: Sequence[KKTReport]) -> Any:

@@ -57,7 +57,6 @@ def composite_report(
     names: Sequence[str],
     title: str,
     stages: Sequence[str] = (),
-    notes: Sequence[str] = (),
 ) -> tuple[CompositeReport, Floats]:
     """The report on a candidate, and its scores F as computed from the data."""
     # A wild point may overflow. That makes its residuals infinite or NaN, and those fail.
@@ -69,7 +68,7 @@ def composite_report(
     report = CompositeReport(
         title=title,
         checks=(*checks, *gap_conditions(gap, floor, tol)),
-        notes=tuple(dict.fromkeys((*problem.space.notes, *notes))),
+        notes=tuple(dict.fromkeys(problem.space.notes)),
         stages=tuple(stages),
         primal=found.primal,
         dual=float(found.dual),

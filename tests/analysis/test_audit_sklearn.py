@@ -17,17 +17,12 @@ from sklearn.svm import SVC, LinearSVC, NuSVC
 from sklearn.tree import DecisionTreeClassifier
 
 import cvxclass as cc
-from cvxclass.analysis.audit.scikit_learn import VERSION
 from cvxclass.formulations.variants.penalised import PenalisedLinear
 
 TIGHT = {"tol": 1e-10, "max_iter": 200_000, "random_state": 0}
 
 
 def logistic(l1_ratio=0.0, C=0.7, **settings):
-    if VERSION < (1, 8):
-        penalty = {0.0: "l2", 1.0: "l1"}.get(l1_ratio, "elasticnet") if np.inf > C else None
-        settings |= {"penalty": penalty}
-        l1_ratio, C = l1_ratio if penalty == "elasticnet" else None, C if penalty else 1.0
     return LogisticRegression(C=C, l1_ratio=l1_ratio, **TIGHT | settings)
 
 
@@ -133,7 +128,7 @@ LINEAR_MODELS = [
 @pytest.mark.parametrize("classes", [2, 3])
 def test_a_converged_linear_model_is_at_the_optimum_of_the_named_problem(model, classes):
     (X, y), weight = blobs(70, 3, classes, seed=5), weights(70)
-    if classes > 2 and getattr(model, "solver", "") == "liblinear" and VERSION >= (1, 8):
+    if classes > 2 and getattr(model, "solver", "") == "liblinear":
         y = y % 2
     report = cc.audit(fitted(model, X, y, weight), X, y, weight)
     assert report.ok, report

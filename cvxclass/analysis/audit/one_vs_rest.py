@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from cvxclass.analysis.audit.report import AuditReport, first_diagnosis, furthest_rows, worst_checks
+from cvxclass.analysis.audit.report import AuditReport, first_diagnosis, furthest_rows
 from cvxclass.analysis.audit.support_models import OtherData
 from cvxclass.core.arrays import Indices, as_labels
 from cvxclass.estimators.schemes import OneAgainstRest
+from cvxclass.verify.combined import worst_checks
 
 
 def audit_one_vs_rest(
@@ -48,7 +49,7 @@ def audit_one_vs_rest(
         worst,
         title=f"{' '.join(repr(model).split())} on {len(labels):,} rows",
         problem=worst.problem + ", for each class against the rest" * (len(reports) > 1),
-        checks=worst_checks(reports),
+        checks=worst_checks(report.checks for report in reports),
         notes=tuple(dict.fromkeys(note for report in reports for note in report.notes)),
         gap=float(np.max([report.gap for report in reports])),
         distance=float(np.max([report.distance for report in reports])),

@@ -14,8 +14,9 @@ from cvxclass.core.data import Samples
 from cvxclass.estimators.prediction import Predictor, build_predictor
 from cvxclass.estimators.schemes import Scheme, Tournament
 from cvxclass.kernels.functions import CHUNK_VALUES, Expansion
+from cvxclass.verify.combined import worst_checks
 from cvxclass.verify.render import Table, outward, printable
-from cvxclass.verify.report import Condition, OptimalityReport, Report
+from cvxclass.verify.report import Condition, OptimalityReport
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -160,7 +161,7 @@ def report_on(
     worst = max(findings, key=lambda finding: finding.suboptimality)
     return AuditReport(
         title=f"{' '.join(name.split())} on {concerned.sum():,} rows",
-        checks=worst_checks(findings),
+        checks=worst_checks(finding.checks for finding in findings),
         notes=tuple(dict.fromkeys([*notes, *(note for f in findings for note in f.notes)])),
         problem=printable(problem),
         formulation=worst.formulation,
@@ -201,15 +202,6 @@ def furthest_rows(shift: Floats) -> tuple[int, ...]:
     """The few rows whose decision values move the most."""
     furthest = np.argsort(-shift, kind="stable")[:SHOWN_ROWS]
     return tuple(furthest[shift[furthest] > 0].tolist())
-
-
-def worst_checks(findings: Sequence[Finding | Report]) -> tuple[Condition, ...]:
-    """Of each kind of condition, the one that fails or comes nearest."""
-    by_name: dict[str, list[Condition]] = {}
-    for finding in findings:
-        for check in finding.checks:
-            by_name.setdefault(check.name, []).append(check)
-    return tuple(max(same, key=lambda c: c.severity) for same in by_name.values())
 
 
 def _compared(

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-import sklearn
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC, LinearSVC, NuSVC
 from sklearn.utils import _safe_indexing
@@ -22,11 +21,9 @@ from cvxclass.core.arrays import Floats, Indices, as_labels, as_matrix, as_weigh
 from cvxclass.core.data import Data, Samples
 from cvxclass.engine.check import diagnosis_of
 from cvxclass.estimators.schemes import Jointly, OneAgainstRest
+from cvxclass.estimators.svc_inputs import named_kernel
 from cvxclass.formulations.variants.penalised import PenalisedLinear, PenalisedMulticlass
-from cvxclass.kernels.standard import RBF, Linear, Polynomial, Tanh
 from cvxclass.kernels.supplied import KernelFunction, Precomputed
-
-VERSION = tuple(int(part) for part in sklearn.__version__.split(".")[:2])
 
 
 def known_kind(model: Any) -> type | None:
@@ -60,13 +57,8 @@ def _require_width(model: Any, samples: Samples) -> None:
 def _kernel(model: Any) -> Any:
     if callable(model.kernel):
         return KernelFunction(model.kernel)
-    if model.kernel in ("linear", "precomputed"):
-        return Linear() if model.kernel == "linear" else Precomputed()
-    # "scale" and "auto" are resolved during the fit, and only this attribute keeps the value.
-    gamma = float(model._gamma)
-    if model.kernel == "poly":
-        return Polynomial(int(model.degree), gamma, float(model.coef0))
-    return RBF(gamma) if model.kernel == "rbf" else Tanh(gamma, float(model.coef0))
+    # "scale" and "auto" are resolved during the fit, and only _gamma keeps the value.
+    return named_kernel(model.kernel, int(model.degree), float(model._gamma), float(model.coef0))
 
 
 def _audit_kernel_machine(
@@ -160,8 +152,7 @@ def _audit_linear_model(
 ) -> AuditReport:
     form = _linear_form(model)
     classes, y = model.classes_, model.classes_[labels]
-    counted = {"sample_weight": weight} if VERSION >= (1, 7) else {}
-    factors = compute_class_weight(model.class_weight, classes=classes, y=y, **counted)
+    factors = compute_class_weight(model.class_weight, classes=classes, y=y, sample_weight=weight)
     w = np.asarray(dense(model.coef_), float).T
     b = np.broadcast_to(np.asarray(model.intercept_, float), w.shape[1])
     if form.multiclass and w.shape[1] == 1:
