@@ -152,10 +152,8 @@ class FormulationClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         if X is None:
             return self._ensemble.report()
-        X, y = self._validated_pair(X, y, reset=False)
-        return self._ensemble.report(
-            self._samples_as_fitted(X, y, sample_weight).with_side(side, X)
-        )
+        samples = self._samples_as_fitted(*self._validated_pair(X, y, reset=False), sample_weight)
+        return self._ensemble.report(samples.with_side(side, X))
 
     def _samples_as_fitted(self, X: Any, y: Any, sample_weight: Any) -> Samples:
         return read_samples(self._ensemble.formulation, X, y, sample_weight)

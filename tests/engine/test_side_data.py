@@ -103,6 +103,8 @@ def test_faulty_side_data_is_refused():
     frame, side = pd.DataFrame(X), pd.DataFrame({"z": GROUP})
     with pytest.raises(ValueError, match="in another order"):
         cc.Classifier(Fair()).fit(frame, y, side=side[::-1])
+    with pytest.raises(ValueError, match="in another order"):
+        cc.Classifier(Fair()).fit(frame, y, side=side).kkt(frame, y, side=side[::-1])
     for fit in (cc.L1SVM().solve, cc.CrammerSinger().solve, cc.Classifier(cc.L1SVM()).fit):
         with pytest.raises(ValueError, match="side="):
             fit(X, X[:, 0])

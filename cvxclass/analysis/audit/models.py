@@ -127,9 +127,8 @@ def _audit_estimator(
         if known_kind(model):
             return audit_sklearn(model, X, y, weight, tol, transformed)
         ensemble = model._ensemble
-        samples = model._samples_as_fitted(*model._validated_pair(X, y, False), weight).with_side(
-            side, X
-        )
+        samples = model._samples_as_fitted(*model._validated_pair(X, y, False), weight)
+        samples = samples.with_side(side, X)
         solutions, scheme = ensemble.solutions, ensemble.scheme
         if inexact and samples.fingerprint != solutions[0].detached().provenance.fingerprint:
             raise unrecoverable(
