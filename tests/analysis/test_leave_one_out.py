@@ -2,6 +2,7 @@ import json
 from dataclasses import dataclass
 
 import bank
+import cvxpy as cp
 import numpy as np
 import pandas as pd
 import pytest
@@ -201,6 +202,32 @@ def test_small_units_are_no_tie(form):
 class Restated(cc.SoftMarginPrimal):
     def state(self, data):
         return super().state(data)
+
+
+@dataclass
+class Spelled(cc.Formulation):
+    """The SVM, with a cone that is never active and that no shortcut takes."""
+
+    spelling: str
+
+    def state(self, data):
+        v, t, c = cp.Variable(data.d + 1), cp.Variable(name="b"), cp.Variable(data.n)
+        w, b = {
+            "one vector": (v[:-1], v[-1]),
+            "scaled": (v[:-1], 50 * t),
+            "span": (data.X.T @ c, -t),
+        }[self.spelling]
+        loss = data.weight @ cp.pos(1 - cp.multiply(data.y, data.X @ w + b))
+        return cc.Program(cp.Minimize(cp.sum_squares(w) / 2 + loss / 100), cp.pnorm(w, 3) <= 100)
+
+
+@pytest.mark.parametrize("spelling", ["one vector", "scaled", "span"])
+def test_the_choice_of_b_is_reported_however_the_score_is_written(spelling):
+    y = np.arange(9) % 2
+    X = np.random.default_rng(0).normal(size=(9, 2)) + y[:, None] + 3
+    expected = cc.leave_one_out(cc.SoftMarginPrimal(0.01), X, y)
+    assert expected.interval[0] < expected.interval[1]
+    assert cc.leave_one_out(Spelled(spelling), X, y).interval == expected.interval
 
 
 def test_refits_report_the_choice_of_b():
