@@ -339,4 +339,5 @@ class DerivedDual(AutomaticDual):
         """As ``Formulation.check``. The conic dual judges a point that has eliminated names."""
         program = self.program(X, y, sample_weight, side=point.get("side"))
         own = point.keys() <= {"side", "tol", *program.variables, *program.constraints}
-        return (super() if own else AutomaticDual(self.base)).check(X, y, sample_weight, **point)
+        check = super().check if own else AutomaticDual(self.base).check
+        return check(X, y, sample_weight, **point)

@@ -139,7 +139,7 @@ class Constants:
             code = code and (
                 f"{code}.toarray()" if sp.issparse(value) else f"np.asarray({code}, float)"
             )
-            value = value.toarray() if sp.issparse(value) else np.asarray(value, float)
+            value = value.toarray() if sp.issparse(value) else np.asarray(value) * 1.0
             code = code and (f"np.squeeze({code})" if value.ndim > len(axes) else code)
             value = value.reshape([axis.size for axis in axes])
         if code is not None:

@@ -29,7 +29,9 @@ def oriented(c: Constraint) -> Constraint:
 
 def relation(show: Printer, c: Constraint) -> Math:
     if c.relation == "∈":
-        return show(c.lhs)
+        members = m.join([m.number(float(value)) for value in c.members], ", ")
+        (lhs,) = show.formulas(c.lhs, indices=c.indices)
+        return lhs + " ∈ {" + members + "}" if c.members else lhs
     if c.relation == "=" and c.rhs.constant and c.lhs:
         *first, last = c.lhs.terms
         if all(term.coefficient < 0 for term in c.lhs.terms):

@@ -129,11 +129,11 @@ def fraction(above: Math, below: Sequence[Math]) -> Math:
     return Math(f"{above.text}/{text}", r"\frac{{{}}}{{{}}}".format(*parts), wide=True)
 
 
-def number(value: Fraction) -> Math:
+def number(value: Fraction | float) -> Math:
     """A decimal, with a power of ten if it is long."""
     digits, _, exponent = f"{float(value):.6g}".partition("e")
-    if value.denominator == 1 and abs(value) < 10**6:
-        digits, exponent = str(value), ""
+    if abs(float(value)) < 10**6 and value == int(value):
+        digits, exponent = str(int(value)), ""
     digits = digits.replace("-", "−")
     if not exponent:
         return signs(digits)

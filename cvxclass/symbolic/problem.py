@@ -78,6 +78,8 @@ class Constraint:
     indices: Indices
     #: False for what a variable was declared to be, which has no multiplier in the program.
     named: bool = True
+    #: For "∈", the finite set that lhs is in, if it is one.
+    members: tuple[float, ...] = ()
 
     @property
     def body(self) -> Expr:

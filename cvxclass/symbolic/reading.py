@@ -97,6 +97,12 @@ class Reader(Origins):
             # CVXPY's multiplier is the whole cone's, of which this is the first entry.
             first = self.names.new(f"{multiplier.name}0", "multiplier")
             return Constraint(first, length, "≤", self.operand(args[0], ()), (), named=False)
+        if kind == "FiniteSet" and args[1][0].size <= 8:
+            members = self.read(args[1], inner := self.indices(args[1]))
+            runs = {tuple(np.ravel(run.value)) for run in args[1]}
+            if len(runs) == 1 and inner and all(s.role == "constant" for s in members.symbols):
+                lhs = self.read(args[0], own := self.indices(args[0]))
+                return Constraint(multiplier, lhs, "∈", ZERO, present(own), members=runs.pop())
         return Constraint(multiplier, self.unknown_atom(nodes, ()), "∈", ZERO, ())
 
     def declarations(self, problem: Problem, variable: Symbol, nodes: Runs, at: At) -> None:

@@ -69,5 +69,8 @@ def test_a_constant_classifier_is_noted(form):
     "form", [SOFT, cc.HardMarginPrimal(cc.RBF(1)), cc.RKHS(loss="squared"), cc.SquaredHinge()]
 )
 def test_every_condition_of_a_first_report_has_a_meaning(form):
-    (table,) = form.solve(X, Y).kkt().tables()
-    assert all(row[1].endswith(")") and " (" in row[1] for row in table.rows)
+    table = form.solve(X, Y).kkt().tables()[0]
+    # A derived formula is in the statement's own terms, with its index.
+    general = [formula for _, formula, *_ in table.rows if "ᵢ" not in formula]
+    assert general
+    assert all(formula.endswith(")") and " (" in formula for formula in general)
