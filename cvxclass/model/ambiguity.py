@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 import numpy as np
 
+from cvxclass.core.arrays import Floats
 from cvxclass.core.data import Data
 from cvxclass.model.affine import Affine, Product, Scores, Source, same
 from cvxclass.model.functions import PLQ, Separable
@@ -67,6 +68,17 @@ def further_term(
                     return source
                 if source not in known and not same(k := size / shift[met], k[:1]):
                     return source
+    return None
+
+
+def varying_by_row(entries: list[Affine], variables: list[Source], shift: Floats) -> Source | None:
+    """The same for a score written row by row, whose entries follow it by ``shift``."""
+    for source in variables:
+        effect = np.concatenate([e.effect(source, np.ones(source.size)) for e in entries])
+        met = (shift != 0) & (effect != 0)
+        size = np.abs(effect[met] / shift[met])
+        if not np.allclose(size, size[:1], rtol=1e-6, atol=0):
+            return source
     return None
 
 

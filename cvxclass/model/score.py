@@ -12,6 +12,8 @@ from cvxclass.model.functions import Separable
 from cvxclass.model.matching import generic
 from cvxclass.model.reading import Reading
 
+_FURTHER = "{} adds to the score something other than x·w + b"
+
 
 class Score(NamedTuple):
     """f = X weights + intercept, with that many columns."""
@@ -68,6 +70,10 @@ def find_score(reading: Reading, data: Data) -> Score | Unclear | None:
     one = data.samples.labelled and (labelled or len(found) == 1)
     if one and (reason := _doubt(reading, (labelled or found)[0], explained, data)):
         return Unclear(reason)
+    if not (labelled or len(found) == 1):
+        spare = [s for s in reading.variables.values() if s not in explained and s.size != data.n]
+        if extra := ambiguity.varying_by_row(expressions, spare, shifts[0]):
+            return Unclear(_FURTHER.format(extra.name))
     written = (
         _as_written(reading, signed, data) if data.samples.labelled else _region(reading, intercept)
     )
@@ -82,12 +88,19 @@ def _doubt(reading: Reading, scores: Scores, explained: set[Source], data: Data)
     margins = [e for e in reading.signed if scores in e.parts]
     if any(e.single(scores) is None for e in margins):
         return "a row's margin holds the scores of other rows"
-    extra = ambiguity.further_term(reading, margins or reading.expressions(), scores, explained)
-    if extra is not None:
-        return f"{extra.name} adds to the score something other than x·w + b"
+    # A margin of X w alone may be one part of a sum that was multiplied out.
+    whole = [e for e in margins if len(e.parts) > 1] or [
+        e for e in reading.expressions() if not margins or _follows_labels(e, scores, data)
+    ]
+    if extra := ambiguity.further_term(reading, whole, scores, explained):
+        return _FURTHER.format(extra.name)
     if not margins and scores.columns == 1 and ambiguity.rewards_wrong_sign(reading, scores, data):
         return "its losses ask x·w + b to be lower on the later class"
     return None
+
+
+def _follows_labels(e: Affine, scores: Scores, data: Data) -> bool:
+    return bool(abs(np.sign(e.effect(scores, data.y)).sum()) == len(e))
 
 
 def _class_at_origin(data: Data) -> bool:
@@ -194,7 +207,13 @@ def _has_rows(expressions: list[Affine], data: Data) -> bool:
         for e in expressions
         if any(isinstance(s, Product) and s.matrix is not None for s in e.parts)
     ]
-    return data.n in lengths or set(np.bincount(data.labels)) <= set(lengths)
+    # A loop over the rows gives each an inner product of its own.
+    inner = [
+        e for e in expressions if len(e) == 1 and any(by.size > 1 for _, by in e.parts.values())
+    ]
+    return (
+        len(inner) >= data.n or data.n in lengths or set(np.bincount(data.labels)) <= set(lengths)
+    )
 
 
 def _spelled_out(

@@ -73,3 +73,23 @@ def test_further_terms_in_the_scores_of_many_classes_are_not_dropped():
 
     with pytest.raises(ValueError, match="defines no classifier"):
         Quadratic().solve(X, np.arange(24) % 4).predict(X)
+
+
+@pytest.mark.parametrize(
+    "margins",
+    [
+        lambda X, y, w, v, b: [(y[:, None] * X) @ w + (y[:, None] * X**2) @ v + y * b],
+        lambda X, y, w, v, b: [t * (x @ w + x**2 @ v + b) for x, t in zip(X, y, strict=True)],
+        lambda X, y, w, v, b: [t * (x @ w + b) for x, t in zip(X - X.mean(0), y, strict=True)],
+    ],
+)
+def test_margins_multiplied_out_or_in_a_loop_are_not_read_by_their_names(margins):
+    class Stated(cc.Formulation):
+        def state(self, data):
+            w, v, b = cp.Variable(3, name="w"), cp.Variable(3), cp.Variable(name="b")
+            loss = sum(cp.sum(cp.pos(1 - m)) for m in margins(data.X, data.y, w, v, b))
+            return cc.Program(cp.Minimize(cp.sum_squares(w) + cp.sum_squares(v) + loss))
+
+    solution = Stated().solve(X, y)
+    with pytest.raises(ValueError, match="defines no classifier"):
+        solution.predict(X)
