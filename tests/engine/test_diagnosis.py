@@ -202,3 +202,21 @@ def test_audit_names_the_mistake():
 def test_dual_coef_itself_is_refused_with_the_remedy():
     with pytest.raises(ValueError, match=r"alpha\[model.support_\]"):
         DUAL.check(X, Y, alpha=SVC().fit(X, Y).dual_coef_)
+
+
+@pytest.mark.parametrize(
+    ("w", "b", "words"),
+    [
+        ([0.55, -0.18], 1, "b has the wrong sign.*right to 2 decimals"),
+        ([-0.55, 0.18], 1, "labels are swapped.*right to 2 decimals"),
+        ([1.09, -0.36], -2, "w and b are 2 times.*right to 2 decimals"),
+        ([0.5294, -0.1176], -1.1765, r"optimum for C = 0\.(5|49)"),
+        ([0.3, -0.1], -1.2, "^None$"),
+    ],
+)
+def test_rounding_neither_hides_a_mistake_nor_adds_one(w, b, words):
+    # The optimum is w = (6, −2) / 11, b = −1. For C = 0.5 it is w = (9, −2) / 17, b = −20/17.
+    rows, y = [[0, 0], [1, 3], [2, 1], [4, 2], [5, 4], [5, 0]], [-1, -1, 1, -1, 1, 1]
+    diagnosis = str(cc.SoftMarginPrimal(1.0).check(rows, y, w=w, b=b).diagnosis)
+    assert re.search(words, diagnosis)
+    assert "does not go" not in diagnosis

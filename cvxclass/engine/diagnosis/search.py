@@ -40,15 +40,21 @@ def diagnose(own: Trial, given: Values) -> str | None:
         return None
     with threads.cores(), np.errstate(all="ignore"):
         imprecise, error = accuracy(own, given), own.error(given)
-        if imprecise and (error <= LOOSE or is_rounded(given, 6)):
+        rounded = is_rounded(given, 6)
+        if imprecise and (error <= LOOSE or rounded):
             return imprecise
-        best, bar = None, min(LOOSE, error / DECISIVE)
+        best, bar = None, error / DECISIVE
         for trial, repair in _guesses(own, given, by_part=not imprecise):
             if not repair.words or not (error := trial.error(repair.values)) < bar:
                 continue
+            if not (
+                error < LOOSE or (rounded and trial is own and _has_decimals(own, given, repair))
+            ):
+                continue
             # A fitted number explains one given number, so others must be left to test it.
             spare = _informative(trial, repair.values) - repair.fitted
-            if repair.fitted and spare < (1 if error <= EXACT else 2):
+            # Short decimals agree exactly by chance, as 0.27 : 0.09 does with 6/11 : 2/11.
+            if repair.fitted and spare < (1 if error <= EXACT and not rounded else 2):
                 continue
             if (evidence := _evidence(trial, repair.values)) is not None:
                 lead = "The answer" if repair.values is given else "Once repaired, the answer"
@@ -57,6 +63,12 @@ def diagnose(own: Trial, given: Values) -> str | None:
                 if error <= EXACT or (trial is own and not repair.fitted):
                     break
         return best or imprecise
+
+
+def _has_decimals(own: Trial, given: Values, repair: Repair) -> bool:
+    """Whether a repair that fits and drops nothing gives the optimum to some decimals."""
+    whole = not repair.fitted and repair.values.keys() == given.keys()
+    return whole and decimals(own, repair.values) is not None
 
 
 def _informative(trial: Trial, values: Values) -> int:
