@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import cvxclass
-from cvxclass.cli import audit, check, derive, explore, output
+from cvxclass.cli import audit, check, derive, explore, model, output
 from cvxclass.core.errors import CvxclassError, NotCertified, NotSeparable
 
 COMMANDS = {"check": check, "derive": derive, "audit": audit, "explore": explore}
@@ -66,10 +66,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (ValueError, OSError, CvxclassError) as error:
-        output.complain(error)
+        output.complain(error, place=model.place_in_own_file(error, arguments))
         return 2
     except MemoryError:
         output.complain(MemoryError("Out of memory. Use fewer rows or features, or free some."))
+        return 2
+    except Exception as error:
+        if not (place := model.place_in_own_file(error, arguments)):
+            raise
+        output.complain(error, place=f"{place}{type(error).__name__}: ")
         return 2
     except KeyboardInterrupt:
         return 130

@@ -4,7 +4,11 @@ import argparse
 import ast
 import dataclasses
 import math
+import os
 import runpy
+import sys
+import traceback
+from contextlib import redirect_stdout
 from typing import Any
 
 _PARAMETERS = {"linear": (), "rbf": ("gamma",), "poly": ("gamma", "degree", "coef0")}
@@ -26,14 +30,17 @@ def formulation(arguments: argparse.Namespace, features: int) -> Any:
     hard = math.inf == arguments.C and not arguments.form
     kind = _formulation_class(arguments.form or f"{'Hard' if hard else 'Soft'}MarginPrimal")
     given = dict(map(_assignment, arguments.set))
+    if "kernel" in given:
+        raise ValueError("--set takes no kernel. Choose one with --kernel, such as --kernel rbf.")
+    if "C" in given and arguments.C is not None:
+        raise ValueError("Both --C and --set give C. Leave one out.")
     given |= {} if arguments.C is None or hard else {"C": arguments.C}
     if (chosen := _kernel(arguments, features)) and arguments.kernel:
         given["kernel"] = chosen
     names = [field.name for field in dataclasses.fields(kind) if field.init]
     if unknown := sorted(given.keys() - names):
-        raise ValueError(
-            f"{kind.__name__} has no parameter {unknown[0]}. It has {', '.join(names) or 'none'}."
-        )
+        has = ", ".join(names) or "none: parameters are the annotated fields of a @dataclass"
+        raise ValueError(f"{kind.__name__} has no parameter {unknown[0]}. It has {has}.")
     try:
         return kind(**given)
     except TypeError as error:
@@ -50,16 +57,32 @@ def _assignment(text: str) -> tuple[str, Any]:
         return name, value
 
 
-def _formulation_class(text: str) -> Any:
-    import cvxclass
+def place_in_own_file(error: BaseException | None, arguments: argparse.Namespace | None) -> str:
+    """The last line of the user's FILE.py that the error or its cause came through, if any."""
+    path = (getattr(arguments, "form", None) or "").rpartition(":")[0]
+    if error is None or not path:
+        return ""
+    lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == path]
+    return f"{path}, line {lines[-1]}: " if lines else place_in_own_file(error.__cause__, arguments)
 
-    path, _, name = text.rpartition(":")
+
+def _run(path: str) -> dict[str, Any]:
+    """What the file defines. It may import its neighbours, and what it prints goes to stderr."""
+    sys.path.append(os.path.dirname(os.path.abspath(path)))
     try:
-        defined = runpy.run_path(path) if path else {k: getattr(cvxclass, k) for k in dir(cvxclass)}
+        with redirect_stdout(sys.stderr):
+            return runpy.run_path(path)
     except OSError:
         raise
     except Exception as error:
         raise ValueError(f"Running {path} raised {type(error).__name__}: {error}") from error
+
+
+def _formulation_class(text: str) -> Any:
+    import cvxclass
+
+    path, _, name = text.rpartition(":")
+    defined = _run(path) if path else {k: getattr(cvxclass, k) for k in dir(cvxclass)}
     base = cvxclass.Formulation
     kinds: dict[str, Any] = {
         k: v for k, v in defined.items() if isinstance(v, type) and issubclass(v, base)

@@ -56,7 +56,7 @@ def show_json(values: dict[str, Any]) -> None:
     show(json.dumps(values, indent=2, allow_nan=False))
 
 
-def complain(error: Exception, as_json: bool = False) -> None:
+def complain(error: Exception, as_json: bool = False, place: str = "") -> None:
     """Say in one line what went wrong."""
     if isinstance(error, OSError) and error.filename:
         message = f"{error.filename}: {error.strerror}. Check the path."
@@ -64,7 +64,7 @@ def complain(error: Exception, as_json: bool = False) -> None:
         message = str(error)
         for words, option in _AS_OPTIONS.items():
             message = re.sub(words, option, message)
-    line = "".join(c if c.isprintable() else " " for c in message)
+    line = "".join(c if c.isprintable() else " " for c in place + message)
     print(f"cvxclass: {line}", file=sys.stderr)
     if as_json:
         show_json({"ok": False, "error": line})

@@ -141,9 +141,10 @@ def _faults_message(faults: dict[int, Any], ignored: set[int]) -> str:
 
 def _gaps_message(gaps: list[Column], complete: Any, target: Column) -> str:
     places = (f"{c.missing.sum():,} in {c}, first in row {c.rows[c.missing][0]}" for c in gaps)
+    drop = " drop those rows with drop_missing=True," * bool(complete.any())
     return (
         f" Cells are missing in {(~complete).sum():,} of {len(complete):,} rows: "
-        f"{listed(places, str, '; ')}. Fill them in, drop those rows with drop_missing=True, or "
+        f"{listed(places, str, '; ')}. Fill them in,{drop} or "
         "leave columns out with ignore=COLUMN."
     ) + " With text_labels=True, NA or ? is a class." * any(target.cells[target.missing])
 

@@ -2,6 +2,7 @@
 
 import json
 import runpy
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -80,6 +81,8 @@ def test_derive_prints_text_latex_and_a_dual_that_runs(capsys):
         ("--form broken.py:Mine", "broken.py raised ZeroDivisionError"),
         ("--form mine.py:Mine", "--set NAME=VALUE"),
         ("--form NuSVM --C 2", "NuSVM has no parameter C. It has nu, kernel."),
+        ("--set C=2 --C 3", "Leave one out"),
+        ("--set kernel=rbf", "--kernel rbf"),
         ("--form NuSVM --set nu", "--set takes NAME=VALUE"),
         ("--form NuSVM --set nu=half", "nu must be"),
     ],
@@ -87,3 +90,20 @@ def test_derive_prints_text_latex_and_a_dual_that_runs(capsys):
 def test_a_mistake_is_told_in_one_line(line, message, capsys):
     assert main(["derive", *line.split()]) == 2
     assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("command", ["check six.npz", "derive"])
+def test_a_slip_in_the_users_statement_is_located(command, capsys):
+    Path("slip.py").write_text(OWN.replace("data.X", "data.x"))
+    assert main(f"{command} --form slip.py:Mine --set price=1".split()) == 2
+    assert "slip.py, line 11: " in capsys.readouterr().err
+
+
+def test_the_users_file_may_print_and_import_its_neighbours(capsys, monkeypatch):
+    monkeypatch.setattr("sys.path", list(sys.path))
+    Path("course").mkdir()
+    Path("course/greeting.py").write_text("print('hello')")
+    Path("course/mine.py").write_text("import greeting" + OWN)
+    line = "check six.npz --form course/mine.py:Mine --set price=1 --json"
+    assert main(line.split()) == 0
+    assert json.loads(capsys.readouterr().out)["ok"]
