@@ -58,7 +58,7 @@ def stating(**changes):
 
 
 def raising(error):
-    def solve(*arguments):
+    def solve(*arguments, **options):
         raise error
 
     return "solve", solve
@@ -94,9 +94,9 @@ def test_the_judge_catches_an_injected_fault(monkeypatch, fault, kind):
 
 
 def test_the_judge_catches_a_verdict_that_depends_on_names(monkeypatch):
-    def solve(self, X, y):
+    def solve(self, X, y, **options):
         if self.case.names:
-            return cc.Formulation.solve(self, X, y)
+            return cc.Formulation.solve(self, X, y, **options)
         raise cc.NotCertified("")
 
     monkeypatch.setattr(Composed, "solve", solve)
