@@ -5,6 +5,8 @@ import dataclasses
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
+from cvxclass.io.text import listed
+
 #: A sparse matrix with more entries than this is scaled without centring, which would fill it.
 MAX_CENTRED_ENTRIES = 20_000_000
 _FILE_OPTIONS = (
@@ -94,7 +96,7 @@ def read(
         chosen = _chosen_classes(list(map(str, classes)), np.unique(y).tolist())
         keep = np.isin(y, chosen)
         X, y, reading["classes"] = X[keep], y[keep], classes
-        summary.append(f"Only the {len(y):,} rows of classes {_listed(chosen)} are used.")
+        summary.append(f"Only the {len(y):,} rows of classes {listed(chosen, repr)} are used.")
     data = Dataset(X, y, source, None, tuple(summary), reading)
     return _standardised(data) if arguments.standardize or arguments.file is None else data
 
@@ -104,7 +106,7 @@ def require_two_classes(y: Any) -> None:
 
     if len(classes := np.unique(y).tolist()) > 2:
         raise ValueError(
-            f"The labels have {len(classes):,} classes ({_listed(classes)}). Pick two with "
+            f"The labels have {len(classes):,} classes ({listed(classes, repr)}). Pick two with "
             "--classes A B, or name another column with --label."
         )
 
@@ -114,10 +116,6 @@ def _breast_cancer() -> tuple[Any, Any]:
 
     bunch = load_breast_cancer(as_frame=True)
     return bunch.data, bunch.target_names[bunch.target]
-
-
-def _listed(classes: list[Any]) -> str:
-    return ", ".join(map(repr, classes[:8])) + ", ..." * (len(classes) > 8)
 
 
 def _chosen_classes(words: list[str], classes: list[Any]) -> list[Any]:
@@ -137,7 +135,8 @@ def _class_named(word: str, classes: list[Any]) -> Any:
     try:
         return classes[classes.index(float(word))]
     except ValueError:
-        raise ValueError(f"There is no class {word!r}. Choose from {_listed(classes)}.") from None
+        choices = listed(classes, repr)
+        raise ValueError(f"There is no class {word!r}. Choose from {choices}.") from None
 
 
 def _standardised(data: Dataset) -> Dataset:

@@ -18,6 +18,7 @@ _AS_OPTIONS: dict[str, Any] = {
     r"\b(C|nu)= ": r"--\1 ",
     r"^C and nu are": "--C and --nu are",
     r"\bkernel\.clipped\(\), the nearest positive semidefinite version,": "--coef0 0 or more,",
+    r"\bLeave y out\.": "Solve it in Python, since check reads labelled data.",
     r" for the v in \.witness": " for some v",
     r", lower C, or accept": " or lower C, or accept",
     r" The best answer is in \.solution\.|,? or accept a larger tol| in \.witness": "",

@@ -99,7 +99,7 @@ def fisher_vs_pca(X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
 
 
 def _units(points: Floats) -> Floats:
-    """The lengths along the two axes that are to look alike."""
+    """Each axis's unit: 1 for equal scales, or the points' ranges if those differ too much."""
     spread = np.ptp(points, axis=0)
     flat = 1e-12 * spread.max() < spread.min() < spread.max() / MAX_FLATNESS
     return spread if flat else np.ones(2)

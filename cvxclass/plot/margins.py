@@ -164,7 +164,7 @@ def _draw_slacks(ax: Axes, points: Floats, feet: Any, slack: Any) -> list[Artist
 
 
 def _places(ax: Axes, points: Floats) -> tuple[list[Any], float]:
-    """The side of each row on which a note is farthest from all else, and the least such room."""
+    """The least crowded corner for each point's annotation, and the smallest clearance."""
     spots = (ax.transScale + ax.transLimits).transform(points)
     sides = np.array([(1, 1), (-1, 1), (1, -1), (-1, -1)])
     taken, chosen, least = spots.copy(), [], np.inf

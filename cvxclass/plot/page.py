@@ -110,9 +110,7 @@ def _figures(solution: Solution) -> str:
         caption = "The dual picture. The multipliers pick the nearest points of the two hulls."
         figures.append((hulls, (solution,), caption))
     if work_for_cvxpy(data) <= MAX_WORK_FOR_ITERATES and solution.solver == "CLARABEL":
-        caption = (
-            "A second run, with no rescaling and no exact finish. The optimum lies between P and D."
-        )
+        caption = "The solver's own iterates, from a second run. The optimum lies between P and D."
         figures.append((convergence, (form, data.samples.inputs, data.samples.labels), caption))
     elif math.isfinite(form.C):
         caption = "The objective against the intercept. Where it is flat, b is not unique."

@@ -26,7 +26,7 @@ def obstacle(problem: Problem) -> Expr | None:
     for c in problem.constraints:
         body = inline(c.body)
         for index in (i for i in c.indices if i.axis.kind == "feature"):
-            if c.relation != "=" or not _turns(body, index):
+            if c.relation != "=" or not _is_equivariant(body, index):
                 return c.body
     for part in map(inline, problem.parts):
         inner = [arg for f in factors_in(part) if isinstance(f, Call) for arg in f.args]
@@ -36,16 +36,16 @@ def obstacle(problem: Problem) -> Expr | None:
     return None
 
 
-def _turns(expr: Expr, index: Index) -> bool:
-    """Whether the expression is a vector that turns with the basis."""
+def _is_equivariant(expr: Expr, index: Index) -> bool:
+    """Whether rotating the features, x → Qx, takes the expression v to Qv."""
     holders = [[pair for pair in term.factors if index in pair[0].free] for term in expr.terms]
-    return all(len(found) == 1 and _factor_turns(*found[0], index) for found in holders)
+    return all(len(found) == 1 and _is_equivariant_factor(*found[0], index) for found in holders)
 
 
-def _factor_turns(f: Factor, p: Fraction, index: Index) -> bool:
+def _is_equivariant_factor(f: Factor, p: Fraction, index: Index) -> bool:
     if isinstance(f, Entry):
         return p == 1 and (not f.constant or f.symbol.code in _POINTS)
-    return p == 1 and f.function == "group" and _turns(f.args[0], index)
+    return p == 1 and f.function == "group" and _is_equivariant(f.args[0], index)
 
 
 def _is_invariant(term: Term) -> bool:
@@ -56,13 +56,13 @@ def _is_invariant(term: Term) -> bool:
             continue
         for index in (i for i in f.over if i.axis.kind == "feature"):
             round_ = f.function == "quad_over_lin" or (f.function, f.option) == ("norm", 2)
-            if not (round_ and _turns(f.args[0], index)):
+            if not (round_ and _is_equivariant(f.args[0], index)):
                 return False
     for index in (i for i in term.over if i.axis.kind == "feature"):
         holders = [pair for pair in term.factors if index in pair[0].free]
         square = _squared(term, index)
-        dot = len(holders) == 2 and all(_factor_turns(*pair, index) for pair in holders)
-        if not (dot or (square and _turns(square.args[0], index))):
+        dot = len(holders) == 2 and all(_is_equivariant_factor(*pair, index) for pair in holders)
+        if not (dot or (square and _is_equivariant(square.args[0], index))):
             return False
     return True
 

@@ -141,7 +141,7 @@ def made_up(formulation: Any, n: int, d: int, k: int, weighted: bool, like: Data
 
 
 def _trials(formulation: Any, data: Data | None, weighted: bool) -> Iterator[Sequence[Data]]:
-    """Sets of rows to state the problem on, from those that fix the least to those that fix all."""
+    """Data to trace the statement on: first with N, d and classes varied, then with fixed sizes."""
     shapes = [np.shape(value) for _, value in own_fields(formulation).values() if traceable(value)]
     fixed = sorted({length for shape in shapes for length in shape if length <= 1000})
     classes = [(3, 7), (3, 3)] if formulation.multiclass else [(2, 2)]

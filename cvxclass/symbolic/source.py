@@ -162,7 +162,7 @@ def _named(derived: Duality) -> list[Symbol]:
 
 
 def _classifier(formulation: Any, derived: Duality) -> list[str]:
-    """The primal's own classifier, if its variables give that up to their signs or the labels'."""
+    """Code for the primal's classifier, if its weights are ± a variable, or that times y."""
     rng, data, shapes = (
         np.random.default_rng(0),
         derived.observed.reader.data[0],

@@ -107,3 +107,13 @@ def test_the_users_file_may_print_and_import_its_neighbours(capsys, monkeypatch)
     line = "check six.npz --form course/mine.py:Mine --set price=1 --json"
     assert main(line.split()) == 0
     assert json.loads(capsys.readouterr().out)["ok"]
+
+
+@pytest.mark.parametrize(
+    ("line", "remedy"),
+    [("six.npz --form OneClassSVM", "in Python"), ("notes.csv", "Fill them in, or leave columns")],
+)
+def test_only_remedies_that_can_work_are_offered(line, remedy, capsys):
+    Path("notes.csv").write_text("size,notes,kind\n1.5,,a\n2,,b\n7,,a\n")
+    assert main(["check", *line.split()]) == 2
+    assert remedy in capsys.readouterr().err
