@@ -122,7 +122,9 @@ class Statement:
             )
 
     def _vetted(self, found: Recognised) -> Recognised:
-        meaning.require_rows_aligned(found.program, self.data)
+        # A vector with an entry per row may then be about the classes.
+        if not (self.formulation.multiclass and self.data.n == len(self.data.classes)):
+            meaning.require_rows_aligned(found.program, self.data)
         require_convex(found.program, found.data)
         if self.primal is not self or shortcut(self.formulation, "_is_vetted"):
             return found

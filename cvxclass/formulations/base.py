@@ -15,7 +15,7 @@ from cvxclass.core.arrays import Floats
 from cvxclass.core.data import Data
 from cvxclass.core.errors import IndefiniteKernel, Infeasible, NotCertified
 from cvxclass.core.program import Program
-from cvxclass.engine.classifiers import Values
+from cvxclass.engine.classifiers import Values, parts_of
 from cvxclass.engine.conic.answers import ConicStatement
 from cvxclass.engine.conic.constant import without_cancellation
 from cvxclass.engine.formulated import read_data, settled, stated
@@ -327,10 +327,15 @@ class DerivedDual(AutomaticDual):
             function = without_cancellation(classifier, solution.values, data, CANCELLED)
             if is_constant(function) and solution.report.ok:
                 return conic()
-        # The primal's own w, b or c replaces the one that the classifier added under that name.
+        # The classifier has added a w, b or c. A variable of the primal's that only shares the
+        # name replaces it.
+        parts = parts_of(solution.formulation.classifier(data, solution.values), data)
         own = {s.name for s in derived.dual.variables}
         own |= {c.multiplier.name for c in derived.dual.constraints}
-        added = {k: v for k, v in derived.recover(solution.values).items() if k not in own}
+        recovered = derived.recover(solution.values).items()
+        added = {
+            k: v for k, v in recovered if not (k in own or np.array_equal(v, parts.get(k, ())))
+        }
         rows = {k for k, v in added.items() if v.shape[:1] == (data.n,) and derived.per_row(k)}
         values = {**solution.values, **added}
         return dataclasses.replace(solution, values=values, per_row=solution.per_row | rows)

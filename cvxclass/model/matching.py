@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvxclass.core.arrays import EPS, Floats, Indices
+from cvxclass.core.arrays import EPS, Floats, Indices, dense
 from cvxclass.core.data import Data
 from cvxclass.kernels.spaces import FeatureSpace
 
@@ -60,6 +60,8 @@ class Matcher:
         """Matches a multiple of X or y∘X: all rows or one class's, with a column more or not."""
         if matrix is self.data.X:
             return Rows(np.arange(self.data.n), np.ones(self.data.n))
+        if matrix.shape[1] == 1 and np.all(dense(matrix) == 1):
+            return None  # CVXPY repeats a row this way, whatever X may equal.
         spare = matrix.shape[1] - self.data.d
         if spare not in (0, 1) or not (subsets := list(self._subsets(matrix.shape[0]))):
             return None

@@ -18,8 +18,6 @@ from cvxclass.model.reading import Reading
 def require_rows_aligned(program: Program, data: Data) -> None:
     """Refuse a vector of rows that is broadcast against a column of them."""
     seen, n = set[int](), data.n
-    if n == len(data.classes) > 2:
-        return  # A vector of that length may be about the classes.
 
     def visit(node: Any, place: str) -> None:
         if id(node) in seen or not hasattr(node, "args"):

@@ -37,7 +37,7 @@ def find_score(reading: Reading, data: Data) -> Score | Unclear | None:
         reading = ambiguity.with_scores_substituted(reading)
     found = [s for s in reading.sources() if isinstance(s, Scores)]
     labelled = list(dict.fromkeys(s for e in signed for s in e.parts if isinstance(s, Scores)))
-    if found and not labelled and _class_at_origin(data):
+    if found and found[0].columns == 1 and not labelled and _class_at_origin(data):
         return Unclear("one class lies at the origin, where X and y∘X cannot be told apart")
     expressions = [e for e in reading.expressions() if len(e) > 1 or _reads_one_row(e)]
     if labelled or len(found) == 1:

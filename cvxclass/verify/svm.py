@@ -99,7 +99,8 @@ def duality_gap(problem: Rows, point: Point, values: Values, loss: TermAtPoint) 
         lengths, negligible = np.sqrt(problem.diagonal), EPS * blocks.sum(np.abs(a))
         squared = squared_length(e, lengths, problem.times, blocks.sum, negligible)
     gap = DualityGap(np.maximum(values.norm_squared, 0) / 2, [loss], squared / 2, blocks.sum)
-    gap.floor = gap.floor + values.dual_error / 2
+    # A negative c′Kc is rounding in K, which large multipliers have magnified.
+    gap.floor = gap.floor + values.dual_error / 2 + np.maximum(-values.norm_squared, 0)
     return gap
 
 
