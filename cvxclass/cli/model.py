@@ -82,7 +82,10 @@ def _formulation_class(text: str) -> Any:
     import cvxclass
 
     path, _, name = text.rpartition(":")
-    defined = _run(path) if path else {k: getattr(cvxclass, k) for k in dir(cvxclass)}
+    # Only a wrong name needs the whole library imported, to list the right ones.
+    known = not path and name in dir(cvxclass) and hasattr(getattr(cvxclass, name), "state")
+    names = [name] if known else dir(cvxclass)
+    defined = _run(path) if path else {k: getattr(cvxclass, k) for k in names}
     base = cvxclass.Formulation
     kinds: dict[str, Any] = {
         k: v for k, v in defined.items() if isinstance(v, type) and issubclass(v, base)
