@@ -54,7 +54,7 @@ def find_score(reading: Reading, data: Data) -> Score | Unclear | None:
     elif (spelled_out := _spelled_out(reading, expressions, data)) is not None:
         (weights, shift, rows), columns = spelled_out, 1
         shifts = [shift]
-    elif found or _has_rows(expressions, data):
+    elif found or _has_rows(expressions, reading.linear, data):
         return Unclear("what it computes for each row is not x·w + b on data.X")
     else:
         return None
@@ -200,7 +200,7 @@ def _favours_later_class(reading: Reading, scores: Scores, data: Data) -> float:
     return total
 
 
-def _has_rows(expressions: list[Affine], data: Data) -> bool:
+def _has_rows(expressions: list[Affine], objective: Affine, data: Data) -> bool:
     """Whether some expression mixes a variable's entries anew for each row."""
     lengths = [
         len(e)
@@ -208,9 +208,8 @@ def _has_rows(expressions: list[Affine], data: Data) -> bool:
         if any(isinstance(s, Product) and s.matrix is not None for s in e.parts)
     ]
     # A loop over the rows gives each an inner product of its own.
-    inner = [
-        e for e in expressions if len(e) == 1 and any(by.size > 1 for _, by in e.parts.values())
-    ]
+    numbers = (e for e in expressions if len(e) == 1 and e is not objective)
+    inner = [e for e in numbers if any(by.size > 1 for _, by in e.parts.values())]
     return (
         len(inner) >= data.n or data.n in lengths or set(np.bincount(data.labels)) <= set(lengths)
     )
