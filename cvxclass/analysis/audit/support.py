@@ -14,7 +14,6 @@ from cvxclass.analysis.audit.support_models import LibsvmModel, class_positions
 from cvxclass.core.arrays import Floats, Indices
 from cvxclass.core.data import Data, Samples
 from cvxclass.core.errors import IndefiniteKernel, NotCertified
-from cvxclass.engine.check import diagnosis_of
 from cvxclass.engine.solution import Solution
 from cvxclass.engine.svm_answers import Proposed, answer_from, point_from_values
 from cvxclass.estimators.schemes import OneAgainstOne
@@ -93,10 +92,7 @@ def _as_solution(data: Data, C: float, alpha: Floats, b: float, tol: float) -> S
 
 def _judge(data: Data, C: float, alpha: Floats, b: float, tol: float) -> Finding:
     given = _as_solution(data, C, alpha, b, tol)
-    best = optimum_from(given)
-    point = {"alpha": data.spread(alpha), "b": b}
-    diagnose = diagnosis_of(given.formulation, data, point, best)
-    return dataclasses.replace(beside_optimum(given, best), diagnose=diagnose)
+    return beside_optimum(given, optimum_from(given))
 
 
 def _judge_nu(data: Data, nu: float, alpha: Floats, b: float, tol: float) -> Finding:
