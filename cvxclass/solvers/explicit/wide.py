@@ -12,6 +12,7 @@ import scipy.sparse as sp
 from scipy.linalg.lapack import dgesv
 
 from cvxclass.core.arrays import Floats, Indices, dense
+from cvxclass.solvers.conjugate_gradients import conjugate_gradients
 from cvxclass.solvers.explicit.hessian import outer_rows
 from cvxclass.solvers.explicit.screening import Screened
 from cvxclass.solvers.options import Budget
@@ -101,25 +102,17 @@ class ConjugateGradients(Wide):
         share = np.full(len(diagonal), SHARE)
         share[flat] = 1 if len(flat) > 2 else SHARE
         inverse = 1 / (diagonal + share * scaling)
-        step, residual, direction = np.zeros(len(descent)), descent.copy(), inverse * descent
-        size = first = residual.dot(direction)
-        for _ in range(MOST_CONJUGATE_STEPS):
+
+        def times(direction: Floats) -> Floats:
             product = diagonal * direction
             for rows, weight in curved:
                 rows.add_combination(product, weight * rows.times(direction))
             if len(weights):
                 product += (weights * (extra @ direction)) @ extra
-            if not (curvature := direction.dot(product)) > 0:
-                break
-            step += size / curvature * direction
-            residual -= size / curvature * product
-            preconditioned = inverse * residual
-            size, before = residual.dot(preconditioned), size
-            if size <= accuracy**2 * first or self.budget.exhausted:
-                break
-            self.budget.spend(0)
-            direction *= size / before
-            direction += preconditioned
+            return product
+
+        step, limits = np.zeros(len(descent)), (self.budget, MOST_CONJUGATE_STEPS, accuracy)
+        conjugate_gradients(times, inverse.__mul__, step, descent.copy(), *limits)
         return step
 
 

@@ -16,6 +16,7 @@ import numpy as np
 
 from cvxclass.core.arrays import Floats, Indices
 from cvxclass.model.functions import LogSumExp
+from cvxclass.solvers.conjugate_gradients import conjugate_gradients
 from cvxclass.solvers.explicit.screening import Screened
 from cvxclass.solvers.explicit.stacking import Stacked
 from cvxclass.solvers.joint import factors
@@ -81,7 +82,9 @@ class ConjugateGradients:
         each = 5e4 + 10 * len(step) + sum(loss.cost for loss in H.losses) + self.choice.use
         if self.smooth or self.inverse is None:
             usual = int(1 - self.choice.pace * np.log(accuracy))
-            allowed = int(min(usual + max(choice.cost - self.wasted, 0) / each, MOST_ITERATIONS))
+            allowed = int(
+                min(usual + 1 + max(choice.cost - self.wasted, 0) / each, MOST_ITERATIONS)
+            )
             count = self._iterate(descent, step, residual, accuracy, allowed)
             self.wasted += self.smooth * max(count - usual, 0) * each
             self.spent += count * each
@@ -155,19 +158,7 @@ class ConjugateGradients:
         self, descent: Floats, step: Floats, residual: Floats, accuracy: float, most: int
     ) -> int:
         """Improve the step and its residual in place. Returns the number of iterations."""
-        direction = self._preconditioned(residual)
-        size = residual @ direction
-        enough = accuracy**2 * (size + step @ descent)
-        for count in range(most):
-            if not size > enough or self.budget.exhausted:
-                return count
-            self.budget.spend(0)
-            product = self.H.times(direction)
-            if not (curvature := direction @ product) > 0:
-                return count
-            step += size / curvature * direction
-            residual -= size / curvature * product
-            preconditioned = self._preconditioned(residual)
-            size, before = residual @ preconditioned, size
-            direction = preconditioned + size / before * direction
-        return most if size > enough else most - 1
+        if gained := step @ descent:  # The accuracy is relative to the whole step.
+            accuracy *= np.sqrt(1 + gained / (residual @ self._preconditioned(residual)))
+        system = self.H.times, self._preconditioned
+        return conjugate_gradients(*system, step, residual, self.budget, most, accuracy)
