@@ -1,8 +1,9 @@
 """The smallest ball that holds the rows in feature space: its statement and its answer."""
 
 import dataclasses
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -24,6 +25,8 @@ from cvxclass.verify.report import KKTReport
 
 #: The least number of rows that join the working set at a time.
 WORKING_ROWS = 200
+#: A row this little outside the sphere, relative to the radius, is on it but for rounding.
+ON_SPHERE = 1e-12
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -99,9 +102,11 @@ def ball_program(X: Any, kernel: Any = None) -> Program:
         level=cp.sum(beta) == 1,
         depth=beta >= 0,
     )
-    program.certify = lambda _: _judged(
-        _composite(space), kernel, np.array(beta.value), ("your solver",)
-    )[0]
+    program.certify = lambda _: (
+        _judged(
+            _composite(space), kernel, _centre(space, np.array(beta.value), ("your solver",))
+        ).report
+    )
     return program
 
 
@@ -128,22 +133,10 @@ def smallest_ball(X: Any, kernel: Any = None) -> Ball:
 
 def ball_of(space: FeatureSpace | KernelSpace, kernel: Kernel) -> Ball:
     """``smallest_ball``, for rows that have been read."""
-    space, options = _about_mean(space), Options()
-    problem, chosen = _composite(space), np.zeros(len(space), bool)
-    # Rows that all coincide get a radius of exactly zero.
-    ball, distance = _judged(problem, kernel, np.eye(1, len(space))[0], ("the first row",))
-    # Few rows lie on the sphere, so a working set takes in the farthest until it has them all.
-    while not ball.report.ok and not chosen[distance.argmax()]:
-        count = max(int(chosen.sum()), WORKING_ROWS)
-        chosen[np.argsort(np.where(chosen, np.inf, -distance))[:count]] = True
-        part, beta = _composite(space.take(np.flatnonzero(chosen))), np.zeros(len(space))
-        for found in methods.candidates(part, options, Budget(options)):
-            beta[chosen] = found.multipliers[0]
-            ball, distance = _judged(problem, kernel, beta.copy(), found.stages)
-            if ball.report.ok or not chosen[distance.argmax()]:
-                break
-    if ball.report.ok:
-        return ball
+    problem = _composite(space := _about_mean(space))
+    for centre in _centres(space):
+        if (ball := _judged(problem, kernel, centre)).report.ok:
+            return ball
     raise NotCertified(
         f"No smallest ball could be certified: it fails on {', '.join(ball.report.failed)}."
         " Scale the features or the kernel so that the rows lie farther apart. The best ball "
@@ -156,29 +149,60 @@ def _composite(space: FeatureSpace | KernelSpace) -> Composite:
     """min ‖a‖² + v subject to K(x, x) − 2 a·φ(x) ≤ v, with multipliers β. The optimum is R²."""
     n = len(space)
     d = space.Z.shape[1] if isinstance(space, FeatureSpace) else n
-    scores = sp.diags_array(np.full(n, -2.0), format="csr")
+    scores = sp.csr_array((np.full(n, -2.0), np.arange(n), np.arange(n + 1)))
     level = sp.csr_array((-np.ones(n), np.full(n, d), np.arange(n + 1)), shape=(n, d + 1))
     inside = Term(PLQ.uniform(n, 0, np.inf), frozen(scores), frozen(level), space.diagonal)
     ridge, linear = np.append(np.full(d, 2.0), 0), np.append(np.zeros(d), 1)
     return Composite(space, 1, frozen(ridge), frozen(linear), 0.0, (inside,), np.zeros(0, np.intp))
 
 
-def _judged(
-    problem: Composite, kernel: Kernel, beta: Floats, stages: tuple[str, ...]
-) -> tuple[Ball, Floats]:
-    """The least ball about the centre that β gives, and each row's distance from that."""
-    space, shares = problem.space, np.maximum(beta, 0) if beta.max() > 0 else np.ones(len(beta))
+class _Centre(NamedTuple):
+    """a = Σ β φ(x), with a·φ(x) and the distance from a for each row. ``shares`` is β, repaired."""
+
+    beta: Floats
+    shares: Floats
+    products: Floats
+    distance: Floats
+    stages: tuple[str, ...]
+
+
+def _centre(space: FeatureSpace | KernelSpace, beta: Floats, stages: tuple[str, ...]) -> _Centre:
+    shares = np.maximum(beta, 0) if beta.max() > 0 else np.ones(len(beta))
     shares /= shares.sum()
-    product = space.times(shares)
-    centre = space.Z.T @ shares if isinstance(space, FeatureSpace) else shares
-    candidate = Candidate(np.append(centre, (space.diagonal - 2 * product).max()), (beta,))
+    products = space.times(shares)
+    distance = np.sqrt(np.maximum(space.diagonal - 2 * products + shares @ products, 0))
+    return _Centre(beta, shares, products, distance, stages)
+
+
+def _centres(space: FeatureSpace | KernelSpace) -> Iterator[_Centre]:
+    """Centres to certify. A working set takes in the farthest rows until its ball holds all."""
+    chosen, options = np.zeros(len(space), bool), Options()
+    centre = _centre(space, np.eye(1, len(space))[0], ("the first row",))
+    while centre.distance.max() > (1 + ON_SPHERE) * centre.distance[chosen].max(initial=0):
+        count = max(int(chosen.sum()), WORKING_ROWS)
+        chosen[np.argsort(np.where(chosen, np.inf, -centre.distance))[:count]] = True
+        part = _composite(space.take(np.flatnonzero(chosen)))
+        for found in methods.candidates(part, options, Budget(options)):
+            beta = np.zeros(len(space))
+            beta[chosen] = found.multipliers[0]
+            centre = _centre(space, beta, found.stages)
+            if centre.distance.max() > (1 + ON_SPHERE) * centre.distance[chosen].max():
+                break
+            yield centre
+    yield centre
+
+
+def _judged(problem: Composite, kernel: Kernel, centre: _Centre) -> Ball:
+    """The least ball about this centre, with its certificate."""
+    space, (beta, shares, products, distance, stages) = problem.space, centre
+    a = space.Z.T @ shares if isinstance(space, FeatureSpace) else shares
+    candidate = Candidate(np.append(a, (space.diagonal - 2 * products).max()), (beta,))
     title = f"the smallest ball around {len(space):,} rows, {kernel!r}"
     report, _ = composite_report(
         problem, candidate, DEFAULT_TOL, names=["the sphere"], title=title, stages=stages
     )
-    distance = np.sqrt(np.maximum(space.diagonal - 2 * product + shares @ product, 0))
     report = dataclasses.replace(report, point_columns={"beta": beta, "distance": distance}.copy)
-    return Ball(frozen(beta), float(distance.max()), report), distance
+    return Ball(frozen(beta), float(distance.max()), report)
 
 
 def _about_mean(space: FeatureSpace | KernelSpace) -> FeatureSpace | KernelSpace:
