@@ -1,6 +1,7 @@
 import dataclasses
 import pickle
 
+import cvxpy as cp
 import numpy as np
 import pytest
 from audit_samples import blobs
@@ -71,3 +72,34 @@ def test_a_function_that_was_swapped_fails():
 def test_closed_form_estimators_are_sent_to_kkt():
     with pytest.raises(ValueError, match=r"kkt\(X, y\)"):
         cc.audit(cc.LDA().fit(*blobs()), *blobs())
+
+
+@dataclasses.dataclass(repr=False)
+class MisleadingNames(cc.Formulation):
+    """The squared hinge, with weights named v and slacks named w."""
+
+    kernel: object = None
+
+    def state(self, data):
+        v, b, w = (
+            cp.Variable(data.d, name="v"),
+            cp.Variable(name="b"),
+            cp.Variable(data.n, name="w"),
+        )
+        margins = cp.multiply(data.y, data.X @ v + b)
+        objective = cp.sum_squares(v) / 2 + data.weight @ cp.square(w)
+        return cc.Program(cp.Minimize(objective), alpha=margins >= 1 - w)
+
+
+@pytest.mark.parametrize("precomputed", [False, True])
+def test_the_distance_is_between_the_classifiers_whatever_the_names(precomputed):
+    X, y = blobs()
+    K = cc.RBF()(X)
+    form, rows = (
+        (MisleadingNames(cc.Precomputed()), K) if precomputed else (MisleadingNames(cc.RBF()), X)
+    )
+    with pytest.warns(ConvergenceWarning):
+        rough = form.solve(rows, y, solver="CLARABEL", max_iter=2)
+    change = rough["c"] - form.solve(rows, y)["c"]
+    for model in (rough, pickle.loads(pickle.dumps(rough))):
+        assert cc.audit(model, rows, y).distance == pytest.approx((change @ K @ change) ** 0.5)

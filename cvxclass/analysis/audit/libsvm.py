@@ -60,7 +60,7 @@ def _require_class_weights(weight: Floats, labels: Indices) -> None:
 
 def _aligned(model: LibsvmModel, samples: Samples) -> tuple[LibsvmModel, Indices]:
     """The model with its columns lined up with X, whose first is index 1 or else index 0."""
-    class_positions(model.classes, samples)
+    class_positions(model.classes, samples.classes)
     if model.vectors is None:
         return model, locate(model, samples, 0.0)
     indices, d = model.vectors.indices, samples.inputs.shape[1]

@@ -8,9 +8,10 @@ import numpy as np
 
 from cvxclass.analysis.audit.report import Finding
 from cvxclass.core.arrays import Floats
-from cvxclass.core.data import Data, Samples
+from cvxclass.core.data import Data
 from cvxclass.core.errors import NotCertified
 from cvxclass.engine import native
+from cvxclass.engine.check import diagnosis_of
 from cvxclass.engine.statement import Statement
 from cvxclass.formulations.variants.penalised import PenalisedLinear
 from cvxclass.kernels.functions import Hyperplane
@@ -37,11 +38,12 @@ def audit_linear(
         optimum = bound = 0.0
         notes.append(SEPARABLE)
     else:
-        best, optimum, bound = _on_used_columns(statement, given)
+        best, optimum, bound = _optimum(statement)
         best = _nearest(form, best, given)
         if form.shares()[1] == 0:
             notes.append("Without an L2 penalty several w may be optimal; the distance is to one.")
     gap = (objective - bound) / objective if objective else 1.0
+    point = {"w": given.w} | ({"b": b} if form.fit_intercept else {})
     return Finding(
         formulation=form.plainest(),
         rows=data.rows,
@@ -54,6 +56,8 @@ def audit_linear(
         function=given,
         optimal_function=best,
         notes=tuple(notes),
+        # Unpenalised weights have no optimum to compare with, or have many.
+        diagnose=diagnosis_of(form, data, point) if math.inf > form.C else None,
     )
 
 
@@ -64,20 +68,6 @@ def _objective(statement: Statement, w: Floats, b: Floats) -> float:
     values = {variables[k]: part.ravel() for k, part in (("w", w), ("b", b)) if k in variables}
     z = read.located(values, np.zeros(len(problem.ridge)))
     return problem.objective(z, problem.scores(z))
-
-
-def _on_used_columns(statement: Statement, given: Hyperplane) -> tuple[Hyperplane, float, float]:
-    """``_optimum``, without the empty columns that hashed features have so many of."""
-    form, data = statement.formulation, statement.data
-    used = np.flatnonzero(abs(data.X).sum(axis=0))
-    if not 0 < len(used) < data.d:
-        return _optimum(statement)
-    narrow = Samples.read(data.X[:, used], data.labels, data.weight, None, data.samples.centred)
-    best, *values = _optimum(Statement(form, Data.of(narrow, multiclass=True)))
-    # Without a penalty any weight is optimal there, and the model's own is the nearest.
-    w = given.w * (math.inf == form.C)
-    w[used] = best.w
-    return Hyperplane(w, best.b), values[0], values[1]
 
 
 def _optimum(statement: Statement) -> tuple[Any, float, float]:

@@ -43,6 +43,10 @@ class Finding:
     diagnose: Callable[[], str | None] | None = None
 
     @property
+    def ok(self) -> bool:
+        return all(check.ok for check in self.checks)
+
+    @property
     def suboptimality(self) -> float:
         excess = abs(self.objective - self.optimum)
         return excess / abs(self.optimum) if self.optimum else math.inf if excess else 0.0
@@ -158,9 +162,23 @@ def report_on(
     concerned = np.zeros(len(samples), bool)
     for finding in findings:
         concerned[finding.rows] = True
+    return gathered(name, int(concerned.sum()), problem, findings, titles, columns, notes)
+
+
+def gathered(
+    name: str,
+    rows: int,
+    problem: str,
+    findings: Sequence[Finding | AuditReport],
+    titles: Sequence[str],
+    columns: dict[str, Any],
+    notes: Sequence[str] = (),
+) -> AuditReport:
+    """One report on problems with these titles. ``columns`` compares the predictions by row."""
     worst = max(findings, key=lambda finding: finding.suboptimality)
+    furthest = np.argsort(-columns["shift"], kind="stable")[:SHOWN_ROWS]
     return AuditReport(
-        title=f"{' '.join(name.split())} on {concerned.sum():,} rows",
+        title=f"{' '.join(name.split())} on {rows:,} rows",
         checks=worst_checks(finding.checks for finding in findings),
         notes=tuple(dict.fromkeys([*notes, *(note for f in findings for note in f.notes)])),
         problem=printable(problem),
@@ -172,36 +190,27 @@ def report_on(
         looseness=max(finding.looseness for finding in findings),
         distance=float(np.max([finding.distance for finding in findings])),
         changed_predictions=int((columns["predicted"] != columns["at_optimum"]).sum()),
-        worst=furthest_rows(columns["shift"]),
+        worst=tuple(furthest[columns["shift"][furthest] > 0].tolist()),
         parts=tuple(
-            {
-                "classes": title if len(titles) > 1 else "all",
-                "ok": all(check.ok for check in finding.checks),
-            }
+            {"classes": title if len(titles) > 1 else "all", "ok": finding.ok}
             | {measure: getattr(finding, measure) for measure in MEASURES}
             for title, finding in zip(titles, findings, strict=True)
         ),
         columns=columns,
-        diagnose=first_diagnosis(findings, titles),
+        diagnose=_first_diagnosis(findings, titles),
     )
 
 
-def first_diagnosis(
+def _first_diagnosis(
     findings: Sequence[Finding | AuditReport], titles: Sequence[str]
 ) -> Callable[[], str | None] | None:
     """The diagnosis of the most suboptimal problem that fails, named if there are several."""
-    failing = [k for k, f in enumerate(findings) if not all(check.ok for check in f.checks)]
+    failing = [k for k, finding in enumerate(findings) if not finding.ok]
     k = max(failing, key=lambda k: findings[k].suboptimality, default=None)
     if k is None or (diagnose := findings[k].diagnose) is None:
         return None
     lead = f"In the worst problem, {titles[k]}: " * (len(findings) > 1)
     return lambda: None if (words := diagnose()) is None else lead + words
-
-
-def furthest_rows(shift: Floats) -> tuple[int, ...]:
-    """The few rows whose decision values move the most."""
-    furthest = np.argsort(-shift, kind="stable")[:SHOWN_ROWS]
-    return tuple(furthest[shift[furthest] > 0].tolist())
 
 
 def _compared(

@@ -1,7 +1,6 @@
 """Which problem each of scikit-learn's classifiers really solves, and where its answer is kept."""
 
 import copy
-import dataclasses
 import math
 from typing import Any
 
@@ -14,12 +13,17 @@ from sklearn.utils.class_weight import compute_class_weight
 
 from cvxclass.analysis.audit.linear import audit_linear
 from cvxclass.analysis.audit.pipelines import rounding_share
-from cvxclass.analysis.audit.report import AuditReport, Finding, report_on
+from cvxclass.analysis.audit.report import AuditReport, report_on
 from cvxclass.analysis.audit.support import audit_pairs
-from cvxclass.analysis.audit.support_models import LibsvmModel, OtherData, locate
+from cvxclass.analysis.audit.support_models import (
+    LibsvmModel,
+    OtherData,
+    class_positions,
+    locate,
+    weighted_classes,
+)
 from cvxclass.core.arrays import Floats, Indices, as_labels, as_matrix, as_weights, dense
 from cvxclass.core.data import Data, Samples
-from cvxclass.engine.check import diagnosis_of
 from cvxclass.estimators.schemes import Jointly, OneAgainstRest
 from cvxclass.estimators.svc_inputs import named_kernel
 from cvxclass.formulations.variants.penalised import PenalisedLinear, PenalisedMulticlass
@@ -41,17 +45,16 @@ def audit_sklearn(
         raise OtherData(f"its columns were {list(names)}, but X has {list(X.columns)}")
     rows = X.shape[0] if hasattr(X, "shape") else len(X)
     classes, labels = as_labels(y, rows)
-    if classes.tolist() != model.classes_.tolist():
-        raise OtherData(f"its classes are {model.classes_[:10]}, but y has {classes[:10]}")
+    class_positions(model.classes_, classes)
     weight = as_weights(sample_weight, rows)
     if isinstance(model, SVC | NuSVC):
         return _audit_kernel_machine(model, X, labels, weight, tol, transformed)
     return _audit_linear_model(model, X, labels, weight, tol)
 
 
-def _require_width(model: Any, samples: Samples) -> None:
-    if (found := samples.inputs.shape[1]) != model.n_features_in_:
-        raise OtherData(f"it had {model.n_features_in_} features, but X has {found}")
+def _require_width(model: Any, X: Any) -> None:
+    if X.shape[1] != model.n_features_in_:
+        raise OtherData(f"it had {model.n_features_in_} features, but X has {X.shape[1]}")
 
 
 def _kernel(model: Any) -> Any:
@@ -75,7 +78,7 @@ def _audit_kernel_machine(
     samples = Samples.read(X, model.classes_[labels], weight, kernel, centred=True)
     stored = not isinstance(kernel, Precomputed | KernelFunction)
     if stored:
-        _require_width(model, samples)
+        _require_width(model, samples.inputs)
     # With two classes, scikit-learn turns LIBSVM's signs round.
     sign = -1.0 if len(model.classes_) == 2 else 1.0
     layout = LibsvmModel(
@@ -157,20 +160,20 @@ def _audit_linear_model(
     b = np.broadcast_to(np.asarray(model.intercept_, float), w.shape[1])
     if form.multiclass and w.shape[1] == 1:
         w, b = np.hstack([-w, w]), np.concatenate([-b, b])
-    free = bool(form.fit_intercept) and not form.penalises_b
+    free, X = bool(form.fit_intercept) and not form.penalises_b, as_matrix(X)
+    _require_width(model, X)
+    # Hashed features leave most columns empty, and no optimum needs a weight there.
+    if sp.issparse(X) and len(used := np.union1d(X.indices, w.nonzero()[0])):
+        X, w = X[:, used], w[used]
 
     def read(weight: Floats) -> Data:
-        samples = Samples.read(X, y, weight, None, centred=free)
-        _require_width(model, samples)
-        if len((data := Data.of(samples, multiclass=True)).classes) < len(classes):
-            raise ValueError("A class has no row of positive weight. Fit the model without it.")
-        return data
+        return weighted_classes(Samples.read(X, y, weight, None, centred=free))
 
     problem = f"minimize {form.formula()}" + f" at C = {form.C:g}" * (math.inf > form.C)
     notes = _surprises(form)
     whole, count = read(weight * factors[labels]), len(classes)
     if form.multiclass or count == 2:
-        scheme, findings = Jointly(count), [_finding(form, whole, w, b, tol)]
+        scheme, findings = Jointly(count), [audit_linear(form, whole, w, b, tol)]
         return report_on(repr(model), problem, whole.samples, findings, scheme, classes, notes)
     one_sided = _uses_liblinear(model) and (factors != 1).any()
     if one_sided:
@@ -178,18 +181,10 @@ def _audit_linear_model(
     findings = []
     for k in range(count):
         data = read(weight * np.where(labels == k, factors[k], 1)) if one_sided else whole
-        findings.append(_finding(form, data.against_rest(k), w[:, [k]], b[[k]], tol))
+        findings.append(audit_linear(form, data.against_rest(k), w[:, [k]], b[[k]], tol))
     problem += ", for each class against the rest"
     rest = OneAgainstRest(count)
     return report_on(repr(model), problem, whole.samples, findings, rest, classes, notes)
-
-
-def _finding(form: PenalisedLinear, data: Data, w: Floats, b: Floats, tol: float | None) -> Finding:
-    point = {"w": w if form.multiclass else w[:, 0]} | ({"b": b} if form.fit_intercept else {})
-    finding = audit_linear(form, data, w, b, tol)
-    # Unpenalised weights have no optimum to compare with, or have many.
-    diagnose = diagnosis_of(form, data, point) if math.inf > form.C else None
-    return dataclasses.replace(finding, diagnose=diagnose)
 
 
 def _surprises(form: PenalisedLinear) -> list[str]:

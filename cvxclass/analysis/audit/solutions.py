@@ -14,7 +14,7 @@ from cvxclass.engine.formulated import is_built_in_form, is_built_in_svm
 from cvxclass.engine.solution import Solution
 from cvxclass.engine.solve import solve
 from cvxclass.estimators.schemes import Jointly, Scheme
-from cvxclass.kernels.functions import Hyperplane
+from cvxclass.kernels.functions import Expansion, Hyperplane
 from cvxclass.solvers.options import Options
 from cvxclass.verify import conic, svm
 
@@ -80,14 +80,19 @@ def _raised(function: Any, amount: float) -> Any:
 
 
 def _distance(given: Solution, best: Solution) -> float:
-    ours, theirs = given.function, best.function
+    """‖w − w*‖ between the two classifiers; NaN if they are functions of the user's own."""
+    f, g = given.function, best.function
     if given is best:
         return 0.0
-    if isinstance(ours, Hyperplane) and isinstance(theirs, Hyperplane):
-        return float(np.linalg.norm(ours.w - theirs.w))
+    if isinstance(f, Hyperplane) and isinstance(g, Hyperplane):
+        return float(np.linalg.norm(f.w - g.w))
     if is_built_in_form(given.formulation):
+        # These have a coefficient for every row, so that nothing cancels.
         change = given.values["c"] - best.values["c"]
         return math.sqrt(max(change @ given.training_data().space.times(change), 0))
-    if "w" in given.values:
-        return float(np.linalg.norm(given.values["w"] - best.values["w"]))
-    return math.nan
+    if not (isinstance(f, Expansion) and isinstance(g, Expansion)):
+        return math.nan
+    # A stored function has left a precomputed kernel's table behind.
+    own, times = dataclasses.replace(f.support, table=g.support.table), g.anchors.kernel.times
+    square = np.vdot(f.c, times(own, own, f.c) - 2 * times(own, g.support, g.c))
+    return math.sqrt(max(square + np.vdot(g.c, times(g.support, g.support, g.c)), 0))

@@ -10,7 +10,7 @@ import numpy as np
 
 from cvxclass.analysis.audit.report import AuditReport, Finding, report_on
 from cvxclass.analysis.audit.solutions import beside_optimum, optimum_from
-from cvxclass.analysis.audit.support_models import LibsvmModel, class_positions
+from cvxclass.analysis.audit.support_models import LibsvmModel, class_positions, weighted_classes
 from cvxclass.core.arrays import Floats, Indices
 from cvxclass.core.data import Data, Samples
 from cvxclass.core.errors import IndefiniteKernel, NotCertified
@@ -42,9 +42,7 @@ def audit_pairs(
 
     ``own_scores`` gives the model's own decision values on some rows, in LIBSVM's signs.
     """
-    whole, tol = Data.of(samples, multiclass=True), tol or DEFAULT_TOL
-    if len(whole.classes) < len(model.classes):
-        raise ValueError("A class has no row of positive weight. Fit the model without it.")
+    whole, tol = weighted_classes(samples), tol or DEFAULT_TOL
     try:
         _ = samples.space
     except IndefiniteKernel as error:
@@ -54,7 +52,7 @@ def audit_pairs(
             "another kernel.",
             error.witness,
         ) from None
-    position = class_positions(model.classes, samples)
+    position = class_positions(model.classes, samples.classes)
     scheme, own_pairs = OneAgainstOne(len(position)), model.pairs()
     pairs = [(position[i], position[j]) for i, j in own_pairs]
     probes = np.unique(np.linspace(0, len(samples) - 1, PROBES).astype(np.intp))

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxclass.core.arrays import Floats, Indices, Matrix, dense
-from cvxclass.core.data import Samples
+from cvxclass.core.data import Data, Samples
 from cvxclass.kernels.base import Kernel
 
 
@@ -77,17 +77,25 @@ class OtherData(ValueError):
         return ValueError, self.args
 
 
-def class_positions(classes: Any, samples: Samples) -> Indices:
+def class_positions(classes: Any, found: Any) -> Indices:
     """Where each of a model's classes stands among the data's, which must be the same ones."""
-    theirs, ours = np.asarray(classes).tolist(), samples.classes.tolist()
+    theirs, ours = np.asarray(classes).tolist(), found.tolist()
     if len(theirs) != len(ours) or any(label not in ours for label in theirs):
         raise OtherData(f"its classes are {theirs[:10]}, but y has {ours[:10]}")
     return np.array([ours.index(label) for label in theirs])
 
 
+def weighted_classes(samples: Samples) -> Data:
+    """The rows of positive weight, which must include every class."""
+    data = Data.of(samples, multiclass=True)
+    if len(data.classes) < len(samples.classes):
+        raise ValueError("A class has no row of positive weight. Fit the model without it.")
+    return data
+
+
 def locate(model: LibsvmModel, samples: Samples, relative: float, absolute: Any = 0.0) -> Indices:
     """A training row for each support vector, equal to it within these errors per entry."""
-    labels = np.repeat(class_positions(model.classes, samples), model.counts)
+    labels = np.repeat(class_positions(model.classes, samples.classes), model.counts)
     X, vectors, kept = samples.inputs, model.vectors, samples.kept
 
     def equal(rows: Any, which: Any) -> bool:
