@@ -102,10 +102,8 @@ def ball_program(X: Any, kernel: Any = None) -> Program:
         level=cp.sum(beta) == 1,
         depth=beta >= 0,
     )
-    program.certify = lambda _: (
-        _judged(
-            _composite(space), kernel, _centre(space, np.array(beta.value), ("your solver",))
-        ).report
+    program.certify = lambda _: _judged(
+        _composite(space), kernel, _centre(space, np.array(beta.value), ("your solver",))
     )
     return program
 
