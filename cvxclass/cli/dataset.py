@@ -10,7 +10,7 @@ from cvxclass.io.text import listed
 #: A sparse matrix with more entries than this is scaled without centring, which would fill it.
 MAX_CENTRED_ENTRIES = 20_000_000
 _FILE_OPTIONS = (
-    "label", "ignore", "keep", "drop_missing",
+    "label", "ignore", "keep", "drop_missing", "ignore_rows",
     "header", "delimiter", "decimal", "encoding", "sheet", "text_labels",
 )  # fmt: skip
 
@@ -54,6 +54,7 @@ def add_options(parser: argparse.ArgumentParser, name: str = "FILE") -> None:
     add("--ignore", action="append", metavar="LIST", help="columns to leave out, as A,B,C")
     add("--keep", action="append", metavar="LIST", help="columns to use, however they look")
     add("--drop-missing", action="store_true", default=None, help="leave out incomplete rows")
+    add("--ignore-rows", type=_rows, metavar="LIST", help="rows of units or totals, as 2,3")
     add("--header", type=_header, metavar="ROW", help="number of the row of names, or none")
     add("--delimiter", metavar="CHAR", help="the character between cells, or tab")
     add("--decimal", metavar="MARK", help="the decimal mark: . or ,")
@@ -68,6 +69,12 @@ def _header(text: str) -> int | bool:
     if not text.isdecimal():
         raise argparse.ArgumentTypeError(f"expected a row's number or none, not {text!r}")
     return int(text)
+
+
+def _rows(text: str) -> list[int]:
+    if not all(word.strip().isdecimal() for word in text.split(",")):
+        raise argparse.ArgumentTypeError(f"expected rows' numbers, as in 2,3, not {text!r}")
+    return list(map(int, text.split(",")))
 
 
 def read(

@@ -11,8 +11,9 @@ import pandas as pd
 
 from cvxclass.io.layout import Layout
 from cvxclass.io.numerals import Numerals, is_numeral
-from cvxclass.io.text import clean, folded, listed, shown
+from cvxclass.io.text import clean, folded, listed, shown, unquoted
 
+_WORD, _CAPITAL = re.compile(r"[^\W_]+"), re.compile(r"(?<=[a-z]{2})(?=[A-Z])")
 _TRUTH = {"true": 1.0, "false": 0.0}
 _MISSING = re.compile(r"|\?|n/?a|nan|null|<na>|#n/a|#name\?|#[a-z/0]+!", re.IGNORECASE)
 # Among words, these can be a category.
@@ -31,18 +32,24 @@ class Cells(NamedTuple):
 
 
 class Column:
-    """``cells`` are numbers or tidied text, and ``values`` are NaN where a cell is no number."""
+    """A column's ``cells``, as numbers or tidied text, and their ``values``, NaN for no number.
 
-    def __init__(self, given: pd.Series, table: Cells, as_written: bool = False) -> None:
-        self.at, self.rows, self.categorical = int(given.name), given.index, as_written
-        self.name = table.layout.names[self.at]
-        self.title = self.name or f"column {self.at + 1}"
-        if given.dtype.kind in "iuf" and not as_written:
-            self.cells = self.values = given.to_numpy(float, na_value=np.nan)
-            self.missing = np.isnan(self.values)
+    ``missing`` marks the cells that stand for no value, and ``unread`` those that are neither
+    missing nor a finite number.
+    """
+
+    def __init__(self, at: int, given: Any, table: Cells, as_written: bool = False) -> None:
+        self.at, self.rows, self.categorical = at, table.frame.index, as_written
+        self.name = table.layout.names[at]
+        self.title = self.name or f"column {at + 1}"
+        #: The name in lower case, with a space for each break, as in PassengerId or user_id.
+        self.words = " ".join(_WORD.findall(_CAPITAL.sub(" ", self.name).lower()))
+        if isinstance(given, np.ndarray):
+            self.cells = self.values = given
+            self.missing, self.unread = np.isnan(given), np.isinf(given)
             return
         codes, found = pd.factorize(given.astype(object).fillna("").astype(str))
-        words = [clean(w) if as_written else re.sub("^'(.*)'$", r"\1", clean(w)) for w in found]
+        words = [clean(word) if as_written else unquoted(clean(word)) for word in found]
         absent = {""} if as_written else set(filter(_MISSING.fullmatch, words))
         values = list(map(table.numerals.value, words))
         present = set(words) - absent
@@ -56,6 +63,17 @@ class Column:
             absent |= {word for word in present if word.lower() in _NO_NUMBER}
         self.cells, self.values = np.array(words, object)[codes], np.array(values)[codes]
         self.missing = np.array([word in absent for word in words])[codes]
+        self.unread = ~np.isfinite(self.values) & ~self.missing
+
+    @classmethod
+    def all_of(cls, table: Cells) -> dict[int, "Column"]:
+        """Each column by its position. Numeric ones are views of one array, which is quicker."""
+        numeric = table.frame.select_dtypes("number", exclude="timedelta")
+        arrays = dict(zip(numeric, numeric.to_numpy(float, na_value=np.nan).T, strict=True))
+        return {
+            at: cls(at, arrays[at] if at in arrays else table.frame[at], table)
+            for at in table.frame
+        }
 
     @cached_property
     def distinct(self) -> Any:
@@ -66,11 +84,6 @@ class Column:
     def whole(self) -> bool:
         """Whether every cell that is not missing is a whole number."""
         return bool((self.missing | (self.values == self.values.round())).all())
-
-    @property
-    def unread(self) -> Any:
-        """Where a cell is neither missing nor a finite number."""
-        return ~np.isfinite(self.values) & ~self.missing
 
     def __str__(self) -> str:
         return f"column {self.at + 1}" + (f" ({shown(self.name)})" if self.name else "")
@@ -97,7 +110,8 @@ def find_columns(option: str, wanted: Sequence[Any], names: list[str]) -> list[i
             raise ValueError(f"{option} takes a column's name or number, not {column!r:.40}.")
         text, known = str(column), list(enumerate(names)) if isinstance(column, str) else []
         same = [at for at, name in known if name and name == clean(text)]
-        same = same or [at for at, name in known if name and folded(name) == folded(text)]
+        loosely = folded(unquoted(text))
+        same = same or [at for at, name in known if name and folded(name) == loosely]
         if len(same) > 1:
             remedy = f"Pass the number of one: {option}={same[0] + 1}."
             raise ValueError(f"{len(same)} columns are named {shown(text)}. {remedy}")

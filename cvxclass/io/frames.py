@@ -16,6 +16,7 @@ from cvxclass.io.text import clean, folded, listed, shown
 
 # pandas would give an empty cell for a formula that no spreadsheet has computed.
 _NO_RESULT = re.compile(rb'<c r="(\w+)"(?: s="\d+")?><f[^<]*</f>(<v ?/>|<v></v>)?</c>')
+_ARFF_REMEDY = "Save it as CSV: SciPy reads no sparse rows, string attributes or padded values"
 
 
 def read_workbook(content: bytes, label: Any, *, sheet: str | None = None, **options: Any) -> Cells:
@@ -72,7 +73,7 @@ def read_arff(text: str) -> Cells:
     """The attributes of Weka's format. A nominal one is categorical, even if it holds numbers."""
     from scipy.io.arff import loadarff
 
-    with limits.unpacking("ARFF file", "Save it as CSV if it is sparse or has string attributes"):
+    with limits.unpacking("ARFF file", _ARFF_REMEDY):
         records, attributes = loadarff(StringIO(text))
     frame = pd.DataFrame(records)
     for name in (name for name in frame if attributes[name][0] == "nominal"):

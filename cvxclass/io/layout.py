@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import chain, compress, takewhile
 from typing import NamedTuple
 
 from cvxclass.io.numerals import is_numeral
@@ -22,11 +23,9 @@ class Layout(NamedTuple):
     short_header: bool = False
 
 
-def find_layout(head: list[list[str]], header: int | None, label: str | int | None) -> Layout:
+def find_layout(head: dict[int, list[str]], header: int | None, label: str | int | None) -> Layout:
     """The layout that the first rows of a table show. Rows above the header are titles."""
-    ends = [max((at + 1 for at, c in enumerate(cells) if c.strip()), default=0) for cells in head]
-    numbers = [at + 1 for at, end in enumerate(ends) if end and at + 1 >= (header or 0)]
-    rows = [[clean(cell) for cell in head[n - 1][: ends[n - 1]]] for n in numbers]
+    numbers, rows = list(head), [list(map(clean, row)) for row in head.values()]
     if not rows:
         raise ValueError(NO_ROWS)
     if header and header is not True and numbers[0] != header:
@@ -40,6 +39,12 @@ def find_layout(head: list[list[str]], header: int | None, label: str | int | No
         if header is None and width > 1 and _counts_from_zero(rows[at]):
             raise names_or_data(numbers[at], "counts from 0, as pandas' column names do")
         return Layout([""] * width, None, numbers[at], header is None)
+    if header is None and (count := _count_notes(rows[at + 1 :])):
+        raise ValueError(
+            f"Row {numbers[at + 1]} is unlike the rows below it in every column, so it may hold "
+            f"units or types. Pass ignore_rows={numbers[at + 1 : at + 1 + count]} if so, or "
+            f"header={numbers[at]} if it is data."
+        )
     # numpy.savetxt writes the header as a comment.
     first, *names = rows[at]
     names = names if first == "#" and len(names) >= width else [first.removeprefix("# "), *names]
@@ -49,8 +54,27 @@ def find_layout(head: list[list[str]], header: int | None, label: str | int | No
 
 def names_or_data(row: int, cause: str) -> ValueError:
     """The refusal of a row that may be the header."""
-    remedy = f"Pass header={row} for names or header=False for data."
-    return ValueError(f"Row {row} {cause}, so it may hold column names or data. {remedy}")
+    return ValueError(
+        f"Row {row} {cause}, so it may hold column names or data. Pass header={row} for names, "
+        f"header=False for data, or ignore_rows={row} for neither."
+    )
+
+
+def _count_notes(body: list[list[str]]) -> int:
+    """How many rows at the top have no number, and no cell that comes again in its column."""
+
+    def is_note(at: int) -> bool:
+        row = body[at]
+        return not any(map(is_numeral, row)) and all(compress(_unique(row, body[at + 1 :]), row))
+
+    count = len(list(takewhile(is_note, range(4 if len(body) >= 10 else 0))))
+    # If every row is so, the table is one of free text.
+    return count if count < 4 else 0
+
+
+def _unique(row: list[str], below: list[list[str]]) -> list[bool]:
+    """For each cell, whether it differs from all those below it."""
+    return [all(other[at : at + 1] != [cell] for other in below) for at, cell in enumerate(row)]
 
 
 def _start(rows: list[list[str]], width: int, seek: bool, label: object) -> tuple[int, bool]:
@@ -71,16 +95,17 @@ def _start(rows: list[list[str]], width: int, seek: bool, label: object) -> tupl
 
 
 def _is_table_row(row: list[str], width: int) -> bool:
-    count = sum(map(is_numeral, row))
+    if row[0] == "#" and any(map(is_numeral, row)):
+        return False
     # A row of numbers is never a title, whatever its length.
-    return not (row[0] == "#" and count) and (len(row) == width or count > max(2, len(row) / 2))
+    return len(row) == width or sum(map(is_numeral, row)) > max(2, len(row) / 2)
 
 
 def _holds_names(row: list[str], below: list[list[str]], label: object) -> bool:
-    unique = [all(other[at : at + 1] != [cell] for other in below) for at, cell in enumerate(row)]
     if not (numbers := list(filter(is_numeral, row))):
         # In a table of words, a row of data is one whose words all come again.
-        return any(unique) or any(is_numeral(cell) for other in below for cell in other)
+        return any(map(is_numeral, chain(*below))) or any(_unique(row, below))
+    unique = _unique(row, below)
     words = [at for at, cell in enumerate(row) if cell and not is_numeral(cell)]
     if any(unique[at] and folded(row[at]) == folded(str(label or "")) for at in words):
         return True

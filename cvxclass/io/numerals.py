@@ -28,7 +28,7 @@ def _marks(cell: str) -> list[str]:
 
 def is_numeral(cell: str) -> bool:
     """Whether the cell is a number under either decimal mark."""
-    return bool(_marks(cell))
+    return bool(_GROUPED["."].fullmatch(cell := cell.strip()) or _GROUPED[","].fullmatch(cell))
 
 
 class Numerals(NamedTuple):
@@ -41,7 +41,9 @@ class Numerals(NamedTuple):
     def shown_by(cls, cells: Iterable[str], decimal: str | None = None) -> "Numerals":
         """What the cells that can be read in only one way show."""
         for cell in cells:
-            if ("." in cell or "," in cell) and len(marks := _marks(cell)) == 1:
+            # Once the decimal mark is known, only the other mark can show more.
+            telling = _OTHER_MARK[decimal] in cell if decimal else "." in cell or "," in cell
+            if telling and len(marks := _marks(cell)) == 1:
                 decimal = decimal or marks[0]
                 if marks == [decimal] and _OTHER_MARK[decimal] in cell:
                     return cls(decimal, True)

@@ -18,6 +18,7 @@ from cvxclass.io.tables import Table, read_table, summary
 from cvxclass.io.text import decode
 
 _ROLE_OPTIONS = {"label", "ignore", "keep", "drop_missing", "text_labels"}
+_LAYOUT_OPTIONS = {"header", "decimal", "ignore_rows"}
 _ZIP = (b"PK\x03\x04", b"PK\x05\x06")
 _COMPRESSED: dict[bytes, Callable[..., Any]] = {
     rb"\x1f\x8b": gzip.open,
@@ -45,6 +46,7 @@ def read_data(
     ignore: str | int | Iterable[str | int] | None = None,
     keep: str | int | Iterable[str | int] | None = None,
     drop_missing: bool = False,
+    ignore_rows: int | Iterable[int] | None = None,
     header: int | bool | None = None,
     delimiter: str | None = None,
     decimal: str | None = None,
@@ -67,6 +69,8 @@ def read_data(
         Columns to leave out, and columns that are features however they look.
     drop_missing : bool, default False
         Leave out the rows in which a feature or the label is missing.
+    ignore_rows : int or a list of them, optional
+        Rows of a text file or a sheet that are neither names nor data, such as units or totals.
     header : int or bool, optional
         The number of the row of column names, or False if there is none.
     delimiter, decimal, encoding, sheet : str, optional
@@ -97,7 +101,7 @@ def read_data(
     """
     options = {"label": label, "ignore": ignore, "keep": keep, "drop_missing": drop_missing or None}
     options |= {"header": header, "delimiter": delimiter, "decimal": decimal, "encoding": encoding}
-    options |= {"sheet": sheet, "text_labels": text_labels or None}
+    options |= {"sheet": sheet, "text_labels": text_labels or None, "ignore_rows": ignore_rows}
     X, y, lines, _ = read_file(path, options)
     getattr(X, "attrs", {})["summary"] = "\n".join(lines)
     return X, y
@@ -125,7 +129,7 @@ def read_file(path: Any, given: dict[str, Any], trained_on: Collection[str] | in
         warnings.filterwarnings("ignore", module="openpyxl")
         warnings.filterwarnings("ignore", "Columns .* have mixed types")
         if "[Content_Types].xml" in members:
-            parsing = only("a workbook", *_ROLE_OPTIONS, "header", "decimal", "sheet")
+            parsing = only("a workbook", *_ROLE_OPTIONS, *_LAYOUT_OPTIONS, "sheet")
             cells = frames.read_workbook(content, label, **parsing)
         elif members or content.startswith(b"MATLAB 5.0"):
             only("a file of arrays", "label")
@@ -143,9 +147,10 @@ def read_file(path: Any, given: dict[str, Any], trained_on: Collection[str] | in
                 only("LIBSVM text, whose rows start with their labels")
                 return _whole(*parse_libsvm(text)[:2], "every index", "the first item of each row")
             else:
-                parsing = only("a text file", *_ROLE_OPTIONS, "header", "decimal", "delimiter")
+                parsing = only("a text file", *_ROLE_OPTIONS, *_LAYOUT_OPTIONS, "delimiter")
                 cells = read_delimited(text, label, **parsing)
-    return read_table(cells, trained_on, **{k: options[k] for k in options.keys() & _ROLE_OPTIONS})
+    roles = {name: options[name] for name in options.keys() & {*_ROLE_OPTIONS, "ignore_rows"}}
+    return read_table(cells, trained_on, **roles)
 
 
 def _whole(X: Any, y: Any, features: str, label: str) -> Table:
@@ -183,7 +188,9 @@ def _validated(options: dict[str, Any]) -> dict[str, Any]:
         options["delimiter"] = "\t"
     elif len(mark.encode()) != 1 or mark in '"\r\n':
         raise ValueError(f"delimiter must be one ASCII character, such as ';', not {mark!r}.")
-    for name in options.keys() & {"ignore", "keep"}:
+    for name in options.keys() & {"ignore", "keep", "ignore_rows"}:
         several = isinstance(value := options.pop(name), Iterable) and not isinstance(value, str)
         options |= {name: value} if (value := list(value) if several else [value]) else {}
+    for row in options.get("ignore_rows", ()):
+        require_count("Each of ignore_rows", row)
     return options

@@ -11,7 +11,7 @@ from cvxclass.io import limits, roles
 from cvxclass.io.columns import Cells, Column, find_columns
 from cvxclass.io.layout import Layout, names_or_data
 from cvxclass.io.numerals import Numerals, is_numeral
-from cvxclass.io.text import listed, shown
+from cvxclass.io.text import listed, shown, unquoted
 
 #: A text column with more values than this is more likely free text than categories.
 MAX_CATEGORIES = 50
@@ -27,15 +27,18 @@ def read_table(
     keep: Sequence[str | int] = (),
     drop_missing: bool = False,
     text_labels: bool = False,
+    ignore_rows: Sequence[int] = (),
 ) -> Table:
     """Give each column its role. ``trained_on`` names, or counts, a saved solution's features."""
+    known = set() if isinstance(trained_on, int) else set(trained_on)
+    names = [name if name in known else unquoted(name) for name in table.layout.names]
+    table = table._replace(layout=table.layout._replace(names=names))
     frame, layout, numerals, written = table
     ignored = set(find_columns("ignore", ignore, layout.names))
     kept = set(find_columns("keep", keep, layout.names))
-    columns = {int(at): Column(cells, table) for at, cells in frame.items()}
+    columns = Column.all_of(table)
     out = {at: "is ignored" for at in columns if at in ignored}
     free = [at for at in columns if at not in ignored]
-    known = set() if isinstance(trained_on, int) else set(trained_on)
     chosen = kept | {at for at in free if columns[at].title in known}
     given = [] if label is None else find_columns("label", [label], layout.names)
     if set(given) - set(free):
@@ -56,7 +59,9 @@ def read_table(
         if words:
             raise names_or_data(layout.first_row, f"has {shown(words[0])} above numbers")
     (at,) = given or [roles.choose_label([c for c in used if c.at not in chosen] or used).at]
-    target = Column(written([at]).loc[frame.index, at].astype(object), table, text_labels)
+    # The labels 1, 1.0 and 01 differ only as the file spells them.
+    labels = written([at]).loc[frame.index] if frame[at].dtype.kind in "iuf" else frame
+    target = Column(at, labels[at].astype(object), table, text_labels)
     _confirm_header(layout, target)
     # Published tables without a header often run: identifier, label, measurements.
     first = used[0]
@@ -64,7 +69,7 @@ def read_table(
     if unnamed and first.whole and len(first.distinct) == len(frame) > 2:
         out[used.pop(0).at] = "names the rows"
     features = [
-        Column(frame[c.at], table, as_written=True) if c.at in kept and c.unread.any() else c
+        Column(c.at, frame[c.at], table, as_written=True) if c.at in kept and c.unread.any() else c
         for c in used
         if c.at != at
     ]
@@ -84,6 +89,8 @@ def read_table(
             X.index = (column.values.astype(np.int64) if whole else column.cells)[rows]
     y = pd.Series(_labels(target, numerals, text_labels, rows), X.index, name=target.title)
     others = [f"{columns[at]}, which {out[at]}" for at in sorted(out)]
+    if ignore_rows:
+        others.append(f"as ignored, {listed(ignore_rows, 'row {}'.format)}")
     if gaps:
         others.append(f"for missing cells, {listed(frame.index[~rows], 'row {}'.format)}")
     lines = summary(str(target), listed(X.columns), len(X), len(frame), "; ".join(others))
@@ -126,9 +133,8 @@ def _fault(column: Column, kept: bool, doubt: str | None, numerals: Numerals) ->
         return f"{subject} {doubt}, so it may be an identifier; {keep} uses it."
     row, cell = column.rows[unread][0], str(column.cells[unread][0])
     offer = f" With {keep}, each value is a category." * (few and not is_numeral(cell))
-    offer += " If that row holds column names, pass header=ROW." * bool(
-        unread[0] > unread[1:].any()
-    )
+    if unread[0] and not unread[1:].any():
+        offer += f" If that row holds names, pass header=ROW; if units, ignore_rows={row}."
     return f"Row {row}, {column}: {numerals.fault(cell)}{offer}"
 
 
@@ -157,7 +163,7 @@ def _features(features: list[Column], rows: Any) -> pd.DataFrame:
     for c in features:
         levels = words[c][len(words[c]) == 2 :] if c.categorical else []
         parts += [(f"{c.title}={w}", c.cells == w) for w in levels] or [(c.title, c.values)]
-    values = np.stack([part for _, part in parts], axis=1, dtype=np.float64)
+    values = np.array([part for _, part in parts], dtype=np.float64).T
     names = [name for name, _ in parts]
     return pd.DataFrame(values if rows.all() else values[rows], columns=names, copy=False)
 

@@ -34,6 +34,11 @@ def clean(cell: str) -> str:
     return unicodedata.normalize("NFC", cell.strip().strip("\ufeff\u200b").strip())
 
 
+def unquoted(cell: str) -> str:
+    """The cell without single quotes around it. The parser has removed double ones."""
+    return cell[1:-1] if len(cell) > 1 and cell[0] == cell[-1] == "'" else cell
+
+
 def folded(text: str) -> str:
     """What is left of a text without letter case, letter width, spacing and a final period."""
     words = " ".join(unicodedata.normalize("NFKC", text).casefold().split())

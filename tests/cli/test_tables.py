@@ -40,6 +40,17 @@ def test_the_remedies_are_options_that_work(capsys):
     assert main(["check", "gaps.csv", "--ignore", "3,4", "--drop-missing"]) == 0
 
 
+def test_ignored_rows_are_offered_and_recorded(capsys):
+    Path("units.csv").write_text(SHOP.replace("bought\n", "bought\n-,years,,,\n,int,,,\n"))
+    assert main(["check", "units.csv", "--ignore", "note"]) == 2
+    assert "--ignore-rows 2,3" in capsys.readouterr().err
+    assert (
+        main(["check", "units.csv", "--ignore", "note", "--ignore-rows", "2,3", "--save", "model"])
+        == 0
+    )
+    assert main(["audit", "units.csv", "model"]) == 0
+
+
 def test_an_audit_uses_the_saved_features():
     assert main(["check", "shop.csv", "--ignore", "note", "--keep", "id", "--save", "model"]) == 0
     assert cc.load("model").provenance.format.names == ("id", "age", "member=yes")

@@ -44,6 +44,7 @@ def test_an_identifier_does_not_separate_the_classes(tmp_path, name):
     ("name", "cells"),
     [
         ("Sample code number", CODES // 2000),
+        ("Sample Number", np.arange(30) % 15),
         ("customer_id", [f"c{code}" for code in CODES]),
         ("n", RNG.permutation(30)),
         ("name", [f"P{code}" for code in CODES]),
@@ -57,7 +58,13 @@ def test_identifiers_are_left_out_unless_kept(tmp_path, name, cells):
 
 @pytest.mark.parametrize(
     ("name", "cells"),
-    [(None, CODES), ("code", CODES), ("year", range(1990, 2020)), ("t", np.sort(CODES))],
+    [
+        (None, CODES),
+        ("code", CODES),
+        ("year", range(1990, 2020)),
+        ("t", np.sort(CODES)),
+        ("subject", np.arange(30) // 2),
+    ],
 )
 def test_what_may_be_an_identifier_is_asked_about(tmp_path, name, cells):
     text = with_first(name, cells)
@@ -85,6 +92,7 @@ BITS = RNG.integers(2, size=(3, 30))
     ("columns", "label"),
     [
         ({"class": BITS[0], "f1": BITS[1], "f2": BITS[2]}, "class"),
+        ({"Survived": BITS[0], "u": BASE["u"], "port": KIND}, "Survived"),
         ({"f0": BITS[0], "f1": BITS[1], "f2": BITS[2]}, "f2"),
         ({"y": 2 * BITS[0] - 1, "x0": BASE["u"], "x1": BASE["v"]}, "y"),
         ({"x": BITS[0], "y": BITS[1], "xor": BITS[2]}, "xor"),
@@ -97,7 +105,9 @@ BITS = RNG.integers(2, size=(3, 30))
 def test_the_label_is_found(tmp_path, columns, label):
     X, y = read(tmp_path, table(**columns))
     assert (y.name, y.tolist()) == (label, list(columns[label]))
-    assert list(X) == [name for name in columns if name not in (label, "id")]
+    assert [name.partition("=")[0] for name in X] == [
+        name for name in columns if name not in (label, "id")
+    ]
 
 
 @pytest.mark.parametrize("ids", [CODES, range(1, 31)])

@@ -176,6 +176,35 @@ def test_the_remedy_in_a_message_works(tmp_path, text, named, options, first_row
     assert read(tmp_path, text, **options)[0].iloc[0].tolist() == first_row
 
 
+@pytest.mark.parametrize("row", ["{k}.5,{kind},{kind}", "{kind},{kind},{kind}"])
+def test_rows_of_types_or_units_never_become_a_class(tmp_path, row):
+    body = "".join(row.format(k=k, kind="pq"[k % 2]) + "\n" for k in range(12))
+    text = f"a,b,kind\nc,d,d\n,,class\n{body}"
+    assert "ignore_rows=[2, 3]" in refusal(tmp_path, text, drop_missing=True)
+    X, y = read(tmp_path, text, ignore_rows=[2, 3])
+    assert (X.shape, y.tolist()) == ((12, 2), list("pq") * 6)
+    assert "as ignored, row 2, row 3" in X.attrs["summary"]
+
+
+def test_a_row_of_sizes_or_of_totals_can_be_left_out(tmp_path):
+    assert "ignore_rows=1 for neither" in refusal(tmp_path, "4,3,pear,plum\n" + BODY * 3)
+    names = ["column 1", "column 2", "column 3"]
+    assert_clean(*read(tmp_path, "4,3,pear,plum,fig\n" + BODY, ignore_rows=1), names=names)
+    assert_clean(*read(tmp_path, CSV + "Total,14331.5,1515,,\n", ignore_rows=6))
+
+
+def test_single_quotes_are_no_part_of_a_name(tmp_path):
+    assert_clean(*read(tmp_path, "'length','mass','count','kind'\n" + BODY, "kind"))
+
+
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+@pytest.mark.parametrize(("sep", "decimal"), [",.", ",,", ";,", "\t,", " ."])
+def test_a_table_wider_than_the_samples_that_show_its_dialect(tmp_path, sep, decimal, quoting):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(6, 150)).round(2)).add_prefix("g ")
+    text = frame.assign(kind=list("ab") * 3).to_csv(sep=sep, decimal=decimal, quoting=quoting)
+    assert read(tmp_path, text)[0].equals(frame)
+
+
 def test_naming_the_label_settles_a_header_of_numbers(tmp_path):
     assert list(read(tmp_path, SPECTRA, "Kind")[0].columns) == ["400", "410"]
 
@@ -230,6 +259,7 @@ def test_faults_far_below_the_first_rows_are_found(tmp_path):
         ({"label": 1.0}, "name or number"),
         ({"label": 4, "ignore": 4}, "ignored column"),
         ({"header": 0}, "False for no header"),
+        ({"ignore_rows": "2"}, "ignore_rows"),
         ({"header": 99}, "no rows of data"),
         ({"decimal": ";"}, "decimal must be one of"),
         ({"delimiter": ";;"}, "one ASCII character"),

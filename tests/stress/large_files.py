@@ -1,4 +1,4 @@
-"""Files past each size limit, made quickly in the current folder. Each function gives (path,)."""
+"""Files at or past each size limit, made in the current folder. Each function gives (path,)."""
 
 import io
 import zipfile
@@ -21,17 +21,23 @@ def _text(name, content):
     return (name,)
 
 
-def wide_table():
-    return _text("wide.csv", ("1," * 1_100_000 + "0\n") * 2)
+def table(rows, features, cell):
+    start = f"{cell}," * features
+    return _text("table.csv", f"{start}0\n{start}1\n" * (rows // 2))
 
 
-def far_index():
-    return _text("far.txt", "1 1:1\n-1 2000000000:1\n")
+def far_index(index=2_000_000_000):
+    return _text("far.txt", f"1 1:1\n-1 {index}:1\n")
 
 
 def arrays(X, y):
     np.savez("arrays.npz", X=X, y=y)
     return ("arrays.npz",)
+
+
+def zeros(n, d):
+    np.savez_compressed("zeros.npz", X=np.zeros((n, d), np.int8), y=np.arange(n) % 2)
+    return ("zeros.npz",)
 
 
 def vast_arrays():
@@ -61,6 +67,18 @@ def far_cells(rows=1_300):
     book.active["A1"] = 1
     book.save("far.xlsx")
     return ("far.xlsx",)
+
+
+def workbook(rows, features):
+    """Numbers in every cell. The sheet is written as XML, because openpyxl would take minutes."""
+    start = "<row>" + "<c><v>0.1234</v></c>" * features
+    cells = f"{start}<c><v>0</v></c></row>{start}<c><v>1</v></c></row>" * (rows // 2)
+    openpyxl.Workbook().save(empty := io.BytesIO())
+    with zipfile.ZipFile(empty) as source, zipfile.ZipFile("full.xlsx", "w") as archive:
+        for name in source.namelist():
+            xml = source.read(name).decode()
+            archive.writestr(name, xml.replace("<sheetData>", f"<sheetData>{cells}"))
+    return ("full.xlsx",)
 
 
 def vast_workbook():

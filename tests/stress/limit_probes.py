@@ -1,15 +1,22 @@
-"""Calls past each size limit, under a memory cap. Prints a line of JSON about each."""
+"""Calls just past each size limit or, with --below, just within it, under a memory cap.
 
+    python tests/stress/limit_probes.py [--below SECONDS] [NAME ...]
+
+Prints a line of JSON about each. CI tries only the refusals: the rest takes many minutes.
+"""
+
+import argparse
 import contextlib
 import dataclasses
 import io
 import json
+import os
 import resource
-import sys
 import tempfile
 import time
 import tracemalloc
 from functools import partial
+from pathlib import Path
 
 import large_files
 import numpy as np
@@ -23,6 +30,8 @@ from cvxclass import cli
 
 #: Address space beyond what the imports took. Every call below would need more.
 HEADROOM = 1_500_000_000
+#: The address space that a call within its limit may take.
+ROOM_BELOW = 8_000_000_000
 
 
 def tall(n, d=2, k=2):
@@ -66,11 +75,16 @@ def many_columns(n, d):
     return sp.csr_array((np.ones(d), (columns % n, columns))), np.arange(n) % 2
 
 
-def past_the_arrays_limit():
+def one_vast_array(size):
     (solution,) = solved(tall, 20)
     # A view of one number, which takes no memory until it is written.
-    values = solution.values | {"huge": np.broadcast_to(0.0, 300_000_000)}
+    values = solution.values | {"huge": np.broadcast_to(0.0, size)}
     return dataclasses.replace(solution, values=values), "saved"
+
+
+def saved_and_loaded(solution, path):
+    cc.save(solution, path)
+    cc.load(path)
 
 
 def command(*words):
@@ -165,13 +179,13 @@ PROBES = {
     "leaving out, LDA": (
         partial(cc.leave_one_out, cc.LDA()), (sparse, 50_000, 50_000), "select features"),
     "a data file": (cc.read_data, (large_files.hollow,), "pass the arrays"),
-    "columns of a table": (cc.read_data, (large_files.wide_table,), "pass the arrays"),
+    "columns of a table": (cc.read_data, (large_files.table, 2, 1_100_000, "1"), "pass the arrays"),
     "features of LIBSVM text": (cc.read_data, (large_files.far_index,), "pass the arrays"),
     "arrays of an .npz": (cc.read_data, (large_files.vast_arrays,), "pass the arrays"),
     "a workbook unpacked": (cc.read_data, (large_files.vast_workbook,), "pass the arrays"),
     "cells of a sheet": (cc.read_data, (large_files.far_cells,), "pass the arrays"),
     "a LIBSVM model": (cc.read_libsvm_model, (large_files.hollow,), "limit"),
-    "arrays to save": (cc.save, (past_the_arrays_limit,), "store the arrays"),
+    "arrays to save": (cc.save, (one_vast_array, 300_000_000), "store the arrays"),
     "a file to load": (cc.load, (large_files.hollow,), "limit"),
     "arrays to load": (cc.load, (large_files.vast_solution, "weights.npy"), "store the arrays"),
     "JSON to load": (cc.load, (large_files.vast_solution, "solution.json"), "store the arrays"),
@@ -195,6 +209,54 @@ UNLIMITED = {
     "regions of many classes": (drawn(cc.plot.regions), (fitted, cc.LDA(), spread, 2_000, 40)),
 }  # fmt: skip
 
+#: For each limit: a call at or just within it, and its data. The call of PROBES if there is none.
+BELOW = {
+    "columns, linear": (None, (sparse, 20, 50_000_000)),
+    "a sparse Gram matrix": (
+        cc.SVC(kernel=cc.Precomputed(assume_psd=True)).fit, (on_the_margin, 15_800)),
+    "the degree": (cc.SVC(kernel="poly", degree=1_000, gamma=1e-3, coef0=1).fit, (tall, 1_000)),
+    "testing a kernel": (None, (tall, 8_000)),
+    "clipping a kernel": (None, (tall, 8_000)),
+    "CVXPY with a kernel": (None, (tall, 5_000, 20)),
+    "CVXPY without a kernel": (None, (tall, 333_000, 50)),
+    "CVXPY on rows that fill its factor": (None, (tangled, 25_000)),
+    "all classes at once": (None, (tall, 16_600, 50, 10)),
+    "the 0/1 cost": (partial(cc.ZeroOneSVM().solve, time_limit=2), (tall, 2_000, 10_000)),
+    "the squared loss": (None, (tall, 12_000)),
+    "the squared loss, linear": (cc.RKHS(0.1, "squared").solve, (tall, 1_990_000, 100)),
+    "pairs of classes": (None, (spread, 2_000, 500)),
+    "rows of all pairs": (cc.SVC(kernel="linear").fit, (spread, 1_000_000, 50)),
+    "weights of all pairs": (None, (sparse, 92, 988_000, 23)),
+    "the path": (None, (tall, 12_000)),
+    "an exact solution": (None, (sparse, 10, 200_000)),
+    "a derivative": (None, (tall, 3_000)),
+    "uniqueness": (None, (solved, on_the_margin, 6_000)),
+    "covariance": (None, (tall, 8_001, 8_000)),
+    "a basis of the rows": (None, (sparse, 250, 10**6)),
+    "class covariances": (None, (tall, 50_000, 500, 1_000)),
+    "class means": (None, (sparse, 5_000, 10**6, 250)),
+    "kernel Fisher": (None, (tall, 8_000, 20)),
+    "neighbours": (None, (tall, 60_000, 20)),
+    "a semidefinite program": (
+        lambda X, y: cc.PCA(2).fit(X).program().problem.solve("SCS"), (tall, 300, 150)),
+    "eigenvalues of a Gram matrix": (None, (tall, 8_000, 20)),
+    "Mercer's spectrum": (partial(cc.theory.mercer_spectrum, RBF, count=500), (tuple,)),
+    "monomials": (None, (tall, 9, 13)),
+    "values of monomials": (None, (tall, 4_200, 50)),
+    "values to shatter": (None, (tall, 1_000, 20_000)),
+    "stating a ball": (None, (tall, 5_000, 20)),
+    "classes in a figure": (None, (tall, 4_000, 2, 200)),
+    "features of regions": (None, (fitted, cc.NearestMean(), many_columns, 20, 500_000)),
+    "a data file": (None, (large_files.table, 1_240_000, 50, "0.12345")),
+    "cells of a table": (cc.read_data, (large_files.table, 2_490_000, 99, "1")),
+    "columns of a table": (None, (large_files.table, 4, 999_999, "0.5")),
+    "features of LIBSVM text": (None, (large_files.far_index, 50_000_000)),
+    "arrays of an .npz": (None, (large_files.zeros, 2_470_000, 100)),
+    "cells of a sheet": (None, (large_files.far_cells, 1_220)),
+    "a workbook unpacked": (None, (large_files.workbook, 180_000, 50)),
+    "arrays to save": (saved_and_loaded, (one_vast_array, 249_000_000)),
+}  # fmt: skip
+
 
 def measure(call, recipe):
     data = recipe[0](*recipe[1:])
@@ -210,17 +272,43 @@ def measure(call, recipe):
     return {"outcome": outcome, "seconds": time.process_time() - started, "bytes": peak}
 
 
+def measure_below(name, seconds):
+    """In a process of its own, which can be ended inside a library and has its own peak."""
+    call, recipe = BELOW[name]
+    if not (child := os.fork()):
+        data, outcome = recipe[0](*recipe[1:]), "returned"
+        started = time.process_time()
+        resource.setrlimit(resource.RLIMIT_CPU, (int(started) + seconds,) * 2)
+        try:
+            (call or PROBES[name][0])(*data)
+        except Exception as error:
+            outcome = f"{type(error).__name__}: {error}"
+        found = {"outcome": outcome, "seconds": time.process_time() - started}
+        Path("found.json").write_text(json.dumps(found))
+        os._exit(0)
+    _, status, usage = os.wait4(child, 0)
+    ended = {"outcome": f"ended with status {status}", "seconds": usage.ru_utime + usage.ru_stime}
+    found = ended if status else json.loads(Path("found.json").read_text())
+    return found | {"bytes": usage.ru_maxrss * 1024}
+
+
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--below", type=int, metavar="SECONDS", help="processor time for each call")
+    parser.add_argument("names", nargs="*")
+    given = parser.parse_args()
     # Libraries are loaded, and the loops compiled, before the cap and the clock.
     cc.SVC().fit(*tall(20))
     cc.SoftMarginPrimal().solve(*tall(20)).exact()
     with open("/proc/self/statm") as pages:
-        cap = int(pages.read().split()[0]) * resource.getpagesize() + HEADROOM
+        cap = int(pages.read().split()[0]) * resource.getpagesize()
+    cap += ROOM_BELOW if given.below else HEADROOM
     resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
-    calls = PROBES | UNLIMITED
+    calls = BELOW if given.below else PROBES | UNLIMITED
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        for name in sys.argv[1:] or calls:
-            print(json.dumps([name, measure(*calls[name][:2])]), flush=True)
+        for name in given.names or calls:
+            found = measure_below(name, given.below) if given.below else measure(*calls[name][:2])
+            print(json.dumps([name, found]), flush=True)
 
 
 if __name__ == "__main__":
