@@ -137,6 +137,22 @@ def least_primal(norm_squared, margin, upper):
     return min(s * s * norm_squared / 2 + loss for s, loss in zip(scales, losses, strict=True))
 
 
+def lifted_primal(geometry, rows, y, upper, norm_squared, f, offset, free):
+    """The objective after the least move d of w that puts these rows on the margin, plus ½‖d‖².
+
+    Stretching f mends a short row's rounding at the price of the whole objective; this pays only
+    that row's multiplier. Any move gives a bound on the optimum, and a long one is charged for.
+    """
+    Z = geometry.Z
+    K = geometry.block(rows, rows[free]) if Z is None else Z[rows] @ Z[rows[free]].T
+    lengths = np.sqrt(K[free].diagonal()).clip(1e-150)
+    system, short = K[free] / lengths / lengths[:, None], (y - f - offset)[free] / lengths
+    c = np.linalg.lstsq(system.astype(float), short.astype(float))[0] / lengths
+    square = np.abs(c @ K[free] @ c)
+    margin = y * (f + K @ c + offset)
+    return least_primal(norm_squared + 2 * c @ f[free] + square, margin, upper) + square / 2
+
+
 def judge_svm(geometry, rows, y, upper, fit_intercept, answer):
     """Confirm a certified answer to one binary problem. Returns f on its rows and f's floor."""
     alpha, c, b, given = answer["alpha"], answer["c"], answer["b"], answer["f"][rows]
@@ -173,6 +189,10 @@ def judge_svm(geometry, rows, y, upper, fit_intercept, answer):
     primal, dual = least_primal(norm_squared, margin, upper), np.abs(a).sum() - curvature / 2
     require(np.isfinite(primal) and primal > 0, "primal value", primal)
     allowed = min(GAP + 2 * answer["floor"], LIMIT) + 2 * (alpha @ own) / primal
+    free = np.abs(margin - 1) <= CONDITIONS + floor
+    if (primal - dual) / primal > allowed and free.any() and (1 - margin <= floor)[free].all():
+        point = norm_squared, f - offset, offset
+        primal = min(primal, lifted_primal(geometry, rows, y, upper, *point, free))
     require_within((primal - dual) / primal, allowed, "gap")
     require_within(abs(answer["objective"] / primal - 1), 2 * allowed, "objective")
     return f, floor

@@ -20,11 +20,20 @@ def test_no_random_formulation_gets_a_false_verdict():
     assert sum(found.name == "confirmed" for found in outcomes.values()) >= 27
 
 
+@pytest.mark.parametrize("seed", [5083, 5263])
+def test_branch_and_bound_does_not_stall_on_the_last_digits_of_a_square(seed):
+    case = make_case(seed)
+    solution = Composed(case).solve(case.X, case.y, max_iter=200)
+    assert solution.report.ok
+    assert solution.objective == pytest.approx(reference(case)[0], rel=1e-6)
+
+
 @pytest.mark.parametrize(
     "parts",
     [
         {"penalty": "norm1", "selects": True},
         {"loss": "slack", "w": "FiniteSet"},
+        {"penalty": "quad_form", "w": "capped integer"},
         {"spare": "parameter bounds"},
         {"spare": "complex equality"},
         {"spare": "nonneg symmetric"},
@@ -105,4 +114,8 @@ def test_the_judge_catches_a_verdict_that_depends_on_names(monkeypatch):
 
 
 def test_an_unbounded_problem_is_not_optimal_on_the_word_of_branch_and_bound():
-    assert trial(make_case(5337), 5337)[:2] == ("confirmed", "Unbounded")
+    # With this setting SCIP calls a point optimal.
+    case, coarse = make_case(5337), {"numerics/epsilon": 1e-9, "numerics/sumepsilon": 1e-6}
+    assert reference(case)[0] == -np.inf
+    with pytest.raises(cc.Unbounded):
+        Composed(case).solve(case.X, case.y, solver="SCIP", solver_options=coarse)

@@ -14,7 +14,7 @@ from cvxclass.model.conic import Pair
 from cvxclass.solvers import cvxpy_route
 from cvxclass.solvers.conic.dualize import carried_over
 from cvxclass.solvers.conic.newton import newton_polish
-from cvxclass.solvers.conic.polish import balanced, imbalance, polish, zero_optima
+from cvxclass.solvers.conic.polish import balanced, imbalance, polish, within_bounds, zero_optima
 from cvxclass.solvers.conic.run import attempts
 from cvxclass.solvers.options import Budget, Options
 from cvxclass.verify.conic import DEFAULT_TOL, ConicReport
@@ -102,6 +102,7 @@ def _answers(statement: ConicStatement, options: Options, budget: Budget) -> Ite
         if not conic.cones.polyhedral and (pair := newton_polish(conic, start)) is not None:
             yield judged(pair, "finished by Newton's method on the active set")
         yield judged(polish(conic, start), "finished on the active set")
+        start = Pair(within_bounds(conic, start.x), start.z)
         if imbalance(conic, start) > BALANCED:
             yield judged(
                 Pair(start.x, balanced(conic, start)), "finished with stationary multipliers"

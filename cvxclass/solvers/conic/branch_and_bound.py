@@ -17,11 +17,17 @@ from cvxclass.solvers.options import Budget, Options
 
 #: Each solver's words for a node limit and a time limit, and the settings that close its gap.
 SOLVERS: dict[str, tuple[str, str, dict[str, Any]]] = {
-    # SCIP's dual reductions have been seen to cut off the optimum of a quadratic problem.
     "SCIP": (
         "limits/totalnodes",
         "limits/time",
-        {"numerics/feastol": 1e-9, "misc/allowweakdualreds": False},
+        {
+            "numerics/feastol": 1e-9,
+            # What counts as zero must lie well below that, or no cut removes the last violation.
+            "numerics/epsilon": 1e-12,
+            "numerics/sumepsilon": 1e-10,
+            # Dual reductions have been seen to cut off the optimum of a quadratic problem.
+            "misc/allowweakdualreds": False,
+        },
     ),
     "HIGHS": (
         "mip_max_nodes",
@@ -92,11 +98,20 @@ def _replaced(program: Program, new: Mapping[str, Any], constraints: Mapping[str
     by_id = {id(program.variables[name]): part for name, part in new.items()}
     parts = {name: substituted(constraint, by_id) for name, constraint in constraints.items()}
     kept = {name: constraint for name, constraint in parts.items() if constraint.variables()}
-    result = Program(substituted(program.objective, by_id), **kept)
+    result = Program(_with_forms_evaluated(substituted(program.objective, by_id)), **kept)
     # Unnamed variables would otherwise be numbered afresh.
     left = {id(variable) for variable in result.variables.values()}
     result.variables = {k: v for k, v in {**program.variables, **new}.items() if id(v) in left}
     return result
+
+
+def _with_forms_evaluated(part: Any) -> Any:
+    """CVXPY cannot compile an objective that holds a quadratic form of constants."""
+    import cvxpy as cp
+
+    if isinstance(part, cp.QuadForm) and part.is_constant():
+        return cp.Constant(part.value)
+    return part.copy([*map(_with_forms_evaluated, part.args)]) if part.args else part
 
 
 def discrete_part_fixed(

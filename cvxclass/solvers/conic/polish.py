@@ -95,6 +95,17 @@ def _on_active_set(
     return Pair(x, z)
 
 
+def within_bounds(conic: Conic, x: Floats) -> Floats:
+    """x clipped to the inequalities on single variables, which a solver may just miss."""
+    A, x = conic.by_rows, x.copy()
+    rows = np.flatnonzero(np.diff(A.indptr) == 1)
+    rows = rows[(conic.cones.zero <= rows) & (rows < conic.cones.linear)]
+    columns, slopes = A.indices[A.indptr[rows]], A.data[A.indptr[rows]]
+    broken = slopes * x[columns] > conic.b[rows]
+    x[columns[broken]] = (conic.b[rows] / slopes)[broken]
+    return x
+
+
 def balanced(conic: Conic, pair: Pair) -> Floats:
     """z after the least relative change that makes it stationary where P plays no part."""
     used, size = np.flatnonzero(pair.z), conic.column_terms(pair)
