@@ -10,6 +10,7 @@ from itertools import chain
 import numpy as np
 
 from cvxclass.analysis.left_out.refits import Refit
+from cvxclass.analysis.left_out.row_sums import NEAR_TIE
 from cvxclass.core.arrays import Floats, Indices
 from cvxclass.core.data import Data
 from cvxclass.engine import native, neighbours
@@ -21,9 +22,6 @@ from cvxclass.solvers import methods
 from cvxclass.solvers.options import Budget, Options
 from cvxclass.verify.fenchel import composite_report
 from cvxclass.verify.svm import DEFAULT_TOL
-
-#: A decision value this near zero, beside the largest, is left to a plain refit.
-NEAR_TIE = 1e-5
 
 
 def warm_outcomes(

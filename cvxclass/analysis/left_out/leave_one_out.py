@@ -12,7 +12,9 @@ from cvxclass.analysis.left_out import formulas
 from cvxclass.analysis.left_out.composite import warm_outcomes
 from cvxclass.analysis.left_out.refits import Refit, fit_without, solve_without
 from cvxclass.analysis.left_out.report import LeaveOneOutReport
+from cvxclass.analysis.left_out.row_sums import batched_outcomes
 from cvxclass.analysis.left_out.svm import TIE, clipping_error, svm_outcomes
+from cvxclass.analysis.left_out.symmetry import alike
 from cvxclass.core import arrays, threads
 from cvxclass.core.arrays import EPS, Floats, Indices
 from cvxclass.core.data import Data
@@ -161,6 +163,8 @@ def _by_formulation(form: Any, data: Data, options: Options, tally: Tally) -> No
         shortcut = _by_warm_starts if is_built_in_svm(known) else _by_leverage
         shortcut(known, data.with_free_intercept(bool(known.fit_intercept)), costs, options, tally)
     elif applies and _shares_its_space(data):
+        for row, outcome in batched_outcomes(form, data, options, tally.open):
+            tally.record_refit(row, outcome)
         _by_each_row(warm_outcomes, form, data, options, tally)
     _by_each_row(solve_without, form, data, options, tally)
 
@@ -187,11 +191,11 @@ def _standard_costs(form: Any, data: Data, rows: Indices) -> tuple[Any, Floats] 
     if (whole := standard_form(form, data)) is None or not _predict_alike(whole, form, data):
         return None
     costs = np.full(data.n, whole.cost(None))
-    for row in rows:
-        fewer = standard_form(form, data.subset(np.arange(data.n) != row))
+    for group in alike(form, data, rows):
+        fewer = standard_form(form, data.subset(np.arange(data.n) != group[0]))
         if type(fewer) is not type(whole) or fewer.fit_intercept != whole.fit_intercept:
             return None
-        costs[row] = fewer.cost(None)
+        costs[group] = fewer.cost(None)
     return whole, costs
 
 

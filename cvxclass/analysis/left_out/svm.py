@@ -3,11 +3,15 @@
 from collections.abc import Iterator
 
 import numpy as np
+import scipy.sparse as sp
 
+from cvxclass.analysis.left_out.row_sums import NEAR_TIE, left_out_optima, pays
 from cvxclass.core import threads
 from cvxclass.core.arrays import Floats, Indices
 from cvxclass.core.data import Data
 from cvxclass.engine.svm_sweep import Fit, Sweep, WarmPath
+from cvxclass.model.composite import Candidate, Composite, Term
+from cvxclass.model.functions import PLQ
 from cvxclass.solvers import workers
 from cvxclass.solvers.options import Options
 from cvxclass.verify.svm import optimal_offsets
@@ -67,6 +71,13 @@ def _share(
         columns["method"][lost] = "wrong in training"
         columns["low"][lost] = columns["high"][lost] = np.nan
         again = rows[support & (worst >= -TIE - error)]
+        if sweep.shares_gram and pays(data.n, len(again), options):
+            gap, f = _by_tableau(sweep, C, whole, again)
+            # A value that is near zero is left to the method that bounds its rounding.
+            done = ~np.isnan(gap) & (np.abs(f) > NEAR_TIE * np.abs(whole.f).max() + error)
+            columns["low"][again[done]] = columns["high"][again[done]] = f[done]
+            columns["gap"][again[done]], columns["method"][again[done]] = gap[done], "warm refit"
+            again = again[~done]
         for span in threads.spans(len(again), HELD_CELLS // data.n):
             refits = sweep.without_each(again[span], C, whole)
             for row, (path, fit) in zip(again[span], refits, strict=True):
@@ -75,6 +86,19 @@ def _share(
                 columns["gap"][row], columns["method"][row] = fit.gap, "warm refit"
                 columns["error"][row] = fit.rounding_error + clipping_error(data, fit.a)
     return columns
+
+
+def _by_tableau(sweep: Sweep, C: float, whole: Fit, rows: Indices) -> tuple[Floats, Floats]:
+    """The gap and the decision value without each row, from the SVM as a composite."""
+    y, n, b = sweep.data.y, sweep.data.n, np.full(int(sweep.fit_intercept), whole.offset)
+    hinge = PLQ(np.zeros(n), C * sweep.data.weight, np.zeros(n))
+    direct = sp.hstack([sp.csr_array((n, n)), -y[:, None][:, : len(b)]], format="csr")
+    term = Term(hinge, sp.diags_array(-y).tocsr(), direct, np.ones(n))
+    ridge = np.r_[np.ones(n), np.zeros(len(b))]
+    problem = Composite(sweep.space, 1, ridge, 0 * ridge, 0.0, (term,), n + np.arange(len(b)))
+    optimum = Candidate(np.r_[whole.a, b], (np.abs(whole.a),))
+    gap, F, z = left_out_optima(problem, optimum, rows, sweep.options)
+    return gap, F + z.sum(axis=1)
 
 
 def clipping_error(data: Data, c: Floats) -> float:

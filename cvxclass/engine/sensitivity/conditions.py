@@ -89,7 +89,7 @@ class Conditions:
             return False
         on, blocks = self.switches(problem, self.x, F) > CLEAR, []
         for term, (p, _, basis) in zip(problem.terms, self.linearised(F, on), strict=True):
-            A = _on_variables(problem, term, free)
+            A = on_variables(problem, term, free)
             blocks.append((A if basis is None else basis.T @ A)[p > 0])
         A = np.vstack(blocks)
         if problem.columns > 1 and (shift := np.isin(free, problem.intercept)).any():
@@ -109,7 +109,7 @@ def _size(term: Term, z: Floats, F: Floats) -> float:
     return float(max([np.abs(term.offset).max(), *sizes])) or 1.0
 
 
-def _on_variables(problem: Composite, term: Term, variables: Indices) -> Floats:
+def on_variables(problem: Composite, term: Term, variables: Indices) -> Floats:
     """∂t/∂z for some variables, of which none is a coefficient of a kernel."""
     A = np.zeros((len(term.offset), len(variables)))
     if term.direct is not None:
