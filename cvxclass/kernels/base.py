@@ -198,6 +198,29 @@ class Kernel(Parameters):
         self._each(add, threads.spans(len(A), height), work)
         return result
 
+    def gram_times(self, points: Points, coefficients: Floats) -> Floats:
+        """K(points, points) @ coefficients, from the tiles on and below the diagonal."""
+        if len(points) ** 2 > WORTH_COMPILING:
+            points = dataclasses.replace(points, compiled=True)
+        spans = threads.spans(len(points), min(_tile_shape(points)[0], len(points) // 4 + 1))
+        parts, result = [points[span] for span in spans], np.zeros(coefficients.shape)
+
+        def strip(k: int) -> Floats:
+            rows, total = spans[k], np.zeros_like(result[: spans[k].stop])
+            for columns, part in zip(spans[: k + 1], parts, strict=False):
+                threads.stop_if_abandoned()
+                tile = self.tile(parts[k], part)
+                total[rows] += tile @ coefficients[columns]
+                if columns != rows:
+                    total[columns] += tile.T @ coefficients[rows]
+            return total
+
+        # A few strips at a time, since each returns a whole column.
+        for group in threads.spans(len(spans), 64):
+            for total in threads.each(strip, range(group.start, group.stop)[::-1]):
+                result[: len(total)] += total
+        return result
+
     def _each(self, task: Any, parts: list[slice], work: int) -> None:
         if self.arithmetic and work > PARALLEL_WORK:
             threads.each(task, parts)

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import blas, solve_triangular
 
 from cvxclass.core import threads
 from cvxclass.core.arrays import EPS, Floats, Indices, Matrix, frozen
@@ -26,6 +26,8 @@ MAX_TESTED_ROWS = 8_000
 MAX_GRAM_ROWS = 12_000
 #: A polynomial kernel with at most this many monomials is handled by its explicit map.
 MAX_MONOMIALS = 300
+#: A square block of this many rows is worth computing only up to its diagonal.
+SYMMETRIC_ROWS = 800
 
 
 def summation_error(terms: Any) -> Any:
@@ -53,9 +55,17 @@ class Space:
         """K(x, x) for each row."""
         return frozen(np.maximum(self.kernel.diagonal(self.points), 0))
 
+    @property
+    def tabular(self) -> bool:
+        """Whether K is so much of a stored table that reading its whole rows is quickest."""
+        table = self.points.table
+        return table is not None and 10 * len(self) > len(table)
+
     def block(self, rows: Indices) -> Floats:
         """The Gram matrix of some rows, read-only."""
         points = self.points[rows]
+        if self.tabular and np.array_equal(points.values, np.arange(len(points.table))):
+            return frozen(points.table.astype(float, copy=False).view())
         return frozen(self.kernel.matrix(points, points).astype(float, copy=False))
 
     def gram(self) -> Floats:
@@ -73,13 +83,36 @@ class Space:
 
     def times(self, c: Floats, rows: Indices | None = None) -> Floats:
         """K c, on all rows or some. Only columns where c is not zero are computed."""
-        used = np.flatnonzero(c if c.ndim == 1 else c.any(axis=1))
-        left = self.points if rows is None else self.points[rows]
-        return self.kernel.times(left, self.points[used], c[used])
+        used, points = np.flatnonzero(c != 0 if c.ndim == 1 else c.any(axis=1)), self.points
+        wide = c.ndim == 1 and (rows is None or 10 * len(rows) > len(c))
+        if self.tabular and wide and points.table.dtype == c.dtype:
+            product = _table_times(points.table, points.values[used], c[used])
+            return product[points.values if rows is None else points.values[rows]]
+        if self.kernel.arithmetic and len(used) >= SYMMETRIC_ROWS:
+            wanted = np.arange(len(c)) if rows is None else rows
+            if len(square := used[np.isin(used, wanted, kind="table")]) >= SYMMETRIC_ROWS:
+                return self._times_by_symmetry(c, wanted, square)
+        return self.kernel.times(points if rows is None else points[rows], points[used], c[used])
+
+    def _times_by_symmetry(self, c: Floats, rows: Indices, square: Indices) -> Floats:
+        """K c on ``rows``. Those in ``square`` are both wanted and used."""
+        product, rest = np.empty(c.shape), c.copy()
+        rest[square], others = 0, rows[np.isin(rows, square, invert=True, kind="table")]
+        product[others] = self.times(c, others)
+        product[square] = self.times(rest, square)
+        product[square] += self.kernel.gram_times(self.points[square], c[square])
+        return product[rows]
 
     def take(self, rows: Indices) -> Self:
         """The space of some of the rows."""
         return dataclasses.replace(self, points=self.points[rows])
+
+
+def _table_times(table: Floats, columns: Indices, c: Floats) -> Floats:
+    """table[:, columns] @ c, for a symmetric table."""
+    if 6 * len(columns) < len(table):
+        return c @ table[columns]
+    return blas.get_blas_funcs("symv", [table])(1.0, table.T, np.bincount(columns, c, len(table)))
 
 
 @dataclass(frozen=True, eq=False)

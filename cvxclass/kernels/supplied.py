@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from cvxclass.core import threads
 from cvxclass.core.arrays import MAX_DENSE_ENTRIES, Floats, as_matrix, as_objects, dense
 from cvxclass.core.errors import TooLarge
 from cvxclass.kernels.base import Clipped, Kernel, Points
@@ -39,7 +40,12 @@ class Precomputed(Kernel):
         if len(columns) > 1 and (np.diff(columns) == 1).all():
             # Copying stretches of rows is many times quicker than picking out entries.
             return A.table[A.values, columns[0] : columns[-1] + 1]
-        return A.table[np.ix_(A.values, columns)]
+        if 10 * len(columns) < A.table.shape[1]:
+            return A.table[np.ix_(A.values, columns)]
+        block = np.empty((len(A), len(B)), A.table.dtype)
+        for span in threads.spans(len(A), 32):
+            block[span] = A.table[A.values[span]].take(columns, axis=1)
+        return block
 
     def diagonal(self, points: Points) -> Floats:
         return points.table[points.values, points.values].astype(float)

@@ -10,10 +10,10 @@ import numpy as np
 
 from cvxclass.model.composite import Candidate, Composite
 from cvxclass.model.functions import Separable
-from cvxclass.solvers.dual import decomposition, newton
+from cvxclass.solvers.dual import newton
 from cvxclass.solvers.dual.quadratic import Quadratic
 from cvxclass.solvers.dual.stacked import Stacked
-from cvxclass.solvers.native.working_set import fits_float32
+from cvxclass.solvers.native import working_set
 from cvxclass.solvers.options import Budget, Options
 
 #: The most variables beside the weights.
@@ -38,7 +38,8 @@ def refusal(problem: Composite) -> str | None:
     for term in problem.terms:
         if not isinstance(term.function, Separable):
             return f"its {term.function.name} term is not a sum over single entries"
-        if term.direct is not None and abs(term.direct[:, :size]).sum():
+        # With a kernel, the reader has refused such a term already.
+        if not problem.implicit and term.direct is not None and abs(term.direct[:, :size]).sum():
             return f"its {term.function.name} term acts on the weights, not on the scores"
     return None
 
@@ -62,14 +63,14 @@ def _candidates(
 ) -> Iterator[Candidate]:
     target, before = SAFETY * min(options.tol or 1e-9, 1e-9), budget.iterations
     (u, v), stages = problem.multipliers(start), []
-    if (dual := Quadratic.of(problem)) and fits_float32(dual.qp):
-        for a, offsets, solved in decomposition.solve(
-            dual.qp, dual.variables(u), target, options, budget
-        ):
+    if dual := Quadratic.of(problem):
+        if (a := dual.start(u)) is None:
+            return
+        for offsets, solved, _ in working_set.solve(dual.qp, a, target, options, budget):
             (u, v), stages = dual.answer(a, offsets), [f"SMO: {budget.iterations - before:,} steps"]
             if (solved and dual.rest_is_slack(u, v)) or budget.exhausted:
                 yield problem.candidate(u, v, stages)
-        if budget.exhausted or not stages:
+        if stages and budget.exhausted:
             return
         before = budget.iterations
     for answer in newton.solve(problem, u, v, target, options.cache_size, budget):

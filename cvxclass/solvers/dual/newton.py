@@ -17,11 +17,16 @@ from scipy.optimize import brentq
 
 from cvxclass.core.arrays import Floats
 from cvxclass.model.functions import PLQ
-from cvxclass.solvers.dual.linear_system import Gram, NewtonSystem
+from cvxclass.solvers.dual.gram import Gram
+from cvxclass.solvers.dual.linear_system import NewtonSystem
 from cvxclass.solvers.dual.stacked import Stacked
 from cvxclass.solvers.options import Budget
 
 MAX_STEPS = 400
+#: The least relative residual that a Newton system is solved to.
+ACCURACY = 3e-3
+#: The most curvature, relative to the ridge, at which float32's error in K does not spoil a step.
+SINGLE_CURVATURE = 300
 #: The factor by which σ grows in a round, and the most that it grows in all.
 GROWTH, MAX_GROWTH = 5.0, 1e9
 
@@ -40,7 +45,7 @@ class Smoothed:
         #: The σ at which an entry is as curved as the ridge.
         self.unit = problem.ridge / np.where(curvature > 0, curvature, 1)
         self.kinked = problem.each(lambda g, u: getattr(g, "rho", u + np.inf) == 0, centre)
-        self.steepest = 1e3
+        self.is_smooth, self.steepest = not self.kinked.any(), 1e3
         self._limit_slopes()
 
     def _limit_slopes(self) -> None:
@@ -81,17 +86,19 @@ def solve(
 
     The last is the best that was found, whatever its gap.
     """
-    gram, g = Gram(problem.space, megabytes), Smoothed(problem, u)
-    system, S, D, ridge = NewtonSystem(gram, budget), problem.S, problem.D, problem.ridge
+    g, S, D, ridge = Smoothed(problem, u), problem.S, problem.D, problem.ridge
+    system = NewtonSystem(gram := Gram(problem.space, megabytes, g.is_smooth), budget)
     damping = 1e-12 * np.maximum(g.unit @ D**2, 1e-100)
     c = problem.coefficients(u)
-    F, best, least, idle, accuracy, steps = gram.times(c), (u, v), np.inf, 0, 0.1, 0
+    F, best, least, idle, accuracy, steps = gram.scores(c), (u, v), np.inf, 0, 0.3, 0
     for _ in range(MAX_STEPS):
         if budget.exhausted or idle > 8 or system.failures > 3:
             break
         t = problem.argument(F, v)
         u, h = g.derivatives(t)
-        active = np.flatnonzero(h)
+        if gram.single and (h / g.unit).max() > SINGLE_CURVATURE:
+            system.gram = gram = Gram(problem.space, megabytes, single=False)
+        active = np.flatnonzero(h != 0)
         root, dc = np.sqrt(h[active]), problem.coefficients(u) - c
         A, dF = S[active], gram.times(dc)
         A.data = A.data * np.repeat(root / np.sqrt(ridge), np.diff(A.indptr))
@@ -113,15 +120,19 @@ def solve(
         if not np.isfinite(length * decrement):
             return
         c, F, v, steps = c + length * dc, F + length * dF, v + length * dv, steps + 1
-        u, accuracy = np.clip(u, problem.low, problem.high), min(0.1, (decrement / size) ** 0.5)
-        accuracy = max(accuracy, 1e-3)
+        u = np.clip(u, problem.low, problem.high)
+        accuracy = float(np.clip(np.sqrt(decrement / size), ACCURACY, 0.3))
+        if gram.single and decrement < 1e-4 * size:
+            F = gram.scores(c)
         if least == np.inf:
             best = u, v
         budget.report(lambda: min(1.0, least, decrement / size))  # noqa: B023
         budget.spend()
-        if decrement > max(0.1 * g.distance(u), 1e-2 * target * size):
+        # Where g is smooth, a step leaves well under ACCURACY² of its decrement.
+        left = decrement * (ACCURACY**2 / 10 if g.is_smooth else 1)
+        if left > max(0.1 * g.distance(u), 0.01 * target * size):
             continue
-        t = problem.argument(gram.times(problem.coefficients(u)), v)
+        t = problem.argument(gram.scores(problem.coefficients(u)), v)
         gap = (problem.gap(u, t) + np.abs(problem.q + u @ D) @ np.abs(v)) / size
         idle = 0 if gap < least / 1.5 or (g.growth < MAX_GROWTH and gap > 1e-6) else idle + 1
         if gap < least:
@@ -133,7 +144,7 @@ def solve(
                 return
         g.next_round(u, grow=steps < 8)
         # F carries the rounding of every c that it has passed through.
-        F, steps = gram.times(c), 0
+        F, steps = gram.scores(c), 0
     if best is not None:
         yield best
 

@@ -21,6 +21,7 @@ from cvxclass.model.functions import PLQ
 from cvxclass.solvers.dual.stacked import Stacked
 from cvxclass.solvers.native.box_qp import BoxQP
 from cvxclass.solvers.native.row_cache import RowCache
+from cvxclass.solvers.native.working_set import scattered
 
 #: The most entries that do not read exactly one score. Each has its whole column of Q stored.
 MAX_BORDER = 50
@@ -137,11 +138,14 @@ class Quadratic:
             qp = BorderedQP(space, P, extra, y, (low, high), ends, sums)
         return cls(problem, qp, kept, -f / problem.ridge, directions)
 
-    def variables(self, u: Floats) -> Floats:
-        """a, for the problem's multipliers."""
-        a = np.zeros(len(self.qp.y))
+    def start(self, u: Floats) -> Floats | None:
+        """A feasible a near these multipliers. If there is none, the problem is unbounded."""
+        qp, a = self.qp, np.zeros(n := len(self.qp.y))
         a[: len(self.kept)] = self.factor * u[self.kept]
-        return np.clip(a, *self.qp.box)
+        a = np.clip(a, *qp.box)
+        a = qp.balanced(a, None if a.any() else scattered(n))
+        totals = np.diff(np.append(0, np.cumsum(a)[qp.ends - 1]))
+        return None if (np.abs(totals - qp.sums) > n * EPS * np.abs(a).sum()).any() else a
 
     def answer(self, a: Floats, offsets: Floats) -> tuple[Floats, Floats]:
         """u and v, for a and each group's offset. A bound on a becomes exactly the bound on u."""
@@ -159,10 +163,12 @@ class Quadratic:
     def rest_is_slack(self, u: Floats, v: Floats) -> bool:
         """Whether a multiplier of zero is optimal for each entry that was left out."""
         problem = self.problem
-        if not len(rest := np.setdiff1d(np.arange(len(u)), self.kept, assume_unique=True)):
+        if not len(rest := np.delete(np.arange(len(u)), self.kept)):
             return True
-        rows, F = np.unique(problem.S[rest].indices), np.zeros(len(problem.space))
-        F[rows] = problem.space.times(problem.coefficients(u), rows)
+        F = np.zeros(len(problem.space))
+        if np.diff(problem.S.indptr)[rest].any():
+            rows = np.unique(problem.S[rest].indices)
+            F[rows] = problem.space.times(problem.coefficients(u), rows)
         return not problem.each(PLQ.slope, problem.argument(F, v))[rest].any()
 
 

@@ -39,6 +39,7 @@ class Stacked:
         self.parts = [slice(*pair) for pair in pairwise(ends)]
         scores = [sp.csr_array((len(o), len(space))) if S is None else S for _, S, _, o in blocks]
         self.S = scores[0] if len(scores) == 1 else sp.vstack(scores, format="csr")
+        self._transposed = self.S.T
         self.D = np.zeros((len(self.offset), len(self.q)))
         for part, (_, _, direct, _) in zip(self.parts, blocks, strict=True):
             if direct is not None:
@@ -57,7 +58,7 @@ class Stacked:
 
     def coefficients(self, u: Floats) -> Floats:
         """The c at which the Lagrangian is least."""
-        return -(u @ self.S) / self.ridge
+        return -(self._transposed @ u) / self.ridge
 
     def size(self, c: Floats, F: Floats, v: Floats, t: Floats) -> float:
         """The size of the objective, against which a gap is small or not."""

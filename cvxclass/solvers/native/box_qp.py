@@ -11,6 +11,7 @@ from cvxclass.kernels.rounding import product_error
 from cvxclass.kernels.spaces import KernelSpace, Space
 from cvxclass.model.svm import SVM
 from cvxclass.solvers import multipliers
+from cvxclass.solvers.native import smo
 from cvxclass.solvers.native.row_cache import RowCache
 
 
@@ -21,6 +22,11 @@ def group_ends(fit_intercept: bool, n: int) -> Indices:
 
 class BoxQP:
     """The problem with Q = K. Group g stops at ``ends[g]``, and its sum is ``sums[g]``."""
+
+    #: Relative violations to reach first, since the margin's size is known only near the optimum.
+    stages: tuple[float, ...] = (0.03, 3e-3)
+    #: The steps a row after which SMO gives way to the method that follows it.
+    patience = 200
 
     def __init__(
         self, space: Space, y: Floats, box: tuple[Floats, Floats], ends: Indices, sums: Floats
@@ -33,6 +39,13 @@ class BoxQP:
     def times(self, c: Floats, rows: Indices | None = None) -> Floats:
         """Q c, on all rows or some."""
         return self.space.times(c, rows)
+
+    def residual(self, a: Floats) -> Floats:
+        return self.y - self.times(a) if a.any() else self.y.copy()
+
+    def violation(self, a: Floats, residual: Floats) -> tuple[float, Floats]:
+        """The largest violation of a condition, and the offset of each row's group."""
+        return smo.violation(a, residual, *self.box, self.ends)
 
     def product_error(self, c: Floats) -> Floats:
         """The rounding error to expect in each entry of Q c."""
@@ -52,10 +65,11 @@ class BoxQP:
         """residual -= change @ Q[rows], in float32."""
         cache.subtract(rows, change, residual, free)
 
-    def unit(self, a: Floats, residual: Floats, offsets: Floats) -> float:
+    def unit(self, a: Floats, residual: Floats, offsets: Floats | None = None) -> float:
         """The size of the margin, against which a violation is small or not."""
         if not (size := np.abs(a)).any():
             return float(np.abs(self.y).max()) or 1.0
+        offsets = self.violation(a, residual)[1] if offsets is None else offsets
         mean = max(size @ np.abs(self.y), a @ (self.y - residual)) / size.sum()
         return float(max(mean, np.ptp(offsets) / 2, 1e-300))
 
@@ -72,6 +86,8 @@ class BoxQP:
 class SVMDual(BoxQP):
     """The dual of a standard SVM, in the signed multipliers a = y α."""
 
+    stages, patience = (), 2_000
+
     def __init__(self, problem: SVM) -> None:
         ends = group_ends(problem.fit_intercept, len(problem.y))
         super().__init__(problem.space, problem.y, problem.box, ends, np.zeros(len(ends)))
@@ -80,5 +96,5 @@ class SVMDual(BoxQP):
     def block(self, rows: Indices) -> Floats:
         return self.problem.lend(rows)
 
-    def unit(self, a: Floats, residual: Floats, offsets: Floats) -> float:
+    def unit(self, a: Floats, residual: Floats, offsets: Floats | None = None) -> float:
         return 1.0

@@ -9,15 +9,14 @@ from cvxclass.core.arrays import Floats
 from cvxclass.kernels.spaces import FeatureSpace
 from cvxclass.model.svm import SVM
 from cvxclass.solvers import multipliers
-from cvxclass.solvers.active_set import Block
 from cvxclass.solvers.finish import Shortcut, target_violation
-from cvxclass.solvers.native import newton, smo, working_set
+from cvxclass.solvers.native import newton, working_set
 from cvxclass.solvers.native.box_qp import SVMDual, group_ends
 from cvxclass.solvers.native.duplicates import merge_duplicates
 from cvxclass.solvers.native.linear_polish import negated_rows, polish_linear
 from cvxclass.solvers.native.pivoting import solve_by_pivots
 from cvxclass.solvers.native.row_cache import RowCache
-from cvxclass.solvers.native.working_set import ROUGH, SMALL, block_rows
+from cvxclass.solvers.native.working_set import SMALL, block_rows
 from cvxclass.solvers.options import Budget, Options
 
 
@@ -61,16 +60,16 @@ def propose(
     """Run the method that suits the problem's shape. ``finished`` applies the exact finish."""
     n, a, tall = len(problem.y), starting_point(problem, start), _is_tall(problem)
     if n <= min(SMALL, block_rows(options)):
-        found = _from_whole_gram(problem, a.copy(), tol, budget)
+        found = _by_smo(problem, a.copy(), options, tol, budget, None)
     elif tall and ((d := problem.space.points.values.shape[1]) < 200 or n > 12 * d):
         return _by_newton(problem, a, tol, budget)
     elif cache is None and (merged := merge_duplicates(problem)):
-        found = _by_working_sets(merged.problem, merged.gather(a), options, tol, budget, None)
+        found = _by_smo(merged.problem, merged.gather(a), options, tol, budget, None)
         if found.offset is None and options.finish and not tall:
             found = finished(merged.problem, found)
         found = found._replace(a=merged.share(found.a, problem))
     else:
-        found = _by_working_sets(problem, a.copy(), options, tol, budget, cache)
+        found = _by_smo(problem, a.copy(), options, tol, budget, cache)
     if tall and not (found.near or budget.exhausted):
         return _by_newton(problem, a, tol, budget)
     return found
@@ -88,25 +87,20 @@ def _by_newton(problem: SVM, a: Floats, tol: float, budget: Budget) -> SVMCandid
     return SVMCandidate(a, (f"{method}: {budget.iterations - before:,} steps",), offset, w)
 
 
-def _by_working_sets(
+def _by_smo(
     problem: SVM, a: Floats, options: Options, tol: float, budget: Budget, cache: RowCache | None
 ) -> SVMCandidate:
-    dual, most = SVMDual(problem), block_rows(options)
-    if not working_set.fits_float32(dual):
-        return SVMCandidate(a, ())
-    if _is_tall(problem):
+    dual, before = SVMDual(problem), budget.iterations
+    small = len(a) <= min(SMALL, block_rows(options))
+    if not small and _is_tall(problem) and working_set.fits_float32(dual):
         return _by_short_run(problem, a, options, tol, budget)
-    arrived = False
-    if cache is None and working_set.suits_one_call(dual, most):
-        residual, arrived = working_set.approach_in_one_call(dual, a, budget)
-    if not arrived:
-        cache = cache or RowCache(problem.space, options.cache_size)
-        residual, arrived = working_set.approach(dual, a, cache, budget, most)
-    target = target_violation(tol)
-    offsets = working_set.polish(dual, a, residual, target, budget, most) if arrived else None
-    offset = None if offsets is None else float(offsets.sum())
-    stage = f"SMO in float32, refined in float64: {budget.iterations:,} steps"
-    return SVMCandidate(a, (stage,), offset, near=arrived)
+    found = next(working_set.solve(dual, a, target_violation(tol), options, budget, cache), None)
+    if found is None:
+        return SVMCandidate(a, ())
+    method = "SMO" if small else "SMO in float32, refined in float64"
+    stages = (f"{method}: {budget.iterations - before:,} steps",)
+    offset = float(found.offsets.sum()) if found.solved else None
+    return SVMCandidate(a, stages, offset, near=found.near)
 
 
 def _by_short_run(
@@ -126,18 +120,6 @@ def _by_short_run(
     a, w, offset = reached or (a, None, None)
     stage = f"SMO in float32{', then pivots' * bool(reached)}: {budget.iterations:,} steps"
     return SVMCandidate(a, (stage,), offset, w, near=offset is not None)
-
-
-def _from_whole_gram(problem: SVM, a: Floats, tol: float, budget: Budget) -> SVMCandidate:
-    """SMO on a small problem, then pivots if it is slow."""
-    dual, before = SVMDual(problem), budget.iterations
-    K = dual.block(np.arange(len(a)))
-    residual = problem.y - K @ a if a.any() else problem.y.copy()
-    block = Block(a, residual, *problem.box, np.array([small_tolerance(tol)]))
-    solved = working_set.solve_block(K, block, dual.ends, budget)
-    worst, offsets = smo.violation(a, residual, *problem.box, dual.ends)
-    stages = (f"SMO: {budget.iterations - before:,} steps",)
-    return SVMCandidate(a, stages, float(offsets[0]) if solved else None, near=worst < ROUGH)
 
 
 def shortcut(problem: SVM, candidate: SVMCandidate, budget: Budget) -> Shortcut | None:

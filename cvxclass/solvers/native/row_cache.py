@@ -25,9 +25,12 @@ class RowCache:
             self.points = self.points.single()
         # With coordinates, a whole update through w costs no more than computing one row.
         self.direct = isinstance(space, FeatureSpace)
+        self.table = space.points.table if space.tabular else None
         #: Whether a kernel value costs much more to compute than to store.
-        self.expensive = self.points.width > 100 or not self.kernel.arithmetic
-        capacity = 0 if self.direct else min(n, int(megabytes * 2**20 / (4 * n)))
+        self.expensive = not space.tabular and (
+            self.points.width > 100 or not self.kernel.arithmetic
+        )
+        capacity = 0 if self.direct or space.tabular else min(n, int(megabytes * 2**20 / (4 * n)))
         # The operating system provides these pages only as they are written.
         self.store = np.empty((capacity, n), np.float32)
         self.slot_of = np.full(n, -1, np.intp)
@@ -37,6 +40,9 @@ class RowCache:
     def block(self, rows: Indices) -> Floats:
         """The Gram matrix of some rows."""
         slots, points = self.slot_of[rows], self.points[rows]
+        source, columns = self.store, rows
+        if self.table is not None:
+            source, slots, columns = self.table, points.values, points.values
         known, unknown = np.flatnonzero(slots >= 0), np.flatnonzero(slots < 0)
         # In nanoseconds a row: reading from a long row waits on memory for most entries.
         reading = 0.7 * len(rows) + 4 * min(len(rows), len(self.space) / 16)
@@ -49,7 +55,7 @@ class RowCache:
         block = np.empty((len(rows), len(rows)), np.float32)
 
         def gather(part: slice) -> None:
-            smo.gather(self.store, slots[known[part]], rows, block, known[part])
+            smo.gather(source, slots[known[part]], columns, block, known[part])
 
         threads.each(gather, threads.shares(len(known), 30 * block.size > PARALLEL_WORK))
         if len(unknown):
@@ -61,6 +67,11 @@ class RowCache:
         if self.direct:
             Z = self.space.points.values
             residual -= Z @ (change @ Z[rows])
+            return
+        if self.table is not None:
+            effect, places = np.zeros(len(self.table)), self.points.values
+            smo.subtract_rows(self.table, places[rows], change, effect, 0, len(effect))
+            residual += effect[places]
             return
         self.clock += 1
         slots = self.slot_of[rows]

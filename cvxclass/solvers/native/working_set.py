@@ -1,6 +1,11 @@
-"""A ``BoxQP`` by working sets in float32 to three digits, then in float64 near the margin."""
+"""A ``BoxQP`` by SMO on working sets in float32 to three digits, then in float64 near the margin.
 
+It stops when no row's violation exceeds ``target`` times the size of the margin.
+"""
+
+from collections.abc import Iterator
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,6 +33,68 @@ SLICE = 400_000_000
 MAX_WORKING_ROWS = 6_000
 #: Points of this many values fit the processor's cache, so SMO can compute rows as it visits them.
 CACHED_VALUES = 100_000
+#: How often the working sets may start again from exact residuals.
+RESTARTS = 4
+
+
+class Reached(NamedTuple):
+    """Each group's offset, whether the point is believed optimal, and whether SMO came near."""
+
+    offsets: Floats
+    solved: bool
+    near: bool
+
+
+def solve(
+    problem: BoxQP, a: Floats, target: float, options: Options, budget: Budget,
+    cache: RowCache | None = None,
+) -> Iterator[Reached]:  # fmt: skip
+    """Improve a feasible ``a`` in place, and further each time that more is asked for."""
+    most, ends = block_rows(options), problem.ends
+    if len(a) <= min(SMALL, most):
+        yield _solve_whole(problem, a, target, budget)
+        return
+    if not fits_float32(problem):
+        return
+    before, near, rough, exact = budget.iterations, False, ROUGH, None
+    at_once = cache is None and _suits_all_rows(problem, most)
+    cache = cache or RowCache(problem.space, options.cache_size)
+    if at_once:
+        residual, near = _approach_on_all_rows(problem, a, cache, budget)
+    for _ in range(RESTARTS + 1):
+        if not near:
+            residual, near = approach(
+                problem, a, cache, budget, most, rough, problem.patience, exact
+            )
+        # The remaining digits take SMO about three times as long as the first three did.
+        expected, offsets = 3 * (budget.iterations - before), problem.violation(a, residual)[1]
+        polished = _polish(problem, a, residual, target, budget, most, expected) if near else None
+        yield Reached(
+            offsets[ends - 1] if polished is None else polished, polished is not None, near
+        )
+        if budget.exhausted:
+            return
+        exact = problem.residual(a)
+        worst, offsets = problem.violation(a, exact)
+        unit = problem.unit(a, exact, offsets)
+        solved = worst <= target * unit + problem.product_error(a).max()
+        if solved or not worst < rough * unit * (10 if near else 1):
+            yield Reached(offsets[ends - 1], solved, near)
+            return
+        near, rough = False, max(worst / unit / 1_000, target / 2)
+
+
+def _solve_whole(problem: BoxQP, a: Floats, target: float, budget: Budget) -> Reached:
+    Q = problem.block(np.arange(len(a)))
+    block = Block(a, problem.y - Q @ a, *problem.box, np.zeros(1))
+    for accuracy in (*problem.stages, target / 20):
+        unit = problem.unit(a, block.residual)
+        block.tolerance[:] = accuracy * unit
+        if problem.stages:
+            block.tolerance += problem.product_error(a).max() / 4
+        solved = solve_block(Q, block, problem.ends, budget, unit)
+    worst, offsets = problem.violation(a, block.residual)
+    return Reached(offsets[problem.ends - 1], solved, worst < ROUGH * unit)
 
 
 def block_rows(options: Options) -> int:
@@ -45,38 +112,47 @@ def fits_float32(problem: BoxQP) -> bool:
     return bool(1e-15 < problem.diagonal.max() < 1e15)
 
 
-def suits_one_call(problem: BoxQP, most: int) -> bool:
-    """Whether an RBF SVM is so small that working sets would only add overhead."""
+def _suits_all_rows(problem: BoxQP, most: int) -> bool:
+    """Whether an RBF problem is so small that working sets would only add overhead."""
     points, n = problem.space.points, len(problem.y)
     if type(problem.space.kernel) is not RBF or not isinstance(points.values, np.ndarray):
         return False
     # A whole matrix is more work than the rows that are needed, but it divides well among threads.
     whole = n * n * points.width <= 1e9 and threads.available() > 1
-    small = n <= min(2_500, most) and (whole or n * points.width <= CACHED_VALUES)
-    return small and points.norms.max() < 8 * FAR
+    return n <= min(2_500, most) and (whole or _by_row(problem)) and points.norms.max() < 8 * FAR
 
 
-def approach_in_one_call(problem: BoxQP, a: Floats, budget: Budget) -> tuple[Floats, bool]:
-    """As ``approach``, by plain SMO on all rows.
+def _by_row(problem: BoxQP) -> bool:
+    """Whether SMO should compute each row of the kernel as it first visits it."""
+    return not problem.stages and len(problem.y) * problem.space.points.width <= CACHED_VALUES
 
-    It holds no lock meanwhile, so the many small problems of one fit can run side by side.
-    """
-    n, points, kernel = len(a), problem.space.points.single(), problem.space.kernel
-    residual = (problem.y - problem.times(a) if a.any() else problem.y).astype(np.float32)
-    if n * points.width <= CACHED_VALUES:
-        K, gamma = np.empty((n, n), np.float32), kernel.get_params()["gamma"]
-        gaussian = np.ascontiguousarray(points.values.T), 2.0 * gamma, points.norms
+
+def _approach_on_all_rows(
+    problem: BoxQP, a: Floats, cache: RowCache, budget: Budget
+) -> tuple[Floats, bool]:
+    """As ``approach``. It holds no lock meanwhile, so many small problems can run side by side."""
+    n, points = len(a), cache.points
+    if _by_row(problem):
+        K, gamma = np.empty((n, n), np.float32), cache.kernel.get_params()["gamma"]
+        gaussian, residual = (
+            (points.values.T.copy(), 2.0 * gamma, points.norms),
+            problem.residual(a),
+        )
     else:
-        K, gaussian = kernel.matrix(points, points), None
-    limit = budget.allow(10 * n)
-    steps = smo.smo(K, residual, a, *problem.box, problem.ends, 2 * ROUGH, limit, gaussian)
-    budget.spend(steps)
-    return residual.astype(float), steps < limit
+        K, gaussian = problem.single_block(cache, np.arange(n)), None
+        residual = problem.y - K @ a.astype(np.float32) if a.any() else problem.y
+    for accuracy in (*problem.stages, 2 * ROUGH):
+        tolerance, limit = accuracy * problem.unit(a, residual), budget.allow(10 * n)
+        local = residual.astype(np.float32)
+        steps = smo.smo(K, local, a, *problem.box, problem.ends, tolerance, limit, gaussian)
+        budget.spend(steps)
+        residual = local.astype(float)
+    return residual, steps < limit
 
 
 def approach(
-    problem: BoxQP, a: Floats, cache: RowCache, budget: Budget, most: int, rough: float = ROUGH,
-    patience: int = 2_000, residual: Floats | None = None,
+    problem: BoxQP, a: Floats, cache: RowCache, budget: Budget, most: int, rough: float,
+    patience: int, residual: Floats | None = None,
 ) -> tuple[Floats, bool]:  # fmt: skip
     """Bring ``a`` near the optimum, in place. Returns the residuals, and whether it got there.
 
@@ -96,7 +172,7 @@ def approach(
     # Where rows are expensive, fewer at a time means fewer that are computed only to be dropped.
     newcomers, most = int(np.sqrt(n) * (3 if cache.expensive else 6)), min(most, MAX_WORKING_ROWS)
     while not budget.exhausted:
-        worst, offsets = smo.violation(a, residual, low, high, ends)
+        worst, offsets = problem.violation(a, residual)
         if worst < (enough := rough * problem.unit(a, residual, offsets)):
             return residual, True
         noise = 2e-7 * np.sqrt(typical * (np.square(a - origin) @ problem.diagonal))
@@ -122,13 +198,19 @@ def approach(
     return residual, False
 
 
-def solve_block(K: Floats, block: Block, ends: Indices, budget: Budget, unit: float = 1.0) -> bool:
-    """Solve a block by refined SMO or, once that has taken as long as they would, by pivots."""
+def solve_block(
+    K: Floats, block: Block, ends: Indices, budget: Budget, unit: float = 1.0, expected: int = 0
+) -> bool:
+    """Solve a block by refined SMO or, once that has taken as long as they would, by pivots.
+
+    They go first if SMO is ``expected`` to take more steps than that.
+    """
     n, state = len(K), (block.a, block.residual, block.low, block.high, ends)
     free = int(np.count_nonzero((block.a > block.low) & (block.a < block.high)))
     tolerance = float(block.tolerance.min())
     # Both in nanoseconds: a factorisation and some pivots, over one step of SMO.
-    left = int((2e5 + 10 * free * n + 0.02 * free**3) / (100 + 0.4 * min(n, 2 * free)))
+    left = int((2e5 + 10 * free * n + 0.01 * free**3) / (100 + 0.4 * min(n, 2 * free)))
+    left *= left > expected
     # Far from the optimum, each row that becomes free would take a pivot.
     left += (20 * n + 1_000) * (smo.violation(*state)[0] > 100 * ROUGH * unit)
     while limit := budget.allow(min(left, SLICE // n)):
@@ -140,15 +222,16 @@ def solve_block(K: Floats, block: Block, ends: Indices, budget: Budget, unit: fl
     return solve_by_pivots(K, block, ends, budget)
 
 
-def polish(
-    problem: BoxQP, a: Floats, residual: Floats, target: float, budget: Budget, most: int
-) -> Floats | None:
+def _polish(
+    problem: BoxQP, a: Floats, residual: Floats, target: float, budget: Budget, most: int,
+    expected: int,
+) -> Floats | None:  # fmt: skip
     """Solve the rows near the margin in float64, in place. If that succeeds, each group's offset.
 
     The other rows are expected to stay on their side, which the certificate then checks.
     """
     low, high = problem.box
-    offsets = smo.violation(a, residual, low, high, problem.ends)[1]
+    offsets = problem.violation(a, residual)[1]
     unit = problem.unit(a, residual, offsets)
     near = multipliers.violations(problem, a, residual - offsets) > -10 * ROUGH * unit
     rows = np.flatnonzero(near)
@@ -160,7 +243,7 @@ def polish(
     tolerance = (target * unit + problem.product_error(a)[rows] / 4) / 2
     block = Block(a[rows], exact, low[rows], high[rows], tolerance)
     for again in (True, False):
-        if not solve_block(K, block, ends, budget, unit) and len(ends) <= 1:
+        if not solve_block(K, block, ends, budget, unit, expected * again) and len(ends) <= 1:
             ascend(block, GramBasis(K, block.candidates(), len(ends) == 1), budget, None)
         a[rows] = block.a
         if not again or ((tidy := multipliers.snapped(problem, a, SUSPICIOUS)) == a).all():
