@@ -15,6 +15,8 @@ from cvxclass.engine import native, plan, svm_answers
 from cvxclass.engine.conic import checks as conic
 from cvxclass.engine.diagnosis.search import copied, diagnose
 from cvxclass.engine.diagnosis.trial import Trial
+from cvxclass.engine.duals import conic_dual_of, with_primal
+from cvxclass.engine.formulas import with_formulas
 from cvxclass.engine.formulated import settled
 from cvxclass.engine.given import per_row, read_given
 from cvxclass.engine.solution import Solution
@@ -30,7 +32,13 @@ from cvxclass.verify.report import PRECISION_LIMIT, KKTReport
 
 def check(formulation: Any, data: Data, given: dict[str, Any], options: Options) -> KKTReport:
     """The report on the given variables and multipliers, which can say why they fail."""
-    report = judged(formulation, data, given, options)
+    statement = Statement(formulation, data)
+    if (fallback := conic_dual_of(formulation)) is not None:
+        # The conic dual has the names that the derivation eliminates.
+        program = statement.explicit.program
+        if not given.keys() <= {*program.variables, *program.constraints}:
+            formulation, statement = fallback, Statement(fallback, data)
+    report = with_formulas(judged(statement, given, options), formulation, data)
     if report.ok or isinstance(report, IntegerReport):
         return report
     return dataclasses.replace(report, diagnose=diagnosis_of(formulation, data, given))
@@ -44,11 +52,10 @@ def diagnosis_of(
     return partial(diagnose, own, copied(own, given))
 
 
-def judged(formulation: Any, data: Data, given: dict[str, Any], options: Options) -> KKTReport:
+def judged(statement: Statement, given: dict[str, Any], options: Options) -> KKTReport:
     """The certificate alone."""
-    statement = Statement(formulation, data)
     if statement.known:
-        form = statement.formulation
+        form, data = statement.formulation, statement.data
         return svm_answers.check(form, data, given, options, lambda: _best_alpha(form, data))
     tol = options.tol or DEFAULT_TOL
     if (
@@ -71,7 +78,8 @@ def adopt(statement: Statement, program: Program) -> Solution:
     """The values in a program that the user solved, judged as they stand."""
     if statement.known:
         return Solution.of(svm_answers.adopt(statement.formulation, statement.data, program))
-    return Solution.of(conic.adopt(Statement(statement.formulation, statement.data), program))
+    fresh = Statement(statement.formulation, statement.data)
+    return Solution.of(with_primal(fresh, conic.adopt(fresh, program)))
 
 
 def _best_alpha(form: Any, data: Data) -> tuple[Floats, str]:

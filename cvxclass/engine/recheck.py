@@ -7,6 +7,7 @@ from cvxclass.engine import native, svm_answers
 from cvxclass.engine.answer import Answer
 from cvxclass.engine.conic import checks as conic
 from cvxclass.engine.conic.portable import judged_here
+from cvxclass.engine.duals import with_primal
 from cvxclass.engine.formulated import is_built_in_form
 from cvxclass.engine.statement import Statement
 from cvxclass.engine.stored import verified
@@ -18,7 +19,8 @@ def recheck(answer: Answer, distrust: bool) -> KKTReport:
     """A new report. With ``distrust`` it also ties the stored parts to the ones it certifies."""
 
     def judge(answer: Answer) -> KKTReport:
-        rebuilt = _rebuilt(answer, distrust)
+        statement = Statement(answer.formulation, answer.training_data())
+        rebuilt = with_primal(statement, _rebuilt(statement, answer, distrust), answer.values)
         return verified(answer, rebuilt) if distrust else rebuilt.report
 
     portable = is_built_in_form(answer.formulation) or _is_native(answer)
@@ -31,8 +33,7 @@ def _is_native(answer: Answer) -> bool:
     return "point" in answer.witness
 
 
-def _rebuilt(answer: Answer, distrust: bool) -> Answer:
-    statement = Statement(answer.formulation, answer.training_data())
+def _rebuilt(statement: Statement, answer: Answer, distrust: bool) -> Answer:
     if statement.known:
         return svm_answers.again(statement.formulation, answer)
     if not _is_native(answer):

@@ -14,7 +14,6 @@ from cvxclass.core.program import Program
 from cvxclass.engine import plan
 from cvxclass.engine.check import adopt, check
 from cvxclass.engine.classifiers import stated_classifier
-from cvxclass.engine.formulas import with_formulas
 from cvxclass.engine.formulated import read_data
 from cvxclass.engine.solution import Solution
 from cvxclass.engine.solve import solve
@@ -141,8 +140,7 @@ class Solvable(Parameters):
         options = Options(tol=tol)
         with threads.cores():
             given = {name: value for name, value in point.items() if value is not None}
-            data = read_data(self, X, y, sample_weight, side)
-            return with_formulas(check(self, data, given, options), self, data)
+            return check(self, read_data(self, X, y, sample_weight, side), given, options)
 
     def route(self, X: Any, y: Any = None, sample_weight: Any = None, *, side: Any = None) -> str:
         """The solver that ``solve`` would try first and why: what was read, or what was not."""

@@ -1,36 +1,29 @@
 """The base of every formulation, and those made from another: with constraints, or as its dual."""
 
 import copy
-import dataclasses
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
 from types import FunctionType
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from cvxclass.core.arrays import Floats
 from cvxclass.core.data import Data
-from cvxclass.core.errors import IndefiniteKernel, Infeasible, NotCertified
 from cvxclass.core.program import Program
-from cvxclass.engine.classifiers import Values, parts_of
+from cvxclass.engine.classifiers import Values
 from cvxclass.engine.conic.answers import ConicStatement
-from cvxclass.engine.conic.constant import without_cancellation
+from cvxclass.engine.duals import duality_of
 from cvxclass.engine.formulated import read_data, settled, stated
-from cvxclass.engine.native import CANCELLED
-from cvxclass.engine.solution import Solution
 from cvxclass.engine.solvable import Solvable
 from cvxclass.engine.statement import Statement
 from cvxclass.kernels.standard import Linear
 from cvxclass.solvers.conic.dualize import dual_program
-from cvxclass.verify.constant import is_constant
 
 # The symbolic package imports CVXPY, so it is loaded only when it is used.
 if TYPE_CHECKING:
     from cvxclass.symbolic.derivation import Derivation
-    from cvxclass.symbolic.duality import Duality
     from cvxclass.symbolic.markup import Sheet
 
 
@@ -281,68 +274,25 @@ class DerivedDual(AutomaticDual):
     #: ``state`` refuses whatever its primal is refused for, so it needs no vetting of its own.
     _is_vetted = True
 
-    def _derived(self, data: Data) -> "Duality | None":
-        from cvxclass.symbolic.duality import derive_on
-
-        # One solve asks for the classifier several times.
-        if vars(data).get("_dual_of") is not self.base:
-            vars(data).update(_dual=derive_on(settled(self.base, data), data), _dual_of=self.base)
-        return cast("Duality | None", vars(data)["_dual"])
+    @property
+    def _conic_dual(self) -> Formulation:
+        return AutomaticDual(self.base)
 
     def state(self, data: Data) -> Program:
+        from cvxclass.symbolic.duality import derive_on
+
         if data.symbolic:
             raise ValueError("A dual is derived on numbers.")
         if data.substitute is None:
             _ = Statement(self.base, data).explicit
-        derived = self._derived(data)
-        return super().state(data) if derived is None else derived.program()
+        duality = derive_on(settled(self.base, data), data)
+        return super().state(data) if duality is None else duality.program()
 
     def classifier(self, data: Data, values: Mapping[str, Any]) -> Callable[[Any], Floats]:
-        if (derived := self._derived(data)) is None:
+        statement = getattr(values, "statement", None)
+        if statement is None or statement.formulation is not self:
+            statement = Statement(self, data)
+        if (duality := duality_of(statement)) is None:
             return super().classifier(data, Values(values, getattr(values, "variables", ())))
-        variables = [symbol.name for symbol in derived.primal.variables]
-        return self.base.classifier(data, Values(derived.recover(values), variables))
-
-    def solve(self, X: Any, y: Any = None, sample_weight: Any = None, **options: Any) -> Solution:
-        """As ``Formulation.solve``. The solution also has each name of the primal.
-
-        Only the conic dual can be centred, started from the primal's answer, or give w = 0 exactly.
-        It takes over for features far from zero, for a w that all but cancels, and where the
-        derived statement gets no certified answer.
-        """
-        conic = partial(AutomaticDual(self.base).solve, X, y, sample_weight, **options)
-        if read_data(self, X, y, sample_weight, options.get("side")).centred().origin is not None:
-            return conic()
-        try:
-            solution = super().solve(X, y, sample_weight, **options)
-        except (NotCertified, Infeasible, IndefiniteKernel):
-            if options.get("solver") == "native":
-                raise
-            return conic()
-        data = solution.training_data()
-        if (derived := self._derived(data)) is None:
-            return solution
-        if solution.solver != "native" and not is_constant(solution.function):
-            classifier = partial(solution.formulation.classifier, data)
-            function = without_cancellation(classifier, solution.values, data, CANCELLED)
-            if is_constant(function) and solution.report.ok:
-                return conic()
-        # The classifier has added a w, b or c. A variable of the primal's that only shares the
-        # name replaces it.
-        parts = parts_of(solution.formulation.classifier(data, solution.values), data)
-        own = {s.name for s in derived.dual.variables}
-        own |= {c.multiplier.name for c in derived.dual.constraints}
-        recovered = derived.recover(solution.values).items()
-        added = {
-            k: v for k, v in recovered if not (k in own or np.array_equal(v, parts.get(k, ())))
-        }
-        rows = {k for k, v in added.items() if v.shape[:1] == (data.n,) and derived.per_row(k)}
-        values = {**solution.values, **added}
-        return dataclasses.replace(solution, values=values, per_row=solution.per_row | rows)
-
-    def check(self, X: Any, y: Any = None, sample_weight: Any = None, **point: Any) -> Any:
-        """As ``Formulation.check``. The conic dual judges a point that has eliminated names."""
-        program = self.program(X, y, sample_weight, side=point.get("side"))
-        own = point.keys() <= {"side", "tol", *program.variables, *program.constraints}
-        check = super().check if own else AutomaticDual(self.base).check
-        return check(X, y, sample_weight, **point)
+        variables = [symbol.name for symbol in duality.primal.variables]
+        return self.base.classifier(data, Values(duality.recover(values), variables))

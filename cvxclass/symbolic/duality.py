@@ -22,6 +22,12 @@ from cvxclass.symbolic.signs import Signs
 from cvxclass.symbolic.tree import ZERO, Entry, Expr, Symbol, Unsupported
 
 
+class DualProgram(Program):
+    """A derived dual in CVXPY, which keeps its derivation."""
+
+    duality: "Duality"
+
+
 @dataclass
 class Duality:
     observed: Observed
@@ -43,19 +49,32 @@ class Duality:
             c.multiplier.name: coder.run(coder.constraint(c), variables)
             for c in self.dual.constraints
         }
-        return Program(
-            (cp.Minimize if self.dual.sense > 0 else cp.Maximize)(objective), **constraints
-        )
+        sense = cp.Minimize if self.dual.sense > 0 else cp.Maximize
+        program = DualProgram(sense(objective), **constraints)
+        program.duality = self
+        return program
 
-    def recover(self, values: Mapping[str, Any]) -> dict[str, Any]:
-        """The primal's variables and multipliers, as far as the dual's ``values`` give them."""
-        own = [*self.dual.variables, *(c.multiplier for c in self.dual.constraints)]
-        known = {s: np.reshape(values[s.name], _shape(s)) for s in own if s.name in values}
+    def _known(self, values: Mapping[str, Any]) -> dict[Symbol, Any]:
+        own = [s for s in self.dual.unknowns if s.name in values]
+        known = {s: np.reshape(values[s.name], _shape(s)) for s in own}
         for symbol, (at, formula) in self.formulas.items():
             if all(s.constant or s in known for s in formula.symbols):
                 known[symbol] = dense(evaluate(formula, at, known))
-        shapes = self.primal.shapes
+        return known
+
+    def recover(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """The primal's variables and multipliers, as far as the dual's ``values`` give them."""
+        known, shapes = self._known(values), self.primal.shapes
         return {s.name: np.reshape(known[s], shapes[s]) + 0.0 for s in shapes if s in known}
+
+    def primal_value(self, values: Mapping[str, Any]) -> tuple[float, float]:
+        """The primal's objective at the recovered point, and Σ |multiplier| × violation."""
+        known, total = self._known(values), 0.0
+        for c in self.primal.constraints:
+            body = evaluate(c.body, c.indices, known)
+            violation = body if c.relation == "=" else np.maximum(body, 0)
+            total += np.abs(known[c.multiplier] * violation).sum()
+        return float(evaluate(self.primal.objective, (), known)), float(total)
 
     def per_row(self, name: str) -> bool:
         """Whether a name of the primal has an entry for each row."""

@@ -105,6 +105,10 @@ class Problem:
     shapes: dict[Symbol, tuple[int, ...]] = field(default_factory=dict)
 
     @property
+    def unknowns(self) -> list[Symbol]:
+        return [*self.variables, *(c.multiplier for c in self.constraints)]
+
+    @property
     def parts(self) -> list[Expr]:
         return [self.objective, *(side for c in self.constraints for side in (c.lhs, c.rhs))]
 

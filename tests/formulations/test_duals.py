@@ -1,4 +1,4 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cvxpy as cp
 import numpy as np
@@ -79,3 +79,47 @@ def test_the_dual_is_a_cvxpy_problem_under_the_primal_s_names():
 def test_the_squared_loss_has_an_automatic_dual():
     form = cc.RKHS(0.1, "squared", cc.RBF(0.5))
     assert cc.compare(form.solve(X, OVERLAPPING), form.dual().solve(X, OVERLAPPING)).ok
+
+
+@pytest.mark.parametrize("offset", [0, 1e8])
+def test_the_estimator_solves_a_dual_as_solve_does(offset):
+    form, rows = cc.L1SVM().dual(), np.add(X, offset)
+    (fitted,) = cc.Classifier(form).fit(rows, OVERLAPPING).solutions_
+    assert fitted.objective == pytest.approx(3.5)
+    assert fitted["alpha"] + fitted["mu"] == pytest.approx(np.ones(6))
+    assert fitted.formulation == form.solve(rows, OVERLAPPING).formulation
+
+
+def test_a_recovered_point_is_certified_for_the_primal():
+    """α is right to 1e-10, but features of 1e5 magnify that in w·x."""
+    form, y = cc.RobustSVM(5e-4, 0.1), [1, 1, 0, 1, 0]
+    for seed in range(6):
+        rows = 1e3 * np.random.default_rng(seed).normal(size=(5, 3)) + 6e4
+        dual = form.dual().solve(rows, y)
+        margins = (2 * np.array(y) - 1) * dual.decision_function(rows) - 0.1 * np.linalg.norm(
+            dual.w
+        )
+        objective = dual.w @ dual.w / 2 + form.C * np.maximum(1 - margins, 0).sum()
+        assert objective == pytest.approx(form.solve(rows, y).objective, rel=2e-6)
+
+
+def test_an_audit_covers_the_recovered_values():
+    solution = cc.L1SVM().dual().solve(X, OVERLAPPING)
+    samples = solution.training_data().samples
+    assert solution.attached_to(samples, distrust=True).report.ok
+    forged = replace(solution, values={**solution.values, "mu": solution["mu"] + 1})
+    assert forged.attached_to(samples, distrust=True).report.failed == ["values"]
+
+
+@pytest.mark.parametrize("solver", ["native", "CLARABEL"])
+def test_each_route_refuses_a_problem_without_an_optimum_alike(solver):
+    y = [0, 0, 0, 0, 1, 1]
+    with pytest.raises(cc.Unbounded, match=r"nu can be at most 0\.66666"):
+        cc.NuSVM(0.9).solve(X, y, solver=solver)
+    with pytest.raises(cc.Infeasible, match=r"cap must be at least 0\.5,"):
+        cc.NearestPoints(0.3).solve(X, y, solver=solver)
+
+
+def test_the_remedy_is_named_past_the_size_that_cvxpy_can_prove():
+    with pytest.raises(cc.NotCertified, match=r"no optimum\. Here nu can be at most 0\.5,"):
+        cc.NuSVM(0.9, cc.RBF(1.0)).solve(np.arange(6000.0)[:, None], np.arange(6000) % 4 == 0)

@@ -19,13 +19,14 @@ from cvxclass.engine import svm_answers
 from cvxclass.engine.formulated import is_built_in_form
 from cvxclass.engine.solution import Solution
 from cvxclass.engine.solve import solve
+from cvxclass.engine.statement import Statement
 from cvxclass.solvers.options import Options
 from cvxclass.verify.report import KKTReport
 
 #: A point by name, with an entry for each row that the user passed.
 Values = dict[str, Floats]
 #: The certificate of any formulation, without a diagnosis.
-Judge = Callable[[Any, Data, Values, Options], KKTReport]
+Judge = Callable[[Statement, Values, Options], KKTReport]
 
 #: The largest error of a point that counts as solving a problem. LIBSVM's default stays within it.
 LOOSE = 1e-3
@@ -79,7 +80,7 @@ class Trial:
 
         try:
             if not self.standard and self.judge is not None:
-                return self.judge(self.form, self.data, values, options)
+                return self.judge(Statement(self.form, self.data), values, options)
             return svm_answers.check(self.form, self.data, values, options, best_alpha)
         except (ValueError, CvxclassError):  # A repair may give a point that ``check`` refuses.
             return None
