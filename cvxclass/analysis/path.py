@@ -20,10 +20,10 @@ from cvxclass.formulations.restated import standard_form
 from cvxclass.formulations.standard import RKHS, SoftMarginPrimal, StandardForm
 from cvxclass.kernels.spaces import MAX_GRAM_ROWS
 from cvxclass.model.svm import SVM
+from cvxclass.solvers import homotopy
 from cvxclass.solvers.finish import Iterate
 from cvxclass.solvers.native import route
 from cvxclass.solvers.options import Budget, Options
-from cvxclass.solvers.sweeps import homotopy
 from cvxclass.verify.svm import DEFAULT_TOL
 
 if TYPE_CHECKING:

@@ -10,9 +10,9 @@ from cvxclass.core.data import Data
 from cvxclass.core.errors import TooLarge
 from cvxclass.engine import svm_native
 from cvxclass.model.svm import SVM, Point
+from cvxclass.solvers.homotopy import GROWTH, TIE, Geometry, Knot, Tracker
 from cvxclass.solvers.native import route
 from cvxclass.solvers.options import Budget, Options
-from cvxclass.solvers.sweeps.homotopy import GROWTH, TIE, Geometry, Knot, Tracker
 from cvxclass.verify.svm import DEFAULT_TOL, Assessment
 
 #: The most updates between two certificates.

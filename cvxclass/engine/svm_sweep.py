@@ -20,19 +20,22 @@ from cvxclass.engine import svm_native
 from cvxclass.kernels.spaces import FeatureSpace, KernelSpace
 from cvxclass.model.svm import SVM, Point
 from cvxclass.solvers import multipliers
+from cvxclass.solvers.active_set import Block
 from cvxclass.solvers.finish import MAX_BLOCK_ROWS, SUSPICIOUS
 from cvxclass.solvers.native import route, smo
 from cvxclass.solvers.native.box_qp import group_ends
+from cvxclass.solvers.native.pivoting import solve_by_pivots
 from cvxclass.solvers.native.row_cache import RowCache
+from cvxclass.solvers.native.working_set import solve_block
 from cvxclass.solvers.options import Budget, Options
-from cvxclass.solvers.sweeps import descent
-from cvxclass.solvers.sweeps.homotopy import Geometry
-from cvxclass.solvers.sweeps.removal import Removal
 from cvxclass.verify.svm import DEFAULT_TOL, Assessment
 from cvxclass.verify.svm_family import SVMFamily
 
 #: Problems are certified in batches of about this many problems times rows.
 BATCH_CELLS = 100_000
+#: With at most this many free rows, pivots are quicker than SMO from a neighbour's optimum.
+FEW_FREE = 300
+UNLIMITED = Options()
 
 
 class Fit(NamedTuple):
@@ -41,11 +44,10 @@ class Fit(NamedTuple):
     a: Floats
     f: Floats
     offset: float
-    w: Any = None
-    #: NaN until the fit has been certified.
-    gap: float = np.nan
+    w: Any
+    gap: float
     #: How far rounding lets another certified answer's decision values lie from these.
-    rounding_error: float = 0.0
+    rounding_error: float
 
 
 class WarmPath(NamedTuple):
@@ -58,6 +60,15 @@ class WarmPath(NamedTuple):
 
     def upper(self, C: float) -> Floats:
         return np.where(self.weight > 0, np.inf, 0.0) if np.isinf(C) else C * self.weight
+
+
+class Entry(NamedTuple):
+    """Signed multipliers and an offset for one problem of a path, not yet certified."""
+
+    path: WarmPath
+    C: float
+    a: Floats
+    offset: float
 
 
 class Sweep:
@@ -96,12 +107,7 @@ class Sweep:
             if not self.space.kernel.arithmetic:
                 # A user's function may not be safe to call from several threads.
                 self.space = self.space.tabulated(self.gram)
-        proposed = threads.each(self._by_descent, paths)
-        entries = [
-            (path, C, fit)
-            for path, fits in zip(paths, proposed, strict=True)
-            for C, fit in zip(path.Cs, fits, strict=True)
-        ]
+        entries = [entry for each in threads.each(self._proposed, paths) for entry in each]
         size = max(BATCH_CELLS // self.data.n, 24)
         batches = [entries[span] for span in threads.spans(len(entries), size)]
         judged = threads.each(partial(self._certified, exact_zeros), batches)
@@ -113,28 +119,14 @@ class Sweep:
         weights = np.tile(self.data.weight, (len(rows), 1))
         weights[np.arange(len(rows)), rows] = 0
         paths = [WarmPath(self.data.y, weight, [C], whole) for weight in weights]
-        if whole.w is None or len(whole.w) > min(self.data.n / 4, 750):
-            return [(path, fit) for path, (fit,) in zip(paths, self.solve(paths), strict=True)]
-        removal = Removal(Geometry(self.data, self.fit_intercept), C, whole.a, whole.w)
-        fits = threads.each(lambda k: self._by_pivots(paths[k], rows[k], removal), range(len(rows)))
-        return list(zip(paths, fits, strict=True))
+        return [(path, fit) for path, (fit,) in zip(paths, self.solve(paths), strict=True)]
 
-    def _by_pivots(self, path: WarmPath, row: int, removal: Removal) -> Fit:
-        problem = SVM(self.data, path.Cs[0], self.fit_intercept, path.upper(path.Cs[0]))
-        point = removal.without(row, problem)
-        assessment, a = Assessment(problem, point, self.tol), path.y * point.alpha
-        if not svm_native.is_final(problem, assessment)[0]:
-            return self._finished(path, problem.C, a)
-        # Pivots move w itself, so it is as exact as in the fit that they start from.
-        gap, error = float(assessment.gap[0]), 2 * float(assessment.error.max())
-        return Fit(a, assessment.values.f, point.offset, point.w, gap, error)
-
-    def _by_descent(self, path: WarmPath) -> list[Fit]:
-        K, y, n = self.gram, path.y, len(path.y)
-        a, f = (np.zeros(n), np.zeros(n)) if path.start is None else path.start[:2]
-        tolerance, fits = route.small_tolerance(self.tol), []
+    @np.errstate(all="ignore")
+    def _proposed(self, path: WarmPath) -> list[Entry]:
+        K, y, n, start, entries = self.gram, path.y, len(path.y), path.start, []
+        a, f = np.zeros((2, n)) if start is None else start[:2]
+        ends, budget = group_ends(self.fit_intercept, n), Budget(UNLIMITED)
         for k, C in enumerate(path.Cs):
-            threads.stop_if_abandoned()
             upper = path.upper(C)
             if k and (bounded := (a != 0) & (np.abs(a) == path.upper(path.Cs[k - 1]))).any():
                 # Multipliers that grow with their bounds stay feasible, and f grows with them.
@@ -143,43 +135,41 @@ class Sweep:
                 # A tiny f has lost most of its digits to the residual that it was read from.
                 f = growth * f if growth < 30 * np.abs(f).max() else a @ K
             low, high = np.minimum(y * upper, 0), np.maximum(y * upper, 0)
-            a, residual = a.copy(), y - f
-            state = (a, residual, low, high, group_ends(self.fit_intercept, n))
-            descent.make_feasible(K, *state)
-            solved = descent.descend(K, *state, tolerance, route.small_patience(n))
-            rounding = 4 * EPS * float(np.abs(a).sum() * self.space.diagonal.max())
-            if solved or descent.pivot(K, *state, tolerance + rounding):
-                fits.append(Fit(a, y - residual, float(smo.violation(*state)[1][0])))
-                f = fits[-1].f
-            else:
-                fits.append(self._finished(path, C, a))
-                a, f = fits[-1].a, fits[-1].a @ K
+            before, residual, a = a, y - f, np.clip(a, low, high)
+            a = multipliers.with_sum(a, low, high, 0.0) if self.fit_intercept else a
+            moved = np.flatnonzero(a != before)
+            smo.subtract_rows(K, moved, (a - before)[moved], residual, 0, n)
+            tolerance = route.small_tolerance(self.tol) + EPS * np.abs(a) @ self.space.diagonal
+            block = Block(a, residual, low, high, np.array([tolerance]))
+            few = start is not None and np.count_nonzero((low < a) & (a < high)) <= FEW_FREE
+            (solve_by_pivots if few else solve_block)(K, block, ends, budget)
+            f, offsets = y - residual, smo.violation(a, residual, low, high, ends)[1]
+            entries.append(Entry(path, C, a, float(offsets[0])))
             self.on_fit()
-        return fits
+        return entries
 
-    def _certified(
-        self, exact_zeros: bool, entries: Sequence[tuple[WarmPath, float, Fit]]
-    ) -> list[Fit]:
+    def _certified(self, exact_zeros: bool, entries: Sequence[Entry]) -> list[Fit]:
         """The fits that pass the certificate, and the others after the exact finish."""
-        y = np.array([path.y for path, _, _ in entries])
-        upper = np.array([path.upper(C) for path, C, _ in entries])
+        y = np.array([entry.path.y for entry in entries])
+        upper = np.array([entry.path.upper(entry.C) for entry in entries])
         family = SVMFamily(self.space, self.gram, y, upper, self.fit_intercept)
-        alpha = np.abs(np.concatenate([fit.a for _, _, fit in entries]))
-        offsets = np.array([fit.offset for _, _, fit in entries])
-        assessment = Assessment(family, Point(alpha, offsets), self.tol)
+        a = np.concatenate([entry.a for entry in entries])
+        point = Point(np.abs(a), np.array([entry.offset for entry in entries]))
+        assessment = Assessment(family, point, self.tol)
         final, f = svm_native.is_final(family, assessment), assessment.values.f.reshape(y.shape)
-        if not exact_zeros:
+        if not exact_zeros and not final.all():
             # One clearly free multiplier fixes b, and then f does not depend on the doubtful ones.
-            size = np.abs(multipliers.snapped(family, family.y * alpha, SUSPICIOUS))
+            size = np.abs(multipliers.snapped(family, a, SUSPICIOUS))
             final |= assessment.ok & family.blocks.max((size > 0) & (size < family.upper))
-        fits, errors = [], family.blocks.max(assessment.error)
-        for k, (path, C, fit) in enumerate(entries):
-            if final[k]:
-                fit = fit._replace(
-                    f=f[k], gap=float(assessment.gap[k]), rounding_error=2 * errors[k]
-                )
-            fits.append(self._finished(path, C, fit.a) if np.isnan(fit.gap) else fit)
-        return fits
+        errors = 2 * family.blocks.max(assessment.error)
+        if isinstance(self.space, FeatureSpace):
+            final &= errors < 10 * DEFAULT_TOL  # The finish has digits that this matrix has lost.
+        return [
+            Fit(a, f[k], offset, None, float(assessment.gap[k]), errors[k])
+            if final[k]
+            else self._finished(path, C, a)
+            for k, (path, C, a, offset) in enumerate(entries)
+        ]
 
     def _by_native(self, path: WarmPath) -> list[Fit]:
         data, kept = self._rows_of(path)

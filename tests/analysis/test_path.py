@@ -9,7 +9,7 @@ from sklearn.preprocessing import scale
 from sweep_samples import awkward, blobs
 
 import cvxclass as cc
-from cvxclass.solvers.sweeps import homotopy
+from cvxclass.solvers import homotopy
 
 
 def assert_agrees(path, C, X, y, weight=None, solver="native"):

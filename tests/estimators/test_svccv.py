@@ -11,7 +11,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from sweep_samples import blobs, dot
 
 import cvxclass as cc
-from cvxclass.solvers.sweeps import descent
+from cvxclass.engine import svm_sweep
 
 CS = [3, 0.1, 40]
 
@@ -107,7 +107,7 @@ def test_a_scorer_may_ask_the_model_anything():
 
 
 def test_a_solver_that_claims_too_much_is_caught(monkeypatch):
-    monkeypatch.setattr(descent, "descend", lambda *state: True)
+    monkeypatch.setattr(svm_sweep, "solve_block", lambda *state: True)
     assert_same_as_grid_search(*blobs(60), scoring=mean_square)
 
 

@@ -13,7 +13,7 @@ from scipy.linalg import lapack
 from cvxclass.core.arrays import Floats, Indices
 from cvxclass.kernels.compiling import REORDER, compiled
 from cvxclass.solvers.active_set import Block
-from cvxclass.solvers.native.smo import measure, subtract_rows
+from cvxclass.solvers.native.smo import gather, measure, subtract_rows
 from cvxclass.solvers.options import Budget
 
 RIDGE = 1e-11
@@ -32,7 +32,7 @@ def solve_by_pivots(K: Floats, block: Block, ends: Indices, budget: Budget) -> b
     # The operating system provides these pages only as they are written.
     R, free = np.empty((n, n)), np.empty(n, np.intp)
     if size:
-        H = K.take(first, axis=0).take(first, axis=1)
+        gather(K, first, first, H := np.empty((size, size)), np.arange(size))
         for start, stop in pairwise([0, *np.searchsorted(first, ends)]):
             H[start:stop, start:stop] += lift
         H.flat[:: size + 1] *= 1 + RIDGE

@@ -1,1 +1,0 @@
-"""Many related SVMs, each started from another: over C, over folds, or without a row."""
