@@ -28,7 +28,7 @@ from cvxclass.solvers.native.pivoting import solve_by_pivots
 from cvxclass.solvers.native.row_cache import RowCache
 from cvxclass.solvers.native.working_set import solve_block
 from cvxclass.solvers.options import Budget, Options
-from cvxclass.verify.svm import DEFAULT_TOL, Assessment
+from cvxclass.verify.svm import DEFAULT_TOL, PRECISION_LIMIT, Assessment
 from cvxclass.verify.svm_family import SVMFamily
 
 #: Problems are certified in batches of about this many problems times rows.
@@ -209,9 +209,11 @@ class Sweep:
         return data, kept
 
     def _fit_from(self, path: WarmPath, problem: SVM, found: svm_native.Found) -> Fit:
-        if not found.assessment.ok[0]:
+        error = _rounding_error(problem, found.assessment)
+        if not found.assessment.ok[0] or (path.start is not None and error > PRECISION_LIMIT):
             # A start from a neighbour can carry rounding that a start from zero does not.
             found = svm_native.solve_native(problem, self.options, Budget(self.options))
+            error = _rounding_error(problem, found.assessment)
         (point, assessment, _), kept = found, np.flatnonzero(path.weight)
         if not assessment.ok[0]:
             raise NotCertified(
@@ -225,8 +227,7 @@ class Sweep:
         w = assessment.values.w
         if path.start is not None and len(absent := np.flatnonzero(path.weight == 0)):
             f[absent] = self.space.times(a, absent) if w is None else self.space.Z[absent] @ w
-        gap, error = float(assessment.gap[0]), _rounding_error(problem, assessment)
-        return Fit(a, f, float(point.offset), w, gap, error)
+        return Fit(a, f, float(point.offset), w, float(assessment.gap[0]), error)
 
 
 def _rounding_error(problem: SVM, assessment: Assessment) -> float:

@@ -179,9 +179,10 @@ def test_something_else_is_refused():
 
 @pytest.mark.parametrize("fit_intercept", [True, False])
 @pytest.mark.parametrize("C", [0.01, 1.0, 100.0])
-def test_the_pivots_need_no_other_solver(monkeypatch, C, fit_intercept):
+def test_only_raw_features_need_more_than_pivots(monkeypatch, C, fit_intercept):
     X, y = blobs(70, d=6)
-    X, y = np.r_[X, X[:10]] * [1, 1, 1, 1, 0.01, 100], np.r_[y, y[:10]]
+    X, y = np.r_[X, X[:10]], np.r_[y, y[:10]]
+    assert_exact(cc.WolfeDual(C, None, fit_intercept), X * [1, 1, 1, 1, 0.01, 100], y)
     monkeypatch.setattr(Sweep, "_finished", lambda *_: pytest.fail("A refit fell short."))
     result = assert_exact(cc.WolfeDual(C, None, fit_intercept), X, y)
     assert result.methods["warm refit"] >= 5
