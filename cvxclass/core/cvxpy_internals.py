@@ -20,12 +20,17 @@ from cvxpy.atoms.pnorm import Pnorm
 from cvxpy.reductions.cvx_attr2constr import recover_value_for_leaf
 from cvxpy.reductions.solution import Solution
 from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import CLARABEL
+from cvxpy.utilities import scopes
 
 from cvxclass.core.arrays import EPS, Floats, Indices, dense
 
 #: CVXPY's default compiler is the quickest on small problems, but its memory can grow with the
 #: square of an expression's size, and it crashes when that runs out. Past this size, SciPy's runs.
 MAX_DEFAULT_COMPILER = 5_000
+
+# Until these have been entered once, each test of curvature raises and catches an error.
+with scopes.dpp_scope(), scopes.quad_form_dpp_scope():
+    pass
 
 
 class Problem(cp.Problem):
@@ -84,11 +89,36 @@ def assign(variable: Any, value: Any) -> None:
     variable.save_value(np.asarray(value, dtype=float))
 
 
-def share(problem: Any, array: Any) -> None:
-    """Put a read-only array in place of CVXPY's copies of it. It must be older than the problem."""
-    for constant in problem.constants():
-        if constant._value_source_id == id(array):
-            constant._value = array
+def evaluated(expression: Any, known: dict[int, Any]) -> Any:
+    """``expression.value``. ``known`` keeps each part's by ``id()``, so none is computed twice."""
+    if (key := id(expression)) not in known:
+        if expression.args and 0 not in expression.shape:
+            known[key] = expression.numeric([evaluated(part, known) for part in expression.args])
+        else:
+            known[key] = expression.value
+    return known[key]
+
+
+class Uncopied(np.ndarray):
+    """A read-only matrix that ``@`` hands to CVXPY as it is. CVXPY would copy a plain array."""
+
+    whole: Any = None
+
+    @classmethod
+    def of(cls, matrix: Floats) -> "Uncopied":
+        view = matrix.view(cls)
+        view.whole = matrix
+        return view
+
+    def __array_wrap__(self, result: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        return result[()] if return_scalar else result
+
+    def __matmul__(self, other: Any) -> Any:
+        if self.whole is None or not isinstance(other, cp.Expression):
+            return np.asarray(self) @ other
+        constant = cp.Constant(0.0)
+        constant._value, constant._shape = self.whole, self.shape
+        return constant @ other
 
 
 def atom_data(atom: Any) -> list[Any]:

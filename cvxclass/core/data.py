@@ -3,6 +3,8 @@
 import copy
 import dataclasses
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -308,6 +310,15 @@ class Data:
         data = dataclasses.replace(self, substitute=substitute)
         vars(data).update(space=self.space, joint_space=self.joint_space)
         return data
+
+    @contextmanager
+    def showing(self, view: Floats) -> Iterator[None]:
+        """Give out this view of X for a while."""
+        plain, vars(self)["X"] = self.X, view
+        try:
+            yield
+        finally:
+            vars(self)["X"] = plain
 
     def has_given_out(self, name: str) -> bool:
         """Whether ``y``, ``weight`` or ``K`` has been read."""

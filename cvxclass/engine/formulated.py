@@ -3,7 +3,10 @@
 import copy
 import dataclasses
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from typing import Any, Protocol, TypeVar
+
+import numpy as np
 
 from cvxclass.core.arrays import Floats
 from cvxclass.core.data import Data, Samples
@@ -78,10 +81,12 @@ def settled(form: Form, data: Data) -> Form:
 
 def stated(form: Formulated, data: Data) -> Program:
     """``state``, which must return a program."""
-    from cvxclass.core.cvxpy_internals import share
+    from cvxclass.core.cvxpy_internals import Uncopied
 
     labels_were_read = data.has_given_out("y")
-    program = form.state(data)
+    plain = data.linear and type(data.X) is np.ndarray
+    with data.showing(Uncopied.of(data.X)) if plain else nullcontext():
+        program = form.state(data)
     if not data.samples.labelled and data.has_given_out("y") and not labels_were_read:
         raise ValueError(
             "y is missing, and the statement reads it. Pass a label for each row of X."
@@ -91,5 +96,4 @@ def stated(form: Formulated, data: Data) -> Program:
             f"{type(form).__name__}.state returned a {type(program).__name__}. Return "
             "cc.Program(objective, name=constraint, ...)."
         )
-    share(program.problem, data.samples.inputs)
     return program

@@ -164,7 +164,9 @@ def judged(
     report, F = _certificate(statement, candidate, tol, assessment)
     with np.errstate(all="ignore"):
         point = form.point(candidate, F)
-        point.update((reading.variables[k], np.ravel(v)) for k, v in (given or {}).items())
+        if fixed := {reading.variables[k]: np.ravel(v) for k, v in (given or {}).items()}:
+            point = point.without(fixed)
+            point.update(fixed)
         checks = list(_as_stated(statement, candidate, F, point, tol, places))
         values = named_values(statement, candidate, point)
     function = _classifier(

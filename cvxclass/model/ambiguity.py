@@ -10,6 +10,7 @@ from cvxclass.core.data import Data
 from cvxclass.model.affine import Affine, Product, Scores, Source, same
 from cvxclass.model.functions import PLQ, Separable
 from cvxclass.model.reading import Reading, summand
+from cvxclass.model.uniform import is_counting
 
 
 def with_scores_substituted(reading: Reading) -> Reading:
@@ -46,8 +47,6 @@ def further_term(
 ) -> Source | None:
     """A variable that the margins add to x·w, and that is neither a slack nor a level like ρ."""
     for e in (e for e in margins if scores in e.parts and len(e) > 1):
-        shift = np.abs(e.effect(scores, np.ones(scores.size)))
-        reach = np.abs(e.parts[scores][1]).sum(axis=1)
         for source, (places, by) in e.parts.items():
             if isinstance(source, Scores) or source in reading.auxiliaries:
                 continue
@@ -60,7 +59,11 @@ def further_term(
             elif source in scores.inner.parts:
                 if np.isin(places[by != 0], scores.inner.parts[source][0]).any():
                     return source
-            elif scores.columns == 1 and np.bincount(places[by != 0], None, 1).max() > 1:
+            elif scores.columns == 1 and _is_shared(e, source):
+                if source in known and e.single(scores) is not None:
+                    continue
+                shift = np.abs(e.effect(scores, np.ones(scores.size)))
+                reach = np.abs(e.parts[scores][1]).sum(axis=1)
                 met = by.any(axis=1) & (reach > 0)
                 size = np.abs(by[met]).sum(axis=1)
                 # Where the shift cancels, as in f − mean(f), nothing can be an intercept.
@@ -69,6 +72,14 @@ def further_term(
                 if source not in known and not same(k := size / shift[met], k[:1]):
                     return source
     return None
+
+
+def _is_shared(e: Affine, source: Source) -> bool:
+    """Whether some entry of the source is read more than once."""
+    places, by = e.parts[source]
+    if source.size == 1:
+        return bool(np.count_nonzero(by) > 1)
+    return not is_counting(places, source.size) and np.bincount(places[by != 0], None, 1).max() > 1
 
 
 def varying_by_row(entries: list[Affine], variables: list[Source], shift: Floats) -> Source | None:

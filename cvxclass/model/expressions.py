@@ -16,10 +16,11 @@ from cvxclass.model.functions import PLQ, Cones, Function, LogSumExp, Smooth
 from cvxclass.model.losses import LOSSES, Loss
 from cvxclass.model.products import Products
 from cvxclass.model.reading import Reading, Unreadable, summand
+from cvxclass.model.uniform import compact, counting, every, filled, times
 
 #: Atoms that only select, repeat or rearrange the entries of their arguments.
 REARRANGING = {
-    "Promote", "broadcast_to", "reshape", "transpose", "index", "special_index", "Hstack",
+    "broadcast_to", "reshape", "transpose", "index", "special_index", "Hstack",
     "Vstack", "Concatenate", "conj", "real", "psd_wrap", "diag_mat",
 }  # fmt: skip
 
@@ -46,7 +47,7 @@ class ExpressionReader:
             self.seen[id(variable)], reading.shapes[source] = Affine.of(source), variable.shape
         self.products = Products(data, reading.shapes, reading.signed)
         if self.products.basis is not None:
-            self.seen[id(data.X)] = Affine.of(self.products.basis)
+            self.seen[id(data.X)], reading.symbol = Affine.of(self.products.basis), data.X
 
     def refuse(self, reason: str) -> None:
         self.reading.obstacle = self.reading.obstacle or reason
@@ -60,9 +61,9 @@ class ExpressionReader:
 
     def bound(self, name: str, residual: Affine) -> Affine:
         """Add the constraint residual ≤ 0, and return its multipliers."""
+        if every(compact(residual.constant) != -np.inf):
+            return self.add(name, PLQ.of(len(residual), 0, math.inf), residual)
         binding = residual.constant != -np.inf
-        if binding.all():
-            return self.add(name, PLQ.uniform(len(residual), 0, math.inf), residual)
         if not binding.any():
             return constant(np.zeros(len(residual)))
         return self.bound(name, residual[binding])[np.cumsum(binding) - 1] * binding
@@ -77,11 +78,11 @@ class ExpressionReader:
     def affine(self, expression: Any, shape: tuple[int, ...] | None = None) -> Affine:
         """The expression, broadcast to a shape if one is given."""
         value, shape = self.read(expression), expression.shape if shape is None else shape
-        if not isinstance(value, Affine):
-            value = dense(value)
-            return constant(value if np.shape(value) == shape else np.full(shape, value, float))
+        value = value if isinstance(value, Affine) else constant(dense(value))
         if shape == expression.shape:
             return value
+        if len(value) == 1:
+            return value[filled(np.intp(0), math.prod(shape))]
         return value[np.broadcast_to(_places(expression), shape).ravel()]
 
     def along(self, expression: Any, axis: Any) -> Affine:
@@ -96,7 +97,7 @@ class ExpressionReader:
         """An ``Affine``, or the value of an expression that has no variables."""
         if id(e) in self.seen:
             return self.seen[id(e)]
-        if not e.size:
+        if 0 in e.shape:
             return np.zeros(e.shape)
         if _is_square(e) and _is_norm(norm := e.args[0]) and norm.variables():
             # A squared norm is a sum of squares, and needs no cone.
@@ -107,6 +108,8 @@ class ExpressionReader:
         return self.seen[id(e)]
 
     def _constant(self, e: Any) -> Any:
+        if type(e).__name__ == "Promote":
+            return filled(np.ravel(dense(self.read(e.args[0])))[0].astype(float), *e.shape)
         value = e.value if all(part.size for part in e.args) else np.zeros(e.shape)
         if value is None or np.iscomplexobj(value):
             self.refuse(f"{self.place} holds a constant that is not a real number")
@@ -133,6 +136,8 @@ class ExpressionReader:
             chosen = np.ravel(e.numeric(places)).astype(np.intp, copy=False)
             return stacked([self.affine(part) for part in e.args])[chosen]
         match kind:
+            case "Promote":
+                return self.affine(e.args[0], e.shape)
             case "AddExpression":
                 first, *rest = (self.affine(part, e.shape) for part in e.args)
                 return sum(rest, first)
@@ -143,7 +148,7 @@ class ExpressionReader:
                 return self.products.scaled(other, factor.constant)
             case "DivExpression" if not varies[1]:
                 above, below = (self.affine(part, e.shape) for part in e.args)
-                return above * (1 / below.constant)
+                return above * (1 / compact(below.constant))
             case "Sum":
                 return self.along(e.args[0], e.axis).summed(e.size)
             case "MulExpression" if all(0 < part.ndim <= 2 for part in e.args):
@@ -222,7 +227,7 @@ class ExpressionReader:
 
 
 def _places(expression: Any) -> Any:
-    return np.arange(expression.size).reshape(expression.shape)
+    return counting(expression.size).reshape(expression.shape)
 
 
 def _is_norm(e: Any) -> bool:
@@ -238,9 +243,10 @@ def _squares(argument: Affine) -> Affine:
 
 
 def _huber(width: float, weight: Floats) -> PLQ:
-    high = np.where(weight > 0, 2 * width * weight, 0)
-    return PLQ(-high, high, np.where(weight > 0, 0.5 / weight, 0))
+    k = compact(weight)
+    high, rho = np.where(k > 0, 2 * width * k, 0), np.where(k > 0, 0.5 / k, 0)
+    return PLQ.of(len(weight), -high, high, rho)
 
 
 def _smooth(loss: Loss, weight: Floats) -> Smooth:
-    return Smooth(loss.slopes[0] * weight, loss.slopes[1] * weight, weight, loss)
+    return Smooth(times(weight, loss.slopes[0]), times(weight, loss.slopes[1]), weight, loss)

@@ -9,6 +9,7 @@ Let P be the composite's objective at the answer, and D the bound that its multi
    in the slacks, so D bounds the reading too, however the slacks were minimised out.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ from cvxclass.model.matching import generic, stand_in
 from cvxclass.model.reading import Reading
 from cvxclass.model.translation import Translation
 from cvxclass.model.transposition import Transposition
+from cvxclass.model.uniform import some, times
 
 #: The other point lies this far from the answer: near enough to stay in each atom's domain.
 STEP = 1e-3
@@ -54,18 +56,16 @@ def faithfulness(
             other = _moved_dual(form, answer)
         else:
             other, expected = _moved(form, candidate, F, answer)
-        stated = _fill(reading, program, answer)
-        violations = _violations(reading, program, answer)
-        plain = {source: value for source, value in other.items() if type(source) is Source}
         if isinstance(form, Transposition):
-            lagrangian, size = _lagrangian(reading, Point(plain, answer.X), answer, [])
+            lagrangian, size = _lagrangian(reading, Point(other, answer.X), answer, [])
         else:
             lagrangian, size = _lagrangian(reading, other, answer, form.squares)
-        if reading.auxiliaries:
-            other = Point(plain, other.X)  # Products of their other values are left behind.
-        misread = _misreading(reading, program, other)
+        misread = _misreading(reading, program, other.without(reading.auxiliaries))
+        # The answer comes last, so that it is what the program's variables are left holding.
+        stated = _Stated(reading, program, answer)
+        violations = _violations(stated, program, answer)
     return Faithfulness(
-        abs(stated - objective) / size,
+        abs(stated.objective - objective) / size,
         violations,
         misread,
         abs(lagrangian - expected) / size,
@@ -87,7 +87,7 @@ def _moved(
     for slack, _ in form.reduced.minimisers:
         if slack not in form.spans:
             value = answer[slack]
-            point[slack] = value + STEP * generic(slack.size) * (np.abs(value).max() or 1)
+            point[slack] = value + STEP * (np.abs(value).max() or 1) * generic(slack.size)
     terms = zip(composite.terms, multipliers, strict=True)
     priced = sum(u @ t.argument(moved, F) - t.function.conjugate(u).sum() for t, u in terms)
     return point, composite.penalty(moved, F) + float(priced)
@@ -102,48 +102,48 @@ def _moved_dual(form: Transposition, answer: Point) -> Point:
     return Point({form.variable: a}, stand_in(c[:, None], (data.K @ c)[:, None], data.d)[0])
 
 
-def _fill(reading: Reading, program: Program, point: Point) -> float:
-    """Put the point in the program, and return the value of what that minimises."""
-    from cvxclass.core.cvxpy_internals import assign
-    from cvxclass.model.coordinates import Coordinates
+class _Stated:
+    """CVXPY's own values of the statement at a point, which it puts in the program."""
 
-    for name, variable in program.variables.items():
-        source = reading.variables[name]
-        assign(variable, point[source].reshape(variable.shape))
-    for symbol in (p for p in program.problem.parameters() if isinstance(p, Coordinates)):
-        assign(symbol, point.X)
-    return reading.sign * float(np.asarray(program.objective.value).item())
+    def __init__(self, reading: Reading, program: Program, point: Point) -> None:
+        from cvxclass.core.cvxpy_internals import assign, evaluated
 
+        for name, variable in program.variables.items():
+            assign(variable, point[reading.variables[name]].reshape(variable.shape))
+        if reading.symbol is not None:
+            assign(reading.symbol, point.X)
+        self.reading, self.value = reading, partial(evaluated, known={})
+        #: What the program minimises.
+        self.objective = reading.sign * np.asarray(self.value(program.objective.expr), float).item()
 
-def _auxiliaries(reading: Reading) -> dict[Source, Floats]:
-    return {s: sign * np.ravel(dense(e.value)) for s, (sign, e) in reading.auxiliaries.items()}
+    def auxiliaries(self) -> dict[Source, Floats]:
+        atoms = self.reading.auxiliaries.items()
+        return {s: times(np.ravel(dense(self.value(e))), sign) for s, (sign, e) in atoms}
+
+    def residual(self, constraint: Any) -> Floats:
+        """lhs − rhs. For a cone, ‖v‖ − s."""
+        first, *second = (dense(self.value(side)) for side in constraint.args)
+        if (kind := type(constraint).__name__) == "SOC":
+            return np.linalg.norm(np.atleast_1d(second[0]), axis=constraint.axis) - first
+        value = first - second[0] if second else first * (-1 if kind == "NonNeg" else 1)
+        return np.broadcast_to(value, constraint.shape)
 
 
 def auxiliary_values(reading: Reading, program: Program, point: Point) -> dict[Source, Floats]:
     """The value of each atom that has a variable of its own, as CVXPY evaluates it."""
-    _fill(reading, program, point)
-    return _auxiliaries(reading)
+    return _Stated(reading, program, point).auxiliaries()
 
 
-def _residual(constraint: Any) -> Floats:
-    """lhs − rhs, as CVXPY evaluates it. For a cone, ‖v‖ − s."""
-    sides = [dense(side.value) for side in constraint.args]
-    if (kind := type(constraint).__name__) == "SOC":
-        return np.linalg.norm(np.atleast_1d(sides[1]), axis=constraint.axis) - sides[0]
-    value = sides[0] - sides[1] if len(sides) > 1 else sides[0] * (-1 if kind == "NonNeg" else 1)
-    return np.broadcast_to(value, constraint.shape)
-
-
-def _violations(reading: Reading, program: Program, point: Point) -> dict[str, Floats]:
+def _violations(stated: _Stated, program: Program, point: Point) -> dict[str, Floats]:
     """By how much each entry of each constraint fails, beside the largest terms and variables."""
-    found = {}
-    largest = max(float(np.abs(point[source]).max()) for source in reading.variables.values())
+    found, reading = {}, stated.reading
     for name, constraint in program.constraints.items():
-        residual = _residual(constraint).ravel(order="F")
+        residual = stated.residual(constraint).ravel(order="F")
         if type(constraint).__name__ in EQUALITIES:
             residual = np.abs(residual)
         size = 1.0
         if residual.max() > 0:
+            largest = max(np.abs(point[source]).max() for source in reading.variables.values())
             sizes = reading.residuals[name].size_at(point)
             size = sizes.max(where=np.isfinite(sizes), initial=0) + 1e-4 * largest + TINY
         found[name] = np.maximum(residual, 0) / size
@@ -152,26 +152,25 @@ def _violations(reading: Reading, program: Program, point: Point) -> dict[str, F
 
 def _misreading(reading: Reading, program: Program, point: Point) -> float:
     """The largest difference between the reading and CVXPY's values. Sets the auxiliaries."""
-    stated = _fill(reading, program, point)
-    point.update(_auxiliaries(reading))
+    stated = _Stated(reading, program, point)
+    point.update(stated.auxiliaries())
     named = {term for multiplier in reading.multipliers.values() for term in multiplier.parts}
     value, size, worst = reading.linear.at(point)[0], reading.linear.size_at(point)[0], []
     for term in (term for term in reading.summands if term not in named):
         t = term.argument.at(point)
-        value += (values := term.function.value(t)).sum()
-        if (sizes := np.abs(values)).any():
-            size += sizes.sum() + _rounding(term, point, t)
-        if not reading.auxiliaries.keys().isdisjoint(term.argument.parts):
-            worst.append(
-                term.function.violation(t).max() / (term.argument.size_at(point).max() + TINY)
-            )
-    worst += [_misread(reading, k, c, point) for k, c in program.constraints.items()]
-    return float(np.max([abs(value - stated) / (size + TINY), *worst]))
+        if not getattr(g := term.function, "is_constraint", False) and some(values := g.value(t)):
+            value += values.sum()
+            size += np.abs(values).sum() + _rounding(term, point, t)
+        of_atom = not reading.auxiliaries.keys().isdisjoint(term.argument.parts)
+        if of_atom and (violation := g.violation(t).max()):
+            worst.append(violation / (term.argument.size_at(point).max() + TINY))
+    worst += [_misread(stated, k, c, point) for k, c in program.constraints.items()]
+    return float(np.max([abs(value - stated.objective) / (size + TINY), *worst]))
 
 
-def _misread(reading: Reading, name: str, constraint: Any, point: Point) -> float:
+def _misread(stated: _Stated, name: str, constraint: Any, point: Point) -> float:
     """How far a constraint's summand is from what CVXPY makes of the constraint."""
-    multiplier, found = reading.multipliers[name], _residual(constraint).ravel()
+    multiplier, found = stated.reading.multipliers[name], stated.residual(constraint).ravel()
     term: Any = next(iter(multiplier.parts), None)
     if term is None:
         return 0.0
@@ -181,7 +180,7 @@ def _misread(reading: Reading, name: str, constraint: Any, point: Point) -> floa
         # A bound on a sum of squares was read as one on its root.
         found = found if type(constraint).__name__ == "SOC" else found / norms
         return float(np.abs(ours - found).max() / (sizes.max() + TINY))
-    if not g.is_constraint or (g.low.any() and type(constraint).__name__ not in EQUALITIES):
+    if not g.is_constraint or (some(g.low) and type(constraint).__name__ not in EQUALITIES):
         return np.inf
     prices = multiplier.at({term: (u := generic(term.size))})
     return float(abs(prices @ np.where(prices == 0, 0, found) - u @ t) / (u @ sizes + TINY))

@@ -15,6 +15,7 @@ from scipy.special import entr
 
 from cvxclass.core.arrays import Floats, Indices
 from cvxclass.model.losses import Loss
+from cvxclass.model.uniform import compact, every, filled, some
 
 
 class Function:
@@ -51,7 +52,7 @@ class Separable(Function):
     high: Floats
 
     def feasible(self, u: Floats) -> Floats:
-        return np.minimum(np.maximum(u, self.low), self.high)
+        return np.minimum(np.maximum(u, compact(self.low)), compact(self.high))
 
     def slope(self, t: Floats) -> Floats:
         """A subgradient; infinite outside the domain."""
@@ -92,6 +93,16 @@ class PLQ(Separable):
     def uniform(cls, size: int, low: float, high: float, rho: float = 0.0) -> "PLQ":
         return cls(np.full(size, low), np.full(size, high), np.full(size, rho))
 
+    @classmethod
+    def of(cls, size: int, low: Any, high: Any, rho: Any = 0.0) -> "PLQ":
+        """From arrays or single numbers, which are held once."""
+        return cls(filled(low, size), filled(high, size), filled(rho, size))
+
+    @property
+    def numbers(self) -> tuple[Any, Any, Any]:
+        """low, high and rho, each as one number where it is the same for every piece."""
+        return compact(self.low), compact(self.high), compact(self.rho)
+
     @property
     def name(self) -> str:
         low, high, curved = float(self.low[0]), float(self.high[0]), bool(self.rho[0])
@@ -109,38 +120,52 @@ class PLQ(Separable):
     @property
     def is_constraint(self) -> bool:
         """Whether each piece is t ≤ 0 or t = 0."""
-        unbounded = np.isinf(self.high).all() and (np.isinf(self.low) | (self.low == 0)).all()
-        return bool(unbounded and not self.rho.any())
+        low, high, rho = self.numbers
+        return every(high == np.inf) and every((low == -np.inf) | (low == 0)) and not some(rho)
 
     @property
     def is_square(self) -> bool:
-        return bool(self.rho.all() and np.isinf(self.low).all() and np.isinf(self.high).all())
+        low, high, rho = self.numbers
+        return every(rho) and every(low == -np.inf) and every(high == np.inf)
 
     def slope(self, t: Floats) -> Floats:
         with np.errstate(all="ignore"):
-            return self.feasible(np.where(t == 0, 0, t / self.rho))
+            ratio = t / compact(self.rho)
+        return self.feasible(ratio if every(self.rho) else np.where(t == 0, 0, ratio))
 
     def value(self, t: Floats) -> Floats:
-        curved = self.rho.any()
-        u = self.slope(t) if curved else np.where(t > 0, self.high, self.low)
-        if (outside := np.isinf(u)).any():
-            u = np.where(outside, self.feasible(np.zeros(len(u))), u)
-        return u * (t - self.rho * u / 2) if curved else u * t
+        low, high, rho = self.numbers
+        if not some(rho):
+            # Beyond an infinite end the finite part is linear, with the feasible slope nearest 0.
+            least = np.minimum(np.maximum(0, low), high)
+            low, high = (np.where(np.isinf(end), least, end) for end in (low, high))
+            return np.maximum(low * t, high * t)
+        u = self.slope(t)
+        if not every(rho):
+            u = np.where(np.isinf(u), self.feasible(np.zeros(len(u))), u)
+        return u * (t - rho / 2 * u)
 
     def violation(self, t: Floats) -> Floats:
-        return np.where(np.isinf(self.slope(t)), np.abs(t), 0)
+        low, high, rho = self.numbers
+        above, below = (rho == 0) & (high == np.inf), (rho == 0) & (low == -np.inf)
+        if not some(below):
+            return np.maximum(t, 0) * above if some(above) else np.zeros(len(t))
+        return np.maximum(t * above, -t * below)
 
     def conjugate(self, u: Floats) -> Floats:
-        return self.rho * u * u / 2 if self.rho.any() else np.zeros(len(u))
+        return compact(self.rho) / 2 * u * u if some(self.rho) else np.zeros(len(u))
 
     def excess(self, t: Floats) -> Floats:
+        if not some(self.rho):
+            return t
         u = np.where(self.rho > 0, self.slope(t), 0)
         return np.where((self.rho > 0) & (self.low < u) & (u < self.high), 0, t - self.rho * u)
 
     def of_multiple(self, factor: Floats) -> "PLQ":
         """The function t ↦ g(factor t), whose multipliers are ``factor`` times these."""
-        ends = self.low * factor, self.high * factor
-        return PLQ(np.minimum(*ends) + 0.0, np.maximum(*ends) + 0.0, self.rho / factor**2)
+        (low, high, rho), k = self.numbers, compact(factor)
+        ends = low * k, high * k
+        return PLQ.of(len(factor), np.minimum(*ends) + 0.0, np.maximum(*ends) + 0.0, rho / k**2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,8 +196,11 @@ class Smooth(Separable):
 
     def value(self, t: Floats) -> Floats:
         with np.errstate(all="ignore"):
+            value, (least, most) = self.weight * self.loss.value(t), self.loss.slopes
+            weight = compact(self.weight)
+            if every((compact(self.low) == least * weight) & (compact(self.high) == most * weight)):
+                return value
             u = self.feasible(slope := self.weight * self.loss.derivatives(t)[0])
-            value = self.weight * self.loss.value(t)
             return value if (u == slope).all() else np.where(u == slope, value, self._tangent(u, t))
 
     def _tangent(self, u: Floats, t: Floats) -> Floats:

@@ -9,6 +9,7 @@ from cvxclass.model.affine import Affine, Combination, Product, Scores, Source
 from cvxclass.model.functions import PLQ
 from cvxclass.model.matching import generic
 from cvxclass.model.reading import Reading
+from cvxclass.model.uniform import filled
 
 #: A variable with more entries than this, besides the weights, is not searched for intercepts.
 MOST_INTERCEPTS = 1_000
@@ -39,7 +40,9 @@ def distinct(expressions: Sequence[Affine], scores: Product) -> list[Affine]:
 
 def shifts(expressions: Sequence[Affine], scores: Product) -> list[Floats]:
     """For each score, how the expressions' entries follow when it rises by 1 on every row."""
-    rows, changes = scores.size // scores.columns, np.eye(scores.columns, dtype=bool)
+    if scores.columns == 1:
+        return [_effect(expressions, scores, filled(1, scores.size))]
+    rows, changes = scores.size // scores.columns, np.eye(scores.columns)
     return [_effect(expressions, scores, np.tile(change, rows)) for change in changes]
 
 
@@ -51,13 +54,15 @@ def scalars(
         spare = np.ones(source.size, bool)
         if source in weights.parts:
             spare[weights.parts[source][0]] = False
-        if spare.sum() <= min(columns + 1, MOST_INTERCEPTS):
+        if np.count_nonzero(spare) <= min(columns + 1, MOST_INTERCEPTS):
             for entry in np.flatnonzero(spare).tolist():
-                yield source, entry, _effect(expressions, source, np.arange(source.size) == entry)
+                yield source, entry, _effect(expressions, source, np.eye(1, source.size, entry)[0])
 
 
 def ratio(effect: Floats, shift: Floats) -> float:
     """The k for which effect = k shift, or 0 if there is none. Sums may cancel to rounding."""
+    if len(shift) and shift[0] and (effect == (k := effect[0] / shift[0]) * shift).all():
+        return float(k)
     if not len(shift) or not shift[largest := np.abs(shift).argmax()]:
         return 0.0
     k = float(effect[largest] / shift[largest])

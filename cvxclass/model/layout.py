@@ -1,5 +1,6 @@
 """Where each variable stands in z, and the matrices of affine expressions in that order."""
 
+import dataclasses
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from cvxclass.model.affine import Affine, Product, Scores, Source
 from cvxclass.model.composite import Term
 from cvxclass.model.functions import Function
 from cvxclass.model.reading import Unreadable
+from cvxclass.model.uniform import compact, filled, times
 
 
 class Layout:
@@ -38,21 +40,20 @@ class Layout:
     def term(self, function: Function, argument: Affine) -> Term:
         scores = argument.matrix(self.scores) if self.scores in argument.parts else None
         direct, offset = self._linear_map(argument.without(self.scores))  # type: ignore[arg-type]
-        for array in vars(function).values():
-            if isinstance(array, np.ndarray):
-                frozen(array)
+        arrays = {k: frozen(v.copy()) for k, v in vars(function).items() if type(v) is np.ndarray}
+        function = dataclasses.replace(function, **arrays)  # type: ignore[type-var]
         matrices = (None if m is None else frozen(m) for m in (scores, direct))
         return Term(function, next(matrices), next(matrices), frozen(offset.copy()))
 
     def entries(self, expression: Affine, source: Source) -> tuple[Indices, Floats]:
         """One part of an expression, with places and factors in z."""
         places, by = expression.parts[source]
-        places = self.places[source][places]
+        places = filled(self.places[source][compact(places)], *by.shape)
         if self.implicit and by[places < self.width].any():
             raise Unreadable(
                 f"with a kernel, {source.name} enters other than through scores and a squared norm"
             )
-        return places, by * self.units[places]
+        return places, times(by, self.units[compact(places)])
 
     def _linear_map(self, expression: Affine) -> tuple[Any, Floats]:
         """The matrix that multiplies z, or None, and the constant."""

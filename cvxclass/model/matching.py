@@ -9,6 +9,7 @@ import numpy as np
 from cvxclass.core.arrays import EPS, Floats, Indices, dense
 from cvxclass.core.data import Data
 from cvxclass.kernels.spaces import FeatureSpace
+from cvxclass.model.uniform import counting, filled
 
 
 def generic(size: int, start: int = 0) -> Floats:
@@ -52,14 +53,14 @@ class Matcher:
 
     def _subsets(self, count: int) -> Iterator[Indices]:
         if count == self.data.n:
-            yield np.arange(count)
+            yield counting(count)
         for k in np.flatnonzero(np.bincount(self.data.labels) == count):
             yield np.flatnonzero(self.data.labels == k)
 
     def features(self, matrix: Any) -> Rows | None:
         """Matches a multiple of X or y∘X: all rows or one class's, with a column more or not."""
         if matrix is self.data.X:
-            return Rows(np.arange(self.data.n), np.ones(self.data.n))
+            return Rows(counting(self.data.n), filled(1, self.data.n))
         if matrix.shape[1] == 1 and np.all(dense(matrix) == 1):
             return None  # CVXPY repeats a row this way, whatever X may equal.
         spare = matrix.shape[1] - self.data.d

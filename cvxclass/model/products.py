@@ -10,6 +10,7 @@ from cvxclass.core.data import Data
 from cvxclass.model.affine import Affine, Combination, Product, Scores, Source, same
 from cvxclass.model.matching import Matcher
 from cvxclass.model.reading import Unreadable
+from cvxclass.model.uniform import compressed, counting
 
 
 class Products:
@@ -42,7 +43,7 @@ class Products:
         binary = len(factor) == data.n and len(data.classes) == 2 and data.samples.labelled
         if binary and any(isinstance(source, Product) for source in v.parts):
             self.signed.extend([v] if abs(np.sign(factor) @ data.y) == data.n else [])
-        return v * factor
+        return v * compressed(factor)
 
     def _rank(self, value: Any) -> int:
         """0 for numbers, 1 for an expression of the symbol X, and 2 for one of variables."""
@@ -62,6 +63,8 @@ class Products:
             return found
         if whole and shape[0] == shape[1] and _is_diagonal(matrix):
             return self.scaled(v, np.repeat(matrix.diagonal(), k))
+        if shape[0] == k == 1:
+            return (v * compressed(np.ravel(dense(matrix)))).summed(1)
         if shape[0] == 1 or (shape[1] == 1 and not sp.issparse(matrix)):
             # Entry (i, c) adds up matrix[i, j] v[j, c] over j.
             rows, columns, inner = np.indices((shape[0], k, shape[1])).reshape(3, -1)
@@ -73,9 +76,9 @@ class Products:
         if self.basis is None and (match := self.matcher.features(matrix)) is not None:
             own = v if match.extra is None else v[np.arange(len(v)) // k != match.extra]
             scores = self._scores(own, k)[_cells(match.rows, k)]
-            if len(match.rows) == self.data.n and np.ptp(match.factor):
+            if len(match.rows) == self.data.n and not same(match.factor, match.factor[0]):
                 self.signed.append(scores)
-            scores *= np.repeat(match.factor, k)
+            scores *= match.factor if k == 1 else compressed(np.repeat(match.factor, k))
             if match.extra is None:
                 return scores
             column = np.repeat(np.ravel(dense(matrix[:, [match.extra]])), k)
@@ -115,9 +118,9 @@ class Products:
 
     def _scores(self, w: Affine, k: int) -> Affine:
         """X w. One column of a matrix of weights gives that column of its scores."""
-        if k == 1 and (found := w.selection()) is not None and (found[2] == 1).all():
+        if k == 1 and (found := w.selection()) is not None and same(found[2], 1.0):
             source, places, _ = found
-            grid = np.arange(source.size).reshape(self.shapes.get(source, -1))
+            grid = counting(source.size).reshape(self.shapes.get(source, -1))
             for table in (grid, grid.T) if grid.ndim == 2 and len(self.data.classes) > 1 else ():
                 if table.shape == (len(w), len(self.data.classes)):
                     for column in np.flatnonzero((table == places[:, None]).all(axis=0)):
@@ -146,7 +149,7 @@ def _is_diagonal(matrix: Any) -> bool:
 
 
 def _cells(rows: Indices, k: int) -> Indices:
-    return (rows[:, None] * k + np.arange(k)).ravel()
+    return rows if k == 1 else (rows[:, None] * k + np.arange(k)).ravel()
 
 
 def _alike_in_each_coordinate(places: Indices, by: Any, d: int) -> bool:

@@ -12,6 +12,7 @@ from cvxclass.model.affine import Affine, Product, Source, constant
 from cvxclass.model.expressions import Applied, ExpressionReader
 from cvxclass.model.functions import PLQ
 from cvxclass.model.reading import Reading, Unreadable
+from cvxclass.model.uniform import compact, every, plus
 
 #: For each kind of linear constraint, the sign of its first side and the least multiplier.
 LINEAR_CONSTRAINTS = {
@@ -40,7 +41,7 @@ def read(program: Program, data: Data) -> Reading:
         for source in (s for s in term.argument.sources() if isinstance(s, Applied)):
             reader.refuse(f"{source.name} stands inside {term.name}, not in the objective's sum")
             reader.add(source.name, None, source.argument)
-        if not np.isfinite(term.argument.constant).all():
+        if not every(np.isfinite(compact(term.argument.constant))):
             reader.refuse(f"{term.name} holds a number that is not finite")
     return reading
 
@@ -71,7 +72,7 @@ def _constrain(reader: ExpressionReader, name: str, constraint: Any) -> None:
         elif least == 0:
             reading.multipliers[name] = reader.bound(reader.place, residual)
         else:
-            equality = PLQ.uniform(len(residual), least, math.inf)
+            equality = PLQ.of(len(residual), least, math.inf)
             reading.multipliers[name] = reader.add(reader.place, equality, residual)
         reading.residuals[name] = residual
     elif kind == "SOC" and constraint.args[1].ndim <= 2:
@@ -111,7 +112,7 @@ def _add_up(reader: ExpressionReader, objective: Affine) -> Affine:
     def collect(expression: Affine) -> Affine:
         for source in expression.parts:
             if isinstance(source, Applied):
-                weights[source] = weights.get(source, 0) + expression.total(source)
+                weights[source] = plus(expression.total(source), weights.get(source, 0))
                 expression = expression.without(source)
             elif isinstance(source, Product) and source.matrix is not None:
                 back = source.matrix.T @ expression.total(source).reshape(-1, source.columns)
@@ -122,9 +123,9 @@ def _add_up(reader: ExpressionReader, objective: Affine) -> Affine:
     linear = collect(objective)
     for source, weight in weights.items():
         assert isinstance(source, Applied)
-        if not (np.isfinite(weight).all() and weight.min() >= 0):
+        if not every(((k := compact(weight)) >= 0) & (k < np.inf)):
             reader.refuse(f"{source.name} has a weight that is negative or not finite")
-        elif not (weight.all() or _is_of_slacks(source, reader.data.n)):
+        elif not (every(weight) or _is_of_slacks(source, reader.data.n)):
             used = np.repeat(weight > 0, len(source.argument) // source.size)
             if used.any():
                 reader.add(source.name, source.weighted(weight[weight > 0]), source.argument[used])

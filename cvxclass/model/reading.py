@@ -43,6 +43,8 @@ class Reading:
     residuals: dict[str, Affine] = field(default_factory=dict)
     #: The expressions that were multiplied by y, which is how a margin is written.
     signed: list[Affine] = field(default_factory=list)
+    #: The CVXPY parameter that stands for X, if X is only a symbol.
+    symbol: Any = None
     #: The first term that is not in the table, if any.
     obstacle: str | None = None
 

@@ -138,16 +138,12 @@ def _intercept(
     parts, ambiguity, columns = [constant(0) for _ in shifts], None, len(shifts)
     variables = [s for s in reading.variables.values() if s.size != data.n or columns > 1]
     found = intercepts.scalars(expressions, variables, weights, columns) if expressions else ()
-    scored = np.any(shifts, axis=0)
+    scored = shifts[0] != 0 if columns == 1 else np.any(shifts, axis=0)
     for source, entry, effect in found:
         met = scored if rows is None else scored & (effect != 0) & (rows >= 0)
         ratios = [intercepts.ratio(effect[met], shift[met]) for shift in shifts]
-        if (
-            rows is not None
-            and data.samples.labelled
-            and met.any()
-            and not np.ptp(data.labels[rows[met]])
-        ):
+        labels = data.labels[rows[met]] if rows is not None and data.samples.labelled else ()
+        if len(labels) and np.count_nonzero(labels) in (0, len(labels)):
             ambiguity = f"{source.name} is added to the score of one class only"
         elif any(ratios):
             column = int(np.argmax(np.where(ratios, ratios, -np.inf)))

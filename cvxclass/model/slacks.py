@@ -19,6 +19,16 @@ from cvxclass.core.arrays import Floats
 from cvxclass.model.affine import Affine, Product, Source, constant, stacked
 from cvxclass.model.functions import PLQ, Maximum, Separable
 from cvxclass.model.reading import Reading, Summand, summand
+from cvxclass.model.uniform import (
+    compact,
+    compressed,
+    counting,
+    every,
+    filled,
+    is_counting,
+    picked,
+    some,
+)
 
 #: An argument this small beside its terms is at the kink, if its multiplier says so too.
 AT_KINK = 1e-9
@@ -77,12 +87,13 @@ def _aligned(slack: Source, uses: list[Summand]) -> tuple[list[Summand], list[An
     found = [term.argument.single(slack) for term in uses]
     if None in found or not all(isinstance(term.function, Separable) for term in uses):
         return None
-    layers, multipliers, scattered, everything = [], [], [], np.arange(slack.size)
+    layers, multipliers, scattered, everything = [], [], [], counting(slack.size)
     for term, (places, by) in zip(uses, found, strict=True):  # type: ignore[misc]
-        function, argument, back = term.function, term.argument, np.ones(term.size)
-        if isinstance(function, PLQ) and (by != -1).any():
-            function, argument, back = function.of_multiple(-by), argument * (-1 / by), -1 / by
-        if np.array_equal(places, everything):
+        function, argument, back = term.function, term.argument, 1.0
+        if isinstance(function, PLQ) and some((k := compact(by)) != -1):
+            function, back = function.of_multiple(filled(-k, term.size)), -1 / k
+            argument *= back
+        if is_counting(places, slack.size) or np.array_equal(places, everything):
             layers.append(layer := summand(term.name, function, argument))
             multipliers.append((term, Affine.of(layer) * back))
         elif isinstance(function, PLQ):
@@ -108,7 +119,7 @@ def _aligned(slack: Source, uses: list[Summand]) -> tuple[list[Summand], list[An
 
 def _is_lower_bound(term: Summand) -> bool:
     g = term.function
-    return isinstance(g, PLQ) and g.is_constraint and not g.low.any()
+    return isinstance(g, PLQ) and g.is_constraint and not some(g.low)
 
 
 def _is_alone(term: Summand) -> bool:
@@ -120,7 +131,7 @@ def _minimum(slack: Source, layers: list[Summand], cost: Floats) -> Minimum | No
     costs = [term for term in layers if term not in bounds]
     if all(term.size == slack.size for term in layers):
         if len(layers) == 1:
-            zero = summand("zero", PLQ.uniform(slack.size, 0, 0), -Affine.of(slack))
+            zero = summand("zero", PLQ.of(slack.size, 0, 0), -Affine.of(slack))
             return _convolved(slack, layers[0], zero, cost)
         if len(layers) == 2:
             return _convolved(slack, layers[0], layers[1], cost)
@@ -141,36 +152,43 @@ def _convolved(slack: Source, g: Summand, h: Summand, cost: Floats) -> Minimum |
         g, h = (g, h) if _is_alone(h) and isinstance(h.function, PLQ) else (h, g)
     if not isinstance(h.function, PLQ):
         return None
-    rho, quadratic = h.function.rho, isinstance(g.function, PLQ)
-    a, e = g.argument.single(slack)[1], h.argument.without(slack)  # type: ignore[index]
-    ends = (h.function.low - cost) / a, (h.function.high - cost) / a
-    least, most = np.minimum(*ends), np.maximum(*ends)
-    low, high = np.maximum(g.function.low, least) + 0.0, np.minimum(g.function.high, most) + 0.0
-    if (low > high).any() or (rho.any() and not quadratic):
+    (*box, rho), cost, size = h.function.numbers, compact(cost), slack.size
+    a, e = compact(g.argument.single(slack)[1]), h.argument.without(slack)  # type: ignore[index]
+    ends = [(end - cost) / a for end in box]
+    least, most, quadratic = np.minimum(*ends), np.maximum(*ends), isinstance(g.function, PLQ)
+    low = np.maximum(compact(g.function.low), least) + 0.0
+    high = np.minimum(compact(g.function.high), most) + 0.0
+    if some(low > high) or (some(rho) and not quadratic):
         return None
     argument = (g.argument.without(slack) + e * a - rho * a * cost).trimmed()
-    function = dataclasses.replace(g.function, low=low, high=high)
-    if quadratic:
-        function = dataclasses.replace(function, rho=function.rho + rho * a * a)
-    linear, tilt = (e * cost - rho * cost * cost / 2).trimmed(), 0.0
-    if quadratic and not function.rho.any() and (ratio := linear.multiple_of(argument)) is not None:
+    curvature = {"rho": filled(compact(g.function.rho) + rho * a * a, size)} if quadratic else {}
+
+    def with_box(tilt: Any) -> Any:
+        ends = {"low": filled(low + tilt, size), "high": filled(high + tilt, size)}
+        return dataclasses.replace(g.function, **ends, **curvature)
+
+    tilt: Any = 0.0
+    function = tilted = with_box(tilt)
+    linear = (e * cost - rho * cost * cost / 2).trimmed()
+    if quadratic and not some(function.rho) and (ratio := linear.multiple_of(argument)) is not None:
         # A linear term in the same argument shifts the box, as for |t| and the pinball loss.
-        linear, tilt = constant(linear.constant - ratio * argument.constant), ratio
-    tilted = dataclasses.replace(function, low=low + tilt, high=high + tilt)
+        linear, tilt = constant(linear.constant - ratio * argument.constant), compressed(ratio)
+        tilted = with_box(compact(tilt))
     result = summand(g.name, tilted, argument)
     u = Affine.of(result) - tilt
 
     def minimiser(point: Any) -> Floats:
         t = argument.at(point)
-        if result in point and quadratic:
-            free = (
-                (function.rho == 0) & (tilted.low < point[result]) & (point[result] < tilted.high)
-            )
-            t = np.where(free & (np.abs(t) <= AT_KINK * argument.size_at(point)), 0, t)
+        if result in point and quadratic and not every(function.rho):
+            below, above, _ = tilted.numbers
+            free = np.flatnonzero((below < point[result]) & (point[result] < above))
+            free = free[picked(function.rho, free) == 0]
+            t = t.copy()
+            t[free[np.abs(t[free]) <= AT_KINK * argument[free].size_at(point)]] = 0
         # Beyond the end of the box, the function that set that end takes up the rest of t.
-        excess = function.excess(t)
-        share = np.where(np.where(excess > 0, high == most, low == least), excess / a, 0)
-        if rho.any():
+        excess, up, down = function.excess(t), high == most, low == least
+        share = (np.maximum(excess, 0) * up + np.minimum(excess, 0) * down) / a
+        if some(rho):
             share += rho * (cost + a * np.where(rho > 0, function.slope(t), 0))
         return e.at(point) - share
 

@@ -17,6 +17,7 @@ from cvxclass.model.layout import Layout
 from cvxclass.model.matching import stand_in
 from cvxclass.model.reading import Reading, Summand, Unreadable, summand
 from cvxclass.model.slacks import Reduced, without_slacks
+from cvxclass.model.uniform import every, some
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +68,8 @@ class Translation:
             weights = point.X.T @ W if composite.implicit else W
         if layout.scores is not None:
             _assign(point, layout.scores.inner, weights)
+            if centre is None and not composite.implicit:
+                point[layout.scores] = F.ravel()
         for span in self.spans:
             c = composite.coefficients(candidate.multipliers) / composite.ridge[0]
             _assign(point, span.inner, W if composite.implicit else c)
@@ -116,8 +119,9 @@ def translate(reading: Reading, data: Data) -> Translation:
     intercept = _free_intercept(expressions, layout)
     ridge, linear, constant = _quadratic(squares, layout)
     numbers = [layout.term(term.function, term.argument) for term in terms]
-    last = layout.term(PLQ.uniform(1, 1, 1), reduced.linear)
-    if last.scores is None:
+    if not reduced.linear.parts:
+        constant += float(reduced.linear.constant[0])
+    elif (last := layout.term(PLQ.of(1, 1, 1), reduced.linear)).scores is None:
         linear += 0 if last.direct is None else np.ones(1) @ last.direct
         constant += float(last.offset[0])
     else:
@@ -146,7 +150,7 @@ def _only_scores(sources: list[Source], variables: list[Source]) -> Scores | Non
     found = [source for source in sources if isinstance(source, Scores)]
     if len(found) != 1 or (selection := found[0].inner.selection()) is None:
         return None
-    return found[0] if selection[0] in variables and (selection[2] == 1).all() else None
+    return found[0] if selection[0] in variables and every(selection[2] == 1) else None
 
 
 def _require_few(variables: list[Source], sources: list[Source], data: Data) -> None:
@@ -166,11 +170,11 @@ def _sorted(reduced: Reduced, layout: Layout) -> tuple[list[Summand], list[Summa
         g, argument = term.function, term.argument
         if not isinstance(g, PLQ):
             terms.append(term)
-        elif not (g.low.any() or g.high.any()):
+        elif not (some(g.low) or some(g.high)):
             continue
         elif layout.scores in argument.parts:
             found = argument.single(layout.scores)
-            if found is not None and ((size := np.abs(found[1])) != 1).any():
+            if found is not None and some((size := np.abs(found[1])) != 1):
                 scaled = summand(term.name, g.of_multiple(size), argument * (1 / size))
                 reduced.multipliers.append((term, Affine.of(scaled) * (1 / size)))
                 term = scaled
@@ -185,7 +189,7 @@ def _is_plain(argument: Affine, layout: Layout) -> bool:
     factors = [by for source, (_, by) in argument.parts.items() if source in layout.places]
     if not factors or len(factors) < len(argument.parts) or any(by.shape[1] > 1 for by in factors):
         return False
-    return bool(np.all(sum(by != 0 for by in factors) == 1))
+    return every(sum(by != 0 for by in factors) == 1)
 
 
 def _quadratic(squares: list[Summand], layout: Layout) -> tuple[Floats, Floats, float]:

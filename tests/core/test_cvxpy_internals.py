@@ -219,13 +219,28 @@ def test_the_bound_of_branch_and_bound_has_the_objectives_sign_and_constant(solv
     assert bound == 12
 
 
-def test_only_the_copies_of_a_shared_array_are_replaced():
-    A, x = np.eye(2), cp.Variable(2)
-    problem = cp.Problem(cp.Minimize(0), [A @ x >= 1, A.copy() @ x <= 2])
-    internals.share(problem, A)
-    assert [c.value is A for c in problem.constants() if c.ndim == 2] == [True, False]
-
-
 def test_an_atoms_data_holds_its_exponent():
     assert internals.atom_data(cp.pnorm(cp.Variable(2), 3))[0] == 3
     assert internals.atom_data(cp.exp(cp.Variable())) == []
+
+
+def test_evaluated_is_the_value_and_keeps_each_part():
+    w = cp.Variable(2, value=[1.0, -2.0])
+    inner, known = np.array([[1.0, 2], [3, 0]]) @ w + 1, {}
+    whole = cp.sum(cp.pos(inner)) + cp.norm(inner)
+    assert internals.evaluated(whole, known) == whole.value
+    assert known[id(inner)].tolist() == [-2, 4]
+
+
+def test_an_uncopied_matrix_reaches_cvxpy_as_it_is_and_computes_like_any_other():
+    X = np.arange(6.0).reshape(3, 2)
+    view, w = internals.Uncopied.of(X), cp.Variable(2)
+    product = view @ w
+    assert product.args[0].value is X
+    assert (product.args[0].shape, product.args[0].size, product.args[0].ndim) == ((3, 2), 6, 2)
+    cp.Problem(cp.Minimize(cp.sum_squares(product - X @ [1, 2]))).solve(solver="CLARABEL")
+    assert w.value == pytest.approx([1, 2])
+    assert (view[::-1] @ w).value == pytest.approx(X[::-1] @ [1, 2])
+    assert (view.T @ view).tolist() == (X.T @ X).tolist()
+    assert {type(2 * view), type(view.mean(axis=0)), type(view @ np.ones(2))} == {np.ndarray}
+    assert type(view.sum()) is np.float64

@@ -206,7 +206,7 @@ def dropped_constraint(patch):
     def constrain(expression_reader, name, constraint):
         original(expression_reader, name, constraint)
         term = expression_reader.reading.summands[-1]
-        term.function.high[:3] = 0.01
+        vars(term.function)["high"] = np.where(np.arange(term.size) < 3, 0.01, term.function.high)
 
     patch.setattr(reader, "_constrain", constrain)
 
@@ -237,3 +237,32 @@ def test_a_misreading_is_never_certified(fault, name, spelling, monkeypatch):
     fault(monkeypatch)
     with pytest.raises((cc.NotCertified, ValueError), match=r"fails on|no point|do not take"):
         Spelled(name, spelling).solve(X, y, weight, solver="native")
+
+
+def test_a_classifier_that_reads_the_variables_finds_the_answer_in_them():
+    class Kept(cc.Formulation):
+        def state(self, data):
+            self.w = cp.Variable(data.d, name="w")
+            loss = cp.sum(cp.logistic(-cp.multiply(data.y, data.X @ self.w)))
+            return cc.Program(cp.Minimize(cp.sum_squares(self.w) + loss))
+
+        def classifier(self, data, values):
+            return cc.hyperplane(data, self.w.value)
+
+    X, y, _ = sample("logistic")
+    solution = Kept().solve(X, y, solver="native")
+    assert solution.w.tolist() == solution["w"].tolist()
+
+
+def test_a_statement_on_many_rows_computes_with_x_as_with_any_array():
+    class Centred(cc.Formulation):
+        def state(self, data):
+            w, X = cp.Variable(data.d, name="w"), data.X
+            residual = X @ w - data.y
+            tilt = (X - X.mean(axis=0))[:, 0] @ X / data.n
+            return cc.Program(cp.Minimize(cp.sum_squares(residual) + tilt @ w))
+
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(3000, 20)), rng.choice([-1, 1], 3000)
+    tilt = (X[:, 0] - X[:, 0].mean()) @ X / 3000
+    assert Centred().solve(X, y).w == pytest.approx(np.linalg.solve(X.T @ X, X.T @ y - tilt / 2))
