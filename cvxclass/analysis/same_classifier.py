@@ -27,7 +27,7 @@ from cvxclass.engine.solve import solve
 from cvxclass.engine.statement import Statement
 from cvxclass.formulations.base import Derived
 from cvxclass.kernels.functions import Hyperplane
-from cvxclass.model.affine import Affine, Product, Source
+from cvxclass.model.affine import Affine, Product
 from cvxclass.model.recognition import Recognised
 from cvxclass.model.score import Score
 from cvxclass.solvers.cvxpy_route import DEFAULT_SOLVER
@@ -116,9 +116,8 @@ class Held(Derived):
         program = stated(self.base, data)
         found = Recognised(program, data)
         score: Any = found.score
-        variables = {s: program.variables[k] for k, s in found.reading.variables.items()}
-        W = _expression(score.weights, variables, data).reshape((-1, score.columns), order="C")
-        b = _expression(score.intercept, variables, data).reshape((1, -1), order="C")
+        W = as_expression(score.weights, found).reshape((-1, score.columns), order="C")
+        b = as_expression(score.intercept, found).reshape((1, -1), order="C")
         f = data.X @ W + np.ones((data.n, 1)) @ b
         f = f if score.columns == 1 else f[:, 1:] - f[:, :1] @ np.ones((1, score.columns - 1))
         k = cp.Variable(name=FACTOR, nonneg=True)
@@ -132,15 +131,16 @@ class Held(Derived):
         return f"{self.base!r} with its score held"
 
 
-def _expression(affine: Affine, variables: dict[Source, Any], data: Data) -> Any:
+def as_expression(affine: Affine, found: Recognised) -> Any:
     """An affine expression that was read, as one of CVXPY again."""
     import cvxpy as cp
 
+    variables = {s: found.program.variables[k] for k, s in found.reading.variables.items()}
     total: Any = cp.Constant(affine.constant)
     for source in affine.parts:
         if isinstance(source, Product):
-            inner = _expression(source.inner, variables, data)
-            value = source.factor(data.X) @ inner.reshape((-1, source.columns), order="C")
+            inner = as_expression(source.inner, found)
+            value = source.factor(found.data.X) @ inner.reshape((-1, source.columns), order="C")
         else:
             value = variables[source]
         total = total + affine.matrix(source) @ cp.vec(value, order="C")

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import BaseEstimator, clone, is_classifier
 
+from cvxclass.analysis.same_classifier import as_expression
 from cvxclass.core.arrays import Indices
 from cvxclass.core.data import Data
 from cvxclass.engine.formulated import is_built_in_form, is_built_in_svm
@@ -15,7 +16,6 @@ from cvxclass.estimators.folds import Dataset
 from cvxclass.estimators.svc import SVC
 from cvxclass.formulations.base import Formulation
 from cvxclass.gaussian.statistics import class_order, read_cost
-from cvxclass.model.affine import Affine, Product
 from cvxclass.model.recognition import Recognised
 from cvxclass.model.score import Score
 from cvxclass.solvers.options import Options
@@ -73,11 +73,11 @@ def _stays_optimal(solution: Solution, shift: float) -> bool:
     found = Statement(solution.formulation, solution.training_data()).explicit
     found.program.fill(stated_values(solution))
     problem = found.program.problem
-    normals, b = _normals_and_intercept(found)
-    if not normals or b is None or problem.is_mixed_integer():
+    normal, b = _normal_and_intercept(found)
+    if normal is None or b is None or problem.is_mixed_integer():
         return False
     best = problem.objective.value
-    pinned = [*(normal == normal.value for normal in normals), b == b.value + shift]
+    pinned = [normal == normal.value, b == b.value + shift]
     shifted = cp.Problem(problem.objective, [*problem.constraints, *pinned])
     try:
         value = shifted.solve(solver="CLARABEL", tol_gap_abs=AS_GOOD * abs(best) / 10)
@@ -87,22 +87,13 @@ def _stays_optimal(solution: Solution, shift: float) -> bool:
     return bool(abs(value - best) <= AS_GOOD * abs(best))
 
 
-def _normals_and_intercept(found: Recognised) -> tuple[list[Any], Any]:
-    """CVXPY expressions that fix w, and one for b. Only without a score do the names decide."""
-    import cvxpy as cp
-
-    named, score = found.program.variables, found.score
-    if not isinstance(score, Score):
-        return [named[name] for name in ("w", "c") if name in named][:1], named.get("b")
-    flat = {s: cp.vec(named[name], order="C") for name, s in found.reading.variables.items()}
-
-    def terms(affine: Affine) -> list[Any]:
-        parts = [(flat[s], *part) for s, part in affine.parts.items() if s in flat]
-        return [cp.sum(cp.multiply(by, entries[places]), axis=1) for entries, places, by in parts]
-
-    inner = [source.inner for source in score.weights.sources() if isinstance(source, Product)]
-    normals = [term for affine in (score.weights, *inner) for term in terms(affine)]
-    return normals, sum(b) if (b := terms(score.intercept)) else None
+def _normal_and_intercept(found: Recognised) -> tuple[Any, Any]:
+    """CVXPY expressions for w and b, or None. Only without a score do the names decide."""
+    if isinstance(score := found.score, Score):
+        b = as_expression(score.intercept, found) if score.intercept.parts else None
+        return as_expression(score.weights, found), b
+    named = found.program.variables
+    return named.get("w", named.get("c")), named.get("b")
 
 
 def fit_without(model: Any, whole: Dataset, rows: Indices, left_out: Indices) -> list[Refit]:

@@ -71,7 +71,7 @@ def _share(
         columns["method"][lost] = "wrong in training"
         columns["low"][lost] = columns["high"][lost] = np.nan
         again = rows[support & (worst >= -TIE - error)]
-        if sweep.shares_gram and pays(data.n, len(again), options):
+        if pays(max(data.n, len(whole.a if whole.w is None else whole.w)), len(again), options):
             gap, f = _by_tableau(sweep, C, whole, again)
             # A value that is near zero is left to the method that bounds its rounding.
             done = ~np.isnan(gap) & (np.abs(f) > NEAR_TIE * np.abs(whole.f).max() + error)
@@ -91,14 +91,14 @@ def _share(
 def _by_tableau(sweep: Sweep, C: float, whole: Fit, rows: Indices) -> tuple[Floats, Floats]:
     """The gap and the decision value without each row, from the SVM as a composite."""
     y, n, b = sweep.data.y, sweep.data.n, np.full(int(sweep.fit_intercept), whole.offset)
-    hinge = PLQ(np.zeros(n), C * sweep.data.weight, np.zeros(n))
-    direct = sp.hstack([sp.csr_array((n, n)), -y[:, None][:, : len(b)]], format="csr")
+    W, hinge = whole.a if whole.w is None else whole.w, PLQ(0 * y, C * sweep.data.weight, 0 * y)
+    direct = sp.hstack([sp.csr_array((n, len(W))), -y[:, None][:, : len(b)]], format="csr")
     term = Term(hinge, sp.diags_array(-y).tocsr(), direct, np.ones(n))
-    ridge = np.r_[np.ones(n), np.zeros(len(b))]
-    problem = Composite(sweep.space, 1, ridge, 0 * ridge, 0.0, (term,), n + np.arange(len(b)))
-    optimum = Candidate(np.r_[whole.a, b], (np.abs(whole.a),))
+    ridge = np.r_[np.ones(len(W)), np.zeros(len(b))]
+    problem = Composite(sweep.space, 1, ridge, 0 * ridge, 0.0, (term,), np.flatnonzero(ridge == 0))
+    optimum = Candidate(np.r_[W, b], (np.abs(whole.a),))
     gap, F, z = left_out_optima(problem, optimum, rows, sweep.options)
-    return gap, F + z.sum(axis=1)
+    return gap, F + z[:, -1] if sweep.fit_intercept else F
 
 
 def clipping_error(data: Data, c: Floats) -> float:
