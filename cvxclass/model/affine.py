@@ -244,17 +244,16 @@ def stacked(pieces: Sequence[Affine]) -> Affine:
     """The entries of each in turn."""
     if len(pieces) == 1:
         return pieces[0]
-    ends, parts = np.cumsum([len(piece) for piece in pieces]), {}
-    for source in dict.fromkeys(source for piece in pieces for source in piece.parts):
-        width = max(piece.parts[source][0].shape[1] for piece in pieces if source in piece.parts)
-        places, by = parts[source] = (
-            np.zeros((ends[-1], width), np.intp),
-            np.zeros((ends[-1], width)),
-        )
-        for piece, end in zip(pieces, ends, strict=True):
-            if (part := piece.parts.get(source)) is not None:
-                block = slice(end - len(piece), end), slice(part[0].shape[1])
-                places[block], by[block] = part
+    size, widths, parts, start = sum(map(len, pieces)), dict[Source, int](), {}, 0
+    for piece in pieces:
+        widths |= {k: max(by.shape[1], widths.get(k, 0)) for k, (_, by) in piece.parts.items()}
+    for source, width in widths.items():
+        parts[source] = np.zeros((size, width), np.intp), np.zeros((size, width))
+    for piece in pieces:
+        rows = slice(start, start := start + len(piece))
+        for source, (places, by) in piece.parts.items():
+            block = rows, slice(by.shape[1])
+            parts[source][0][block], parts[source][1][block] = places, by
     return Affine(parts, np.concatenate([piece.constant for piece in pieces]))
 
 
@@ -290,5 +289,7 @@ def _without_zeros(places: Indices, by: Floats) -> Part:
     """The part, in as few columns as its fullest entry needs."""
     if every(by):
         return places, by
+    if len(by) == 1 and len(kept := np.flatnonzero(by)):
+        return places[:, kept], by[:, kept]
     order = np.argsort(by == 0, axis=1, kind="stable")[:, : max(np.count_nonzero(by, 1).max(), 1)]
     return np.take_along_axis(places, order, 1), np.take_along_axis(by, order, 1)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -71,8 +72,8 @@ class ExpressionReader:
     def cones(self, bounds: Affine, vectors: Affine) -> Affine:
         """Add ‖v‖ ≤ s for each bound s and its stretch v, and return their multipliers."""
         count, places = len(bounds), np.arange(len(bounds) + len(vectors))
-        order = np.c_[places[:count], places[count:].reshape(count, -1)]
-        argument = stacked([bounds, vectors])[order.ravel()]
+        order = np.hstack([places[:count, None], places[count:].reshape(count, -1)])
+        argument = stacked([bounds, vectors])[order.ravel() if count > 1 else counting(len(places))]
         return self.add("a 2-norm", Cones(np.arange(count) * order.shape[1]), argument)
 
     def affine(self, expression: Any, shape: tuple[int, ...] | None = None) -> Affine:
@@ -131,7 +132,7 @@ class ExpressionReader:
 
     def _linear(self, e: Any, kind: str, varies: list[bool]) -> Affine | None:
         if kind in REARRANGING:
-            starts = np.cumsum([0] + [part.size for part in e.args])
+            starts = accumulate((part.size for part in e.args), initial=0)
             places = [_places(part) + start for part, start in zip(e.args, starts, strict=False)]
             chosen = np.ravel(e.numeric(places)).astype(np.intp, copy=False)
             return stacked([self.affine(part) for part in e.args])[chosen]

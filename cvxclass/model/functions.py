@@ -283,6 +283,8 @@ class Cones(Function):
 
     def feasible(self, u: Floats) -> Floats:
         norms, radii = self.norms(u), np.maximum(-u[self.starts], 0)
+        if (norms <= -u[self.starts]).all():
+            return u
         shrink = np.divide(radii, norms, out=np.ones(len(norms)), where=norms > radii)
         u = u * np.repeat(shrink, np.diff(self.starts, append=len(u)))
         u[self.starts] = -radii

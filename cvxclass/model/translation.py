@@ -10,9 +10,9 @@ from cvxclass.core.arrays import Floats, frozen
 from cvxclass.core.data import Data
 from cvxclass.kernels.spaces import KernelSpace
 from cvxclass.model import intercepts
-from cvxclass.model.affine import Affine, Combination, Point, Product, Scores, Source, same
+from cvxclass.model.affine import Affine, Combination, Point, Product, Scores, Source, same, stacked
 from cvxclass.model.composite import Candidate, Composite
-from cvxclass.model.functions import PLQ
+from cvxclass.model.functions import PLQ, Cones
 from cvxclass.model.layout import Layout
 from cvxclass.model.matching import stand_in
 from cvxclass.model.reading import Reading, Summand, Unreadable, summand
@@ -115,6 +115,7 @@ def translate(reading: Reading, data: Data) -> Translation:
     layout = Layout(variables, scores, width, None if implicit else data.X, implicit)
 
     terms, squares = _sorted(reduced, layout)
+    terms = _with_cones_joined(terms, reduced, scores)
     expressions = [term.argument for term in (*terms, *squares)] + [reduced.linear]
     intercept = _free_intercept(expressions, layout)
     ridge, linear, constant = _quadratic(squares, layout)
@@ -184,6 +185,19 @@ def _sorted(reduced: Reduced, layout: Layout) -> tuple[list[Summand], list[Summa
     return terms, squares
 
 
+def _with_cones_joined(terms: list[Summand], reduced: Reduced, scores: Any) -> list[Summand]:
+    """One term for all the 2-norms of variables, such as a loop over groups of features makes."""
+    cones = [t for t in terms if isinstance(t.function, Cones) and scores not in t.argument.parts]
+    if len(cones) < 2:
+        return terms
+    ends = np.cumsum([0] + [term.size for term in cones])
+    starts = np.concatenate([t.function.starts + end for t, end in zip(cones, ends, strict=False)])
+    joined = summand(cones[0].name, Cones(starts), stacked([term.argument for term in cones]))
+    u = Affine.of(joined)
+    reduced.multipliers += [(t, u[ends[k] : ends[k + 1]]) for k, t in enumerate(cones)]
+    return [*(term for term in terms if term not in cones), joined]
+
+
 def _is_plain(argument: Affine, layout: Layout) -> bool:
     """Whether each entry is a multiple of one entry of z, plus a constant."""
     factors = [by for source, (_, by) in argument.parts.items() if source in layout.places]
@@ -219,7 +233,8 @@ def _free_intercept(expressions: list[Affine], layout: Layout) -> Any:
     inside = {source for p in products if p is not scores for source in p.inner.parts}
     expressions = intercepts.distinct(expressions, scores)
     shifts, found = intercepts.shifts(expressions, scores), {}
-    variables = [source for source in layout.places if source not in inside]
+    beside = {source for e in expressions if scores in e.parts for source in e.parts}
+    variables = [source for source in layout.places if source in beside and source not in inside]
     if scores not in inside:
         candidates = intercepts.scalars(expressions, variables, scores.inner, scores.columns)
         for source, entry, effect in candidates:

@@ -5,6 +5,7 @@ strides of zero, so it takes no memory and is computed with as a scalar. It is a
 array to any code that does not ask.
 """
 
+from functools import lru_cache
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -12,20 +13,24 @@ import numpy as np
 
 from cvxclass.core.arrays import Floats, Indices, frozen
 
+_NONE = {(0,), (0, 0)}
 _RANGES: WeakValueDictionary[int, Indices] = WeakValueDictionary()
 
 
 def filled(value: Any, *shape: int) -> Any:
     """An array of that shape from a number. An array is returned as it is."""
-    if type(value) is np.ndarray and value.ndim:
-        return value
+    return value if type(value) is np.ndarray and value.ndim else _repeated(value + 0, shape)
+
+
+@lru_cache(256, typed=True)
+def _repeated(value: Any, shape: tuple[int, ...]) -> Any:
     number = value if type(value) is np.intp else np.float64(value)
     return np.ndarray(shape, number.dtype, number, 0, (0,) * len(shape))
 
 
 def compact(array: Any) -> Any:
     """The one number that an array is known to repeat, or else the array."""
-    if type(array) is np.ndarray and (array.size == 1 or (array.size and not any(array.strides))):
+    if type(array) is np.ndarray and (array.strides in _NONE or array.size == 1) and array.size:
         return array.flat[0]
     return array
 
