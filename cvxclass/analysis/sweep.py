@@ -14,15 +14,21 @@ from cvxclass.core.errors import CvxclassError
 from cvxclass.core.parameters import is_number, unboxed
 from cvxclass.engine import neighbours
 from cvxclass.engine.classifiers import Undefined
-from cvxclass.engine.formulated import read_data
+from cvxclass.engine.formulated import is_built_in_svm, read_data, settled
 from cvxclass.engine.solution import Solution
 from cvxclass.engine.solve import solve
 from cvxclass.engine.statement import Statement
+from cvxclass.engine.svm_answers import Proposed, answer_from
 from cvxclass.formulations.base import Formulation
+from cvxclass.model.svm import Point
 from cvxclass.solvers.options import Options
+from cvxclass.verify.svm import Assessment
+from cvxclass.verify.svm_family import SVMFamily
 
 if TYPE_CHECKING:
     import pandas as pd
+
+STAGE = "SMO on the Gram matrix, from the next smaller C"
 
 
 def sweep(
@@ -71,19 +77,46 @@ def sweep(
     if not (values := tuple(map(unboxed, given)) if listed else ()):
         raise ValueError(f"{name} must be a list of one value or more, not {given!r}.")
     forms = [neighbours.changed(formulation, name, value) for value in values]
-    options, solutions = Options(tol=tol), []
+    options, solutions = Options(tol=tol), list[Solution]()
     with threads.cores(n_jobs):
-        solver = None
-        for form, value in zip(forms, values, strict=True):
+        solver = WarmStarts(forms[0], read_data(forms[0], X, y, sample_weight, side), options)
+        numbers = all(map(is_number, values))
+        together = _on_one_gram_matrix(forms, solver.data, options) if numbers else {}
+        for k, (form, value) in enumerate(zip(forms, values, strict=True)):
             # Anything but a number may change how the rows are read.
-            if solver is None or not is_number(value):
+            if k and not is_number(value):
                 solver = WarmStarts(form, read_data(form, X, y, sample_weight, side), options)
             try:
-                solutions.append(solver.solve(form))
+                solutions.append(together.get(k) or solver.solve(form))
             except CvxclassError as error:
                 error.add_note(f"The sweep stopped at {name}={value!r}.")
                 raise
     return Sweep(name, values, solutions)
+
+
+def _on_one_gram_matrix(forms: list[Any], data: Data, options: Options) -> dict[int, Solution]:
+    """By position, the solutions of built-in SVMs that differ only in C, certified in one pass."""
+    if not all(is_built_in_svm(form) and form.kernel is forms[0].kernel for form in forms):
+        return {}
+    from cvxclass.engine import svm_native, svm_sweep
+
+    forms = [settled(form, data) for form in forms]
+    problems = [form.problem_on(data) for form in forms]
+    order = sorted((k for k, p in enumerate(problems) if not p.hard), key=lambda k: problems[k].C)
+    shared = svm_sweep.Sweep(data, problems[0].fit_intercept, options)
+    if not (shared.shares_gram and order):
+        return {}
+    path = svm_sweep.WarmPath(data.y, data.weight, [problems[k].C for k in order])
+    entries = shared.solve([path])[0]
+    y, upper = np.tile(data.y, (len(order), 1)), np.outer(path.Cs, data.weight)
+    family = SVMFamily(shared.space, shared.gram, y, upper, shared.fit_intercept)
+    alpha, offsets = np.abs([e.a for e in entries]), np.array([e.offset for e in entries])
+    assessment, found = Assessment(family, Point(alpha.ravel(), offsets), shared.tol), {}
+    for j in np.flatnonzero(svm_native.is_final(family, assessment)):
+        k, point = order[j], Point(alpha[j], float(offsets[j]))
+        proposed = Proposed(point, "native", (STAGE,), assessment=assessment, index=j)
+        found[k] = Solution.of(answer_from(forms[k], problems[k], proposed, shared.tol))
+    return found
 
 
 def require_formulation(taker: str, given: Any) -> None:

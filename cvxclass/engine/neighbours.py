@@ -4,22 +4,18 @@ import copy
 import dataclasses
 from typing import Any
 
-from cvxclass.core.arrays import frozen
 from cvxclass.core.data import Data
 from cvxclass.core.parameters import is_number
 from cvxclass.engine import native, plan, svm_routes
 from cvxclass.engine.answer import Answer
 from cvxclass.engine.sensitivity.conditions import Conditions
 from cvxclass.engine.statement import Statement
-from cvxclass.kernels.spaces import KernelSpace
+from cvxclass.kernels.spaces import MAX_GRAM_ROWS, KernelSpace
 from cvxclass.kernels.supplied import Precomputed, as_kernel
 from cvxclass.model.composite import Candidate
 from cvxclass.solvers import methods
 from cvxclass.solvers.options import Budget, Options
 from cvxclass.verify.svm import DEFAULT_TOL
-
-#: With fewer features, computing a kernel value is as quick as picking it out of a matrix.
-CHEAP_WIDTH = 64
 
 
 def changed(form: Any, name: str, value: Any) -> Any:
@@ -45,15 +41,14 @@ def for_kernel_of(form: Any, earlier: Any, data: Data) -> Data:
 
 
 def with_gram(data: Data, megabytes: float = Options.cache_size) -> Data:
-    """The same rows with their kernel values computed once, if that is quicker and they fit."""
+    """The same rows with their kernel values computed once, if they fit."""
     space = data.samples.space
     if not isinstance(space, KernelSpace) or isinstance(space.kernel, Precomputed):
         return data
-    cheap = space.kernel.arithmetic and space.points.width < CHEAP_WIDTH
-    if cheap or 8e-6 * len(space) ** 2 > megabytes:
+    if 8e-6 * len(space) ** 2 > megabytes or len(space) > MAX_GRAM_ROWS:
         return data
     samples = dataclasses.replace(data.samples)
-    vars(samples)["space"] = space.tabulated(frozen(space.gram()))
+    vars(samples)["space"] = space.tabulated(space.compiled().gram())
     return dataclasses.replace(data, samples=samples)
 
 

@@ -19,6 +19,7 @@ from cvxclass.engine.statement import Statement
 from cvxclass.formulations.base import Derived, Formulation
 from cvxclass.formulations.variants.losses import Logistic, SquaredHinge
 from cvxclass.formulations.variants.sparse import L1SVM
+from cvxclass.kernels.spaces import MAX_GRAM_ROWS
 from cvxclass.model.composite import Candidate, Composite, Term
 from cvxclass.model.functions import Separable
 from cvxclass.model.score import Score
@@ -72,7 +73,8 @@ def batched_outcomes(
 
 def pays(n: int, wanted: int, options: Options) -> bool:
     """Whether a tableau on n rows fits the cache, and costs less than the refits that it saves."""
-    return 40e-6 * n**2 <= options.cache_size and wanted > 1 + n**2 / 50_000
+    fits = n <= MAX_GRAM_ROWS and 40e-6 * n**2 <= options.cache_size
+    return fits and wanted > 1 + n**2 / 50_000
 
 
 def _row_sum(statement: Statement, data: Data, places: Indices) -> Composite | None:
