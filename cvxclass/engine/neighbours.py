@@ -17,6 +17,9 @@ from cvxclass.solvers import methods
 from cvxclass.solvers.options import Budget, Options
 from cvxclass.verify.svm import DEFAULT_TOL
 
+#: With fewer features, computing a kernel value is as quick as picking it out of a matrix.
+CHEAP_WIDTH = 64
+
 
 def changed(form: Any, name: str, value: Any) -> Any:
     """A copy of the formulation with one parameter set."""
@@ -41,11 +44,12 @@ def for_kernel_of(form: Any, earlier: Any, data: Data) -> Data:
 
 
 def with_gram(data: Data, megabytes: float = Options.cache_size) -> Data:
-    """The same rows with their kernel values computed once, if they fit."""
+    """The same rows with their kernel values computed once, if that is quicker and they fit."""
     space = data.samples.space
     if not isinstance(space, KernelSpace) or isinstance(space.kernel, Precomputed):
         return data
-    if 8e-6 * len(space) ** 2 > megabytes or len(space) > MAX_GRAM_ROWS:
+    cheap = space.kernel.arithmetic and space.points.width < CHEAP_WIDTH
+    if cheap or 8e-6 * len(space) ** 2 > megabytes or len(space) > MAX_GRAM_ROWS:
         return data
     samples = dataclasses.replace(data.samples)
     vars(samples)["space"] = space.tabulated(space.compiled().gram())

@@ -6,7 +6,9 @@ The targets: a sweep of 20 values costs at most 6 single solves, and leave-one-o
 
 import copy
 import time
+from dataclasses import dataclass
 
+import cvxpy as cp
 import numpy as np
 from harness import print_table
 
@@ -15,12 +17,27 @@ import cvxclass as cc
 ROWS, REFITS = 1_000, 5
 RBF = cc.RBF(0.05)
 COSTS = {"C": np.geomspace(0.01, 10, 20)}
+
+
+@dataclass(repr=False)
+class UsersHuberHinge(cc.Formulation):
+    """A statement that the library knows nothing about."""
+
+    C: float = 1.0
+
+    def state(self, data):
+        w, b = cp.Variable(data.d, name="w"), cp.Variable(name="b")
+        loss = cp.huber(cp.pos(1 - cp.multiply(data.y, data.X @ w + b)))
+        return cc.Program(cp.Minimize(cp.sum_squares(w) / 2 + self.C * data.weight @ loss))
+
+
 CASES = [
     (cc.SoftMarginPrimal(), COSTS),
     (cc.SquaredHinge(), COSTS),
     (cc.Logistic(), COSTS),
     (cc.L1SVM(), COSTS),
     (cc.NuSVM(), {"nu": np.linspace(0.35, 0.8, 20)}),
+    (UsersHuberHinge(), COSTS),
     (cc.SoftMarginPrimal(kernel=RBF), COSTS),
     (cc.SquaredHinge(kernel=RBF), COSTS),
 ]

@@ -16,6 +16,9 @@ RBF = cc.RBF(0.3)
     ("form", "name", "values"),
     [
         (cc.RKHS(kernel=RBF), "lam", [0.1, 0.001, 0.01]),
+        (cc.WolfeDual(1, RBF, False), "C", [3, np.inf, 1e-3, 3]),
+        (cc.WolfeDual(1, cc.Tanh(0.5, 0).clipped()), "C", [0.1, 1]),
+        (cc.SoftMarginPrimal(kernel=RBF), "kernel__gamma", [0.1, 1]),
         (cc.SquaredHinge(kernel=RBF), "kernel__gamma", [0.1, 1]),
         (cc.NuSVM(kernel=RBF), "nu", [0.3, 0.4, 0.6]),
         (cc.L1SVM(), "C", [0.3, 1, 3]),

@@ -46,6 +46,7 @@ def batched_outcomes(
         base = base.base
     if type(base).classifier is not Formulation.classifier or not pays(data.n, len(rows), options):
         return
+    data = neighbours.with_gram(data, options.cache_size)
     if _row_sum(statement := Statement(form, data), data, np.arange(data.n)) is None:
         return
     plain = type(form) in PLAIN_SUMS
