@@ -112,7 +112,7 @@ def _on_one_gram_matrix(forms: list[Any], data: Data, options: Options) -> dict[
     family = SVMFamily(shared.space, shared.gram, y, upper, shared.fit_intercept)
     alpha, offsets = np.abs([e.a for e in entries]), np.array([e.offset for e in entries])
     assessment, found = Assessment(family, Point(alpha.ravel(), offsets), shared.tol), {}
-    for j in np.flatnonzero(svm_native.is_final(family, assessment)):
+    for j in np.flatnonzero(svm_native.is_final(family, assessment)).tolist():
         k, point = order[j], Point(alpha[j], float(offsets[j]))
         proposed = Proposed(point, "native", (STAGE,), assessment=assessment, index=j)
         found[k] = Solution.of(answer_from(forms[k], problems[k], proposed, shared.tol))

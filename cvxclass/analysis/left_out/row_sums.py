@@ -138,7 +138,7 @@ def left_out_optima(
         with np.errstate(all="ignore"):
             tableau = Tableau(whole, optimum)
     except np.linalg.LinAlgError:  # The optimum on all the rows is not unique.
-        return *np.full((2, len(rows)), np.nan), np.zeros((len(rows), len(columns)))
+        return rows * np.nan, rows * np.nan, np.zeros((len(rows), len(columns)))
     spans = threads.spans(len(rows), max(BATCH_CELLS // len(whole.A), 32))
     gap, F, z = map(
         np.concatenate, zip(*threads.each(solve, [rows[s] for s in spans]), strict=True)
@@ -151,7 +151,8 @@ def _balance(whole: RowSum, rows: Indices, u: Floats) -> Any:
 
     Returns whether their entries determine those variables, as in ``has_one_minimiser``.
     """
-    E, at, unique = whole.A[:, ~whole.ridged], (np.arange(len(u)), rows), np.isfinite(u).all(axis=1)
+    E, at = whole.A[:, ~whole.ridged], (np.arange(len(u)), rows)
+    unique: Any = np.isfinite(u).all(axis=1)
     room = np.minimum(u - whole.low, whole.high - u)
     u[at] = room[at] = 0
     for _, part in whole.parts:
