@@ -4,6 +4,7 @@ A sum of m terms is given the error ε (2 + √m / 8) Σ |term|. That is an esti
 roundings, not a worst case.
 """
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,39 @@ from cvxclass.kernels.standard import RBF, Polynomial
 
 #: A product this many rounding errors from the plain formula's is a fault, not rounding.
 FAULT = 1e3
+
+
+def absolute(A: Any) -> Any:
+    """|A|. SciPy's own would check a sparse matrix's indices again, which costs more."""
+    if isinstance(A, np.ndarray):
+        return np.abs(A)
+    A = copy.copy(A)
+    A.data = np.abs(A.data)
+    return A
+
+
+class LinearMap:
+    """A dense or CSR matrix on its ``columns``. A small one is held dense, as is an intercept's."""
+
+    def __init__(self, A: Any) -> None:
+        self.entries, self.columns, (height, width) = A.size, slice(None), A.shape
+        if isinstance(A, np.ndarray) or height * width <= 4096:
+            A = dense(A)
+        elif width - (first := A.indices.min(initial=width)) <= 4:
+            self.columns, A = slice(first, None), A @ np.eye(width, width - first, -first)
+        self.A, self.size = A, absolute(A)
+
+    def error_at(self, z: Floats) -> Floats:
+        """The error in each entry of A z, less that of adding it to something else."""
+        unit = summation_error(self.entries / self.A.shape[0]) - EPS
+        return self.size.dot(unit * np.abs(z[self.columns]))
+
+    def combine(self, u: Floats) -> tuple[Floats, Floats]:
+        """A′u on the ``columns``, and its error."""
+        # Equal multipliers would all round the same way. The leading parts add exactly.
+        A, grid = self.A.T, 4 * (size := np.abs(u)).sum()
+        leading, unit = (u + grid) - grid, 4 * summation_error(min(len(u), self.entries))
+        return A @ leading + A @ (u - leading), unit * (size @ self.size)
 
 
 def centre_error(space: Any) -> Floats | None:

@@ -25,21 +25,21 @@ ZERO = 8
 #: Past this many rows the native solvers are the default, so Numba is loaded anyway.
 COMPILED_ROWS = 400
 
+Maps = list[rounding.LinearMap | None]
+
 
 class Gradient:
     """r = linear + Σ A′u and its rounding error, at multipliers put in the domain of g*."""
 
-    def __init__(self, problem: Composite, given: tuple[Floats, ...]) -> None:
+    def __init__(self, problem: Composite, directs: Maps, given: tuple[Floats, ...]) -> None:
         pairs = zip(problem.terms, given, strict=True)
         self.problem, self.multipliers = problem, tuple(t.function.feasible(u) for t, u in pairs)
         self.r, self.error = problem.linear.copy(), 4 * EPS * np.abs(problem.linear)
-        for term, u in zip(problem.terms, self.multipliers, strict=True):
-            if term.direct is not None:
-                # Equal multipliers would all round the same way. The leading parts add exactly.
-                A, grid = term.direct.T, 4 * np.abs(u).sum()
-                leading = (u + grid) - grid
-                self.r += A @ leading + A @ (u - leading)
-                self.error += 4 * summation_error(min(len(u), A.size)) * (abs(A) @ np.abs(u))
+        for direct, u in zip(directs, self.multipliers, strict=True):
+            if direct is not None:
+                total, error = direct.combine(u)
+                self.r[direct.columns] += total
+                self.error[direct.columns] += error
 
     def add_features(self, negligible: Floats | float = 0.0) -> None:
         """Add the part of r that passes through explicit features."""
@@ -51,7 +51,8 @@ class Gradient:
         on_scores = [(term.scores, u) for term, u in pairs if term.scores is not None]
         if sum(A.nnz for A, _ in on_scores) > c.size:
             # Multipliers that cancel within a row, as the multinomial's do, leave their rounding.
-            cancelled = np.reshape(sum(np.abs(u) @ abs(A) for A, u in on_scores), c.shape) - abs(c)
+            sizes = sum(np.abs(u) @ abs(A) for A, u in on_scores)
+            cancelled = np.reshape(sizes, c.shape) - abs(c)
             error += np.outer(space.extent, 4 * EPS * np.linalg.norm(cancelled, axis=0))
         self.r[: total.size] -= total.ravel()
         self.error[: total.size] += error.ravel()
@@ -72,10 +73,13 @@ class CompositeGap:
         self.F, self.norm = F, float(np.sqrt(abs(np.vdot(W, F if problem.implicit else W))))
         # Only weights with no ridge bring the features into the repair.
         unridged = not ridge[: W.size].all()
-        gradient = _dual_feasible(problem, candidate.multipliers, unridged)
+        directs = [
+            None if t.direct is None else rounding.LinearMap(t.direct) for t in problem.terms
+        ]
+        gradient = _dual_feasible(problem, directs, candidate.multipliers, unridged)
         self.imbalance = gradient.imbalance
-        pairs = zip(problem.terms, gradient.multipliers, strict=True)
-        self.terms = [_at_point(term, u, z, F, F_error) for term, u in pairs]
+        parts = zip(problem.terms, directs, gradient.multipliers, strict=True)
+        self.terms = [_at_point(*part, z, F, F_error) for part in parts]
         bound = DualityGap(problem.penalty(z, F), self.terms, 0.0)
         self.primal, self.complementarity = float(bound.primal), bound.complementarity
         negligible = EPS * abs(self.primal)
@@ -149,9 +153,11 @@ def _product_error(space: KernelSpace, W: Floats) -> Floats:
     return np.column_stack([rounding.product_error(space, c, *rows) for c in W.T])
 
 
-def _dual_feasible(problem: Composite, given: tuple[Floats, ...], features: bool) -> Gradient:
+def _dual_feasible(
+    problem: Composite, directs: Maps, given: tuple[Floats, ...], features: bool
+) -> Gradient:
     for attempt in range(REPAIRS + 1):
-        gradient = Gradient(problem, given)
+        gradient = Gradient(problem, directs, given)
         if features:
             gradient.add_features()
         if not 1 < gradient.imbalance.max() < np.inf or attempt == REPAIRS or not given:
@@ -160,12 +166,16 @@ def _dual_feasible(problem: Composite, given: tuple[Floats, ...], features: bool
     return gradient
 
 
-def _at_point(term: Term, u: Floats, z: Floats, F: Floats, F_error: Floats) -> TermAtPoint:
+def _at_point(
+    term: Term, direct: rounding.LinearMap | None, u: Floats, z: Floats, F: Floats, F_error: Floats
+) -> TermAtPoint:
     g, t, error = term.function, term.argument(z, F), EPS * np.abs(term.offset)
-    for A, x, x_error in (term.direct, z, 0.0), (term.scores, F.ravel(), F_error.ravel()):
-        if A is not None:
-            error += abs(A) @ ((summation_error(A.size / len(t)) - EPS) * np.abs(x) + x_error)
-    if isinstance(g, PLQ):
+    if direct is not None:
+        error += direct.error_at(z)
+    if (A := term.scores) is not None:
+        unit = summation_error(A.size / len(t)) - EPS
+        error += rounding.absolute(A) @ (unit * np.abs(F) + F_error).ravel()
+    if isinstance(g, PLQ) and not g.rho.all():
         # The steep side of a kink would magnify rounding, which the floor has priced already.
         t = np.where((g.rho == 0) & (np.abs(t) <= error), 0, t)
     return TermAtPoint(g, t, error, u)

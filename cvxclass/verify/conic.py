@@ -41,7 +41,8 @@ from cvxclass.verify.stated import (
     stated_objective,
     stated_sides,
 )
-from cvxclass.verify.svm_report import gap_conditions, worst_of
+from cvxclass.verify.svm_report import worst_of
+from cvxclass.verify.verdict import gap_conditions
 
 DEFAULT_TOL = 1e-7
 

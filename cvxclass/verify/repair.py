@@ -132,11 +132,21 @@ def _solve(blocks: list[tuple[Any, Any]], r: Floats, factorise: bool) -> Floats:
     return unit * cg(LinearOperator((len(r),) * 2, times, dtype=float), unit * r, maxiter=200)[0]
 
 
+def _on_intercept(term: Term, u: Floats, column: Any, r: float) -> Floats:
+    """The step for one term and one equation, Σ α y = 0. That commonest case needs no matrix."""
+    a = term.direct @ (1.0 * column)
+    direction = _metric(term.function, u, 0.0).room * a
+    return u - r / (direction @ a or np.inf) * direction
+
+
 def repaired(
     problem: Composite, multipliers: tuple[Floats, ...], r: Floats, error: Floats, attempt: int
 ) -> tuple[Floats, ...]:
     """Multipliers nearer to |r| ≤ error. Later attempts use more rows of the data."""
     terms, pending = problem.terms, problem.ridge == 0
+    only_intercept = pending.sum() == len(problem.intercept) == 1 and pending[problem.intercept[0]]
+    if not attempt and only_intercept and len(terms) == 1 and terms[0].direct is not None:
+        return (_on_intercept(terms[0], multipliers[0], pending, r[pending][0]),)
     largest = max(float(np.abs(u).max()) for u in multipliers)
     if attempt == 3:
         # Where some rows are separable and nothing is penalised, only exact zeros are feasible.

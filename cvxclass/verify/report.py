@@ -11,37 +11,14 @@ import numpy as np
 
 from cvxclass.verify.meanings import explained, meaning_of
 from cvxclass.verify.render import WIDTH, Page, Table, as_html, as_text, outward
+from cvxclass.verify.verdict import PRECISION_LIMIT as PRECISION_LIMIT
+from cvxclass.verify.verdict import Condition, is_certified
 
 if TYPE_CHECKING:
     import pandas as pd
 
-#: A point whose gap and rounding floor add up to more than this is never called optimal.
-PRECISION_LIMIT = 1e-6
 #: The longest formula that fits beside a residual, and the most rows and columns of points shown.
 FORMULA_WIDTH, SHOWN_POINTS = 42, 6
-
-
-@dataclass(frozen=True)
-class Condition:
-    """One checked statement. ``worst`` names the sample (or other place) that comes closest."""
-
-    name: str
-    formula: str
-    residual: float
-    tolerance: float
-    worst: int | str | None = None
-    #: -1 if the residual is the size of a negative quantity, as of a sum that should be 0.
-    sign: int = 1
-
-    @property
-    def ok(self) -> bool:
-        """Whether the residual is within the tolerance. NaN and infinity never are."""
-        return bool(self.residual <= self.tolerance < math.inf)
-
-    @property
-    def severity(self) -> tuple[bool, float]:
-        """A key that sorts conditions by the share of their tolerance that they use."""
-        return not self.ok, self.residual / self.tolerance if self.tolerance else self.residual
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -143,7 +120,7 @@ class Report:
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class OptimalityReport(Report):
-    """A report on whether a point is optimal. Its ``verdict`` is the one rule for saying so.
+    """A report on whether a point is optimal.
 
     ``gap`` is relative. ``looseness`` is the ``tol`` that the conditions were made at, divided by
     their certificate's default. ``diagnose`` finds the ``diagnosis`` when it is first wanted.
@@ -158,14 +135,8 @@ class OptimalityReport(Report):
 
     @property
     def certified(self) -> bool:
-        """Whether every condition holds, and would hold at the default ``tol`` too.
-
-        A tolerance grows at most in proportion to ``tol``, so dividing it by ``looseness`` leaves
-        no more than the default allows.
-        """
-        factor = max(self.looseness, 1.0)
-        strict = all(check.residual <= check.tolerance / factor for check in self.checks)
-        return self.ok and strict and abs(self.gap) <= PRECISION_LIMIT
+        """Whether every condition holds, and would hold at the default ``tol`` too."""
+        return self.ok and is_certified(self.checks, self.gap, self.looseness)
 
     @property
     def verdict(self) -> str:

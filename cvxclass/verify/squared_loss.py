@@ -17,10 +17,10 @@ from cvxclass.verify.svm import DEFAULT_TOL, duality_gap, evaluate
 from cvxclass.verify.svm_report import (
     BoundedReport,
     distance_bound,
-    gap_conditions,
     stationarity,
     worst_of,
 )
+from cvxclass.verify.verdict import gap_conditions
 
 
 def squared_loss_report(

@@ -76,17 +76,6 @@ def stated_sides(constraint: Any) -> tuple[Floats, Floats] | None:
         return np.ravel(high - low, order="F"), np.ravel(size, order="F")
 
 
-def attains(program: Program, values: Mapping[str, Any], optimum: float, tol: float) -> bool:
-    """Whether a point has this objective, with each violation priced at the largest multiplier.
-
-    A point that is computed from a dual's answer can have lost half of that answer's digits.
-    """
-    excess = abs(stated_objective(program, values) - optimum)
-    for name, constraint in program.constraints.items():
-        excess += np.abs(values.get(name, 0)).max() * np.sum(constraint.violation())
-    return bool(excess <= tol * abs(optimum))
-
-
 def implied_constraints(expression: Any) -> Iterator[tuple[Any, bool]]:
     """The atoms' domains, each with whether its atom divides by what the domain keeps positive.
 

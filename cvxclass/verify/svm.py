@@ -18,7 +18,7 @@ from cvxclass.model.functions import PLQ
 from cvxclass.model.svm import SVM, Point, Rows
 from cvxclass.verify.duality_gap import DEFAULT_TOL as DEFAULT_TOL
 from cvxclass.verify.duality_gap import DualityGap, TermAtPoint, squared_length
-from cvxclass.verify.report import PRECISION_LIMIT as PRECISION_LIMIT
+from cvxclass.verify.verdict import PRECISION_LIMIT as PRECISION_LIMIT
 
 #: One zero, which broadcasts against every row.
 ZERO = np.zeros(1)
@@ -221,7 +221,7 @@ def least_floor(problem: SVM, dual: float) -> float:
 def optimal_offsets(y: Floats, weight: Floats, f: Floats) -> tuple[float, float]:
     """The interval of offsets b that minimise Σ weight (1 - y (f + b))₊."""
     kinks = y - f
-    order = np.argsort(kinks, kind="stable")
+    order = np.argsort(kinks)
     # Going up in b, the loss's slope starts at minus the positives' weight and each kink adds one.
     slope = np.cumsum(weight[order]) - weight[y > 0].sum()
     flat = 4 * EPS * np.sqrt(len(y)) * weight.sum()

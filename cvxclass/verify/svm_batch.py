@@ -1,4 +1,4 @@
-"""SVMs between groups of classes, laid end to end so that one pass judges them all."""
+"""SVMs on the rows of one space, laid end to end so that one pass judges them all."""
 
 from typing import Any
 
@@ -6,9 +6,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxclass.core import threads
-from cvxclass.core.arrays import Floats, Indices
+from cvxclass.core.arrays import EPS, Floats, Indices
 from cvxclass.core.blocks import Blocks
-from cvxclass.kernels.spaces import KernelSpace, Space
+from cvxclass.kernels.spaces import KernelSpace, Space, summation_error
 from cvxclass.model.svm import Rows
 
 
@@ -17,7 +17,7 @@ class SVMBatch(Rows):
 
     ``groups`` has an entry per row of the space, and so has ``upper`` or each problem's line of it.
     With a ``gram``, kernel values are read from it; without, each is computed once for all the
-    problems that need it.
+    problems that need it. A row whose bound is zero meets every condition and costs nothing.
     """
 
     def __init__(
@@ -40,14 +40,22 @@ class SVMBatch(Rows):
         bounds = upper[self.positions] if upper.ndim == 1 else upper.take(taking_part)
         super().__init__(table.take(taking_part).astype(float), bounds, blocks, fit_intercept)
         self.diagonal = space.diagonal[self.positions]
-        self.error_growth = (
-            space.error_growth[self.positions] if isinstance(space, KernelSpace) else 2.0
-        )
+        if isinstance(space, KernelSpace):
+            self.error_growth = space.error_growth[self.positions]
+        else:  # An inner product of coordinates rounds once per term.
+            self.error_growth = summation_error(space.points.width) / EPS
 
     def times(self, c: Floats) -> Floats:
         if self.gram is None:
             return self._times_by_group(c)
-        return (self.by_problem(c) @ self.gram).take(self.cells)
+        if len(c) < len(self.blocks) * len(self.gram):
+            return (self.by_problem(c) @ self.gram).take(self.cells)
+        # Problems on all the rows share most of their support, so a dense product is quicker.
+        table = c.reshape(len(self.blocks), -1)
+        used = np.flatnonzero(table.any(axis=0))
+        if 2 * len(used) > len(self.gram):
+            return (table @ self.gram).ravel()
+        return (table[:, used] @ self.gram[used]).ravel()
 
     def by_problem(self, c: Floats) -> Any:
         """A value per entry, as a sparse matrix with a row per problem."""

@@ -11,10 +11,10 @@ from cvxclass.core.arrays import Floats
 from cvxclass.core.data import Data
 from cvxclass.kernels.spaces import FeatureSpace
 from cvxclass.model.svm import SVM
-from cvxclass.verify.fenchel import gap_conditions as gap_conditions
 from cvxclass.verify.render import in_margins, outward
 from cvxclass.verify.report import Condition, KKTReport
 from cvxclass.verify.svm import DEFAULT_TOL, Assessment, offset_interval
+from cvxclass.verify.verdict import gap_conditions
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)

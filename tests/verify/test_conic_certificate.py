@@ -15,7 +15,6 @@ from cvxclass.engine.statement import Statement
 from cvxclass.model.cones import Cones
 from cvxclass.model.conic import Pair
 from cvxclass.verify.rays import proves_infeasible, proves_unbounded
-from cvxclass.verify.stated import attains
 
 SOFT = restated(cc.SoftMarginPrimal())
 OPTIMUM = {
@@ -242,11 +241,3 @@ def test_a_dual_cone_holds_just_the_vectors_that_agree_with_the_cone(cones):
     least = (points[:300] @ inside.T).min(axis=1)
     assert least[in_dual].min() >= 0
     assert least[~in_dual].max() < 0.15
-
-
-def test_a_point_attains_an_optimum_only_if_it_is_feasible_at_that_value():
-    x = cp.Variable(name="x")
-    program = cc.Program(cp.Minimize(cp.square(x)), least=cp.abs(x - 2) <= 1)
-    assert attains(program, {"x": 1.0, "least": 2.0}, 1.0, 1e-7)
-    assert not attains(program, {"x": 1 + 1e-6, "least": 2.0}, 1.0, 1e-7)
-    assert not attains(program, {"x": -1.0, "least": 2.0}, 1.0, 1e-7)
