@@ -20,7 +20,6 @@ from cvxclass.formulations.restated import standard_form
 from cvxclass.formulations.standard import RKHS, SoftMarginPrimal, StandardForm
 from cvxclass.kernels.spaces import MAX_GRAM_ROWS
 from cvxclass.model.svm import SVM
-from cvxclass.solvers import homotopy
 from cvxclass.solvers.finish import Iterate
 from cvxclass.solvers.native import route
 from cvxclass.solvers.options import Budget, Options
@@ -124,9 +123,8 @@ class Path:
     ) -> None:
         self.data, self.fit_intercept, self._options = data, fit_intercept, options
         self.C_min, self.C_max = C_min, C_max
-        start = C_min or min(svm_path.first_cost(data), C_max / 2)
-        trace = svm_path.Trace(homotopy.Geometry(data, fit_intercept), options, self._refusal)
-        trace.follow(start, C_max)
+        trace = svm_path.Trace(SVM(data, C_max, fit_intercept), options, self._refusal)
+        trace.follow(C_min)
         self._knots, self.restarts = trace.knots, frozen(np.array(trace.restarts))
         self._costs = np.array([knot.C for knot in self._knots])
 
@@ -205,7 +203,7 @@ class Path:
         n, previous = self.data.n, None
         stretches: list[tuple[Any, ...]] = []
         for k, (left, right) in enumerate(pairwise(self._knots)):
-            if left.C * (1 + homotopy.TIE) >= right.C and (stretches or self.C_max > right.C):
+            if left.C * (1 + svm_path.TIE) >= right.C and (stretches or self.C_max > right.C):
                 continue
             status = left.bounded(n).astype(np.int8) + right.bounded(n)
             status[left.free] = status[right.free] = FREE
@@ -238,7 +236,7 @@ class Path:
         w = None if parts[0][1].w is None else sum(share * knot.w for share, knot in parts)
         return np.where(np.all(held, axis=0), C * weight, np.minimum(alpha, C * weight)), w
 
-    def _w(self, knot: homotopy.Knot) -> Floats:
+    def _w(self, knot: svm_path.Knot) -> Floats:
         space: Any = self.data.space
         if knot.w is not None:
             return knot.w

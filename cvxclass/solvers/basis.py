@@ -142,7 +142,7 @@ class GramBasis(Basis):
 
 
 class FeatureBasis(Basis):
-    """A QR factorisation, for rows with coordinates Z, whose columns go from largest to smallest.
+    """A QR factorisation, for rows with coordinates Z.
 
     It never squares the features, so it resolves those that differ in scale by 1e12, and it moves
     w directly, which a sum of large multipliers could not do accurately.
@@ -160,8 +160,11 @@ class FeatureBasis(Basis):
         R, order = qr((self._relative(others) / self.extent).T, mode="r", pivoting=True)
         others = others[order[: int((np.abs(R.diagonal()) > 1e-11).sum())]]
         if len(others):
-            self.Q, R, order = qr(self._relative(others).T, mode="economic", pivoting=True)
-            self.rows, self.R = np.concatenate([reference, others[order]]), np.asfortranarray(R)
+            # Householder's method keeps the small features' digits only if they come last.
+            by_size = np.argsort(-self.extent, kind="stable")
+            Q, R, order = qr(self._relative(others).T[by_size], mode="economic", pivoting=True)
+            self.Q, self.R = Q[np.argsort(by_size)], np.asfortranarray(R)
+            self.rows = np.concatenate([reference, others[order]])
 
     def edge(self, row: int) -> Direction:
         Q, rest = self.Q, self._relative(row)

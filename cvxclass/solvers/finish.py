@@ -164,8 +164,7 @@ def _solve_block(
     basis: Basis
     if isinstance(space, FeatureSpace):
         Z = space.Z[rows]
-        extent = dense(abs(Z).max(axis=0)).ravel()
-        columns = np.argsort(-extent, kind="stable")[: max(np.count_nonzero(extent), 1)]
+        columns = np.flatnonzero(dense(abs(Z).max(axis=0))) if abs(Z).max() else np.arange(1)
         entries = len(rows) * len(columns)
         # Coordinates are more exact, but for many long rows the Gram matrix is much quicker.
         if entries * min(len(rows), len(columns)) > 1e9 and not (careful and entries < 5e7):

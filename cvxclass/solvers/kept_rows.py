@@ -57,8 +57,7 @@ class Search:
     """Minimises ½|w|² plus the ``prices`` of the rows with y (Z w + offset) < 1."""
 
     def __init__(self, Z: Floats, y: Floats, prices: Floats, fit_intercept: bool) -> None:
-        self.columns = np.argsort(-np.abs(Z).max(axis=0), kind="stable")
-        self.Z, self.y, self.prices = np.ascontiguousarray(Z[:, self.columns]), y, prices
+        self.Z, self.y, self.prices = np.ascontiguousarray(Z), y, prices
         self.sizes, self.fit_intercept = np.abs(self.Z), fit_intercept
         w, offsets = np.zeros(Z.shape[1]), (-1.0, 1.0) if fit_intercept else (0.0,)
         constant = [Incumbent(float(prices @ (y * b < 1)), w, b, y * b < 1) for b in offsets]
@@ -80,7 +79,7 @@ class Search:
             else:
                 bound = min(bound, node.bound)
         bound = min([bound, self.best.objective, *(node.bound for node in nodes)])
-        return self.best._replace(w=self.best.w[np.argsort(self.columns)]), float(bound)
+        return self.best, float(bound)
 
     def _children(self, node: Node) -> list[Node]:
         """The row that falls most short is given up, or kept. The last child is tried first."""
