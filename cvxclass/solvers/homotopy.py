@@ -88,7 +88,9 @@ class Tracker:
         if ((alpha > 0) & (alpha < upper)).any():
             return Point(alpha, self.residual[rows[0]], self.w)
         rising = (alpha > 0) != (self.problem.y > 0)
-        return Point(alpha, (self.residual[rising].max() + self.residual[~rising].min()) / 2, self.w)
+        return Point(
+            alpha, (self.residual[rising].max() + self.residual[~rising].min()) / 2, self.w
+        )
 
     def _shortness(self, rows: Indices) -> Floats:
         """At most 1, and small for a row so long that a tiny multiplier of it still matters."""

@@ -35,7 +35,10 @@ def judge(problem: SVM, K: Any, Cs: list[float], points: Sequence[Point], tol: f
         w, Z = np.array([point.w for point in points]), problem.space.points.values
         f, norm_squared, gap = w @ Z.T, (w * w).sum(axis=1), ((w - a @ Z) ** 2).sum(axis=1) / 2
     else:
-        f = a @ K
+        # Most multipliers stay at zero or on their bound, where they are proportional to C.
+        bounded = (alpha == upper).all(axis=0)
+        others = np.flatnonzero(alpha.any(axis=0) & ~bounded)
+        f = np.outer(Cs, K @ (problem.y * problem.data.weight * bounded)) + a[:, others] @ K[others]
         norm_squared, gap = np.maximum((a * f).sum(axis=1), 0), np.zeros(len(Cs))
     t = 1 - problem.y * (f + offsets)
     # The Lagrangian is stationary, so it feels only the square of any error in w or α.

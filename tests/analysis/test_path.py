@@ -159,3 +159,12 @@ def test_the_frame_keeps_its_digits_where_every_f_is_tiny(precomputed):
     end = cc.path(rows, y, kernel=kernel, C_max=1, fit_intercept=False).to_frame().iloc[-1]
     # Every multiplier is at C = 1, so w is the sum of y x.
     assert (end["errors"], end["margin"]) == (0, pytest.approx(2 / 7e-9, rel=1e-12))
+
+
+def test_an_overshot_breakpoint_is_caught_although_later_updates_undo_it():
+    X = [[-23363820, -0.99278271], [-24084994, -0.96097195], [-90251336, -0.38193023]]
+    X, y, weight = np.float32([*X, [-84865696, -0.34402561]]), [0, 0, 1, 1], [2, 1, 3, 2]
+    path = cc.path(X, y, weight, C_max=41.5, fit_intercept=False)
+    for C in path.breakpoints:
+        direct = cc.WolfeDual(C, fit_intercept=False).solve(X, y, weight)
+        assert path.alpha(C) == pytest.approx(direct.alpha, rel=1e-4, abs=1e-9 * C)
