@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from fractions import Fraction
+from typing import TypeGuard
 
 from cvxclass.symbolic.tree import (
     ONE,
@@ -17,12 +18,9 @@ from cvxclass.symbolic.tree import (
     Unsupported,
     add,
     call,
+    is_call,
     product,
 )
-
-
-def is_call(factor: Factor | None, *functions: str) -> bool:
-    return isinstance(factor, Call) and factor.function in functions
 
 
 def factors_in(expr: Expr) -> Iterator[Factor]:
@@ -75,7 +73,7 @@ def substitute(expr: Expr, symbol: Symbol, indices: Indices, value: Expr) -> Exp
 
     def rule(factor: Factor) -> Expr | None:
         if isinstance(factor, Entry) and factor.symbol is symbol:
-            return value.rename(dict(zip(indices, factor.indices, strict=True)))
+            return value.reindex(indices, factor.indices)
         return None
 
     return rewrite(expr, rule) if symbol in expr.symbols else expr
@@ -96,7 +94,6 @@ def expand(expr: Expr, constants: bool = False) -> Expr:
     def expanded(term: Term) -> Expr | Term:
         for factor, p in term.factors:
             if p == 1 and is_call(factor, "group") and (constants or not factor.constant):
-                assert isinstance(factor, Call)
                 rest = without(term, factor)
                 parts = add(rest * Expr.of(part) for part in factor.args[0].terms)
                 return expand(parts.sum(term.over), constants)
@@ -117,33 +114,29 @@ def coefficient(term: Term, factor: Factor, old: Indices, new: Indices) -> Expr:
     """The c for which a term without free indices is Σ c · factor, with ``old`` named ``new``."""
     if len(set(old)) < len(old):
         raise Unsupported("it takes a diagonal", Expr.of(term))
-    rest = without(term, factor).sum(i for i in term.over if i not in old)
-    return rest.rename(dict(zip(old, new, strict=True)))
+    return without(term, factor).sum(i for i in term.over if i not in old).reindex(old, new)
 
 
 def gradient(expr: Expr, symbol: Symbol, indices: Indices) -> Expr | None:
     """The coefficient of a symbol in a scalar, or None if the symbol does not enter linearly."""
     parts = []
-    for term in expand(Expr(tuple(t for t in expr.terms if symbol in t.symbols))).terms:
-        if symbol in term.symbols:
-            if not isinstance(factor := holder(term, symbol), Entry):
-                return None
-            parts.append(coefficient(term, factor, factor.indices, indices))
+    for term in expand(add(expr.terms_in(symbol))).terms_in(symbol):
+        if not isinstance(factor := holder(term, symbol), Entry):
+            return None
+        parts.append(coefficient(term, factor, factor.indices, indices))
     return add(parts)
 
 
 def diagonal(expr: Expr, symbol: Symbol) -> tuple[Indices, Expr, Expr] | None:
     """The indices i, constant c and rest r of an expression c · symbolᵢ + r, if it is one."""
-    terms = expand(expr).terms
-    own = [term for term in terms if symbol in term.symbols]
+    own = (expr := expand(expr)).terms_in(symbol)
     factors = [holder(term, symbol) for term in own]
     if len({factor.key for factor in factors}) != 1 or not isinstance(entry := factors[0], Entry):
         return None
     if any(i in term.over for term in own for i in entry.indices):
         return None
     scale = add(without(t, f).sum(t.over) for t, f in zip(own, factors, strict=True))
-    rest = Expr(tuple(term for term in terms if term not in own))
-    return (entry.indices, scale, rest) if scale.constant else None
+    return (entry.indices, scale, expr.only(lambda t: t not in own)) if scale.constant else None
 
 
 def ratio(expr: Expr, unit: Expr) -> Expr | None:
@@ -177,10 +170,9 @@ def collect(expr: Expr) -> Expr:
             parts = sorted(shared.values(), key=lambda c: all(s.role != "data" for s in c.symbols))
             inner = collect(add(parts))
             sign = 1 if any(term.coefficient > 0 for term in inner.terms) else -1
-            joined = (positive_first(inner * sign) * Expr.of(entry) * sign).sum(
-                i for i in entry.indices if i in owner.over
-            )
-            return joined + collect(Expr(tuple(t for t in expr.terms if t not in shared)))
+            joined = positive_first(inner * sign) * Expr.of(entry) * sign
+            rest = collect(add(term for term in expr.terms if term not in shared))
+            return joined.sum(i for i in entry.indices if i in owner.over) + rest
     return expr
 
 
@@ -207,27 +199,39 @@ def leading_sign(expr: Expr) -> int:
 def power(base: Expr, p: Fraction | int) -> Expr:
     """CVXPY's power, which for most exponents is defined only where the base is positive."""
     if p in (0, 1) or base.constant:
-        return base if p == 1 else ONE if p == 0 else base ** Fraction(p)
+        return base if p == 1 else ONE if p == 0 else base**p
     return call("power", base, option=Fraction(p))
+
+
+def positive_part(x: Expr) -> Expr:
+    return call("maximum", x, ZERO)
+
+
+def clipped(f: Factor | None) -> Expr | None:
+    """The x of max(x, 0)."""
+    return f.args[0] if is_call(f, "maximum") and len(f.args) == 2 and not f.args[1] else None
+
+
+def is_square(f: Factor) -> TypeGuard[Call]:
+    return is_call(f, "power") and f.option == 2
 
 
 def derivative(expr: Expr, symbol: Symbol) -> Expr | None:
     """The derivative of a function of one number, or None if it has an atom with no rule here."""
     parts = []
-    for term in (term for term in expr.terms if symbol in term.symbols):
+    for term in expr.terms_in(symbol):
         factor = holder(term, symbol)
         if isinstance(factor, Entry):
             parts.append(without(term, factor))
             continue
         x, p = factor.args[0], factor.option
-        inner = x.factor
         if factor.function == "power":
             outer = x ** (p - 1) * p if p < 1 else power(x, p - 1) * p
             # The kink of max(x, 0) or |x| is flattened by the power.
-            if p > 1 and isinstance(inner, Call) and inner.function == "abs":
+            if p > 1 and is_call(inner := x.factor, "abs"):
                 outer, x = outer * call("sign", inner.args[0]), inner.args[0]
-            elif p > 1 and isinstance(inner, Call) and inner.function == "maximum":
-                x = inner.args[0] if len(inner.args) == 2 and not inner.args[1] else x
+            elif p > 1:
+                x = clipped(x.factor) or x
         elif factor.function in ("group", "exp", "log", "entr"):
             logarithm = -call("log", x) - 1
             rules = {"group": ONE, "exp": Expr.of(factor), "log": ONE / x, "entr": logarithm}

@@ -1,8 +1,11 @@
 """A program with its numbers: written out if it is small, and otherwise summarised."""
 
+import math
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
+from functools import cache
 from itertools import product
 
 import numpy as np
@@ -36,101 +39,84 @@ MAX_ENTRIES = 24
 Place = Mapping[Index, int]
 
 
+def _read(program: Program, data: Data) -> tuple[Reader, Problem]:
+    reader = Reader(Names([*program.variables, *program.constraints]), [data], True)
+    return reader, reader.problem([program])
+
+
 def quoted(program: Program, data: Data, expression: object) -> str:
     """One term of a program, for an error message."""
-    reader = Reader(Names([*program.variables, *program.constraints]), [data], True)
     try:
-        reader.problem([program])
+        reader, _ = _read(program, data)
         return Printer()(reader.read([expression], reader.indices([expression]))).text
     except Unsupported:
         return str(expression)[:200]
 
 
 def written_out(program: Program, data: Data, heading: str) -> Sheet:
-    groups = [program.variables, program.constraints]
-    if (
-        all(sum(part.size for part in group.values()) <= MAX_ENTRIES for group in groups)
-        and data.n <= MAX_ENTRIES
-    ):
-        try:
-            names = Names([*program.variables, *program.constraints])
-            return Sheet(heading, _Board().rows(Reader(names, [data], True).problem([program])))
-        except Unsupported:
-            pass
-    sizes = [
-        [f"{name} ({' × '.join(map(str, part.shape)) or 1})" for name, part in group.items()]
-        for group in groups
-    ]
-    rows = [
-        (m.words(title), m.words(", ".join(parts)))
-        for title, parts in zip(("variables", "constraints"), sizes, strict=True)
-    ]
+    groups = {"variables": program.variables, "constraints": program.constraints}
+    counts = [sum(part.size for part in group.values()) for group in groups.values()]
+    if max(data.n, *counts) <= MAX_ENTRIES:
+        with suppress(Unsupported):
+            return Sheet(heading, _rows(_read(program, data)[1]))
+    rows = []
+    for title, group in groups.items():
+        sizes = [f"{k} ({' × '.join(map(str, part.shape)) or 1})" for k, part in group.items()]
+        rows.append((m.words(title), m.words(", ".join(sizes))))
     return Sheet(heading, rows)
 
 
 def _places(indices: Indices, outer: Place) -> list[Place]:
-    ranges = [range(index.axis.size) for index in indices]
+    ranges = [range(index.axis.sizes[0]) for index in indices]
     return [{**outer, **dict(zip(indices, at, strict=True))} for at in product(*ranges)]
 
 
-class _Board:
-    def __init__(self) -> None:
-        self.entries: dict[tuple[Symbol, tuple[int, ...]], Symbol] = {}
+def _rows(problem: Problem) -> list[m.Row]:
+    @cache
+    def scalar(symbol: Symbol, *at: int) -> Expr:
+        label = m.lowered(m.signs(symbol.label), "".join(str(k + 1) for k in at)).text
+        return Symbol(label, "variable", label=label)()
 
-    def rows(self, problem: Problem) -> list[m.Row]:
-        show, lines = Printer(), []
-        for c in map(display.oriented, problem.constraints):
-            if c.relation not in "≤≥=":
-                raise Unsupported("it has a cone")
-            for place in _places(c.indices, {}):
-                sides = show(self.at(c.lhs, place)), show(self.at(c.rhs, place))
-                note = m.bracket(show(self.factor(Entry(c.multiplier, c.indices), place)), "[]")
-                lines.append((m.join(sides, f" {c.relation} "), note))
-        return display.rows_of(
-            show, replace(problem, objective=self.at(problem.objective, {})), lines
-        )
-
-    def at(self, expr: Expr, outer: Place) -> Expr:
-        parts = []
-        for term in expr.terms:
-            for place in _places(term.over, outer):
-                value = Expr.of(term.coefficient)
-                for f, p in term.factors:
-                    if f.constant:
-                        value *= self.number(f, p, place)
-                    else:
-                        value *= self.factor(f, place) ** p
-                parts.append(value)
+    def unrolled(expr: Expr, outer: Place) -> Expr:
+        """The expression at one place, with each sum written out and each constant a number."""
+        parts = [
+            math.prod((power(f, p, place) for f, p in t.factors), start=Expr.of(t.coefficient))
+            for t in expr.terms
+            for place in _places(t.over, outer)
+        ]
         return expand(add(parts), constants=True)
 
-    def number(self, f: Factor, p: Fraction, place: Place) -> Fraction:
+    def power(f: Factor, p: Fraction, place: Place) -> Expr:
+        if not f.constant:
+            return factor(f, place) ** p
         if isinstance(f, Entry) and f.symbol.order:
             raise Unsupported("it reshapes a vector")
         array = np.asarray(dense(evaluate(Expr.of(f), f.free)))
-        return rational(float(array[tuple(place[i] for i in f.free)]) ** float(p))
+        return Expr.of(rational(float(array[tuple(place[i] for i in f.free)]) ** float(p)))
 
-    def factor(self, f: Factor, place: Place) -> Expr:
+    def factor(f: Factor, place: Place) -> Expr:
         if isinstance(f, Entry):
-            at = tuple(place[index] + 1 for index in f.indices)
-            label = m.lowered(m.signs(f.symbol.label), m.signs("".join(map(str, at)))).text
-            return self.entries.setdefault((f.symbol, at), Symbol(label, "variable", label=label))()
+            return scalar(f.symbol, *(place[index] for index in f.indices))
         if not f.over:
-            args = tuple(self.at(arg, place) for arg in f.args)
+            args = tuple(unrolled(arg, place) for arg in f.args)
             return args[0] if f.function == "group" else Expr.of(replace(f, args=args))
-        parts = [self.at(f.args[0], inner) for inner in _places(f.over, place)]
+        x = f.args[0]
         if f.function == "quad_form":
-            i, j = f.over
-            both = [
-                (self.at(f.args[1], p) * x * self.at(f.args[0], {**p, i: p[j]}))
-                for p, x in zip(_places(f.over, place), parts, strict=True)
-            ]
-            return add(both)
+            return unrolled((f.args[1] * x * x.reindex(f.over[:1], f.over[1:])).sum(f.over), place)
+        parts = [unrolled(x, inner) for inner in _places(f.over, place)]
         if (f.function, f.option) == ("norm", 2):
-            return call(
-                "power",
-                add(call("power", x, option=Fraction(2)) for x in parts),
-                option=Fraction(1, 2),
-            )
+            squares = add(call("power", part, option=Fraction(2)) for part in parts)
+            return call("power", squares, option=Fraction(1, 2))
         if f.function == "max":
             return call("maximum", *parts)
         raise Unsupported("it has no short form entry by entry")
+
+    show, lines = Printer(), []
+    for c in map(display.oriented, problem.constraints):
+        if c.relation not in "≤≥=":
+            raise Unsupported("it has a cone")
+        for place in _places(c.indices, {}):
+            sides = [show(unrolled(side, place)) for side in (c.lhs, c.rhs)]
+            multiplier = show(unrolled(c.multiplier(*c.indices), place))
+            lines.append((m.join(sides, f" {c.relation} "), m.bracket(multiplier, "[]")))
+    return display.rows_of(show, replace(problem, objective=unrolled(problem.objective, {})), lines)

@@ -1,25 +1,16 @@
 """The tree as Python. Running that text evaluates it, so what is shown is what is solved."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 
+from cvxclass.symbolic.algebra import is_square
 from cvxclass.symbolic.problem import Constraint, closure
-from cvxclass.symbolic.tree import (
-    Call,
-    Entry,
-    Expr,
-    Factor,
-    Index,
-    Indices,
-    Symbol,
-    Term,
-    Unsupported,
-)
+from cvxclass.symbolic.tree import Call, Entry, Expr, Factor, Indices, Symbol, Term, Unsupported
 
 SUM, PRODUCT, ATOM = range(3)
 _NUMPY = {"abs", "exp", "log", "sign", "sqrt", "square", "minimum"}
@@ -33,7 +24,9 @@ class Code:
     indices: Indices = ()
     varying: bool = False
     level: int = ATOM
+    #: The symbol that is all of it, or the x if it is ``cp.square(x)``.
     symbol: Symbol | None = None
+    base: str = ""
 
     def at_least(self, level: int) -> str:
         return self.text if self.level >= level else f"({self.text})"
@@ -99,8 +92,8 @@ class Coder:
         for factor, p in term.factors:
             code = self.factor(factor)
             if abs(p) != 1:
-                code = Code(f"({code.at_least(ATOM)} ** {literal(abs(p))})", code.indices)
-                code = replace(code, varying=bool(factor.symbols & self.unknowns))
+                text = f"({code.at_least(ATOM)} ** {literal(abs(p))})"
+                code = Code(text, code.indices, code.varying)
             if not code.indices and not code.varying:
                 (above if p > 0 else below).append(code.at_least(ATOM))
             elif p > 0:
@@ -124,9 +117,8 @@ class Coder:
         """Σ over the indices of the product, by steps that each leave at most two axes."""
         current, *rest = operands
         while True:
-            for index in [i for i in current.indices if i in over]:
-                if not any(index in other.indices for other in rest):
-                    current = _summed(current, index)
+            done = set(over).difference(*(other.indices for other in rest))
+            current = _summed(current, tuple(i for i in current.indices if i in done))
             if not rest:
                 return current
             steps = [(*self.join(current, other, rest, over), other) for other in rest]
@@ -139,7 +131,7 @@ class Coder:
     def join(
         self, a: Code, b: Code, rest: list[Code], over: Indices
     ) -> tuple[tuple[int, ...], Code | None]:
-        """The product of two operands, after a rank by which the cheapest is chosen."""
+        """A key by which the cheapest product sorts first, and the product if it has two axes."""
         shared = [i for i in a.indices if i in b.indices]
         elsewhere = {i for other in rest if other is not b for i in other.indices}
         done = [i for i in shared if i in over and i not in elsewhere]
@@ -167,7 +159,8 @@ class Coder:
         if len(indices) > 2:
             return (9,), None
         first, second = _aligned(b, indices), _aligned(a, indices)
-        rank = (0,) if indices == a.indices else (2, not shared, *sorted(i.axis.size for i in left))
+        sizes = sorted(i.axis.sizes[0] for i in left)
+        rank = (0,) if indices == a.indices else (2, not shared, *sizes)
         if varying and a.indices and b.indices:
             return rank, Code(f"cp.multiply({first.text}, {second.text})", indices, True)
         text = f"{first.at_least(PRODUCT)} * {second.at_least(ATOM)}"
@@ -182,6 +175,9 @@ class Coder:
             return self.expression(factor.args[0], factor.free)
         if factor.function == "atom":
             return Code(self.atom(factor) + ("" if varying else ".value"), factor.out, varying)
+        if varying and is_square(factor):
+            base = self.expression(factor.args[0], factor.free).text
+            return Code(f"cp.square({base})", factor.free, True, base=base)
         text = self.reduction(factor) if factor.over else self.elementwise(factor, varying)
         evaluated = not varying and text.startswith(("cp.", "sum(", "(cp."))
         return Code(text + ".value" * evaluated, factor.free, varying)
@@ -251,22 +247,14 @@ def _aligned(code: Code, indices: Indices) -> Code:
     )
 
 
-def _summed(code: Code, index: Index) -> Code:
-    rest = tuple(i for i in code.indices if i is not index)
-    axis = f", axis={code.indices.index(index)}" if rest else ""
-    if (
-        code.text.startswith("cp.square(")
-        and code.level == ATOM
-        and _one_call(code.text)
-        and not rest
-    ):
-        return Code("cp.sum_squares" + code.text.removeprefix("cp.square"), (), True)
-    return Code(f"{code.module}.sum({code.text}{axis})", rest, code.varying)
-
-
-def _one_call(text: str) -> bool:
-    depths = np.cumsum([(c == "(") - (c == ")") for c in text[text.index("(") :]])
-    return bool(depths[:-1].all())
+def _summed(code: Code, over: Indices) -> Code:
+    if code.base and over and set(over) == set(code.indices):
+        return Code(f"cp.sum_squares({code.base})", (), True)
+    for index in over:
+        rest = tuple(i for i in code.indices if i is not index)
+        axis = f", axis={code.indices.index(index)}" if rest else ""
+        code = Code(f"{code.module}.sum({code.text}{axis})", rest, code.varying)
+    return code
 
 
 def evaluate(expr: Expr, indices: Indices = (), values: Mapping[Symbol, Any] | None = None) -> Any:

@@ -4,7 +4,7 @@ The Lagrangian's terms in v are φ(v) − g·v, so their minimum is −φ*(g), a
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from fractions import Fraction
 
 import cvxpy as cp
@@ -12,13 +12,14 @@ import numpy as np
 
 from cvxclass.model.losses import Loss
 from cvxclass.symbolic.algebra import (
+    clipped,
     coefficient,
     cofactor,
     derivative,
     expand,
     factors_in,
     holder,
-    is_call,
+    positive_part,
     power,
     substitute,
     without,
@@ -26,7 +27,7 @@ from cvxclass.symbolic.algebra import (
 from cvxclass.symbolic.constants import inverse
 from cvxclass.symbolic.problem import Names
 from cvxclass.symbolic.reading import Reader
-from cvxclass.symbolic.separation import MAX_CONDITION, clipped, is_definite, kind_of, loss_of
+from cvxclass.symbolic.separation import MAX_CONDITION, is_definite, kind_of, loss_of
 from cvxclass.symbolic.signs import Signs
 from cvxclass.symbolic.tree import (
     ONE,
@@ -41,6 +42,7 @@ from cvxclass.symbolic.tree import (
     Unsupported,
     add,
     call,
+    is_call,
 )
 
 
@@ -53,6 +55,11 @@ class Piece:
     scales: list[Expr]
     over: Indices
     others: list[Expr]
+
+    @property
+    def curvature(self) -> Expr:
+        """The a for which a square is a v²."""
+        return self.weight * self.scales[0] ** 2
 
     @classmethod
     def of(cls, term: Term, variable: Symbol, at: Indices) -> "Piece":
@@ -70,21 +77,17 @@ class Piece:
 
 @dataclass
 class Conjugate:
-    """φ* is the sum of ``value`` over ``indices``, where the bounds and limits hold, and else ∞."""
+    """φ* is the sum of ``value`` over ``indices``, where the bounds and the limit hold, else ∞."""
 
     value: Expr
     indices: Indices
     gradient: Expr | None = None
     low: Expr | None = None
     high: Expr | None = None
-    #: Further conditions: the two sides, and the relation between them.
-    limits: list[tuple[Expr, str, Expr]] = field(default_factory=list)
+    #: A further condition: its two sides, and the relation between them.
+    limit: tuple[Expr, str, Expr] | None = None
     #: Whether v is the gradient, with nothing added by the bounds.
     smooth: bool = False
-
-
-def positive_part(x: Expr) -> Expr:
-    return call("maximum", x, ZERO)
 
 
 class Conjugates:
@@ -93,50 +96,36 @@ class Conjugates:
 
     def of(self, pieces: Sequence[Piece], g: Expr, at: Indices) -> Conjugate:
         kinds = {kind_of(piece.f) for piece in pieces}
-        squares = [
-            p.weight * p.scales[0] ** Fraction(2) for p in pieces if kind_of(p.f) == "square"
-        ]
+        squares = [piece.curvature for piece in pieces if kind_of(piece.f) == "square"]
         others = [piece for piece in pieces if kind_of(piece.f) != "square"]
         if kinds <= {"square", "kink"}:
             return self.piecewise(add(squares), others, g, at)
         first, weight = others[0], add(piece.weight for piece in others)
         outer = tuple(index for index in at if index not in first.over)
         if squares:
-            return self.shrunk(add(squares), weight, first.over, g, outer)
+            return self.soft_threshold(add(squares), weight, first.over, g, outer)
         if loss := loss_of(first.f):
             return self.tabled(loss, weight * loss.sign, first, g, at)
         self.require_positive(weight, first.f)
         name, over, total = first.f.function, first.over, g.sum(first.over)
         if name == "huber":
-            found = self.piecewise(weight * first.scales[0] ** Fraction(2), [], g, at)
-            bound = (
-                weight
-                * first.others[0]
-                * first.scales[0]
-                * (2 * (self.signs.of(first.scales[0]) or 1))
-            )
+            r, M = first.scales[0], first.others[0]
+            found = self.piecewise(weight * r**2, [], g, at)
+            bound = weight * M * r * (2 * (self.signs.of(r) or 1))
             return Conjugate(found.value, found.indices, found.gradient, -bound, bound)
         if name == "quad_form":
             return self.quadratic(weight, first, g)
         if name in ("norm", "normNuc", "sigma_max"):
-            p = first.f.option
-            if name != "norm":
-                size = call("sigma_max" if name == "normNuc" else "normNuc", g, over=over)
-            else:
-                size = (
-                    call("abs", g).sum(over)
-                    if p == np.inf
-                    else call(name, g, over=over, option=p / (p - 1))
-                )
-            return Conjugate(ZERO, outer, limits=[(size, "≤", weight)])
+            return Conjugate(ZERO, outer, limit=(_dual_norm(first.f, g, over), "≤", weight))
         if name == "sum_largest":
-            relation = "=" if clipped(first.f.args[0]) is None else "≤"
-            limits = [(total, relation, first.others[0] * weight)]
-            return Conjugate(ZERO, outer, None, ZERO, weight, limits)
-        entropy = (
-            self.perspective(-call("entr", g / weight), weight, first.f) if name != "max" else ZERO
-        )
-        return Conjugate(entropy.sum(over), outer, None, ZERO, None, [(total, "=", weight)])
+            relation = "=" if clipped(first.f.args[0].factor) is None else "≤"
+            limit = total, relation, first.others[0] * weight
+            return Conjugate(ZERO, outer, low=ZERO, high=weight, limit=limit)
+        # max and log_sum_exp are finite on the simplex, where they give 0 and the entropy.
+        value = ZERO
+        if name == "log_sum_exp":
+            value = self.perspective(-call("entr", g / weight), weight, first.f).sum(over)
+        return Conjugate(value, outer, low=ZERO, limit=(total, "=", weight))
 
     def require_positive(self, weight: Expr, f: Call) -> None:
         if self.signs.definite(weight) != 1:
@@ -152,7 +141,7 @@ class Conjugates:
 
     def divisible(self, a: Expr) -> bool:
         """Whether a, which may hold multipliers, is never zero."""
-        return self.signs.nonzero(Expr(tuple(term for term in a.terms if term.constant)))
+        return self.signs.nonzero(a.only(lambda term: term.constant))
 
     def piecewise(self, a: Expr, kinks: Sequence[Piece], g: Expr, at: Indices) -> Conjugate:
         """a v² plus kinks at 0, whose slopes add up to ``low`` and ``high`` on the two sides."""
@@ -176,8 +165,8 @@ class Conjugates:
         gradient = signed / (a * 2) if self.divisible(a) else None
         return Conjugate(*self.over_4a(excess, a, at), gradient, smooth=True)
 
-    def shrunk(self, a: Expr, c: Expr, over: Indices, g: Expr, outer: Indices) -> Conjugate:
-        """a‖v‖² + c‖v‖, whose minimiser is g made shorter by c."""
+    def soft_threshold(self, a: Expr, c: Expr, over: Indices, g: Expr, outer: Indices) -> Conjugate:
+        """a‖v‖² + c‖v‖, whose minimiser is the block soft threshold max(1 − c/‖g‖, 0) g/(2a)."""
         if set(over) & set(a.free) or self.signs.definite(c) != 1:
             raise Unsupported("a square beside a norm has the weight", a)
         length = call("norm", g, over=over, option=Fraction(2))
@@ -192,10 +181,8 @@ class Conjugates:
             raise Unsupported("no conjugate is known for", Expr.of(piece.f))
         # P is symmetric, so it may stand either way round.
         ways = [entry, Entry(entry.symbol, entry.indices[::-1])]
-        parts = [[cofactor(term, way, (j,)) for way in ways] for term in expand(g).terms]
-        found = [
-            next((h for h in pair if h is not None and i not in h.free), None) for pair in parts
-        ]
+        pairs = [[cofactor(term, way, (j,)) for way in ways] for term in expand(g).terms]
+        found = [next((h for h in pair if h and i not in h.free), None) for pair in pairs]
         if all(h is not None for h in found):
             x = gradient = add(h for h in found if h).rename({j: i})
         elif is_definite(matrix):
@@ -226,45 +213,46 @@ class Conjugates:
         bounds = [c * r * Fraction(end) if np.isfinite(end) else None for end in ends]
         low, high = bounds[:: self.signs.definite(r) or 1]
         gradient = at_g(slope) / r if slope is not None and c.constant else None
-        return Conjugate(
-            self.perspective(at_g(formula), c, piece.f), at, gradient, low, high, smooth=True
-        )
+        value = self.perspective(at_g(formula), c, piece.f)
+        return Conjugate(value, at, gradient, low, high, smooth=True)
 
     def perspective(self, expr: Expr, c: Expr, f: Call) -> Expr:
         """c · expr, where expr is a function of g/c, in atoms that are convex in both."""
-        if self.signs.nonzero(c):
-            return add(c * Expr.of(term) for term in expr.terms)
 
         def scaled(x: Expr) -> Expr:
             return add(c * Expr.of(term) for term in x.terms)
 
-        parts = []
-        for term in expr.terms:
-            inner = next(
-                (x for x, _ in term.factors if is_call(x, "entr", "log", "binary_entropy")), None
-            )
-            if isinstance(inner, Call):
-                x = scaled(inner.args[0])
-                pairs = {"entr": [(x, c)], "log": [(c, x)]}.get(
-                    inner.function, [(x, c), (c - x, c)]
-                )
-                parts += [-without(term, inner) * call("rel_entr", *pair) for pair in pairs]
-            else:
-                parts.append(scaled(Expr.of(term)))
-        total = add(parts)
-        varying = [f for f in factors_in(total) if isinstance(f, Call) and not f.constant]
-        if c.constant or any(f.function not in ("rel_entr", "group") for f in varying):
-            raise Unsupported(
-                "CVXPY has no atom for the perspective of the conjugate of", Expr.of(f)
-            )
+        def relative(term: Term) -> Expr:
+            for h, _ in term.factors:
+                if is_call(h, "entr", "log", "binary_entropy"):
+                    x = scaled(h.args[0])
+                    pairs = [(c, x) if h.function == "log" else (x, c)]
+                    pairs += [(c - x, c)] * (h.function == "binary_entropy")
+                    return add(-without(term, h) * call("rel_entr", *pair) for pair in pairs)
+            return scaled(Expr.of(term))
+
+        if self.signs.nonzero(c):
+            return scaled(expr)
+        total = add(map(relative, expr.terms))
+        varying = {h.function for h in factors_in(total) if isinstance(h, Call) and not h.constant}
+        if c.constant or varying - {"rel_entr", "group"}:
+            raise Unsupported("CVXPY has no atom for the conjugate's perspective of", Expr.of(f))
         return total
+
+
+def _dual_norm(f: Call, g: Expr, over: Indices) -> Expr:
+    if f.function != "norm":
+        return call("sigma_max" if f.function == "normNuc" else "normNuc", g, over=over)
+    if (p := f.option) == np.inf:
+        return call("abs", g).sum(over)
+    return call("norm", g, over=over, option=p / (p - 1))
 
 
 def _with_binary_entropy(expr: Expr) -> Expr:
     """entr(x) + entr(1 − x) as H(x)."""
     for term in expr.terms:
         for f, _ in term.factors:
-            if isinstance(f, Call) and f.function == "entr":
+            if is_call(f, "entr"):
                 pair = (Expr.of(f) + call("entr", ONE - f.args[0])) * without(term, f)
                 if len((expr - pair).terms) == len(expr.terms) - 2:
                     return expr - pair + without(term, f) * call("binary_entropy", f.args[0])

@@ -18,8 +18,8 @@ from cvxclass.core.arrays import dense
 from cvxclass.core.data import Data
 from cvxclass.symbolic.code import ATOM, Coder
 from cvxclass.symbolic.problem import Names
-from cvxclass.symbolic.tracing import ATTRIBUTES, Traced, plain
-from cvxclass.symbolic.tree import ONE, Axis, Expr, Index, Role, Symbol, Unsupported, rational
+from cvxclass.symbolic.tracing import ATTRIBUTES, plain
+from cvxclass.symbolic.tree import Axis, Expr, Index, Role, Symbol, Unsupported, rational
 
 #: One object from each run.
 Runs = Sequence[Any]
@@ -27,12 +27,6 @@ Runs = Sequence[Any]
 At = tuple[Index | None, ...]
 #: A constant of up to this many entries, which is the same in every run, is written into source.
 MAX_WRITTEN = 1000
-_MEANINGS = {
-    "weight": "the weight of each row",
-    "labels": "each row's class",
-    "side": "the side data",
-    "U": "the unlabelled rows",
-}
 _WISHES = ("c", "v p q", "A B M")
 
 
@@ -87,16 +81,14 @@ class Constants:
             "feature": ("d D", "data.d", ""),
             "class": ("k m", "len(data.classes)", "the number of classes"),
         }[kind]
-        return self.coded(code, name, "size", (), self.sizes(kind)[0], meaning=meaning)()
+        return self.coded(code, name, "size", value=self.sizes(kind)[0], meaning=meaning)()
 
     def axis(self, sizes: tuple[int, ...]) -> Axis:
         if sizes not in self.axes:
-            kinds: Any = (
-                ("row", "class", "feature") if self.sizes("class")[0] > 2 else ("row", "feature")
-            )
+            kinds = ["row", *["class"] * (self.sizes("class")[0] > 2), "feature"]
             kind: Any = next((kind for kind in kinds if sizes == self.sizes(kind)), "other")
             length = cache(lambda: self.length(sizes) if kind == "other" else self.size(kind))
-            self.axes[sizes] = Axis(kind, sizes[0], length)
+            self.axes[sizes] = Axis(kind, sizes, length)
         return self.axes[sizes]
 
     def length(self, sizes: tuple[int, ...]) -> Expr:
@@ -105,15 +97,13 @@ class Constants:
             counts = tuple(int((data.labels == label).sum()) for data in self.data)
             if sizes == counts and len(set(sizes)) > 1 and self.sizes("class")[0] == 2:
                 code, meaning = f"int((data.y {sign} 0).sum())", f"(y {sign} 0).sum()"
-                return self.coded(code, name, "constant", (), sizes[0], meaning=meaning)()
+                return self.coded(code, name, "constant", value=sizes[0], meaning=meaning)()
         return self.number(sizes)
 
     def indices(self, arrays: Runs) -> At:
         """A new index for each axis of an array."""
         axes = each(arrays, lambda a: a.shape if hasattr(a, "shape") else np.shape(a))
-        return tuple(
-            None if set(sizes) == {1} else Index(self.axis(tuple(sizes))) for sizes in axes
-        )
+        return tuple(None if set(n) == {1} else Index(self.axis(tuple(n))) for n in axes)
 
     def broadcast(self, arrays: Runs, at: At) -> At:
         """The indices of an operand, given those of the result."""
@@ -122,28 +112,26 @@ class Constants:
             return own
         return tuple(outer if i else None for i, outer in zip(own, at[-len(own) :], strict=True))
 
-    def coded(self, code: str, name: str, role: Role, axes: Any, value: Any, **more: Any) -> Symbol:
-        """The symbol that this code computes. ``name`` lists wishes, unless it is the user's."""
-        make = self.names.given if more.pop("given", False) else self.names.new
-        key = name + code if make == self.names.given else code
-        if key not in self.by_code:
-            self.by_code[key] = make(name, role, axes, value=value, code=code, **more)
+    def coded(self, code: str, name: str, *args: Any, given: bool = False, **more: Any) -> Symbol:
+        """The symbol that this code computes. ``name`` lists wishes, unless it is ``given``."""
+        if (key := name * given + code) not in self.by_code:
+            make = self.names.given if given else self.names.new
+            self.by_code[key] = make(name, *args, code=code, **more)
         return self.by_code[key]
 
-    def symbol(self, values: Runs, code: str | None, name: str = "", **more: Any) -> Symbol:
+    def symbol(
+        self, values: Runs, code: str | None, name: str = "", role: Role = "constant", **more: Any
+    ) -> Symbol:
         """A symbol for numbers that this code computes, with no axis of length 1."""
-        axes = tuple(index.axis for index in present(self.indices(values)))
-        role, value = more.pop("role", "constant"), values[0]
+        axes, value = tuple(index.axis for index in present(self.indices(values))), values[0]
         name = name or _WISHES[min(len(axes), 2)]
         if not self.as_it_is(values):
-            code = code and (
-                f"{code}.toarray()" if sp.issparse(value) else f"np.asarray({code}, float)"
-            )
-            value = value.toarray() if sp.issparse(value) else np.asarray(value) * 1.0
-            code = code and (f"np.squeeze({code})" if value.ndim > len(axes) else code)
-            value = value.reshape([axis.size for axis in axes])
+            convert = "{}.toarray()" if sp.issparse(value) else "np.asarray({}, float)"
+            convert = f"np.squeeze({convert})" if np.ndim(value) > len(axes) else convert
+            code = code and convert.format(code)
+            value = np.reshape(np.asarray(dense(value)) * 1.0, [axis.sizes[0] for axis in axes])
         if code is not None:
-            return self.coded(code, name, role, axes, value, **more)
+            return self.coded(code, name, role, axes, value=value, **more)
         for others, symbol in self.unknown:
             if all(map(_equal, values, others)) and name in (symbol.name, *_WISHES):
                 return symbol
@@ -159,9 +147,8 @@ class Constants:
 
     def attribute(self, name: str) -> Symbol:
         values = [getattr(data, name) for data in self.data]
-        label, role = ATTRIBUTES[name]
-        meaning = _MEANINGS.get(name, "")
-        return self.symbol(values, f"data.{name}", label, role=role, meaning=meaning)
+        label, role, meaning = ATTRIBUTES[name]
+        return self.symbol(values, f"data.{name}", label, role, meaning=meaning)
 
     def membership(self) -> Symbol:
         values = [np.eye(len(data.classes))[data.labels] for data in self.data]
@@ -230,25 +217,23 @@ class Constants:
         if sp.issparse(values[0]) or np.asarray(values[0]).dtype.kind not in "fiub":
             return None, ()
         arrays, uses = [np.asarray(value) for value in values], list[Symbol]()
-        makers: Any = (np.ones, np.zeros, np.arange, np.eye)
-        for maker in makers:
-            if all(a.ndim == 1 + (maker is np.eye) and len(set(a.shape)) == 1 for a in arrays):  # noqa: SIM102
-                if all(_equal(a, maker(len(a))) for a in arrays):
-                    length = self.text(self.number([len(a) for a in arrays]), uses, whole=True)
-                    return f"np.{maker.__name__}({length})", tuple(uses)
+        square = all(len(set(array.shape)) == 1 for array in arrays)
+        for name in {1: ["ones", "zeros", "arange"], 2: ["eye"]}.get(arrays[0].ndim * square, []):
+            if all(_equal(array, getattr(np, name)(len(array))) for array in arrays):
+                length = self.text(self.number([len(array) for array in arrays]), uses, whole=True)
+                return f"np.{name}({length})", tuple(uses)
         fixed = len(arrays) > 1 and all(_equal(arrays[0], array) for array in arrays)
         if not fixed or arrays[0].size > MAX_WRITTEN:
             return None, ()
         return f"np.array({str(arrays[0].tolist()).replace('inf', 'np.inf')})", ()
 
-    def text(self, expr: Expr, uses: list[Symbol] | None = None, whole: bool = False) -> str:
+    def text(self, expr: Expr, uses: list[Symbol], whole: bool = False) -> str:
         """Code for a scalar. The symbols that it needs are added to ``uses``."""
         code = (coder := Coder()).array(expr, ())
-        if uses is not None:
-            uses += coder.used
+        uses += coder.used
         if whole and any(term.coefficient.denominator > 1 for term in expr.terms):
             return f"round({code.text})"
-        return code.text if uses is None else code.at_least(ATOM)
+        return code.at_least(ATOM)
 
     def leaf(self, nodes: Runs) -> Symbol:
         """The symbol of a parameter, or of an attribute of the data."""
@@ -256,7 +241,3 @@ class Constants:
         if nodes[0].kind == "data":
             return self.attribute(name)
         return self.symbol(plain(list(nodes)), f"self.{name}", name, role="parameter", given=True)
-
-    def leaf_value(self, nodes: Runs, at: At) -> Expr:
-        unit = isinstance(nodes[0], Traced) and (nodes[0].kind, nodes[0].step) == ("data", "weight")
-        return ONE if unit and not self.weighted else self.leaf(nodes)(*present(at))

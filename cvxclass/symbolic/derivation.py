@@ -1,6 +1,7 @@
 """The way from a primal to its dual, written out in steps."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -13,15 +14,17 @@ from cvxclass.symbolic.conditions import stationarity, system
 from cvxclass.symbolic.duality import Duality, derive
 from cvxclass.symbolic.kernel_trick import obstacle, on_gram
 from cvxclass.symbolic.lagrangian import Minimum
-from cvxclass.symbolic.markup import Math, Row, Sheet
+from cvxclass.symbolic.markup import Row, Sheet
 from cvxclass.symbolic.notation import Printer
 from cvxclass.symbolic.observing import Observed, in_general
 from cvxclass.symbolic.problem import Problem
-from cvxclass.symbolic.source import source
+from cvxclass.symbolic.source import Untraced, source
 from cvxclass.symbolic.tree import Expr, Symbol, Unsupported, call
 
 NEEDS_DATA = "It can be stated only on real data: print(formulation.derivation(X, y))."
 Blocks = list[str | list[Row]]
+#: The rows of one step, from the ``Duality``, or from the ``Observed`` problem if it has none.
+Step = Callable[[Printer, Any], list[Row]]
 
 
 def _printer(observed: Observed) -> Printer:
@@ -64,14 +67,11 @@ def statement(formulation: Any, heading: str) -> Sheet:
     except ValueError:
         return Sheet(heading, NEEDS_DATA)
     show, problem = _printer(observed), observed.problem
-    problem = replace(
-        problem,
-        objective=on_gram(problem.objective, None) if not observed.kernel else problem.objective,
-    )
-    rows = d.rows_of(
-        show, problem, [(d.relation(show, c), d.by_name(c)) for c in problem.constraints]
-    )
-    return Sheet(heading, rows + d.where(show, problem.parts, set()) + _sizes(observed))
+    if not observed.kernel:
+        problem = replace(problem, objective=on_gram(problem.objective, None))
+    named = [(d.relation(show, c), d.by_name(c)) for c in problem.constraints]
+    rows = d.rows_of(show, problem, named) + d.where(show, problem.parts, set())
+    return Sheet(heading, rows + _sizes(observed))
 
 
 class Derivation(Sheet):
@@ -98,50 +98,47 @@ class Derivation(Sheet):
         except Unsupported as error:
             term = f" {_printer(self._observed)(error.term).text}" if error.term else ""
             self._derived, self._reason = None, f"No dual in closed form was found: {error}{term}."
+            if not any(k in ("boolean", "integer") for _, k in self._observed.problem.declared):
+                self._reason += " dual() solves the dual of its conic form."
         self.closed = self._derived is not None
 
     @cached_property
     def blocks(self) -> Blocks:  # type: ignore[override]
         show, done, found = _printer(self._observed), set[Symbol](), self._derived
-        blocks: Blocks = [repr(self._formulation), self._explained(self._primal, show, done)]
-        steps = [("Price each constraint.", self._lagrangian)]
+        blocks: Blocks = [repr(self._formulation), self._rows(_primal, show, done)]
+        steps: dict[str, Step] = {"Price each constraint.": _lagrangian}
         if found is not None:
             best = "minimise" if found.primal.sense > 0 else "maximise"
             if found.separated.auxiliary or found.separated.blocks:
-                steps.insert(0, ("Give each function a variable as its argument.", self._separated))
-            steps.append((f"Collect the terms in each variable, and {best} over it.", self._minima))
-            steps += [("Eliminate multipliers.", self._eliminations)] * bool(found.eliminations)
-            steps.append(("What remains is the dual.", self._dual))
-            steps.append(("Its solution gives the primal's.", self._recovery))
-            steps.append(("Together they meet the KKT conditions.", self._conditions))
-        for k, (title, rows) in enumerate(steps, 1):
-            blocks += [f"{k}. {title}", self._explained(rows, show, done)]
-        return [
-            *filter(
-                None,
-                [*blocks, self._assumptions() if found else self._fallback(), self.kernel_trick],
-            )
-        ]
+                steps = {"Give each function a variable as its argument.": _separated} | steps
+            steps[f"Collect the terms in each variable, and {best} over it."] = _minima
+            if found.eliminations:
+                steps["Eliminate multipliers."] = _eliminations
+            steps["What remains is the dual."] = _dual
+            steps["Its solution gives the primal's."] = _recovery
+            steps["Together they meet the KKT conditions."] = system
+        for k, (title, step) in enumerate(steps.items(), 1):
+            blocks += [f"{k}. {title}", self._rows(step, show, done)]
+        blocks += [_assumptions(found) if found else self._reason, self.kernel_trick]
+        return [block for block in blocks if block]
 
-    def _explained(
-        self, rows: Callable[[Printer], list[Row]], show: Printer, done: set[Symbol]
-    ) -> list[Row]:
-        shown = rows(show)
-        parts = self._derived.dual.parts if self._derived and rows == self._dual else []
-        return shown + d.where(show, parts, done)
+    def _rows(self, step: Step, show: Printer, done: set[Symbol]) -> list[Row]:
+        """A step, and the meaning of each symbol that it is the first to show."""
+        found = self._derived
+        rows = step(show, found or self._observed)
+        return rows + d.where(show, found.dual.parts if found and step is _dual else [], done)
 
-    def _part(self, rows: Callable[[Printer], list[Row]]) -> Sheet:
-        if not self.closed and rows not in (self._primal, self._lagrangian):
-            return Sheet(
-                self._explained(self._lagrangian, _printer(self._observed), set()), self._fallback()
-            )
-        return Sheet(self._explained(rows, _printer(self._observed), set()))
+    def _part(self, step: Step) -> Sheet:
+        show = _printer(self._observed)
+        if self.closed or step in (_primal, _lagrangian):
+            return Sheet(self._rows(step, show, set()))
+        return Sheet(self._rows(_lagrangian, show, set()), self._reason)
 
-    primal = property(lambda self: self._part(self._primal))
-    lagrangian = property(lambda self: self._part(self._lagrangian))
-    conditions = property(lambda self: self._part(self._conditions))
-    recovery = property(lambda self: self._part(self._recovery))
-    dual = property(lambda self: self._part(self._dual))
+    primal = property(lambda self: self._part(_primal))
+    lagrangian = property(lambda self: self._part(_lagrangian))
+    conditions = property(lambda self: self._part(system))
+    recovery = property(lambda self: self._part(_recovery))
+    dual = property(lambda self: self._part(_dual))
 
     @property
     def kernel_trick(self) -> str:
@@ -159,110 +156,94 @@ class Derivation(Sheet):
     def source(self) -> str:
         """Python source of a ``Formulation`` that states the dual, with weights, to run or edit."""
         if not self.closed:
-            raise ValueError(self._fallback())
-        observed = in_general(self._formulation, self._data, weighted=True)
-        if len(observed.reader.data) == 1:
-            raise ValueError(
-                "This statement runs only on these very rows, so it has no general source."
-            )
-        return source(self._formulation, derive(observed))
+            raise ValueError(self._reason)
 
-    def _fallback(self) -> str:
-        integer = any(kind in ("boolean", "integer") for _, kind in self._observed.problem.declared)
-        return self._reason + " dual() solves the dual of its conic form." * (not integer)
+        def written(numpy: bool) -> str:
+            observed = in_general(self._formulation, self._data, weighted=True, numpy=numpy)
+            if len(observed.reader.data) == 1:
+                raise ValueError("This statement runs only on these rows, so it has no source.")
+            return source(self._formulation, derive(observed))
 
-    def _assumptions(self) -> str:
-        assert self._derived
-        show, signs = _printer(self._observed), self._derived.signs
-        facts = [f"{show(expr).text} {relation} 0" for expr, relation in signs.assumed.values()]
-        facts += [words for words, *_ in signs.premises]
-        return f"This assumes that {', '.join(dict.fromkeys(facts))}." if facts else ""
+        with suppress(Untraced):
+            return written(numpy=False)
+        return written(numpy=True)
 
-    def _priced(self, show: Printer, problem: Problem) -> list[Row]:
-        constraints = [(d.relation(show, c), d.by_symbol(show, c)) for c in problem.constraints]
-        return d.rows_of(show, problem, constraints)
 
-    def _primal(self, show: Printer) -> list[Row]:
-        problem = self._derived.primal if self._derived else self._observed.problem
-        return self._priced(show, problem) + _sizes(self._observed)
+def _assumptions(found: Duality) -> str:
+    show, signs = _printer(found.observed), found.signs
+    facts = [f"{show(expr).text} {relation} 0" for expr, relation in signs.assumed.values()]
+    facts += [words for words, *_ in signs.premises]
+    return f"This assumes that {', '.join(dict.fromkeys(facts))}." if facts else ""
 
-    def _separated(self, show: Printer) -> list[Row]:
-        assert self._derived
-        return self._priced(show, self._derived.separated.problem)
 
-    def _lagrangian(self, show: Printer) -> list[Row]:
-        problem = self._derived.separated.problem if self._derived else self._observed.problem
-        terms = list(problem.objective.terms)
-        for c in map(d.oriented, problem.constraints):
-            terms += (c.priced * (problem.sense * (-1 if c.relation == "≥" else 1))).terms
-        return [(m.signs("L = ") + show(Expr(tuple(terms))),)]
+def _priced(show: Printer, problem: Problem) -> list[Row]:
+    constraints = [(d.relation(show, c), d.by_symbol(show, c)) for c in problem.constraints]
+    return d.rows_of(show, problem, constraints)
 
-    def _minima(self, show: Printer) -> list[Row]:
-        assert self._derived
-        return [
-            self._minimum(show, minimum, self._derived.primal.sense)
-            for minimum in self._derived.minima
-        ]
 
-    def _minimum(self, show: Printer, found: Minimum, sense: int) -> Row:
-        v, g, conjugate = found.variable(*found.at), found.g, found.conjugate
-        sign = leading_sign(g)
-        vectors = [i for i in found.at if i.axis.kind != "row"]
-        product = (
-            v * call("group", g * sign)
-            if vectors and any(t.over for t in g.terms)
-            else v * (g * sign)
-        )
-        terms = (found.functions - product.sum(found.at) * sign) * sense
-        cells = [m.name(found.variable.label) + ":", show(terms)]
-        if conjugate is None:
-            return [*cells, m.words("finite only if ") + stationarity(show, found)] if g else cells
-        notes = (
-            [m.words("finite only if ") + m.join(limits)]
-            if (limits := self._limits(show, found))
-            else []
-        )
-        if conjugate.gradient:
-            best = m.words("least at " if sense > 0 else "greatest at ")
-            notes += [best + d.equation(show, v, conjugate.gradient)] * conjugate.smooth
-        value = -conjugate.value.sum(conjugate.indices) * sense
-        return [*cells, *notes, *([m.words("giving ") + show(value)] if value else [])]
+def _primal(show: Printer, found: Duality | Observed) -> list[Row]:
+    if isinstance(found, Observed):
+        return _priced(show, found.problem) + _sizes(found)
+    return _priced(show, found.primal) + _sizes(found.observed)
 
-    def _limits(self, show: Printer, found: Minimum) -> list[Math]:
-        conjugate = found.conjugate
-        assert conjugate
-        ends = [end for end in (conjugate.low, found.g, conjugate.high) if end is not None]
-        limits = [m.join(show.formulas(*ends), " ≤ ")] * (len(ends) > 1)
-        return limits + [d.equation(show, lhs, rhs, sign) for lhs, sign, rhs in conjugate.limits]
 
-    def _eliminations(self, show: Printer) -> list[Row]:
-        assert self._derived
-        steps = self._derived.eliminations
-        return [(d.equation(show, s.variable(*s.at), s.value), m.words(s.reason)) for s in steps]
+def _separated(show: Printer, found: Duality) -> list[Row]:
+    return _priced(show, found.separated.problem)
 
-    def _dual(self, show: Printer) -> list[Row]:
-        assert self._derived
-        dual = self._derived.dual
-        if obstacle(self._observed.problem) is None and not self._observed.kernel:
-            dual = replace(dual, objective=on_gram(dual.objective, None))
-        return d.rows_of(show, dual, d.listed(show, dual.constraints))
 
-    def _recovery(self, show: Printer) -> list[Row]:
-        assert self._derived
-        found = self._derived
-        formulas = {
-            s: f for s, f in found.formulas.items() if s in found.primal.shapes or s.definition
-        }
-        rows: list[Row] = [
-            (d.equation(show, s(*at), value),) for s, (at, value) in formulas.items()
-        ]
-        used = {s for _, value in formulas.values() for s in value.symbols}
-        for c in found.dual.constraints:
-            if c.multiplier.role == "variable" or c.multiplier in used:
-                entry = show(c.multiplier(*c.indices))
-                rows.append((entry + m.words(" is the multiplier of ") + d.relation(show, c),))
-        return rows
+def _lagrangian(show: Printer, found: Duality | Observed) -> list[Row]:
+    problem = (found if isinstance(found, Observed) else found.separated).problem
+    terms = list(problem.objective.terms)
+    for c in map(d.oriented, problem.constraints):
+        terms += (c.priced * (problem.sense * (-1 if c.relation == "≥" else 1))).terms
+    return [(m.signs("L = ") + show(Expr(tuple(terms))),)]
 
-    def _conditions(self, show: Printer) -> list[Row]:
-        assert self._derived
-        return system(show, self._derived)
+
+def _minima(show: Printer, found: Duality) -> list[Row]:
+    return [_minimum(show, minimum, found.primal.sense) for minimum in found.minima]
+
+
+def _minimum(show: Printer, found: Minimum, sense: int) -> Row:
+    v, g, conjugate = found.variable(*found.at), found.g, found.conjugate
+    sign = leading_sign(g)
+    dot = any(i.axis.kind != "row" for i in found.at) and any(term.over for term in g.terms)
+    product = v * (call("group", g * sign) if dot else g * sign)
+    terms = (found.functions - product.sum(found.at) * sign) * sense
+    cells = [m.name(found.variable.label) + ":", show(terms)]
+    if conjugate is None:
+        return [*cells, m.words("finite only if ") + stationarity(show, found)] if g else cells
+    ends = [end for end in (conjugate.low, g, conjugate.high) if end is not None]
+    limits = [m.join(show.formulas(*ends), " ≤ ")] if len(ends) > 1 else []
+    if conjugate.limit:
+        lhs, relation, rhs = conjugate.limit
+        limits.append(d.equation(show, lhs, rhs, relation))
+    if limits:
+        cells.append(m.words("finite only if ") + m.join(limits))
+    if conjugate.gradient and conjugate.smooth:
+        best = m.words("least at " if sense > 0 else "greatest at ")
+        cells.append(best + d.equation(show, v, conjugate.gradient))
+    if value := -conjugate.value.sum(conjugate.indices) * sense:
+        cells.append(m.words("giving ") + show(value))
+    return cells
+
+
+def _eliminations(show: Printer, found: Duality) -> list[Row]:
+    return [(d.equation(show, u, value), m.words(why)) for u, value, why in found.eliminations]
+
+
+def _dual(show: Printer, found: Duality) -> list[Row]:
+    dual = found.dual
+    if obstacle(found.observed.problem) is None and not found.observed.kernel:
+        dual = replace(dual, objective=on_gram(dual.objective, None))
+    return d.rows_of(show, dual, d.listed(show, dual.constraints))
+
+
+def _recovery(show: Printer, found: Duality) -> list[Row]:
+    shown = {s: f for s, f in found.formulas.items() if s in found.primal.shapes or s.definition}
+    rows: list[Row] = [(d.equation(show, s(*at), value),) for s, (at, value) in shown.items()]
+    used = {s for _, value in shown.values() for s in value.symbols}
+    for c in found.dual.constraints:
+        if c.multiplier.role == "variable" or c.multiplier in used:
+            entry = show(c.multiplier(*c.indices))
+            rows.append((entry + m.words(" is the multiplier of ") + d.relation(show, c),))
+    return rows

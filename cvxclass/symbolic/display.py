@@ -6,13 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from cvxclass.symbolic import markup as m
-from cvxclass.symbolic.algebra import factors_in, is_affine, is_call
+from cvxclass.symbolic.algebra import factors_in, is_affine
 from cvxclass.symbolic.markup import Math, Row
 from cvxclass.symbolic.notation import Printer
 from cvxclass.symbolic.problem import Constraint, Problem
-from cvxclass.symbolic.tree import Expr, Symbol, call
-
-_REVERSED = {"≤": "≥", "≥": "≤", "=": "="}
+from cvxclass.symbolic.tree import Expr, Symbol, call, is_call
 
 
 def oriented(c: Constraint) -> Constraint:
@@ -22,9 +20,8 @@ def oriented(c: Constraint) -> Constraint:
         data = any(symbol.role == "data" for symbol in side.symbols) and not side.constant
         return data, not is_affine(side), not side.constant
 
-    if c.relation != "≤" or weight(c.lhs) >= weight(c.rhs):
-        return c
-    return Constraint(c.multiplier, c.rhs, "≥", c.lhs, c.indices, c.named)
+    turn = c.relation == "≤" and weight(c.lhs) < weight(c.rhs)
+    return replace(c, lhs=c.rhs, relation="≥", rhs=c.lhs) if turn else c
 
 
 def relation(show: Printer, c: Constraint) -> Math:
@@ -60,21 +57,21 @@ def by_symbol(show: Printer, c: Constraint) -> Math:
     return m.bracket(math if c.relation == "=" else math + " ≥ 0", "[]")
 
 
+def _bound_both_sides(a: Constraint, b: Constraint) -> bool:
+    opposite = {a.relation, b.relation} == {"≤", "≥"} and len(a.indices) == len(b.indices)
+    return opposite and b.lhs.reindex(b.indices, a.indices).key == a.lhs.key
+
+
 def listed(show: Printer, constraints: Iterable[Constraint]) -> list[tuple[Math, Math]]:
     """Each constraint and its name. Two bounds on one expression share a line."""
     waiting, rows = list(constraints), []
     while waiting:
         c = waiting.pop(0)
-        opposite = _REVERSED[c.relation] if c.relation != "=" else None
-        pairs = [(o, o.lhs.rename(dict(zip(o.indices, c.indices, strict=False)))) for o in waiting]
-        other = next(
-            (o for o, lhs in pairs if o.relation == opposite and lhs.key == c.lhs.key), None
-        )
-        if other is None or len(other.indices) != len(c.indices):
+        if (other := next((o for o in waiting if _bound_both_sides(c, o)), None)) is None:
             rows.append((relation(show, c), by_name(c)))
             continue
         waiting.remove(other)
-        far = other.rhs.rename(dict(zip(other.indices, c.indices, strict=True)))
+        far = other.rhs.reindex(other.indices, c.indices)
         (low, first), (high, second) = [(far, other), (c.rhs, c)][:: 1 if c.relation == "≤" else -1]
         if [i.axis.kind for i in c.indices] == ["feature"] and not (low + high or high.free):
             math = equation(show, call("norm", c.lhs, over=c.indices, option=np.inf), high, "≤")

@@ -10,7 +10,7 @@ import numpy as np
 from cvxclass.core.arrays import dense
 from cvxclass.core.data import Data
 from cvxclass.core.program import Program
-from cvxclass.symbolic.algebra import collect, expand, leading_sign, positive_first, substitute
+from cvxclass.symbolic.algebra import collect, expand, leading_sign, positive_first
 from cvxclass.symbolic.code import Coder, evaluate
 from cvxclass.symbolic.elimination import Elimination, Eliminator
 from cvxclass.symbolic.kernel_trick import on_gram
@@ -19,7 +19,7 @@ from cvxclass.symbolic.observing import Observed, observe
 from cvxclass.symbolic.problem import Constraint, Problem
 from cvxclass.symbolic.separation import Separated, Separator
 from cvxclass.symbolic.signs import Signs
-from cvxclass.symbolic.tree import ZERO, Entry, Expr, Symbol, Unsupported
+from cvxclass.symbolic.tree import ZERO, Entry, Symbol, Unsupported, add
 
 
 class DualProgram(Program):
@@ -43,7 +43,7 @@ class Duality:
     def program(self) -> Program:
         """The dual in CVXPY, on the rows that were observed."""
         coder = Coder(self.dual.variables)
-        variables = {v: cp.Variable(_shape(v), name=v.name) for v in self.dual.variables}
+        variables = {v: cp.Variable(v.shape, name=v.name) for v in self.dual.variables}
         objective = coder.run(coder.array(self.dual.objective, ()).text, variables)
         constraints = {
             c.multiplier.name: coder.run(coder.constraint(c), variables)
@@ -56,7 +56,7 @@ class Duality:
 
     def _known(self, values: Mapping[str, Any]) -> dict[Symbol, Any]:
         own = [s for s in self.dual.unknowns if s.name in values]
-        known = {s: np.reshape(values[s.name], _shape(s)) for s in own}
+        known = {s: np.reshape(values[s.name], s.shape) for s in own}
         for symbol, (at, formula) in self.formulas.items():
             if all(s.constant or s in known for s in formula.symbols):
                 known[symbol] = dense(evaluate(formula, at, known))
@@ -90,10 +90,6 @@ def derive_on(formulation: Any, data: Data) -> Duality | None:
         return None
 
 
-def _shape(symbol: Symbol) -> tuple[int, ...]:
-    return tuple(axis.size for axis in symbol.axes)
-
-
 def derive(observed: Observed) -> Duality:
     """The dual in closed form. ``Unsupported`` names the term that has none."""
     problem = observed.problem
@@ -120,21 +116,15 @@ def _derive(observed: Observed, primal: Problem, flipped: Formulas, cautious: bo
     minima, dual = minimise(separated, signs)
     eliminations = Eliminator(dual, signs).run()
     _name_multipliers(dual, primal)
-    terms = signs.simplified(dual.objective).terms
-    objective = positive_first(Expr(terms) * primal.sense)
+    objective = positive_first(signs.simplified(dual.objective) * primal.sense)
+    # Equalities come first, but the definition of a new variable g comes last.
+    new = set(dual.variables) - {c.multiplier for c in separated.problem.constraints}
     constraints = [_arranged(c) for c in dual.constraints]
-    constraints.sort(
-        key=lambda c: (
-            (c.relation != "=")
-            + 2
-            * any(s.name[0] in "gG" for s in c.lhs.symbols if not s.constant and c.relation == "=")
-        )
-    )
+    constraints.sort(key=lambda c: 1 if c.relation != "=" else 2 if new & c.lhs.symbols else 0)
     if any(c.lhs.constant for c in constraints) or not dual.variables:
         raise Unsupported("its dual would have no variable, or a constraint with none")
-    problem = Problem(
-        -primal.sense, on_gram(objective, K) if K else objective, constraints, [], dual.names
-    )
+    objective = on_gram(objective, K) if K else objective
+    problem = Problem(-primal.sense, objective, constraints, [], dual.names)
     problem.variables = [v for v in dual.variables if v in problem.symbols]
     # A multiplier that is left with no effect may as well be 0.
     idle = {v: (v.indices(), ZERO) for v in dual.variables if v not in problem.variables}
@@ -152,8 +142,7 @@ def _name_multipliers(dual: Dual, primal: Problem) -> None:
         owners = [
             v
             for v, (at, value) in dual.recovered.items()
-            if len(at) == len(c.indices)
-            and value.rename(dict(zip(at, c.indices, strict=True))).key == entry.key
+            if len(at) == len(c.indices) and value.reindex(at, c.indices).key == entry.key
         ]
         if owners:
             symbol = owners[0]
@@ -165,23 +154,19 @@ def _name_multipliers(dual: Dual, primal: Problem) -> None:
             side = "lower floor" if leading_sign(c.lhs) < 0 else "upper ceiling"
             wishes = wishes if is_sign else side if c.relation == "≤" else "level"
             symbol = dual.names.new(wishes, "multiplier", c.multiplier.axes)
-        dual.recovered = {
-            v: (at, substitute(value, c.multiplier, c.indices, symbol(*c.indices)))
-            for v, (at, value) in dual.recovered.items()
-        }
+        dual.substitute(c.multiplier, c.indices, symbol(*c.indices))
         c.multiplier = symbol
 
 
 def _arranged(c: Constraint) -> Constraint:
     """body ≤ 0 with its variables on the left. An equality keeps the sign of its multiplier."""
-    terms = expand(c.lhs).terms
-    left = collect(Expr(tuple(term for term in terms if not term.constant)))
-    right = -Expr(tuple(term for term in terms if term.constant))
+    body = expand(c.lhs)
+    left, right = collect(body.only(lambda t: not t.constant)), -body.only(lambda t: t.constant)
     if c.relation == "=":
         return replace(c, lhs=positive_first(left), rhs=right)
     bare = [t for t in left.terms if len(t.factors) == 1 and isinstance(t.factors[0][0], Entry)]
     bare = [t for t in bare if not t.over] if len(bare) < len(left.terms) else []
-    left, right = left - Expr(tuple(bare)), positive_first(right - Expr(tuple(bare)))
+    left, right = left - add(bare), positive_first(right - add(bare))
     if all(term.coefficient < 0 for term in left.terms):
         return replace(c, lhs=-left, relation="≥", rhs=positive_first(-right))
     return replace(c, lhs=positive_first(left), rhs=right)

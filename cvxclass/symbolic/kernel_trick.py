@@ -12,11 +12,22 @@ from cvxclass.symbolic.algebra import (
     expand,
     factors_in,
     inline,
-    is_call,
+    is_square,
     without,
 )
 from cvxclass.symbolic.problem import Problem, closure
-from cvxclass.symbolic.tree import Call, Entry, Expr, Factor, Index, Symbol, Term, add, call
+from cvxclass.symbolic.tree import (
+    Call,
+    Entry,
+    Expr,
+    Factor,
+    Index,
+    Symbol,
+    Term,
+    add,
+    call,
+    is_call,
+)
 
 _POINTS = ("data.X", "data.U")
 
@@ -38,7 +49,7 @@ def obstacle(problem: Problem) -> Expr | None:
 
 def _is_equivariant(expr: Expr, index: Index) -> bool:
     """Whether rotating the features, x → Qx, takes the expression v to Qv."""
-    holders = [[pair for pair in term.factors if index in pair[0].free] for term in expr.terms]
+    holders = [term.holding(index) for term in expr.terms]
     return all(len(found) == 1 and _is_equivariant_factor(*found[0], index) for found in holders)
 
 
@@ -59,8 +70,7 @@ def _is_invariant(term: Term) -> bool:
             if not (round_ and _is_equivariant(f.args[0], index)):
                 return False
     for index in (i for i in term.over if i.axis.kind == "feature"):
-        holders = [pair for pair in term.factors if index in pair[0].free]
-        square = _squared(term, index)
+        holders, square = term.holding(index), _squared(term, index)
         dot = len(holders) == 2 and all(_is_equivariant_factor(*pair, index) for pair in holders)
         if not (dot or (square and _is_equivariant(square.args[0], index))):
             return False
@@ -69,12 +79,11 @@ def _is_invariant(term: Term) -> bool:
 
 def _squared(term: Term, index: Index) -> Call | None:
     """The square whose sum over the index is ‖x‖², if the term has one."""
-    (f, p), *others = [pair for pair in term.factors if index in pair[0].free]
-    is_square = isinstance(f, Call) and is_call(f, "power") and f.option == 2 and p == 1
-    return f if is_square and not others else None  # type: ignore[return-value]
+    (f, p), *others = term.holding(index)
+    return f if is_square(f) and p == 1 and not others else None
 
 
-def combination(vector: Expr, index: Index) -> tuple[Entry, Expr] | None:
+def _combination(vector: Expr, index: Index) -> tuple[Entry, Expr] | None:
     """The entry xᵢ and the coefficient cᵢ of a vector Σᵢ cᵢxᵢ, if it is one."""
     vector = expand(inline(vector))
     X = next((s for s in vector.symbols if s.code == "data.X"), None)
@@ -93,7 +102,7 @@ def on_gram(expr: Expr, K: Symbol | None) -> Expr:
     def rewritten(term: Term) -> Expr:
         for index in term.over:
             square = _squared(term, index)
-            found = square and combination(square.args[0], index)
+            found = square and _combination(square.args[0], index)
             if square and found and (K or len(found[1].terms) == 1):
                 row, c = found
                 i, j = row.indices[0], Index(row.indices[0].axis)

@@ -24,10 +24,8 @@ _SPECIAL = _LATEX | {c: "\\" + c for c in "#$%&_"} | {
     "‖": r"\|", "√": r"\surd ", "′": "{}'", "Σ": r"\Sigma ", "⟨": r"\langle ", "⟩": r"\rangle ",
 }  # fmt: skip
 _SPECIAL |= {
-    mark: f"{{}}_{{{c}}}".replace("−", "-") for mark, c in zip(_LOWERED, _LOWER, strict=True)
-}
-_SPECIAL |= {
-    mark: f"{{}}^{{{c}}}".replace("−", "-") for mark, c in zip(_RAISED, _UPPER, strict=True)
+    mark: f"{{}}{'_' if mark in _LOWERED else '^'}{{{c}}}".replace("−", "-")
+    for mark, c in zip(_LOWERED + _RAISED, _LOWER + _UPPER, strict=True)
 }
 
 
@@ -41,7 +39,7 @@ class Math:
     wide: bool = False
 
     def __add__(self, other: "Math | str") -> "Math":
-        other = signs(other) if isinstance(other, str) else other
+        other = _math(other)
         return Math(self.text + other.text, self.latex + other.latex, wide=self.wide or other.wide)
 
     def __bool__(self) -> bool:
@@ -51,6 +49,10 @@ class Math:
 def signs(text: str) -> Math:
     """The printer's own symbols; never the user's text."""
     return Math(text, "".join(_LATEX.get(c, c) for c in text), tight=True)
+
+
+def _math(part: Math | str) -> Math:
+    return signs(part) if isinstance(part, str) else part
 
 
 def words(text: str) -> Math:
@@ -64,12 +66,11 @@ def words(text: str) -> Math:
 def name(label: str) -> Math:
     """A letter with its marks, or else a word."""
     if label.endswith("⁻¹"):
-        return raised(name(label[:-2]), signs("−1"))
+        return raised(name(label[:-2]), "−1")
     found = re.fullmatch(f"([A-Za-z{''.join(GREEK.values())}])([₀-₉₊₋]*)", label)
     if not found:
         return words(label)
-    marks = found[2].translate(str.maketrans(_LOWERED, _LOWER))
-    return lowered(signs(found[1]), signs(marks))
+    return lowered(signs(found[1]), found[2].translate(str.maketrans(_LOWERED, _LOWER)))
 
 
 def operator(word: str) -> Math:
@@ -83,8 +84,8 @@ def _scripted(base: Math) -> str:
     return base.latex if simple else f"{{{base.latex}}}"
 
 
-def lowered(base: Math, script: Math) -> Math:
-    if not script:
+def lowered(base: Math, script: Math | str) -> Math:
+    if not (script := _math(script)):
         return base
     text = script.text.translate(str.maketrans(_LOWER, _LOWERED))
     if set(script.text) - set(_LOWER) and script.text not in ("∞", "∗"):
@@ -92,8 +93,8 @@ def lowered(base: Math, script: Math) -> Math:
     return replace(base, text=base.text + text, latex=f"{_scripted(base)}_{{{script.latex}}}")
 
 
-def raised(base: Math, script: Math) -> Math:
-    base = base if base.tight else bracket(base)
+def raised(base: Math, script: Math | str) -> Math:
+    base, script = base if base.tight else bracket(base), _math(script)
     whole = not set(script.text) - set(_UPPER)
     text = script.text.translate(str.maketrans(_UPPER, _RAISED)) if whole else f"^({script.text})"
     return Math(base.text + text, f"{base.latex}^{{{script.latex}}}", wide=base.wide)
@@ -137,7 +138,7 @@ def number(value: Fraction | float) -> Math:
     digits = digits.replace("-", "−")
     if not exponent:
         return signs(digits)
-    power = raised(signs("10"), signs(str(int(exponent)).replace("-", "−")))
+    power = raised(signs("10"), str(int(exponent)).replace("-", "−"))
     return replace(power if digits == "1" else signs(digits + "×") + power, wide=True)
 
 

@@ -3,12 +3,11 @@
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from fractions import Fraction
-from itertools import groupby
 
 import numpy as np
 
 from cvxclass.symbolic import markup as m
-from cvxclass.symbolic.algebra import is_call, rewrite, without
+from cvxclass.symbolic.algebra import is_square, power, rewrite, without
 from cvxclass.symbolic.code import atom_axes
 from cvxclass.symbolic.markup import Math
 from cvxclass.symbolic.tree import (
@@ -22,6 +21,7 @@ from cvxclass.symbolic.tree import (
     Term,
     add,
     call,
+    is_call,
 )
 
 #: The letter of each index in sight. An index that makes a vector has none.
@@ -31,13 +31,9 @@ _ORDER = ["parameter", "size", "weight", "constant", "selection", "multiplier", 
 _COMPARISONS = {">=": "≥", "<=": "≤", "==": "=", "!=": "≠"}
 
 
-def _holders(term: Term, index: Index) -> list[tuple[Factor, Fraction]]:
-    return [pair for pair in term.factors if index in pair[0].free]
-
-
 def _is_vector(expr: Expr, index: Index, scope: Scope) -> bool:
     """Whether each term is a multiple of one vector along this index, which can then be hidden."""
-    holders = [_holders(term, index) for term in expr.terms]
+    holders = [term.holding(index) for term in expr.terms]
     return all(len(found) == 1 and _holds_vector(*found[0], index, scope) for found in holders)
 
 
@@ -47,11 +43,6 @@ def _holds_vector(factor: Factor, p: Fraction, index: Index, scope: Scope) -> bo
     alone = all(scope.get(other) != "" for other in factor.free if other is not index)
     simple = p == 1 and alone and factor.function in ("group", "maximum", "minimum")
     return simple and all(_is_vector(arg, index, scope) for arg in factor.args)
-
-
-def _is_norm(factor: Factor) -> bool:
-    """Whether its sum over a vector is a 1-norm or a squared 2-norm."""
-    return is_call(factor, "abs") or (is_call(factor, "power") and factor.option == 2)  # type: ignore[union-attr]
 
 
 class Printer:
@@ -78,7 +69,7 @@ class Printer:
     ) -> Scope:
         """The scope with more indices, of which vectors hide one and matrices two."""
         scope, hidden = dict(scope), False
-        entries = [_holders(term, i) for expr in exprs for term in expr.terms for i in over]
+        entries = [term.holding(i) for expr in exprs for term in expr.terms for i in over]
         if matrix and all(len(e) == 1 and e[0][0].free[-2:] == over[-2:] for e in entries):
             return scope | dict.fromkeys(over, "")
         for index in dict.fromkeys(over):
@@ -108,12 +99,10 @@ class Printer:
             if factor.function == "rel_entr":
                 return x * call("log", x / others[0])
             if factor.function == "quad_over_lin":
-                return call("power", x, option=Fraction(2)).sum(factor.over) / others[0]
+                return power(x, 2).sum(factor.over) / others[0]
             if factor.function == "power" and factor.option < 0:
-                return (
-                    x if factor.option == -1 else call("power", x, option=-factor.option)
-                ) ** Fraction(-1)
-            if factor.function == "power" and factor.option == 2 and len(x.terms) == 1:
+                return power(x, -factor.option) ** -1
+            if is_square(factor) and len(x.terms) == 1:
                 args = (-x if x.terms[0].coefficient < 0 else x,)
             return Expr.of(replace(factor, args=args))
 
@@ -161,13 +150,7 @@ class Printer:
         for index in sorted(term.over, key=lambda index: index.axis.kind != "row"):
             scope[index] = "" if self.hides(term, index, scope) else self.letter(index, scope)
         shown = [index for index in scope if index in term.over and scope[index]]
-        size = abs(term.coefficient)
-        decimal = 10**6 % size.denominator == 0 and (
-            size.numerator > 1 or size.denominator % 5 == 0
-        )
-        ratio = size.denominator < 1000 and size.numerator < 1000 and not decimal
-        top, bottom = (size.numerator, size.denominator) if ratio else (size, 1)
-        above, below = ([m.number(Fraction(x))] * (x != 1) for x in (top, bottom))
+        above, below = ([m.number(Fraction(x))] * (x != 1) for x in _as_ratio(term.coefficient))
         before, after, under = list[Math](), list[Math](), list[Math]()
         for factors, p, math in self.pieces(term, scope):
             inside = any(index in factor.free for factor in factors for index in shown)
@@ -176,7 +159,7 @@ class Printer:
                 (under if inside else below).append(math)
             else:
                 (above if scalar else after if inside else before).append(math)
-        total = m.lowered(m.signs("Σ"), m.signs("".join(scope[index] for index in shown)))
+        total = m.lowered(m.signs("Σ"), "".join(scope[index] for index in shown))
         before += [replace(total, wide=True)] * bool(shown)
         scale, body = m.juxtapose(above), m.juxtapose(before + after)
         if under:
@@ -195,14 +178,16 @@ class Printer:
 
     def hides(self, term: Term, index: Index, scope: Scope) -> bool:
         """Whether this sum is a dot product, a matrix product or a norm."""
-        holders = _holders(term, index)
+        holders = term.holding(index)
         if index.axis.kind not in ("feature", "other"):
             return False
         if len(holders) == 2:
             return all(_holds_vector(factor, p, index, scope) for factor, p in holders)
         factor, p = holders[0]
         alone = len(holders) == 1 == p and all(scope.get(other) != "" for other in factor.free)
-        return alone and _is_norm(factor) and _is_vector(factor.args[0], index, scope)  # type: ignore[union-attr]
+        if alone and (is_call(factor, "abs") or is_square(factor)):
+            return _is_vector(factor.args[0], index, scope)
+        return False
 
     def pieces(self, term: Term, scope: Scope) -> list[tuple[list[Factor], Fraction, Math]]:
         """The factors in order, with those of each product of vectors and matrices joined."""
@@ -227,30 +212,25 @@ class Printer:
                 p = powers[chain[0]]
                 found.append((chain, p, _power(self.factor(chain[0], scope), abs(p))))
         # As in αᵢαⱼ yᵢyⱼ, entries of one array stand together.
-        joined = []
-        for _, group in groupby(
-            found, lambda item: (getattr(item[0][0], "symbol", item[0]), item[1], len(item[0]))
-        ):
-            run = list(group)
-            math = (
-                run[0][2] if len(run) == 1 else replace(m.juxtapose(i[2] for i in run), wide=True)
-            )
-            joined.append(([factor for item in run for factor in item[0]], run[0][1], math))
+        joined = found[:1]
+        for chain, p, math in found[1:]:
+            last, q, shown = joined[-1]
+            pair = {getattr(f, "symbol", f) for f in (*last, *chain)}
+            if len(pair) == 1 and p == q and not links & {*last[0].free, *chain[0].free}:
+                joined[-1] = last + chain, p, replace(m.juxtapose([shown, math]), wide=True)
+            else:
+                joined.append((chain, p, math))
         return joined
 
     def chain(self, factors: list[Factor], links: set[Index], scope: Scope) -> Math:
+        """A norm, an inner product, or a product of matrices, summed over the hidden ``links``."""
+
         def hidden(factor: Factor) -> list[Index]:
             return [index for index in factor.free if not scope[index]]
 
-        if len(factors) == 1:
-            only = factors[0]
-            assert isinstance(only, Call)
+        if len(factors) == 1 and isinstance(only := factors[0], Call):
             bars = m.bracket(self.sum(only.args[0], scope), "‖‖")
-            return (
-                m.lowered(bars, m.signs("1"))
-                if only.function == "abs"
-                else _power(bars, Fraction(2))
-            )
+            return m.raised(bars, "2") if is_square(only) else m.lowered(bars, "1")
         ends = [f for f in factors if len(links & set(f.free)) == 1]
         if not ends:
             return m.bracket(m.join(self.factor(factor, scope) for factor in factors), "⟨⟩")
@@ -259,8 +239,10 @@ class Printer:
         if len(factors) == 2 and index is None:
             other = next(f for f in factors if f is not factor)
             # Σ reaches to the end of its term, so a last sum needs no brackets.
-            open_sum = is_call(other, "group") and _is_one_sum(other.args[0])  # type: ignore[union-attr]
-            last = self.sum(other.args[0], scope) if open_sum else self.factor(other, scope)  # type: ignore[union-attr]
+            if is_call(other, "group") and _is_one_sum(other.args[0]):
+                last = self.sum(other.args[0], scope)
+            else:
+                last = self.factor(other, scope)
             return replace(self.factor(factor, scope) + "·" + last, wide=True)
         parts, rest = [], list(factors)
         while True:
@@ -277,7 +259,7 @@ class Printer:
 
     def entry(self, entry: Entry, scope: Scope) -> Math:
         symbol, letters = entry.symbol, [scope[index] for index in entry.indices]
-        script = m.signs("".join(letters))
+        script = "".join(letters)
         if symbol in self.parts:
             whole, place, by = self.parts[symbol]
             if place == len(whole.axes) - 1 and all(letters[:place]) and not any(letters[place:]):
@@ -287,12 +269,12 @@ class Printer:
             return m.lowered(self.array(symbol), script)
         self.seen.add(symbol)
         if symbol.code == "data.K" and all(letters):
-            rows = m.join(m.lowered(m.signs("x"), m.signs(letter)) for letter in letters)
+            rows = m.join(m.lowered(m.signs("x"), letter) for letter in letters)
             return replace(m.signs("K") + m.bracket(rows), wide=True)
         if symbol.code == "data.X" and letters[0]:
-            row = m.lowered(m.signs("x"), m.signs(letters[0]) if self.kernel else script)
+            row = m.lowered(m.signs("x"), letters[0] if self.kernel else script)
             mapped = replace(m.signs("φ") + m.bracket(row), tight=True)
-            return m.lowered(mapped, m.signs(letters[1])) if self.kernel else row
+            return m.lowered(mapped, letters[1]) if self.kernel else row
         return m.lowered(m.name(symbol.label), script)
 
     def array(self, symbol: Symbol) -> Math:
@@ -300,42 +282,36 @@ class Printer:
             self.seen.add(symbol)
             return m.name(symbol.label)
         whole, place, by = self.parts[symbol]
-        return self.applied(
-            by, self.array(whole), place, flattens=len(symbol.axes) < len(whole.axes)
-        )
+        return self.applied(by, self.array(whole), place, len(symbol.axes) < len(whole.axes))
 
     def applied(self, selection: Symbol, array: Math, place: int, flattens: bool = False) -> Math:
         if selection.order:
             self.seen.add(selection)
             math = m.operator("vec" if flattens else selection.label) + m.bracket(array)
         else:
-            self.seen.update(
-                s for s in selection.uses if s.identifier in (selection.key or "").split()
-            )
+            named = (selection.key or "").split()
+            self.seen.update(s for s in selection.uses if s.identifier in named)
             math = array + m.words(f"[{':, ' * place}{selection.key}]")
         return replace(math, tight=True, wide=True)
 
     def call(self, f: Call, outer: Scope) -> Math:
         if f.function == "atom":
             args = [self.whole(a, at, outer) for a, at in zip(f.args, atom_axes(f), strict=True)]
-            applied = m.operator(f.option[0].meaning) + m.bracket(
-                m.join([*args, *map(m.words, f.option[2])])
-            )
-            return m.lowered(
-                replace(applied, tight=True), m.signs("".join(outer[i] for i in f.out))
-            )
+            args += map(m.words, f.option[2])
+            applied = m.operator(f.option[0].meaning) + m.bracket(m.join(args))
+            return m.lowered(replace(applied, tight=True), "".join(outer[i] for i in f.out))
         if f.function in ("norm", "normNuc", "sigma_max"):
             inner = self.whole(f.args[0], f.over, outer)
             if f.function == "sigma_max":
                 return Math("σmax", r"\sigma_{\max}", wide=True) + m.bracket(inner)
             p = f.option
             order = "∗" if p is None else "∞" if p == np.inf else _exponent(p).text
-            return m.lowered(m.bracket(inner, "‖‖"), m.signs("" if p == 2 else order))
+            return m.lowered(m.bracket(inner, "‖‖"), "" if p == 2 else order)
         scope = dict(outer)
         for index in f.over:
             scope[index] = self.letter(index, scope)
         x, *others = args = [self.sum(arg, scope) for arg in f.args]
-        script = m.signs("".join(scope[index] for index in f.over))
+        script = "".join(scope[index] for index in f.over)
         if f.function in ("group", "abs"):
             bare = f.function == "group" and (f.args[0].number or 0) > 0 and x.tight
             return x if bare else m.bracket(x, "()" if f.function == "group" else "||")
@@ -357,7 +333,14 @@ class Printer:
         bare = isinstance(expr.factor, Entry) and set(expr.free) == set(over)
         scope = self.enter(outer, over, [expr], matrix=bare or len(over) == 2)
         letters, math = "".join(scope[index] for index in over), self.sum(expr, scope)
-        return m.lowered(m.bracket(math), m.signs(letters)) if letters else math
+        return m.lowered(m.bracket(math), letters) if letters else math
+
+
+def _as_ratio(coefficient: Fraction) -> tuple[Fraction | int, int]:
+    """Its size as 1/4 or 2/3, but as a decimal over 1 if it is 0.1, 0.75 or long."""
+    top, bottom = abs(coefficient).as_integer_ratio()
+    decimal = 10**6 % bottom == 0 and (top > 1 or bottom % 5 == 0)
+    return (top, bottom) if max(top, bottom) < 1000 and not decimal else (abs(coefficient), 1)
 
 
 def _is_one_sum(expr: Expr) -> bool:

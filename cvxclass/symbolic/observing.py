@@ -8,7 +8,8 @@ import copy
 import dataclasses
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import cvxpy as cp
@@ -23,8 +24,8 @@ from cvxclass.kernels.supplied import as_kernel
 from cvxclass.symbolic.code import evaluate
 from cvxclass.symbolic.problem import Names, Problem
 from cvxclass.symbolic.reading import Reader
-from cvxclass.symbolic.tracing import Record, Stateable, own_fields, trace, traceable
-from cvxclass.symbolic.tree import Symbol, Unsupported
+from cvxclass.symbolic.tracing import Record, Traced, own_fields, trace, traceable, with_fields
+from cvxclass.symbolic.tree import Unsupported
 
 #: Numbers of features to try. The second pair is for statements that pick out particular ones.
 WIDTHS = ((8, 14), (64, 72))
@@ -41,58 +42,35 @@ class Observed:
     program: Program
     kernel: bool
     #: The fields that appear as symbols. At other values of the rest, the problem may differ.
-    symbolic: set[str] = field(default_factory=set)
-    #: Python for each test of a parameter that ``state`` made, and the symbols that it needs.
-    branches: list[tuple[str, list[Symbol]]] = field(default_factory=list)
+    symbolic: set[str]
+    branches: list[tuple[Traced, bool]]
 
 
 def has_kernel(formulation: Any) -> bool:
     return type(as_kernel(own_fields(formulation).get("kernel", (None, None))[1])) is not Linear
 
 
-def observe(formulation: Any, data: Sequence[Data], weighted: bool) -> Observed:
+def observe(
+    formulation: Any, data: Sequence[Data], weighted: bool, numpy: bool = False
+) -> Observed:
     """The problem on these sets of rows. Whatever cannot be traced stays a constant."""
-    formulation = _with_numbers(formulation)
-    programs = [copy.copy(formulation).state(rows) for rows in data[:1]]
-    fields = own_fields(formulation)
+    # A parameter that awaits N is shown as a symbol, whatever number it gets here.
+    form = with_fields(formulation, lambda _, v: v.given_n(1.0) if hasattr(v, "given_n") else v)
+    program, fields = copy.copy(form).state(data[0]), own_fields(form)
+
+    def read(runs: list[tuple[Program, Record]]) -> Observed:
+        reader = Reader(Names([*program.variables, *program.constraints, *fields]), data, weighted)
+        problem, record = reader.problem([traced for traced, _ in runs]), runs[0][1]
+        _require_same(problem, program)
+        symbolic = record.symbolic - reader.fixed
+        return Observed(problem, reader, program, has_kernel(form), symbolic, record.branches)
+
     names = [name for name, (_, value) in fields.items() if traceable(value)]
-    for symbolic in [names, *([n for n in names if n != left] for left in names), [], None]:
-        try:
-            if symbolic is None:
-                programs += [copy.copy(formulation).state(rows) for rows in data[1:]]
-                runs = [(program, Record()) for program in programs]
-            else:
-                runs = [trace(formulation, rows, symbolic) for rows in data]
-            reader = Reader(
-                Names([*programs[0].variables, *programs[0].constraints, *fields]), data, weighted
-            )
-            problem = reader.problem([program for program, _ in runs])
-            _require_same(problem, programs[0])
-        except Exception:  # The user's code may do anything that a traced value cannot.
-            if symbolic is None:
-                raise
-            continue
-        found = Observed(problem, reader, programs[0], has_kernel(formulation))
-        found.symbolic = runs[0][1].symbolic - reader.fixed
-        for test, outcome in runs[0][1].branches:
-            if set(test.parameters()):
-                uses: list[Symbol] = []
-                text = reader.spell([test], uses)
-                found.branches.append((text if outcome else f"not ({text})", uses))
-        return found
-    raise AssertionError
-
-
-def _with_numbers(formulation: Any) -> Any:
-    """A parameter that awaits N gets some number. It is shown as a symbol whatever that is."""
-    result = copy.copy(formulation)
-    for item in dataclasses.fields(formulation):
-        value = getattr(formulation, item.name)
-        if hasattr(value, "given_n") or hasattr(value, "state"):
-            vars(result)[item.name] = (
-                _with_numbers(value) if hasattr(value, "state") else value.given_n(1.0)
-            )
-    return result
+    for symbolic in [names, *([n for n in names if n != left] for left in names), []]:
+        with suppress(Exception):  # The user's code may do anything that a traced value cannot.
+            return read([trace(form, rows, symbolic, numpy) for rows in data])
+    others = [copy.copy(form).state(rows) for rows in data[1:]]
+    return read([(untraced, Record()) for untraced in (program, *others)])
 
 
 def _require_same(problem: Problem, program: Program) -> None:
@@ -101,14 +79,13 @@ def _require_same(problem: Problem, program: Program) -> None:
     for symbol in problem.variables:
         variable = program.variables[symbol.name]
         cvxpy_internals.assign(variable, rng.uniform(0.1, 1, variable.shape) / variable.size)
-        values[symbol] = np.reshape(variable.value, [axis.size for axis in symbol.axes])
+        values[symbol] = np.reshape(variable.value, symbol.shape)
     pairs: list[Any] = [(problem.objective, (), program.objective.args[0])]
     for c in problem.constraints:
         stated: Any = program.constraints.get(c.multiplier.name)
         if c.named and c.relation != "∈":
-            pairs.append(
-                (c.body, c.indices, -stated.expr if isinstance(stated, cp.NonNeg) else stated.expr)
-            )
+            body = -stated.expr if isinstance(stated, cp.NonNeg) else stated.expr
+            pairs.append((c.body, c.indices, body))
     with np.errstate(all="ignore"):
         for expr, indices, stated in pairs:
             ours, theirs = np.ravel(evaluate(expr, indices, values)), np.ravel(stated.value)
@@ -119,18 +96,14 @@ def _require_same(problem: Problem, program: Program) -> None:
         variable.value = None
 
 
-def _plain_product(A: Any, B: Any) -> Any:
-    return A @ B.T
-
-
 def made_up(formulation: Any, n: int, d: int, k: int, weighted: bool, like: Data | None) -> Data:
-    """Rows of no significance. A kernel of rank d stands in for any other."""
+    """Random rows. A kernel of rank d stands in for any other."""
     rng = np.random.default_rng([n, d])
     shares = np.arange(2.0, k + 2)
     labels = np.concatenate([np.arange(k), rng.choice(k, n - k, p=shares / shares.sum())])
     X = rng.normal(size=(n, d)) + labels[:, None] * (-1) ** np.arange(d)
     weight = rng.uniform(0.5, 2, n) if weighted else None
-    kernel = _plain_product if has_kernel(formulation) else None
+    kernel = (lambda A, B: A @ B.T) if has_kernel(formulation) else None
     samples = Samples.read(X, labels, weight, kernel)
     if like is not None and like.samples.side is not None:
         side = side_rows(like.side, rng.integers(like.n, size=n))
@@ -164,14 +137,16 @@ def _trials(formulation: Any, data: Data | None, weighted: bool) -> Iterator[Seq
 
 
 def in_general(
-    formulation: Stateable,
+    formulation: Any,
     data: Data | None = None,
     weighted: bool = False,
     including: bool = False,
+    numpy: bool = False,
 ) -> Observed:
     """The problem for rows of any size, or for as many sizes as its ``state`` allows.
 
-    With ``including``, it is also the problem on the very rows of ``data``.
+    With ``including``, it is also the problem on the very rows of ``data``. For ``numpy``,
+    see ``TracedNumPy``.
     """
     for rows in _trials(formulation, data, weighted):
         if including and data is not None and rows[0] is not data:
@@ -179,7 +154,7 @@ def in_general(
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                return observe(formulation, rows, weighted)
+                return observe(formulation, rows, weighted, numpy)
         except Exception as error:  # Whatever the user's code raises on made-up rows.
             if rows[0] is data:
                 raise

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from cvxclass.symbolic.constants import At, Constants, Runs, each, present, same
 from cvxclass.symbolic.tracing import Traced, plain
-from cvxclass.symbolic.tree import Expr, Index, Symbol, call, rational
+from cvxclass.symbolic.tree import ONE, Expr, Index, Symbol, call, rational
 
 _COMPARISONS = (">", "<", ">=", "<=", "==", "!=")
 _POWERS = {"np.sqrt": Fraction(1, 2), "np.square": Fraction(2)}
@@ -29,11 +29,8 @@ def _step(node: Any) -> str | None:
         return None
     if node.kind == "item":
         keys = others[0] if isinstance(others[0], tuple) else (others[0],)
-        return (
-            step
-            if all(k is None or (isinstance(k, slice) and k == slice(None)) for k in keys)
-            else None
-        )
+        adds_axis = all(k is None or (isinstance(k, slice) and k == slice(None)) for k in keys)
+        return step if adds_axis else None
     if node.kind == "operator":
         logical = np.asarray(node.array).dtype == bool and step not in _COMPARISONS
         fixed = step != "**" or isinstance(node.operands[1], Real)
@@ -52,9 +49,8 @@ def _algebraic(node: Any) -> bool:
         return np.ndim(node) == 0
     if node.kind in ("data", "parameter", "named"):
         return True
-    return bool(_step(node)) and all(
-        map(_algebraic, node.operands[: 1 if node.kind == "item" else 2])
-    )
+    operands = node.operands[: 1 if node.kind == "item" else 2]
+    return bool(_step(node)) and all(map(_algebraic, operands))
 
 
 class Origins(Constants):
@@ -63,7 +59,8 @@ class Origins(Constants):
         if not same([isinstance(node, Traced) for node in nodes]):
             return self.array(nodes, at)
         if same([node.kind for node in nodes]) in ("data", "parameter"):
-            return self.leaf_value(nodes, at)
+            unit = (nodes[0].kind, nodes[0].step) == ("data", "weight") and not self.weighted
+            return ONE if unit else self.leaf(nodes)(*present(at))
         step = same([_step(node) for node in nodes])
         if step and step not in _REDUCTIONS:
             return self.formula(nodes, at)
@@ -106,8 +103,6 @@ class Origins(Constants):
 
     def name(self, nodes: Runs) -> Symbol:
         """A symbol for the whole of a constant."""
-        if not isinstance(nodes[0], Traced):
-            return self.untraced(nodes)
         if nodes[0].kind in ("data", "parameter"):
             return self.leaf(nodes)
         name, values = "", plain(list(nodes))
@@ -116,62 +111,62 @@ class Origins(Constants):
             if not isinstance(nodes[0], Traced):
                 return self.untraced(values, name, given=True)
         uses: list[Symbol] = []
-        code, definition = self.spell(nodes, uses), None
+        code, definition = self.code_for(nodes, uses), None
         if _algebraic(nodes[0]):
             at = self.indices(values)
-            definition = (
-                present(at),
-                (self.formula if _step(nodes[0]) else self.constant)(nodes, at),
-            )
+            read = self.formula if _step(nodes[0]) else self.constant
+            definition = present(at), read(nodes, at)
         usual = {"(y > 0).sum()": "N_pos", "(y < 0).sum()": "N_neg", "s.sum()": "S"}.get(code, "")
-        more = {"uses": tuple(uses), "definition": definition, "meaning": code, "given": bool(name)}
-        return self.symbol(values, code, name or usual, **more)
+        more: Any = {"uses": tuple(uses), "definition": definition, "meaning": code}
+        return self.symbol(values, code, name or usual, given=bool(name), **more)
 
-    def spell(self, nodes: Runs, uses: list[Symbol], bracket: bool = False) -> str:
+    def code_for(self, nodes: Runs, uses: list[Symbol], bracket: bool = False) -> str:
         """Python that computes it again. The symbols that this needs are added to ``uses``."""
         node = nodes[0]
         if not isinstance(node, Traced):
-            return self.spell_plain(nodes, uses)
+            return self.code_for_plain(nodes, uses)
         kind, step = same([(node.kind, node.step) for node in nodes])
         operands = each(nodes, lambda node: node.operands)
         if kind in ("data", "parameter", "named"):
             if not self.as_it_is(plain(list(nodes))):
                 owner = {"data": "data", "parameter": "self"}.get(kind)
-                return f"{owner}.{step}" if owner else self.spell(operands[0], uses, bracket)
+                return f"{owner}.{step}" if owner else self.code_for(operands[0], uses, bracket)
             uses.append(self.name(nodes))
             return uses[-1].identifier
         if kind == "operator":
-            text = f" {step} ".join(self.spell(operand, uses, True) for operand in operands)
+            text = f" {step} ".join(self.code_for(operand, uses, True) for operand in operands)
             return f"({text})" if bracket else text
         if kind == "item":
-            return f"{self.spell(operands[0], uses, True)}[{self.key(operands[1], uses)}]"
+            return f"{self.code_for(operands[0], uses, True)}[{self.key(operands[1], uses)}]"
         if kind != "function":
-            step = f"{self.spell(operands.pop(0), uses, True)}.{step}"
-        texts = [self.spell(operand, uses) for operand in operands]
-        texts += [f"{k}={self.spell([n.options[k] for n in nodes], uses)}" for k in node.options]
+            step = f"{self.code_for(operands.pop(0), uses, True)}.{step}"
+        texts = [self.code_for(operand, uses) for operand in operands]
+        texts += [f"{k}={self.code_for([n.options[k] for n in nodes], uses)}" for k in node.options]
         return step if kind == "attribute" else f"{step}({', '.join(texts)})"
 
     def key(self, keys: Runs, uses: list[Symbol]) -> str:
         if isinstance(keys[0], tuple):
             return ", ".join(self.key(key, uses) for key in each(keys, tuple))
         if not isinstance(keys[0], slice):
-            return self.spell(keys, uses)
+            return self.code_for(keys, uses)
         ends = each(keys, lambda key: (key.start, key.stop, key.step))
-        texts = ["" if end[0] is None else self.spell(end, uses) for end in ends]
+        texts = ["" if end[0] is None else self.code_for(end, uses) for end in ends]
         return ":".join(texts).removesuffix(":")
 
-    def spell_plain(self, values: Runs, uses: list[Symbol]) -> str:
+    def code_for_plain(self, values: Runs, uses: list[Symbol]) -> str:
         value = values[0]
         if value is None or value is Ellipsis or isinstance(value, str | bool):
             return repr(same(values))
         if value is float or value is int or value is bool:
             return str(value.__name__)
+        if value is np.r_ or value is np.c_:
+            return "np.r_" if value is np.r_ else "np.c_"
         if isinstance(value, float) and np.isinf(value):
             return "-" * (value < 0) + "np.inf"
         if isinstance(value, Real):
             return self.text(self.number(values), uses, whole=isinstance(value, Integral))
         if isinstance(value, tuple | list) and len({len(value) for value in values}) == 1:
-            texts = [self.spell(part, uses) for part in each(values, tuple)]
+            texts = [self.code_for(part, uses) for part in each(values, tuple)]
             return f"[{', '.join(texts)}]" if isinstance(value, list) else f"({', '.join(texts)},)"
         code, needed = self.written(values)
         if code is None:
@@ -183,19 +178,21 @@ class Origins(Constants):
     def selection(self, keys: Runs, index: Index, out: At) -> Expr:
         """The S for which S v is v[key]."""
         uses: list[Symbol] = []
-        key, size, mask = self.key(keys, uses), index.axis.size, None
-        rows = np.arange(size)[plain(keys[0])]
-        if np.ndim(rows) and not any(out):
-            key, rows = str(rows[0]), rows[0]
+        size, mask = index.axis.sizes[0], None
+        chosen = [np.arange(n)[plain(key)] for n, key in zip(index.axis.sizes, keys, strict=True)]
+        if np.ndim(chosen[0]) and not any(out):
+            keys = chosen = [rows.item() for rows in chosen]
+        key, rows = self.key(keys, uses), chosen[0]
         value = sp.eye_array(size, format="csr")[np.atleast_1d(rows)]
-        value = value if any(out) and size > MAX_DENSE else value.toarray().reshape(*rows.shape, -1)
+        if size <= MAX_DENSE or not any(out):
+            value = value.toarray().reshape(*np.shape(rows), size)
         if isinstance(keys[0], Traced) and keys[0].dtype == bool and any(out):
             mask = lambda index: self.constant(keys, (index,))  # noqa: E731
         code = f"np.eye({self.text(index.axis.length(), uses, whole=True)})[{key}]"
         axes = (*(i.axis for i in present(out)), index.axis)
         meaning = f"I[{key}], where I is the identity matrix"
-        more = {"uses": tuple(uses), "key": key, "mask": mask, "meaning": meaning}
-        symbol = self.coded(code, "S" if any(out) else "e", "selection", axes, value, **more)
+        more: Any = {"uses": tuple(uses), "key": key, "mask": mask, "meaning": meaning}
+        symbol = self.coded(code, "S" if any(out) else "e", "selection", axes, value=value, **more)
         return symbol(*present(out), index)
 
     def reshaping(self, matrix: tuple[Index, ...], vector: Index, order: str) -> Expr:
@@ -205,9 +202,8 @@ class Origins(Constants):
         if key not in self.by_code:
             way = "rows" if order == "C" else "columns"
             meaning = f"fills a matrix by {way}, and vec(·) undoes that"
-            self.by_code[key] = self.names.new(
-                "mat", "selection", axes, order=order, meaning=meaning
-            )
+            symbol = self.names.new("mat", "selection", axes, order=order, meaning=meaning)
+            self.by_code[key] = symbol
         return self.by_code[key](*matrix, vector)
 
 

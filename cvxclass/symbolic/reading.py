@@ -24,21 +24,16 @@ from cvxclass.symbolic.tree import (
     Expr,
     Index,
     Symbol,
-    Term,
     add,
     call,
+    is_call,
+    product,
     rational,
 )
 
 _UNCHANGED = {
-    "Promote",
-    "broadcast_to",
-    "psd_wrap",
-    "nsd_wrap",
-    "nonneg_wrap",
-    "symmetric_wrap",
-    "conj",
-}
+    "Promote", "broadcast_to", "psd_wrap", "nsd_wrap", "nonneg_wrap", "symmetric_wrap", "conj",
+}  # fmt: skip
 _ELEMENTWISE = {"maximum", "minimum", "abs", "rel_entr"}
 _REDUCTIONS = {
     "Sum", "quad_over_lin", "Pnorm", "norm1", "norm_inf", "max", "min", "log_sum_exp",
@@ -74,8 +69,7 @@ class Reader(Origins):
                 problem.shapes[symbol], groups[symbol] = nodes[0].shape, (nodes, at)
                 if role == "variable":
                     self.variables[nodes[0].id] = symbol
-        order = sorted(self.variables.items(), key=lambda item: item[0])
-        problem.variables = [symbol for _, symbol in order]
+        problem.variables = [self.variables[k] for k in sorted(self.variables)]
         problem.objective = self.read([program.objective.args[0] for program in programs], ())
         for symbol, (nodes, at) in groups.items():
             if symbol.role == "multiplier":
@@ -129,9 +123,7 @@ class Reader(Origins):
     def exponent(self, values: Runs) -> Fraction:
         if isinstance(values[0], Traced):
             self.fixed |= set(values[0].parameters())
-        return rational(
-            float(same([v.value if isinstance(v, cp.Expression) else v for v in values]))
-        )
+        return rational(float(same([getattr(v, "value", v) for v in values])))
 
     def read(self, nodes: Runs, at: At) -> Expr:
         """The expression's entry at these indices."""
@@ -144,9 +136,8 @@ class Reader(Origins):
             return self.array([node.value for node in nodes], at)
         if kind == "Parameter":
             name = node.name() if node.name() != f"param{node.id}" else ""
-            return self.untraced([node.value for node in nodes], name, given=bool(name))(
-                *present(at)
-            )
+            symbol = self.untraced([node.value for node in nodes], name, given=bool(name))
+            return symbol(*present(at))
         args = _args(nodes)
         if max(arg[0].ndim for arg in [nodes, *args]) > 2:
             return self.unknown_atom(nodes, at)
@@ -265,8 +256,7 @@ class Reader(Origins):
     def norm(self, x: Expr, over: tuple[Index, ...], p: Any) -> Expr:
         if p != 1 and over:
             return call("norm", x, over=over, option=p)
-        is_norm = isinstance(x.factor, Call) and x.factor.function == "norm"
-        return (x if is_norm else call("abs", x)).sum(over)
+        return (x if is_call(x.factor, "norm") else call("abs", x)).sum(over)
 
     def quadratic_form(self, kind: str, x: Expr, i: Index, matrix: Runs) -> Expr | None:
         """x′Px. With P = aKa′ for a diagonal a, it is (ax)′K(ax)."""
@@ -278,7 +268,7 @@ class Reader(Origins):
             cores = [f for f, p in P.terms[0].factors if len(f.free) == 2 and p == 1]
             if len(cores) == 1 and isinstance(cores[0], Entry):
                 factors = P.terms[0].factors
-                a = Expr.of(Term(Fraction(1), tuple(f for f in factors if f[0].free == (i,))))
+                a = product(Fraction(1), tuple(f for f in factors if f[0].free == (i,)))
                 scale = P / (a * a.rename({i: j}) * Expr.of(cores[0]))
                 if not scale.free:
                     return scale * call("quad_form", a * x, Expr.of(cores[0]), over=(i, j))
@@ -297,7 +287,7 @@ class Reader(Origins):
         def function(*args: Any) -> Any:
             shapes = [old.shape for old in node.args]
             new = [cp.reshape(arg, shape, "C") for arg, shape in zip(args, shapes, strict=True)]
-            return cp.reshape(node.copy(new), tuple(i.axis.size for i in present(at)), "C")
+            return cp.reshape(node.copy(new), tuple(i.axis.sizes[0] for i in present(at)), "C")
 
         shown = [repr(v) for v in atom_data(node) if isinstance(v, int | float) and v]
         shown = shown if isinstance(node, cp.Expression) else []

@@ -12,12 +12,13 @@ import numpy as np
 from cvxclass.core.arrays import dense
 from cvxclass.model.losses import LOSSES, Loss
 from cvxclass.symbolic.algebra import (
+    clipped,
     expand,
     factors_in,
     holder,
     is_affine,
-    is_call,
     leading_sign,
+    positive_part,
     ratio,
     rewrite,
     without,
@@ -26,7 +27,6 @@ from cvxclass.symbolic.problem import Constraint, Problem
 from cvxclass.symbolic.signs import Signs
 from cvxclass.symbolic.tree import (
     ONE,
-    ZERO,
     Call,
     Entry,
     Expr,
@@ -36,6 +36,7 @@ from cvxclass.symbolic.tree import (
     Symbol,
     Unsupported,
     call,
+    is_call,
     product,
 )
 
@@ -43,7 +44,7 @@ from cvxclass.symbolic.tree import (
 MAX_CONDITION = 1e8
 _REDUCTIONS = ("norm", "normNuc", "sigma_max", "max", "log_sum_exp", "sum_largest", "quad_form")
 #: Different functions of one variable whose sum has a conjugate in closed form.
-_SUMS = ({"square", "kink"}, {"square", "length"})
+_SUMS = ({"square", "kink"}, {"square", "norm2"})
 
 
 def loss_of(f: Call) -> Loss | None:
@@ -56,14 +57,7 @@ def loss_of(f: Call) -> Loss | None:
 def kind_of(f: Call) -> str:
     if f.function in ("abs", "maximum"):
         return "kink"
-    return {("power", 2): "square", ("norm", 2): "length"}.get((f.function, f.option), f.function)
-
-
-def clipped(expr: Expr) -> Expr | None:
-    """The x of max(x, 0)."""
-    f = expr.factor
-    is_clip = isinstance(f, Call) and f.function == "maximum" and len(f.args) == 2 and not f.args[1]
-    return f.args[0] if is_clip else None  # type: ignore[union-attr]
+    return {("power", 2): "square", ("norm", 2): "norm2"}.get((f.function, f.option), f.function)
 
 
 def is_definite(matrix: Expr) -> bool:
@@ -78,7 +72,7 @@ class Separated:
     problem: Problem
     #: The variables that were introduced.
     auxiliary: list[Symbol]
-    #: For a variable that functions take group by group, each group and its selection.
+    #: For a variable that functions take group by group, each selection and its group.
     blocks: dict[Symbol, dict[Symbol, Symbol]]
 
 
@@ -89,7 +83,9 @@ class Separator:
         self.source, self.signs, self.cautious = problem, signs, cautious
         self.names = problem.names
         self.added: list[Constraint] = []
+        #: Each new variable, with what it equals unless it is only a bound.
         self.auxiliary: dict[Symbol, tuple[Indices, Expr] | None] = {}
+        #: For each variable, the kinds of function that take it, and the form of each.
         self.kinds: dict[Symbol, dict[str, str]] = {}
         self.blocks: dict[Symbol, dict[Symbol, Symbol]] = {}
 
@@ -104,13 +100,14 @@ class Separator:
         for variable in [] if self.cautious else source.variables:
             self.find_blocks(variable, calls)
         objective = self.separated(source.objective)
-        constraints = [self.both_sides(c) for c in source.constraints] + self.added
+        stated = [
+            replace(c, lhs=self.separated(c.lhs), rhs=self.separated(c.rhs))
+            for c in source.constraints
+        ]
+        constraints = stated + self.added
         variables = [*source.variables, *self.auxiliary]
         problem = replace(source, objective=objective, constraints=constraints, variables=variables)
         return Separated(problem, list(self.auxiliary), self.blocks)
-
-    def both_sides(self, c: Constraint) -> Constraint:
-        return replace(c, lhs=self.separated(c.lhs), rhs=self.separated(c.rhs))
 
     def find_blocks(self, variable: Symbol, calls: list[Call]) -> None:
         """Treat the variable group by group, if the functions' groups are a partition of it."""
@@ -133,7 +130,7 @@ class Separator:
             definition = tuple(at), (s(*at, last) * variable(last)).sum([last])
             wish = variable.name.upper() if s.order else f"{variable.name}{k}"
             block = self.names.new(wish, "variable", s.axes[:-1], definition=definition)
-            self.blocks[variable][block], self.kinds[block] = s, dict(self.kinds.get(variable, {}))
+            self.blocks[variable][s], self.kinds[block] = block, dict(self.kinds.get(variable, {}))
 
     def separated(self, expr: Expr) -> Expr:
         return rewrite(expr, self.rule)
@@ -142,10 +139,8 @@ class Separator:
         if isinstance(f, Entry) or f.constant or f.function == "group":
             return None
         if f.function in ("minimum", "min"):
-            mirror = replace(
-                f, function=f.function.replace("in", "ax"), args=tuple(-a for a in f.args)
-            )
-            return -self.separated(Expr.of(mirror))
+            mirror = call(f.function.replace("min", "max"), *(-a for a in f.args), over=f.over)
+            return -self.separated(mirror)
         if f.function == "maximum":
             return self.maximum(f)
         x, *others = f.args
@@ -153,14 +148,14 @@ class Separator:
         if not known or not all(other.constant for other in others):
             raise Unsupported("no conjugate is known for", Expr.of(f))
         # These are least at 0 and even, so t ≥ x does for max(x, 0), and x for |x|.
-        even = kind_of(f) in ("square", "abs", "huber", "norm", "length", "kink")
-        if even and is_call(x.factor, "abs") and is_affine(x.factor.args[0]):  # type: ignore[union-attr]
-            x = x.factor.args[0]  # type: ignore[union-attr]
-        inner = clipped(x)
+        even = kind_of(f) in ("square", "huber", "norm", "norm2", "kink")
+        if even and is_call(size := x.factor, "abs") and is_affine(size.args[0]):
+            x = size.args[0]
+        inner = clipped(x.factor)
         if inner is not None and (even or (f.function == "power" and f.option > 1)):
             x = self.bounding([inner], self.indices(f), f)
         elif inner is not None and f.function == "sum_largest":
-            x = call("maximum", self.argument(inner, f), ZERO)
+            x = positive_part(self.argument(inner, f))
         else:
             x = self.argument(x, f)
         return Expr.of(replace(f, args=(x, *others)))
@@ -177,9 +172,7 @@ class Separator:
         """Those of a variable that could be the function's argument."""
         own = f.args[0].free + f.free + (f.over[:1] if f.function == "quad_form" else f.over)
         kinds = ["row", "feature", "other", "class"]
-        ordered = tuple(
-            dict.fromkeys(own if f.function not in ("normNuc", "sigma_max") else f.over)
-        )
+        ordered = dict.fromkeys(f.over if f.function in ("normNuc", "sigma_max") else own)
         return tuple(sorted(ordered, key=lambda index: kinds.index(index.axis.kind)))
 
     def split(self, x: Expr) -> tuple[Expr, Expr]:
@@ -194,8 +187,11 @@ class Separator:
         rest = tuple(pair for pair in term.factors if pair not in scale)
         return product(term.coefficient, scale), product(Fraction(1), rest, term.over)
 
-    def admits(self, variable: Symbol, f: Call, at: Indices) -> bool:
+    def admits(self, entry: Entry, f: Call, at: Indices) -> bool:
         """Whether the function can join those that have this variable as their argument."""
+        if set(entry.indices) != set(at):
+            return False
+        variable, at = entry.symbol, entry.indices
         kinds, kind = self.kinds.setdefault(variable, {}), kind_of(f)
         shape = kind if kind in ("square", "kink") else f"{f.outline}{[i in f.over for i in at]}"
         own = variable not in self.auxiliary
@@ -210,19 +206,20 @@ class Separator:
         if not is_affine(x):
             return self.bounding([x], at, f)
         scale, unit = (ONE, x) if f.over else self.split(x)
+        bare = unit
         for variable, blocks in self.blocks.items():
-            if pick := _selection(unit, variable):
-                found = [b for b, s in blocks.items() if s is pick.symbol]
-                unit = found[0](*pick.indices[:-1]) if found else unit
-        entry = unit.factor
-        bare = isinstance(entry, Entry) and sorted(entry.indices, key=id) == sorted(at, key=id)
-        if bare and self.admits(entry.symbol, f, entry.indices):  # type: ignore[union-attr]
-            return scale * unit
-        unit = x if f.over else self.split(x)[1]
+            if (pick := _selection(unit, variable)) and pick.symbol in blocks:
+                bare = blocks[pick.symbol](*pick.indices[:-1])
+        if isinstance(entry := bare.factor, Entry) and self.admits(entry, f, at):
+            return scale * bare
         for variable, known in self.auxiliary.items():
             if known and not f.over and [i.axis for i in known[0]] == [i.axis for i in at]:
-                r = ratio(x, known[1].rename(dict(zip(known[0], at, strict=True))))
-                if r is not None and self.signs.definite(r) and self.admits(variable, f, at):
+                r = ratio(x, known[1].reindex(known[0], at))
+                if (
+                    r is not None
+                    and self.signs.definite(r)
+                    and self.admits(Entry(variable, at), f, at)
+                ):
                     return r * variable(*at)
         variable = self.new_variable("t z", at, f)
         self.auxiliary[variable] = at, unit
@@ -231,24 +228,23 @@ class Separator:
             # x′Px depends on x only through Px, and the conjugate then needs no inverse.
             i, j = f.over
             lhs, rhs = ((f.args[1] * side.rename({i: j})).sum([j]) for side in (lhs, rhs))
-        elif self.falls(f, scale, unit):
+        elif self.is_decreasing(f, scale, unit):
             lhs, rhs = rhs, lhs
         self.added.append(Constraint(self.new_multiplier(unit, at), lhs, "=", rhs, at, False))
         return scale * variable(*at)
 
-    def falls(self, f: Call, scale: Expr, unit: Expr) -> bool:
-        """Whether to price t − x and not x − t, so that the multiplier has its usual sign."""
+    def is_decreasing(self, f: Call, scale: Expr, unit: Expr) -> bool:
+        """Whether f is, or as a loss usually is. Pricing t − x then gives the textbook's sign."""
         direction = self.signs.of(scale)
         if f.function in ("max", "log_sum_exp", "sum_largest"):
             return False
-        if f.function == "maximum" and clipped(Expr.of(f)) is not None:
+        if clipped(f) is not None:
             return direction == -1
         if (loss := loss_of(f)) and 0 in loss.slopes:
             return (loss.slopes[1] == 0) == (direction == 1)
-        terms = [term for term in expand(unit).terms if not term.constant]
-        scored = [t for t in terms if {s.role for s in t.symbols} >= {"data", "variable"}]
+        scored = expand(unit).only(lambda t: {s.role for s in t.symbols} >= {"data", "variable"})
         features = any(_has_data(unit, index, 1) for index in unit.free)
-        return bool(scored and unit.free) and not features and leading_sign(Expr(tuple(scored))) > 0
+        return bool(scored and unit.free) and not features and leading_sign(scored) > 0
 
     def bounding(self, parts: list[Expr], at: Indices, f: Call | None) -> Expr:
         """A new variable that is above each convex part, or below a concave one."""
@@ -266,7 +262,7 @@ class Separator:
             if isinstance(f, Call) and (sign := self.signs.definite(without(term, f))) != 0:
                 if sign is None:
                     raise Unsupported("the sign is unknown in", Expr.of(term))
-                loss = loss_of(f) if f.function != "atom" else None
+                loss = loss_of(f)
                 return sign * (loss.sign if loss else -1 if f.function in ("minimum", "min") else 1)
         return 0
 
@@ -274,7 +270,7 @@ class Separator:
         variable = self.names.new(wishes, "variable", tuple(index.axis for index in at))
         self.auxiliary[variable] = None
         if f:
-            self.admits(variable, f, at)
+            self.admits(Entry(variable, at), f, at)
         return variable
 
     def new_multiplier(self, x: Expr, at: Indices) -> Symbol:

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from cvxclass.symbolic.algebra import rewrite
+from cvxclass.symbolic.algebra import clipped, rewrite
 from cvxclass.symbolic.code import evaluate
-from cvxclass.symbolic.tree import Call, Entry, Expr, Factor, Symbol, Term
+from cvxclass.symbolic.tree import Entry, Expr, Factor, Symbol, Term, is_call
 
 #: Functions that are never negative, in a way that CVXPY sees too.
 NONNEGATIVE = ("abs", "norm", "normNuc", "sigma_max", "power", "exp", "indicator", "quad_over_lin")
@@ -40,19 +40,15 @@ class Signs:
     def nonzero(self, expr: Expr) -> bool:
         """Whether a constant can be divided by."""
         for term in expr.terms:
-            self.of(Expr.of(term))
+            self.of(Expr.of(term))  # Records the assumption.
         return bool(expr.constant and np.all(evaluate(expr, expr.free) != 0))
 
     def simplified(self, expr: Expr) -> Expr:
         """Without any |x| or max(x, 0) that is just x."""
 
         def rule(factor: Factor) -> Expr | None:
-            if not isinstance(factor, Call) or factor.constant:
-                return None
-            clipped = factor.function == "maximum" and len(factor.args) == 2 and not factor.args[1]
-            if (clipped or factor.function == "abs") and self.of(factor.args[0]) == 1:
-                return self.simplified(factor.args[0])
-            return None
+            x = factor.args[0] if is_call(factor, "abs") else clipped(factor)
+            return self.simplified(x) if x and not factor.constant and self.of(x) == 1 else None
 
         return rewrite(expr, rule)
 

@@ -11,7 +11,9 @@ import operator
 from collections.abc import Callable, Collection, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from functools import partial
+from types import FunctionType
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
@@ -20,16 +22,17 @@ import scipy.sparse as sp
 from cvxclass.core.data import Data
 from cvxclass.core.parameters import is_number
 from cvxclass.core.program import Program
+from cvxclass.symbolic.tree import Role
 
-#: The attributes of ``Data`` that are traced: each one's name in print, and its role.
-ATTRIBUTES = {
-    "X": ("X", "data"),
-    "K": ("K", "data"),
-    "y": ("y", "label"),
-    "labels": ("labels", "constant"),
-    "weight": ("s", "weight"),
-    "side": ("Z", "constant"),
-    "U": ("U", "data"),
+#: The attributes of ``Data`` that are traced: each one's name in print, role and meaning.
+ATTRIBUTES: dict[str, tuple[str, Role, str]] = {
+    "X": ("X", "data", ""),
+    "K": ("K", "data", ""),
+    "y": ("y", "label", ""),
+    "labels": ("labels", "constant", "each row's class"),
+    "weight": ("s", "weight", "the weight of each row"),
+    "side": ("Z", "constant", "the side data"),
+    "U": ("U", "data", "the unlabelled rows"),
 }
 OPERATORS = {
     "add": "+", "sub": "-", "mul": "*", "truediv": "/", "floordiv": "//", "mod": "%", "matmul": "@",
@@ -40,13 +43,7 @@ _UFUNCS = {
     "add": "+", "subtract": "-", "multiply": "*", "divide": "/", "matmul": "@", "power": "**",
     "greater": ">", "less": "<", "greater_equal": ">=", "less_equal": "<=", "equal": "==",
 }  # fmt: skip
-
-
-class Stateable(Protocol):
-    """What is needed of a formulation."""
-
-    def state(self, data: Data) -> Program: ...
-    def get_params(self, deep: bool = True) -> dict[str, Any]: ...
+_CREATORS = ("array", "asarray", "ones", "zeros", "full", "eye", "identity", "arange", "linspace")
 
 
 @dataclass
@@ -72,11 +69,13 @@ def named(name: str, array: Any) -> Any:
     """
     if not isinstance(name, str) or not name:
         raise ValueError(f'Give the name first, as in cc.named("Q", array), not {name!r}.')
-    if _record.get() is None or (
-        isinstance(array, cp.Expression) and not isinstance(array, Traced)
-    ):
+    if _record.get() is None or _is_expression(array):
         return array
     return Traced(plain(array), "named", name, (array,))
+
+
+def _is_expression(x: Any) -> bool:
+    return isinstance(x, cp.Expression) and not isinstance(x, Traced)
 
 
 def plain(x: Any) -> Any:
@@ -88,9 +87,9 @@ def plain(x: Any) -> Any:
 
 
 def _step(function: Callable[..., Any], kind: str, name: str, /, *args: Any, **options: Any) -> Any:
-    if "out" in options:
-        raise TypeError("A change in place cannot be traced.")
     result = function(*plain(args), **{key: plain(value) for key, value in options.items()})
+    if result is None or "out" in options:
+        raise TypeError("A change in place cannot be traced.")
     traced = Traced(result, kind, name, args, options)
     return tuple(traced[k] for k in range(len(result))) if isinstance(result, tuple) else traced
 
@@ -126,23 +125,23 @@ class Traced(cp.Constant):
             elif isinstance(operand, tuple | list):
                 waiting += operand
 
-    def escape(self) -> Any:
+    def untraced(self) -> Any:
         """The plain value. What is made of it no longer follows its parameters."""
         if record := _record.get():
             record.symbolic -= set(self.parameters())
         return self.array
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
-        return np.array(self.escape(), dtype)
+        return np.array(self.untraced(), dtype)
 
     def __float__(self) -> float:
-        return float(self.escape())
+        return float(self.untraced())
 
     def __int__(self) -> int:
-        return int(self.escape())
+        return int(self.untraced())
 
     def __index__(self) -> int:
-        return operator.index(self.escape())
+        return operator.index(self.untraced())
 
     def __len__(self) -> int:
         return len(self.array)
@@ -159,9 +158,7 @@ class Traced(cp.Constant):
         if method == "__call__" and ufunc.__name__ in _UFUNCS and not options:
             return _step(ufunc, "operator", _UFUNCS[ufunc.__name__], *args)
         if id(vars(np).get(ufunc.__name__)) != id(ufunc):
-            return getattr(ufunc, method)(
-                *(a.escape() if isinstance(a, Traced) else a for a in args)
-            )
+            return getattr(ufunc, method)(*map(np.asarray, args))
         name = f"np.{ufunc.__name__}.{method}".removesuffix(".__call__")
         return _step(getattr(ufunc, method), "function", name, *args, **options)
 
@@ -189,7 +186,7 @@ def _binary(name: str, reflected: bool) -> None:
     special = f"__{'r' * reflected}{name}__"
 
     def method(self: Traced, other: Any) -> Any:
-        if isinstance(other, cp.Expression) and not isinstance(other, Traced):
+        if _is_expression(other):
             return getattr(cp.Constant, special)(self, other)
         operands = (other, self) if reflected else (self, other)
         return _step(getattr(operator, f"__{name}__"), "operator", OPERATORS[name], *operands)
@@ -246,22 +243,54 @@ def traceable(value: Any) -> bool:
     return (isinstance(value, np.ndarray) or sp.issparse(value)) and value.dtype.kind in "fiub"
 
 
-def _with_symbols(formulation: Any, symbolic: Collection[str]) -> Any:
-    traced = copy.copy(formulation)
+def with_fields(formulation: Any, change: Callable[[str, Any], Any]) -> Any:
+    """A copy with ``change`` applied to each of ``own_fields``."""
+    result = copy.copy(formulation)
     for item in dataclasses.fields(formulation):
         value = getattr(formulation, item.name)
-        if hasattr(value, "state"):
-            vars(traced)[item.name] = _with_symbols(value, symbolic)
-        elif item.name in symbolic and item.name != "unlabelled":
-            vars(traced)[item.name] = Traced(value, "parameter", item.name)
-    return traced
+        new = with_fields(value, change) if hasattr(value, "state") else change(item.name, value)
+        vars(result)[item.name] = new
+    return result
 
 
-def trace(formulation: Stateable, data: Data, symbolic: Collection[str]) -> tuple[Program, Record]:
-    """The program, stated with the data and the ``symbolic`` parameters traced."""
+class TracedNumPy:
+    """Stands in for ``np``, so that arrays which are built from sizes and numbers are traced."""
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(np, name)
+        if name in ("r_", "c_"):
+            return _Stacker(found)
+        return partial(_step, found, "function", f"np.{name}") if name in _CREATORS else found
+
+
+@dataclass
+class _Stacker:
+    original: Any
+
+    def __getitem__(self, key: Any) -> Any:
+        return _step(operator.getitem, "item", "[]", self.original, key)
+
+
+def trace(
+    formulation: Any, data: Data, symbolic: Collection[str], numpy: bool
+) -> tuple[Program, Record]:
+    """The program, with the data, the ``symbolic`` parameters and perhaps ``numpy`` traced."""
+
+    def traced(name: str, value: Any) -> Any:
+        wanted = name in symbolic and name != "unlabelled"
+        return Traced(value, "parameter", name) if wanted else value
+
+    form = inner = with_fields(formulation, traced)
+    if numpy:
+        while hasattr(inner, "base"):
+            inner = inner.base
+        # A copy of ``state`` gets the stand-in, so the user's module is left alone.
+        f = type(inner).state
+        scope = {k: TracedNumPy() if v is np else v for k, v in f.__globals__.items()}
+        state = FunctionType(f.__code__, scope, None, f.__defaults__, f.__closure__)
+        vars(inner)["state"] = partial(state, inner)
     token = _record.set(record := Record(set(symbolic)))
     try:
-        traced: Any = TracedData(data)
-        return _with_symbols(formulation, symbolic).state(traced), record
+        return form.state(TracedData(data)), record
     finally:
         _record.reset(token)

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, TypeGuard
 
 import numpy as np
 
@@ -35,7 +35,8 @@ class Axis:
     """What an index runs over."""
 
     kind: Literal["row", "feature", "class", "other"]
-    size: int
+    #: Its size in each run of ``state``, and the formula for that.
+    sizes: tuple[int, ...]
     length: Callable[[], "Expr"]
 
 
@@ -76,6 +77,10 @@ class Symbol:
     def constant(self) -> bool:
         return self.role not in ("variable", "multiplier")
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(axis.sizes[0] for axis in self.axes)
+
     def indices(self) -> Indices:
         """A new index for each axis."""
         return tuple(map(Index, self.axes))
@@ -112,7 +117,7 @@ def _spell(indices: Indices, bound: Mapping[Index, str] | None) -> str:
 def _bind(bound: Mapping[Index, str] | None, over: Iterable[Index]) -> Mapping[Index, str] | None:
     if bound is None:
         return None
-    return {**bound, **{i: f"#{len(bound) + k}:{i.axis.size}" for k, i in enumerate(over)}}
+    return {**bound, **{i: f"#{len(bound) + k}:{i.axis.sizes[0]}" for k, i in enumerate(over)}}
 
 
 def _free(nodes: Iterable[_Node], over: Indices = ()) -> Indices:
@@ -188,6 +193,10 @@ class Term(_Node):
         factors = tuple((factor.rename(inner), p) for factor, p in self.factors)
         return Term(self.coefficient, factors, tuple(inner[i] for i in self.over))
 
+    def holding(self, index: Index) -> Powers:
+        """The factors that depend on the index."""
+        return tuple(pair for pair in self.factors if index in pair[0].free)
+
 
 @dataclass(eq=False)
 class Expr(_Node):
@@ -228,6 +237,16 @@ class Expr(_Node):
     def rename(self, new: Mapping[Index, Index]) -> "Expr":
         return Expr(tuple(term.rename(new) for term in self.terms))
 
+    def reindex(self, old: Iterable[Index], new: Iterable[Index]) -> "Expr":
+        return self.rename(dict(zip(old, new, strict=True)))
+
+    def only(self, test: Callable[[Term], object]) -> "Expr":
+        """The sum of the terms that pass the test."""
+        return Expr(tuple(filter(test, self.terms)))
+
+    def terms_in(self, symbol: Symbol) -> list[Term]:
+        return [term for term in self.terms if symbol in term.symbols]
+
     def bracketed(self) -> Term:
         if len(self.terms) > 1:
             return Expr.of(Call("group", (self,))).terms[0]
@@ -258,11 +277,11 @@ class Expr(_Node):
         return product(a.coefficient * b.coefficient, a.factors + b.factors, a.over + b.over)
 
     def __truediv__(self, other: "Expr | Fraction | int") -> "Expr":
-        return self * Expr.of(other) ** Fraction(-1)
+        return self * Expr.of(other) ** -1
 
-    def __pow__(self, p: Fraction) -> "Expr":
+    def __pow__(self, p: Fraction | int) -> "Expr":
         """A power as plain algebra. The atom, which has a domain, is ``call("power", ...)``."""
-        term = self.bracketed()
+        term, p = self.bracketed(), Fraction(p)
         if term.over or not (p.denominator == 1 or _positive(term)):
             return product(Fraction(1), ((Call("group", (self,)), p),))
         factors = tuple((factor, q * p) for factor, q in term.factors)
@@ -298,20 +317,21 @@ def product(coefficient: Fraction, factors: Powers, over: Indices = ()) -> Expr:
         is_label = isinstance(factor, Entry) and factor.symbol.role == "label"
         merged[factor.key] = factor, p % 2 if is_label else p
     factors = tuple(pair for pair in merged.values() if pair[1])
+    term = Term(coefficient, factors, over)
     for index in over:
-        holders = [pair for pair in factors if index in pair[0].free]
+        holders = term.holding(index)
         if (total := _trivial_sum(index, holders)) is not None:
             others = tuple(pair for pair in factors if pair not in holders)
             rest = product(coefficient, others) * total
             return rest.sum(i for i in over if i is not index)
-    if not over and coefficient in (1, -1) and [p for _, p in factors] == [1]:
-        only = factors[0][0]
-        if isinstance(only, Call) and only.function == "group":
-            return only.args[0] * coefficient
-    return Expr.of(Term(coefficient, factors, over))
+    alone = not over and coefficient in (1, -1) and [p for _, p in factors] == [1]
+    if alone and is_call(group := factors[0][0], "group"):
+        return group.args[0] * coefficient
+    return Expr.of(term)
 
 
-def _trivial_sum(index: Index, holders: list[tuple[Factor, Fraction]]) -> Expr | None:
+def _trivial_sum(index: Index, holders: Powers) -> Expr | None:
+    """Σ 1, or the sum of a selection along one of its axes."""
     if not holders:
         return index.axis.length()
     factor = holders[0][0]
@@ -324,6 +344,10 @@ def _trivial_sum(index: Index, holders: list[tuple[Factor, Fraction]]) -> Expr |
 
 def call(function: str, *args: Expr, over: Indices = (), option: Any = None) -> Expr:
     return Expr.of(Call(function, args, over, option))
+
+
+def is_call(factor: Factor | None, *functions: str) -> TypeGuard[Call]:
+    return isinstance(factor, Call) and factor.function in functions
 
 
 def rational(value: float) -> Fraction:

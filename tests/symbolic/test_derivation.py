@@ -234,3 +234,46 @@ def test_a_source_does_not_take_its_multipliers_for_a_classifier(factor):
     else:
         with pytest.raises(ValueError, match="edit classifier"):
             dual.predict(X)
+
+
+def hinge_with(penalty, data, w, b=0.0, X=None, costs=None):
+    margins = cp.multiply(data.y, (data.X if X is None else X) @ w + b)
+    losses = cp.pos(1 - margins)
+    return cc.Program(cp.Minimize(penalty + (cp.sum(losses) if costs is None else costs @ losses)))
+
+
+class Fused(cc.Formulation):
+    def state(self, data):
+        w = cp.Variable(data.d, name="w")
+        differences = np.diff(np.eye(data.d), axis=0) @ w
+        weighted = np.linspace(1, 2, data.d) @ cp.abs(w)
+        costs = np.array([1.0, 3.0])[data.labels]
+        return hinge_with(cp.norm1(differences) + weighted, data, w, costs=costs)
+
+
+class Augmented(cc.Formulation):
+    def state(self, data):
+        w, X = cp.Variable(data.d + 1, name="w"), np.c_[np.asarray(data.X), np.ones(data.n)]
+        return hinge_with(ridge(cp.multiply(np.r_[np.ones(data.d), 0.1], w)), data, w, X=X)
+
+
+class Stacked(cc.Formulation):
+    def state(self, data):
+        w, b = cp.Variable(data.d, name="w"), cp.Variable(name="b")
+        return hinge_with(cp.norm(cp.hstack([w, b])), data, w, b)
+
+
+@pytest.mark.parametrize("kind", [Fused, Augmented, Stacked])
+def test_the_source_builds_its_constants_at_any_size(kind):
+    check_source(kind(), 3, d=11)
+
+
+def test_the_source_refuses_a_constant_that_was_changed_in_place():
+    class Hollow(cc.Formulation):
+        def state(self, data):
+            w, A = cp.Variable(data.d, name="w"), np.cov(data.X.T)
+            np.fill_diagonal(A, 5)
+            return hinge_with(cp.norm(A @ w), data, w)
+
+    with pytest.raises(ValueError, match="no change in place"):
+        Hollow().derivation().source()

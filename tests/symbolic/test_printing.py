@@ -83,3 +83,8 @@ def test_a_small_program_is_written_out_and_a_large_one_summarised():
     assert "3w₁ − w₂ + b ≥ 1" in text
     large = str(cc.SoftMarginPrimal().program(np.eye(40), np.arange(40) % 2))
     assert "alpha (40), mu (40)" in large
+
+
+def test_an_empty_slice_prints():
+    form = Model(lambda p, d, w, m, xi: cc.Program(cp.Minimize(cp.norm(w) + cp.norm(w[6:]))))
+    assert "on 2 rows" in str(form.program([[1, 2], [3, -1]], [-1, 1]))
