@@ -10,7 +10,7 @@ import numpy as np
 from cvxclass.core import threads
 from cvxclass.core.arrays import Floats
 from cvxclass.core.data import Data
-from cvxclass.core.errors import CvxclassError
+from cvxclass.core.errors import CvxclassError, NotCertified
 from cvxclass.core.parameters import is_number, unboxed
 from cvxclass.engine import neighbours
 from cvxclass.engine.classifiers import Undefined
@@ -107,7 +107,10 @@ def _on_one_gram_matrix(forms: list[Any], data: Data, options: Options) -> dict[
     if not (shared.shares_gram and order):
         return {}
     path = svm_sweep.WarmPath(data.y, data.weight, [problems[k].C for k in order])
-    entries = shared.solve([path])[0]
+    try:
+        entries = shared.solve([path])[0]
+    except NotCertified:  # Each value then gets every solver, and any error names its value.
+        return {}
     y, upper = np.tile(data.y, (len(order), 1)), np.outer(path.Cs, data.weight)
     family = SVMFamily(shared.space, shared.gram, y, upper, shared.fit_intercept)
     alpha, offsets = np.abs([e.a for e in entries]), np.array([e.offset for e in entries])
