@@ -27,6 +27,8 @@ from cvxclass.core.arrays import EPS, Floats, Indices, dense
 #: CVXPY's default compiler is the quickest on small problems, but its memory can grow with the
 #: square of an expression's size, and it crashes when that runs out. Past this size, SciPy's runs.
 MAX_DEFAULT_COMPILER = 5_000
+#: In the size of a constant its memory is linear, but a third more than SciPy's.
+MAX_DEFAULT_CONSTANT = 1_000_000
 
 # Until these have been entered once, each test of curvature raises and catches an error.
 with scopes.dpp_scope(), scopes.quad_form_dpp_scope():
@@ -53,7 +55,7 @@ class Problem(cp.Problem):
 
     def get_problem_data(self, solver: Any, *args: Any, **options: Any) -> Any:
         bound = inspect.signature(super().get_problem_data).bind(solver, *args, **options)
-        large = max(map(_largest, (self.objective, *self.constraints))) > MAX_DEFAULT_COMPILER
+        large = any(map(_is_large, (self.objective, *self.constraints)))
         if large and bound.arguments.get("canon_backend") is None:
             bound.arguments["canon_backend"] = cp.SCIPY_CANON_BACKEND
         return super().get_problem_data(**bound.arguments)
@@ -63,8 +65,9 @@ class Problem(cp.Problem):
         return finite or bool(super().is_mixed_integer())
 
 
-def _largest(part: Any) -> int:
-    return max([getattr(part, "size", 1), *map(_largest, part.args)])
+def _is_large(part: Any) -> bool:
+    most = MAX_DEFAULT_COMPILER if part.variables() else MAX_DEFAULT_CONSTANT
+    return getattr(part, "size", 1) > most or any(map(_is_large, part.args))
 
 
 def attributes(variable: Any) -> dict[str, Any]:
