@@ -65,8 +65,8 @@ class Gram:
     def nystrom(self) -> tuple[Floats, Floats]:
         """L with L L′ ≈ K, from evenly spread rows; and the part of K's diagonal that it misses."""
         space, n = self.space, len(self.space)
-        # Using it costs a Newton step about two products with K.
-        rank = int(min(n / 2, np.sqrt(4 * RATE * self.cost / n), self.entries / (2 * n))) + 1
+        # Using it costs a Newton step about one product with K.
+        rank = int(min(n / 2, np.sqrt(2 * RATE * self.cost / n), self.entries / (2 * n))) + 1
         inner = space.block(rows := np.arange(rank) * n // rank)
         R, order, rank, _ = lapack.dpstrf(inner, tol=1e-10 * inner.diagonal().max())
         if not rank:

@@ -45,7 +45,7 @@ class Smoothed:
         #: The σ at which an entry is as curved as the ridge.
         self.unit = problem.ridge / np.where(curvature > 0, curvature, 1)
         self.kinked = problem.each(lambda g, u: getattr(g, "rho", u + np.inf) == 0, centre)
-        self.is_smooth, self.steepest = not self.kinked.any(), 1e3
+        self.steepest = 1e3
         self._limit_slopes()
 
     def _limit_slopes(self) -> None:
@@ -87,7 +87,7 @@ def solve(
     The last is the best that was found, whatever its gap.
     """
     g, S, D, ridge = Smoothed(problem, u), problem.S, problem.D, problem.ridge
-    system = NewtonSystem(gram := Gram(problem.space, megabytes, g.is_smooth), budget)
+    system = NewtonSystem(gram := Gram(problem.space, megabytes, not g.kinked.any()), budget)
     damping = 1e-12 * np.maximum(g.unit @ D**2, 1e-100)
     c = problem.coefficients(u)
     F, best, least, idle, accuracy, steps = gram.scores(c), (u, v), np.inf, 0, 0.3, 0
@@ -128,8 +128,9 @@ def solve(
             best = u, v
         budget.report(lambda: min(1.0, least, decrement / size))  # noqa: B023
         budget.spend()
-        # Where g is smooth, a step leaves well under ACCURACY² of its decrement.
-        left = decrement * (ACCURACY**2 / 10 if g.is_smooth else 1)
+        # Where g is smooth, a step leaves well under ACCURACY² of its decrement. A small problem
+        # takes one more, which gives it every digit.
+        left = decrement * (ACCURACY**2 / 10 if gram.single else 1)
         if left > max(0.1 * g.distance(u), 0.01 * target * size):
             continue
         t = problem.argument(gram.scores(problem.coefficients(u)), v)
