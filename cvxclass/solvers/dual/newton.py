@@ -25,6 +25,7 @@ from cvxclass.solvers.options import Budget
 MAX_STEPS = 400
 #: The least relative residual that a Newton system is solved to.
 ACCURACY = 3e-3
+FEW_ROWS = 500
 #: The most curvature, relative to the ridge, at which float32's error in K does not spoil a step.
 SINGLE_CURVATURE = 300
 #: The factor by which σ grows in a round, and the most that it grows in all.
@@ -86,11 +87,12 @@ def solve(
 
     The last is the best that was found, whatever its gap.
     """
+    u, accuracy = np.clip(u, problem.low, problem.high), 0.03 if u.any() else 0.3
     g, S, D, ridge = Smoothed(problem, u), problem.S, problem.D, problem.ridge
     system = NewtonSystem(gram := Gram(problem.space, megabytes, not g.kinked.any()), budget)
     damping = 1e-12 * np.maximum(g.unit @ D**2, 1e-100)
     c = problem.coefficients(u)
-    F, best, least, idle, accuracy, steps = gram.scores(c), (u, v), np.inf, 0, 0.3, 0
+    F, best, least, idle, steps = gram.scores(c), (u, v), np.inf, 0, 0
     for _ in range(MAX_STEPS):
         if budget.exhausted or idle > 8 or system.failures > 3:
             break
@@ -130,7 +132,7 @@ def solve(
         budget.spend()
         # Where g is smooth, a step leaves well under ACCURACY² of its decrement. A small problem
         # takes one more, which gives it every digit.
-        left = decrement * (ACCURACY**2 / 10 if gram.single else 1)
+        left = decrement * (1 if len(c) <= FEW_ROWS or g.kinked.any() else ACCURACY**2 / 10)
         if left > max(0.1 * g.distance(u), 0.01 * target * size):
             continue
         t = problem.argument(gram.scores(problem.coefficients(u)), v)

@@ -19,7 +19,7 @@ from cvxclass.core.arrays import EPS, Floats, Indices, frozen
 from cvxclass.kernels.spaces import Space
 from cvxclass.model.functions import PLQ
 from cvxclass.solvers.dual.stacked import Stacked
-from cvxclass.solvers.native.box_qp import BoxQP
+from cvxclass.solvers.native.box_qp import BoxQP, rescaled
 from cvxclass.solvers.native.row_cache import RowCache
 from cvxclass.solvers.native.working_set import scattered
 
@@ -142,7 +142,7 @@ class Quadratic:
         """A feasible a near these multipliers. If there is none, the problem is unbounded."""
         qp, a = self.qp, np.zeros(n := len(self.qp.y))
         a[: len(self.kept)] = self.factor * u[self.kept]
-        a = np.clip(a, *qp.box)
+        a = rescaled(a, *qp.box)
         a = qp.balanced(a, None if a.any() else scattered(n))
         totals = np.diff(np.append(0, np.cumsum(a)[qp.ends - 1]))
         return None if (np.abs(totals - qp.sums) > n * EPS * np.abs(a).sum()).any() else a

@@ -74,13 +74,13 @@ class Stacked:
         return float(np.abs(young - u * t).sum() + broken.max() * np.abs(u).max())
 
     def multipliers(self, start: Candidate | None) -> tuple[Floats, Floats]:
-        """The u and v of an earlier answer, with u moved into its bounds; or else of zero."""
+        """The u and v of an earlier answer, or else zeros."""
         u, v, size = np.zeros(len(self.offset)), np.zeros(len(self.q)), self.composite.shape[0]
         if start is not None:
             v, given = start.z[size:].copy(), np.concatenate(start.multipliers)
             ridge = self.composite.ridge[size:]
             u = np.concatenate([given, (ridge * v)[ridge != 0]])
-        return np.clip(u, self.low, self.high), v
+        return u, v
 
     def candidate(self, u: Floats, v: Floats, stages: Sequence[str]) -> Candidate:
         problem, c = self.composite, self.coefficients(u)

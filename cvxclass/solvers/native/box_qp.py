@@ -20,6 +20,19 @@ def group_ends(fit_intercept: bool, n: int) -> Indices:
     return np.array([n] if fit_intercept else [], np.intp)
 
 
+def rescaled(a: Floats, low: Floats, high: Floats) -> Floats:
+    """An earlier optimum as a start in this box, scaled so that its bounded rows stay bounded.
+
+    Those rows are known by sharing the largest ratio to their bounds, as when only C has changed.
+    """
+    bound = np.where(a > 0, high, low)
+    share = np.divide(a, bound, out=np.zeros(len(a)), where=bound != 0)
+    bounded = share >= (1 - 1e-12) * (most := share.max())
+    if most > 0 and np.count_nonzero(bounded) > 1:
+        a = np.where(bounded, bound, a / most)
+    return np.clip(a, low, high)
+
+
 class BoxQP:
     """The problem with Q = K. Group g stops at ``ends[g]``, and its sum is ``sums[g]``."""
 

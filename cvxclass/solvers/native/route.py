@@ -11,7 +11,7 @@ from cvxclass.model.svm import SVM
 from cvxclass.solvers import multipliers
 from cvxclass.solvers.finish import Shortcut, target_violation
 from cvxclass.solvers.native import newton, working_set
-from cvxclass.solvers.native.box_qp import SVMDual, group_ends
+from cvxclass.solvers.native.box_qp import SVMDual, group_ends, rescaled
 from cvxclass.solvers.native.duplicates import merge_duplicates
 from cvxclass.solvers.native.linear_polish import negated_rows, polish_linear
 from cvxclass.solvers.native.pivoting import solve_by_pivots
@@ -45,7 +45,7 @@ def starting_point(problem: SVM, start: Floats | None) -> Floats:
     """Feasible signed multipliers near the given ones, or zero."""
     if start is None:
         return np.zeros(len(problem.y))
-    return multipliers.balanced(problem, problem.y * np.clip(start, 0, problem.upper))
+    return multipliers.balanced(problem, rescaled(problem.y * start, *problem.box))
 
 
 def propose(
