@@ -66,7 +66,8 @@ def _candidates(
     if dual := Quadratic.of(problem):
         if (a := dual.start(u)) is None:
             return
-        for offsets, solved, _ in working_set.solve(dual.qp, a, target, options, budget):
+        reached = working_set.solve(dual.qp, a, dual.violation_for(target), options, budget)
+        for offsets, solved, _ in reached:
             (u, v), stages = dual.answer(a, offsets), [f"SMO: {budget.iterations - before:,} steps"]
             if (solved and dual.rest_is_slack(u, v)) or budget.exhausted:
                 yield problem.candidate(u, v, stages)

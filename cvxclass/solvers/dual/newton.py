@@ -11,6 +11,7 @@ the duality gap is under the target.
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 from scipy.optimize import brentq
@@ -154,6 +155,7 @@ def solve(
 
 def _line_search(slope: Callable[[float], float]) -> float:
     """About where a convex function's slope is zero; infinite if it falls without end."""
+    slope = cache(slope)
     first, low, high = slope(0.0), 0.0, 1.0
     if not first < 0:
         return 1.0

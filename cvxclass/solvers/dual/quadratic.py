@@ -21,7 +21,7 @@ from cvxclass.model.functions import PLQ
 from cvxclass.solvers.dual.stacked import Stacked
 from cvxclass.solvers.native.box_qp import BoxQP, rescaled
 from cvxclass.solvers.native.row_cache import RowCache
-from cvxclass.solvers.native.working_set import scattered
+from cvxclass.solvers.native.working_set import SMALL, scattered
 
 #: The most entries that do not read exactly one score. Each has its whole column of Q stored.
 MAX_BORDER = 50
@@ -146,6 +146,13 @@ class Quadratic:
         a = qp.balanced(a, None if a.any() else scattered(n))
         totals = np.diff(np.append(0, np.cumsum(a)[qp.ends - 1]))
         return None if (np.abs(totals - qp.sums) > n * EPS * np.abs(a).sum()).any() else a
+
+    def violation_for(self, gap: float) -> float:
+        """A relative violation at which the relative gap is under the given one."""
+        if not isinstance(qp := self.qp, BorderedQP) or len(qp.y) <= SMALL:
+            return gap
+        # Where the dual is strongly concave, the gap is the square of the violation.
+        return max(gap, 0.03 * np.sqrt(gap * (qp.extra / (qp.diagonal + 1e-300)).min()))
 
     def answer(self, a: Floats, offsets: Floats) -> tuple[Floats, Floats]:
         """u and v, for a and each group's offset. A bound on a becomes exactly the bound on u."""
