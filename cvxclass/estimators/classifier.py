@@ -109,7 +109,7 @@ class FormulationClassifier(ClassifierMixin, BaseEstimator):
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuU"):
+        if not _are_plain_labels(y):
             given, y = y, column_or_1d(y, warn=True)
             # scikit-learn takes a missing label among text for a class, or fails to sort it.
             as_labels(given, len(y))
@@ -166,6 +166,13 @@ class FormulationClassifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.pairwise = isinstance(_unclipped(self._kernel()), Precomputed)
         tags.input_tags.sparse = True
         return tags
+
+
+def _are_plain_labels(y: Any) -> bool:
+    """Whether scikit-learn's checks, which cost a third of a small fit, would find nothing."""
+    if type(y) is not np.ndarray or y.ndim != 1 or y.dtype.kind not in "biuUf":
+        return False
+    return y.dtype.kind != "f" or bool(((y == np.rint(y)) & (np.abs(y) < 2**15)).all())
 
 
 def _unclipped(kernel: Any) -> Any:

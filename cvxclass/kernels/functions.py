@@ -65,10 +65,6 @@ class Anchors:
         """New validated inputs, prepared like the anchors."""
         return self.kernel.place(X, self.origin)
 
-    def chunks(self, X: Any) -> list[slice]:
-        """Ranges of rows of X that can be placed in bounded memory."""
-        return threads.spans(X.shape[0], max(CHUNK_VALUES // Points(X).width, 1024))
-
 
 @dataclass(frozen=True, eq=False)
 class Expansion:
@@ -98,8 +94,8 @@ class Expansion:
         return self.anchors.kernel.times(points, self.support, self.c) + self.b
 
     def __call__(self, X: Any) -> Floats:
-        place = self.anchors.place
-        return np.concatenate([self.on(place(X[rows])) for rows in self.anchors.chunks(X)])
+        chunks = threads.spans(X.shape[0], max(CHUNK_VALUES // Points(X).width, 1024))
+        return np.concatenate([self.on(self.anchors.place(X[rows])) for rows in chunks])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Expansion, (self.anchors, self.columns, self.c, self.b)

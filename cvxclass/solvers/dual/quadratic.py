@@ -47,14 +47,10 @@ class BorderedQP(BoxQP):
 
     def times(self, c: Floats, rows: Indices | None = None) -> Floats:
         rows = np.arange(len(c)) if rows is None else rows
-        wanted, places = np.unique(self.rows[rows], return_inverse=True)
-        product = self.space.times(c @ self.P, wanted)[places]
-        return (
-            np.where(
-                self.column[rows] < 0, product, np.append(c @ self.border, 0)[self.column[rows]]
-            )
-            + (self.extra * c)[rows]
-        )
+        P, F = self.P[rows], np.zeros(len(self.space))
+        wanted = np.unique(P.indices)
+        F[wanted] = self.space.times(c @ self.P, wanted)
+        return P @ F + (self.extra * c)[rows]
 
     def block(self, rows: Indices) -> Floats:
         points = self.space.points[self.rows[rows]]
