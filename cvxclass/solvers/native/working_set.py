@@ -35,6 +35,8 @@ MAX_WORKING_ROWS = 6_000
 CACHED_VALUES = 100_000
 #: How often the working sets may start again from exact residuals.
 RESTARTS = 4
+#: Fewer steps of SMO than this take too little time to be worth compiling the pivots for.
+WORTH_PIVOTING = 30_000
 
 
 class Reached(NamedTuple):
@@ -210,7 +212,7 @@ def solve_block(
     tolerance = float(block.tolerance.min())
     # Both in nanoseconds: a factorisation and some pivots, over one step of SMO.
     left = int((2e5 + 10 * free * n + 0.01 * free**3) / (100 + 0.4 * min(n, 2 * free)))
-    left *= left > expected
+    left *= expected < max(left, WORTH_PIVOTING)
     # Far from the optimum, each row that becomes free would take a pivot.
     left += (20 * n + 1_000) * (smo.violation(*state)[0] > 100 * ROUGH * unit)
     while limit := budget.allow(min(left, SLICE // n)):
