@@ -16,6 +16,8 @@ from cvxclass.verify.report import Condition, KKTReport
 
 #: How far a stored number may be from the one computed again, relative to its size.
 AGREEMENT = 1e-7
+#: Values in units of the margin, whose size counts as at least 1.
+IN_MARGINS = ("b", "xi", "surplus")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -43,17 +45,17 @@ def verified(solution: Answer, rebuilt: Answer) -> KKTReport:
     # Beside w, the c of the RKHS form is any one of many.
     rkhs = is_built_in_form(form) and hasattr(form, "lam")
     loose = "c" if rkhs and isinstance(function, Hyperplane) else None
-    values = {name: value for name, value in rebuilt.values.items() if name != loose}
-    apart = {
-        name: _apart(solution.values.get(name, np.nan), value, name in ("b", "xi", "surplus"))
-        for name, value in values.items()
-    } | {"objective": _apart(solution.objective, objective)}
-    worst = max(apart, key=apart.__getitem__)
-    place = worst if apart[worst] else None
+    errors = {
+        name: _relative_error(solution.values.get(name, np.nan), value, name in IN_MARGINS)
+        for name, value in rebuilt.values.items()
+        if name != loose
+    } | {"objective": _relative_error(solution.objective, objective)}
+    worst = max(errors, key=errors.__getitem__)
+    place = worst if errors[worst] else None
     # A solver's raw slacks need agree with the function only as well as the conditions hold.
     allowed = max(AGREEMENT, 10 * solution.tol)
-    same_values = Condition("values", "stored as certified", apart[worst], allowed, place)
-    differ = _differ(solution, function)
+    same_values = Condition("values", "stored as certified", errors[worst], allowed, place)
+    differ = _function_error(solution, function)
     same_function = Condition("function", "predicts as certified", differ, AGREEMENT)
     checks, notes = (*report.checks, rows, same_values, same_function), report.notes
     if solution.provenance.standardization is not None:
@@ -84,7 +86,7 @@ def _is_complete(data: Data) -> bool:
     return same and expected.classes.tolist() == own
 
 
-def _apart(stored: Any, true: Any, in_margins: bool = False) -> float:
+def _relative_error(stored: Any, true: Any, in_margins: bool = False) -> float:
     if stored is true:
         return 0.0
     if np.shape(stored) != np.shape(true):
@@ -94,7 +96,7 @@ def _apart(stored: Any, true: Any, in_margins: bool = False) -> float:
         return float(np.nan_to_num(np.abs(stored - true).max() / size, nan=np.inf, posinf=np.inf))
 
 
-def _differ(solution: Answer, certified: Any) -> float:
+def _function_error(solution: Answer, certified: Any) -> float:
     """The relative difference between the stored function and the certified one.
 
     Agreement on the training rows is not enough, since a function can hide a part that vanishes
@@ -106,13 +108,13 @@ def _differ(solution: Answer, certified: Any) -> float:
         return np.inf
     found, probes = [], [inputs]
     if isinstance(stored, Hyperplane):
-        found.append(_apart(stored.w, certified.w))
+        found.append(_relative_error(stored.w, certified.w))
     elif isinstance(stored, Expansion) and not isinstance(stored.anchors.kernel, Precomputed):
         if _same_expansion(stored, certified):
             return 0.0
         vectors, origin = stored.support.values, stored.anchors.origin
         probes += [vectors if origin is None else dense(vectors) + origin] * bool(len(stored.c))
-    return max([*found, *(_apart(stored(X), certified(X), True) for X in probes)])
+    return max([*found, *(_relative_error(stored(X), certified(X), True) for X in probes)])
 
 
 def _same_expansion(first: Expansion, second: Any) -> bool:

@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import pickle
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from types import FunctionType
@@ -169,16 +170,13 @@ class Rules(dict[str, Callable[..., Any]]):
     def __reduce__(self) -> tuple[Any, ...]:
         import cloudpickle
 
-        return _unpickled_rules, (cloudpickle.dumps(dict(self)),)
+        return Rules, (), cloudpickle.dumps(dict(self))
+
+    def __setstate__(self, pickled: bytes) -> None:
+        self.update(pickle.loads(pickled))
 
     def __deepcopy__(self, memo: Any) -> "Rules":
         return Rules(self)
-
-
-def _unpickled_rules(payload: bytes) -> Rules:
-    import cloudpickle
-
-    return Rules(cloudpickle.loads(payload))
 
 
 @dataclass(repr=False)
@@ -239,9 +237,8 @@ class AutomaticDual(Derived):
 
     def classifier(self, data: Data, values: Mapping[str, Any]) -> Callable[[Any], Floats]:
         multipliers = values.keys() - getattr(values, "variables", ())
-        return self.base.classifier(
-            data, Values(values, multipliers, getattr(values, "statement", None))
-        )
+        statement = getattr(values, "statement", None)
+        return self.base.classifier(data, Values(values, multipliers, statement))
 
     @property
     def _primal(self) -> Formulation:

@@ -1,12 +1,9 @@
 """The standard SVM in its four forms, and the maps between them."""
 
-import dataclasses
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
-
-import numpy as np
 
 from cvxclass.core.data import Data
 from cvxclass.core.parameters import require_choice, require_positive
@@ -15,6 +12,7 @@ from cvxclass.engine.classifiers import expansion
 from cvxclass.engine.formulated import is_built_in_form, is_built_in_svm
 from cvxclass.engine.scales import AwaitingN, lam_from_C, other_scale, same_scale
 from cvxclass.formulations.base import Formulation
+from cvxclass.formulations.variants.base import Variant
 from cvxclass.kernels.spaces import FeatureSpace
 from cvxclass.kernels.standard import Linear
 from cvxclass.kernels.supplied import as_kernel
@@ -22,7 +20,7 @@ from cvxclass.model.svm import SVM
 
 
 @dataclass(repr=False)
-class StandardForm(Formulation):
+class StandardForm(Variant):
     """Base of the four forms. Their problem is known, and any subclass's is read from ``state``."""
 
     maximises: ClassVar[bool] = False
@@ -34,11 +32,8 @@ class StandardForm(Formulation):
         @property
         def fit_intercept(self) -> bool: ...
 
-    def validate(self) -> None:
-        as_kernel(self.kernel).validate()
-        if not isinstance(self.fit_intercept, bool | np.bool_):
-            raise ValueError(f"fit_intercept must be True or False, not {self.fit_intercept!r}.")
-        if not isinstance(C := getattr(self, "C", 1.0), AwaitingN):
+    def _validate_cost(self, C: Any) -> None:
+        if not isinstance(C, AwaitingN):
             require_positive("C", C, infinite=True)
 
     def primal(self, n: float | None = None) -> Formulation:
@@ -57,7 +52,7 @@ class StandardForm(Formulation):
     def rkhs(self, n: float | None = None) -> Formulation:
         """The RKHS problem at λ = 1/(2Cn); without n, N comes from the data."""
         if is_built_in_form(self) and isinstance(self, RKHS):
-            return dataclasses.replace(self, lam=same_scale(self.lam, n))
+            return replace(self, lam=same_scale(self.lam, n))
         if math.inf == (C := self._cost_for("RKHS", None)):
             raise ValueError(
                 "A hard margin has no RKHS form: C = inf means lam = 0, at which any separating "
@@ -93,7 +88,7 @@ class StandardForm(Formulation):
 
     def with_cost(self, C: float, n: float) -> Self:
         """The same form at another C."""
-        return self if math.inf == C else dataclasses.replace(self, C=C)  # type: ignore[call-arg]
+        return self if math.inf == C else replace(self, C=C)  # type: ignore[call-arg]
 
     def objective_scale(self) -> float:
         """This form's objective and multipliers, over those on the C scale."""
@@ -102,12 +97,6 @@ class StandardForm(Formulation):
     def problem_on(self, data: Data) -> SVM:
         """The problem as numbers, for the solvers and the certificate."""
         return SVM(data, self.cost(float(data.weight.sum())), bool(self.fit_intercept))
-
-    def intercept(self) -> Any:
-        """The variable b, or 0."""
-        import cvxpy as cp
-
-        return cp.Variable(name="b") if self.fit_intercept else 0.0
 
     def __repr__(self) -> str:
         quiet = {"kernel": self.is_linear, "fit_intercept": self.fit_intercept, "loss": self.hinge}

@@ -15,7 +15,7 @@ NEAR_IF_ROUNDED = 0.2
 
 def decimals(trial: Trial, values: Values) -> tuple[int, float] | None:
     """The decimals to which every entry agrees with a certified optimum, and the largest error."""
-    if not (pairs := trial.beside_optimum(values)):
+    if not (pairs := trial.paired_with_optimum(values)):
         return None
     error = max(float(np.abs(own - best).max()) for own, best in pairs.values())
     if not 1e-12 < error < 1:

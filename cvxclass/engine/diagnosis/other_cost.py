@@ -11,11 +11,11 @@ import dataclasses
 import math
 from collections.abc import Iterator
 from functools import cache, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from scipy.optimize import brentq
 
-from cvxclass.engine.diagnosis.trial import LOOSE, Trial, Values, without_zero
+from cvxclass.engine.diagnosis.trial import LOOSE, Repair, Trial, without_zero
 
 #: A margin this close to 1 may be 1, and the bracket is widened by as much.
 SLACK = 0.02
@@ -23,16 +23,9 @@ SLACK = 0.02
 MAX_RATIO = 1e3
 
 
-class Variant(NamedTuple):
-    """Another problem, a sentence that says how it differs, and how many numbers were fitted."""
-
-    trial: Trial
-    sentence: str
-    fitted: int = 0
-
-
-def other_costs(own: Trial, values: Values, solvable: bool) -> Iterator[Variant]:
+def other_costs(start: Repair, solvable: bool) -> Iterator[Repair]:
     """The same problem at each C for which this point might be optimal, the usual ones first."""
+    own, values = start.trial, start.values
     form, data, n = own.form, own.data, float(own.data.weight.sum())
     C = form.cost(n)
 
@@ -48,37 +41,34 @@ def other_costs(own: Trial, values: Values, solvable: bool) -> Iterator[Variant]
     assert report.point_columns is not None
     low, high = _bracket(form.hinge, data.y * report.point_columns()["f"], data.weight, norm)
     if math.inf == high and math.inf > C:
-        yield Variant(
-            dataclasses.replace(at(math.inf), carry=partial(without_zero, "xi")),
+        yield start.then(
             "This is the hard-margin optimum: the bound α ≤ C was left out of the dual, or the "
             "slacks ξ out of the primal.",
+            dataclasses.replace(at(math.inf), convert=partial(without_zero, "xi")),
         )
     if not 0 < low < math.inf:
         return
     for cost, cause in _usual(form, C, n):
         if low <= cost <= high and low / cost >= 1 / MAX_RATIO:
-            yield Variant(at(cost), f"{_optimal_for(form, cost, n)}: {cause}.")
+            yield start.then(f"{_optimal_for(form, cost, n)}: {cause}.", at(cost))
 
     def excess(log_cost: float) -> float:
         best = at(math.exp(log_cost)).optimum
         return math.nan if best is None else vars(best.report)["norm"] / norm - 1
 
-    found = []
-    if (
-        "alpha" in values
-        and low <= (top := (values["alpha"][data.rows] / data.weight).max()) <= high
-    ):
-        found.append(float(top))
-    ends = math.log(low), math.log(min(high, MAX_RATIO * low))
-    if not found and solvable and excess(ends[0]) * excess(ends[1]) <= 0:
-        found.append(math.exp(brentq(excess, *ends, xtol=1e-9, maxiter=30, disp=False)))
-    for cost in found:
-        setting = 1 / (2 * cost * n) if hasattr(form, "lam") else cost
-        # People choose round settings, so those come first.
-        for short in dict.fromkeys(float(f"{setting:.{digits}g}") for digits in (1, 2, 3, 6)):
-            cost = 1 / (2 * short * n) if hasattr(form, "lam") else short
-            if abs(cost / C - 1) > SLACK / 4:
-                yield Variant(at(cost), f"{_optimal_for(form, cost, n)}.", fitted=1)
+    # The largest multiplier is C if any row has slack. Otherwise ‖w‖ has to be matched.
+    cost = float((values["alpha"][data.rows] / data.weight).max()) if "alpha" in values else 0.0
+    if not low <= cost <= high:
+        ends = math.log(low), math.log(min(high, MAX_RATIO * low))
+        if not (solvable and excess(ends[0]) * excess(ends[1]) <= 0):
+            return
+        cost = math.exp(brentq(excess, *ends, xtol=1e-9, maxiter=30, disp=False))
+    setting = 1 / (2 * cost * n) if hasattr(form, "lam") else cost
+    # People choose round settings, so those come first.
+    for short in dict.fromkeys(float(f"{setting:.{digits}g}") for digits in (1, 2, 3, 6)):
+        cost = 1 / (2 * short * n) if hasattr(form, "lam") else short
+        if abs(cost / C - 1) > SLACK / 4:
+            yield start.then(f"{_optimal_for(form, cost, n)}.", at(cost), fitted=1)
 
 
 def _bracket(hinge: bool, margin: Any, weight: Any, norm: float) -> tuple[float, float]:

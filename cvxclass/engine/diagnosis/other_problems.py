@@ -14,43 +14,33 @@ import scipy.sparse as sp
 
 from cvxclass.core.arrays import dense
 from cvxclass.core.data import Data, Samples
-from cvxclass.engine.diagnosis.other_cost import Variant
-from cvxclass.engine.diagnosis.trial import LOOSE, Trial, Values, without_zero
+from cvxclass.engine.diagnosis.trial import LOOSE, Repair, Trial, Values, without_zero
 from cvxclass.kernels.standard import Linear
 from cvxclass.kernels.supplied import Precomputed
 
 PENALISED = "b was penalised, by ½(‖w‖² + b²)"
 
 
-def other_problems(own: Trial, given: Values, solvable: bool) -> Iterator[Variant]:
+def other_problems(start: Repair, solvable: bool) -> Iterator[Repair]:
     """The standard problem without b, with b penalised, and with the hinge squared."""
-    form, data = own.form, own.data
+    form, data = start.trial.form, start.trial.data
     # A kernel that is definite only where Σ α y = 0 states no problem without a free b.
-    has_b = form.fit_intercept and getattr(data.samples.space, "centred_on", None) is None
-    if has_b:
-        yield Variant(
-            Trial(
-                dataclasses.replace(form, fit_intercept=False),
-                data.with_free_intercept(False),
-                carry=partial(without_zero, "b"),
-                solvable=solvable,
-            ),
+    if form.fit_intercept and getattr(data.samples.space, "centred_on", None) is None:
+        other = dataclasses.replace(form, fit_intercept=False), data.with_free_intercept(False)
+        yield start.then(
             "This is the optimum with b = 0: the equality Σ α y = 0 was left out of the dual, or b "
             "out of the primal.",
+            Trial(*other, convert=partial(without_zero, "b"), solvable=solvable),
         )
-    if not solvable:
-        return
-    if has_b:
-        yield Variant(
-            _penalised(form, data),
-            f"{PENALISED}, as by LinearSVC or by a column of ones in X. Here b is free.",
-        )
-    if form.hinge and "w" in given and np.inf > form.cost(float(data.weight.sum())):
+        if solvable:
+            sentence = f"{PENALISED}, as by LinearSVC or by a column of ones in X. Here b is free."
+            yield start.then(sentence, _penalised(form, data))
+    if solvable and form.hinge and "w" in start.values and np.inf > form.cost(data.weight.sum()):
         squared = "The hinge loss was squared"
-        yield Variant(_squared(form, data, False), f"{squared}: the loss is C Σ ξ², not C Σ ξ.")
+        yield start.then(f"{squared}: the loss is C Σ ξ², not C Σ ξ.", _squared(form, data, False))
         if form.fit_intercept:
             sentence = f"{squared} and {PENALISED}, as by LinearSVC with its defaults."
-            yield Variant(_squared(form, data, True), sentence)
+            yield start.then(sentence, _squared(form, data, True))
 
 
 def _on(form: Any, data: Data, inputs: Any, kernel: Any, **changes: Any) -> tuple[Any, Data]:
@@ -65,7 +55,7 @@ def _with_ones(X: Any) -> Any:
 
 
 def _penalised(form: Any, data: Data) -> Trial:
-    def carry(given: Values) -> Values | None:
+    def convert(given: Values) -> Values | None:
         values = {k: v if k in ("w", "b") else v[data.rows] for k, v in given.items()}
         b = values.pop("b", None)
         if "c" in values and data.linear:
@@ -80,14 +70,14 @@ def _penalised(form: Any, data: Data) -> Trial:
     else:
         K = data.with_free_intercept(False).K
         other = _on(form, data, K + 1, Precomputed(), fit_intercept=False)
-    return Trial(*other, carry=carry)
+    return Trial(*other, convert=convert)
 
 
 def _squared(form: Any, data: Data, penalised: bool) -> Trial:
     n = float(data.weight.sum())
     root = np.sqrt(2 * form.cost(n) * data.weight)
 
-    def carry(given: Values) -> Values | None:
+    def convert(given: Values) -> Values | None:
         if form.fit_intercept and "b" not in given:
             return None
         w, b = given["w"], given.get("b", np.zeros(1))
@@ -100,19 +90,17 @@ def _squared(form: Any, data: Data, penalised: bool) -> Trial:
     X = sp.hstack([sp.csr_array(_with_ones(data.X) if penalised else data.X), sp.diags(1 / root)])
     free = bool(form.fit_intercept) and not penalised
     other = _on(form.dual(n), data, X.tocsr(), Linear(), C=np.inf, fit_intercept=free)
-    return Trial(*other, carry=carry)
+    return Trial(*other, convert=convert)
 
 
-def other_settings(own: Trial) -> Iterator[Variant]:
+def other_settings(start: Repair) -> Iterator[Repair]:
     """Any other formulation, with its C or lam off by the 2 or the N."""
-    n, settings = float(own.data.weight.sum()), own.form.get_params(deep=False)
-    for name in ("C", "lam"):
-        if not isinstance(value := settings.get(name), int | float) or not 0 < value < np.inf:
-            continue
-        for factor, words in ((2, "the 2"), (n, f"N = {n:g}")):
-            for other in (value / factor, value * factor):
-                yield Variant(
-                    Trial(dataclasses.replace(own.form, **{name: other}), own.data, own.judge),
-                    f"This is the optimum for {name} = {other:.6g}, not {value:.6g}: the factor is "
-                    f"{words}.",
-                )
+    own, n = start.trial, float(start.trial.data.weight.sum())
+    for name, value in own.form.get_params(deep=False).items():
+        if name in ("C", "lam") and isinstance(value, int | float) and 0 < value < np.inf:
+            for factor, words in ((2, "the 2"), (n, f"N = {n:g}")):
+                for other in (value / factor, value * factor):
+                    form = dataclasses.replace(own.form, **{name: other})
+                    lead = f"This is the optimum for {name} = {other:.6g}, not {value:.6g}"
+                    trial = Trial(form, own.data, own.judge)
+                    yield start.then(f"{lead}: the factor is {words}.", trial)

@@ -1,27 +1,14 @@
 """The mistakes that can be undone in the point itself: signs, factors and single parts."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
-from cvxclass.engine.diagnosis.trial import Trial, Values
+from cvxclass.engine.diagnosis.trial import Repair, Trial, Values
 
 SYMBOLS = {"alpha": "α", "xi": "ξ"}
 #: The parts that are linear in f.
 OF_F = ("w", "c", "b")
-
-
-class Repair(NamedTuple):
-    """A point after the mistakes that ``words`` name were undone."""
-
-    values: Values
-    words: tuple[str, ...] = ()
-    #: How many numbers were chosen to make it fit.
-    fitted: int = 0
-
-    def then(self, sentence: str, values: Values, fitted: int = 0) -> "Repair":
-        return Repair(values, (*self.words, sentence), self.fitted + fitted)
 
 
 def listed(names: list[str]) -> str:
@@ -35,9 +22,7 @@ def times(values: Values, names: list[str], factor: float) -> Values:
 
 def signs(trial: Trial, given: Values) -> Iterator[Repair]:
     """The point as it is, and with each usual mistake of sign undone."""
-    start = Repair(given)
-    if trial.standard:
-        start = _unsigned(trial, start)
+    start = _unsigned(trial, given) if trial.standard else Repair(trial, given)
     values = start.values
     yield start
     if (b := values.get("b")) is not None and b.any():
@@ -54,9 +39,9 @@ def signs(trial: Trial, given: Values) -> Iterator[Repair]:
         )
 
 
-def _unsigned(trial: Trial, start: Repair) -> Repair:
+def _unsigned(trial: Trial, values: Values) -> Repair:
     """α and c = y α, each passed for the other."""
-    values, y = start.values, trial.data.spread(trial.data.y)
+    start, y = Repair(trial, values), trial.data.spread(trial.data.y)
 
     def nonnegative(vector: np.ndarray) -> bool:
         return bool(vector.any() and vector.min() >= -1e-2 * vector.max())
@@ -74,7 +59,7 @@ def _unsigned(trial: Trial, start: Repair) -> Repair:
     return start
 
 
-def factors(trial: Trial, start: Repair, names: dict[str, float]) -> Iterator[Repair]:
+def factors(start: Repair, names: dict[str, float]) -> Iterator[Repair]:
     """The point with some parts divided by a common factor. ``names`` are the usual factors."""
     values = start.values
     f: list[str] = [k for k in ("w", "c") if k in values]
@@ -84,7 +69,7 @@ def factors(trial: Trial, start: Repair, names: dict[str, float]) -> Iterator[Re
     for k, group in enumerate(groups):
         if not group or group[0] == "b" or group in groups[:k]:
             continue
-        if not (pair := trial.beside_optimum({group[0]: values[group[0]]})):
+        if not (pair := start.trial.paired_with_optimum({group[0]: values[group[0]]})):
             continue
         own, best = pair[group[0]]
         # The optimal α need not be unique, but its sum is.
@@ -93,11 +78,8 @@ def factors(trial: Trial, start: Repair, names: dict[str, float]) -> Iterator[Re
         if not 0 < abs(factor) < np.inf or abs(factor - 1) < 0.02:
             continue
         subject = listed(group) + (" is" if len(group) == 1 else " are")
-        usual = next(
-            (text for text, value in names.items() if abs(factor / value - 1) < 2e-3), None
-        )
-        if usual is not None:
-            factor = names[usual]
+        close = [(k, v) for k, v in names.items() if abs(factor / v - 1) < 2e-3]
+        usual, factor = close[0] if close else (None, factor)
         text = f"{factor:.6g}" if usual in (None, f"{factor:g}") else f"{usual} = {factor:.6g}"
         sentence = f"{subject} {text} times the optimal value{'s' * (len(group) > 1)}."
         if factor == -1:

@@ -5,6 +5,7 @@ point solves that problem, and far more accurately than it solved the one asked 
 """
 
 from collections.abc import Iterator, Mapping
+from itertools import tee
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,10 @@ import numpy as np
 from cvxclass.core import threads
 from cvxclass.core.arrays import dense
 from cvxclass.engine.diagnosis.accuracy import accuracy, count_of, decimals, is_rounded
-from cvxclass.engine.diagnosis.other_cost import Variant, other_costs
+from cvxclass.engine.diagnosis.other_cost import other_costs
 from cvxclass.engine.diagnosis.other_problems import other_problems, other_settings
-from cvxclass.engine.diagnosis.repairs import Repair, factors, recomputed, signs, usual_factors
-from cvxclass.engine.diagnosis.trial import LOOSE, Trial, Values
+from cvxclass.engine.diagnosis.repairs import factors, recomputed, signs, usual_factors
+from cvxclass.engine.diagnosis.trial import LOOSE, Repair, Trial, Values
 
 #: The most rows on which other problems are solved: for a standard form, and for any other.
 MAX_ROWS, MAX_STATED_ROWS = 2_000, 300
@@ -23,7 +24,7 @@ MAX_ROWS, MAX_STATED_ROWS = 2_000, 300
 MAX_ENTRIES = 200_000
 #: A guess must divide the error of the point as given, or of a simpler guess, by this much.
 DECISIVE = 10
-#: An error that leaves nothing to explain, or that a point with one number to spare must be within.
+#: An error this small ends the search, and lets one number beyond those fitted confirm a guess.
 EXACT = 1e-6
 
 
@@ -44,15 +45,14 @@ def diagnose(own: Trial, given: Values) -> str | None:
         if imprecise and (error <= LOOSE or rounded):
             return imprecise
         best, bar = None, error / DECISIVE
-        for trial, repair in _guesses(own, given, by_part=not imprecise):
+        for repair in _guesses(own, given, by_part=not imprecise):
+            trial = repair.trial
             if not repair.words or not (error := trial.error(repair.values)) < bar:
                 continue
-            if not (
-                error < LOOSE or (rounded and trial is own and _has_decimals(own, given, repair))
-            ):
+            if not (error < LOOSE or (rounded and _has_decimals(own, given, repair))):
                 continue
             # A fitted number explains one given number, so others must be left to test it.
-            spare = _informative(trial, repair.values) - repair.fitted
+            spare = _degrees_of_freedom(trial, repair.values) - repair.fitted
             # Short decimals agree exactly by chance, as 0.27 : 0.09 does with 6/11 : 2/11.
             if repair.fitted and spare < (1 if error <= EXACT and not rounded else 2):
                 continue
@@ -68,58 +68,53 @@ def diagnose(own: Trial, given: Values) -> str | None:
 def _has_decimals(own: Trial, given: Values, repair: Repair) -> bool:
     """Whether a repair that fits and drops nothing gives the optimum to some decimals."""
     whole = not repair.fitted and repair.values.keys() == given.keys()
-    return whole and decimals(own, repair.values) is not None
+    return whole and repair.trial is own and decimals(own, repair.values) is not None
 
 
-def _informative(trial: Trial, values: Values) -> int:
+def _degrees_of_freedom(trial: Trial, values: Values) -> int:
     """How many given numbers could refute a guess. ξ follows from f, and b may be free to vary."""
     low, high = getattr(trial.optimum and trial.optimum.report, "b_interval", None) or (0, 0)
     return sum(v.size for k, v in values.items() if k != "xi" and (k != "b" or low == high))
 
 
-def _guesses(own: Trial, given: Values, by_part: bool) -> Iterator[tuple[Trial, Repair]]:
+def _guesses(own: Trial, given: Values, by_part: bool) -> Iterator[Repair]:
     """Those with one mistake come first. ``by_part`` allows one part to be blamed alone."""
     starts, names = list(signs(own, given)), usual_factors(own)
-    yield from ((own, start) for start in starts)
+    yield from starts
     for start in starts:
-        variants = []
-        for variant in _variants(own, start.values):
-            variants.append(variant)
-            yield variant.trial, start.then(variant.sentence, start.values, variant.fitted)
-        scaled = list(factors(own, start, names))
-        yield from ((own, repair) for repair in scaled)
+        others, again = tee(_other_problems(start))
+        yield from others
+        yield from (scaled := list(factors(start, names)))
         if not own.standard:
             return
         for first in (start, *scaled) if by_part else scaled:
-            yield from ((own, last) for last in recomputed(first))
-        for trial, sentence, fitted in variants:
-            other = start.then(sentence, start.values, fitted)
-            yield from ((trial, repair) for repair in recomputed(other))
-            if "alpha" in given and trial.data is own.data:
+            yield from recomputed(first)
+        for other in again:
+            yield from recomputed(other)
+            if "alpha" in given and other.trial.data is own.data:
                 # Multiplying an objective by a constant multiplies its multipliers too.
-                scaled = [r for r in factors(trial, other, names) if _only_alpha(other, r)]
-                yield from ((trial, repair) for repair in scaled)
+                yield from (r for r in factors(other, names) if _only_alpha(other, r))
 
 
 def _only_alpha(before: Repair, after: Repair) -> bool:
     return all(after.values[k] is v for k, v in before.values.items() if k != "alpha")
 
 
-def _variants(own: Trial, values: Values) -> Iterator[Variant]:
-    if own.standard:
-        solvable = own.data.n <= MAX_ROWS
-        yield from other_costs(own, values, solvable)
-        yield from other_problems(own, values, solvable)
-    elif own.data.n <= MAX_STATED_ROWS:
-        yield from other_settings(own)
+def _other_problems(start: Repair) -> Iterator[Repair]:
+    n = start.trial.data.n
+    if start.trial.standard:
+        yield from other_costs(start, solvable=n <= MAX_ROWS)
+        yield from other_problems(start, solvable=n <= MAX_ROWS)
+    elif n <= MAX_STATED_ROWS:
+        yield from other_settings(start)
 
 
 def _evidence(trial: Trial, values: Values) -> str | None:
     """What the certificate says of the repaired point."""
-    tol, carried = trial.least_tol(values), trial.carry(values)
-    assert carried is not None
+    tol, converted = trial.least_tol(values), trial.convert(values)
+    assert converted is not None
     if tol == 0:
         return "is certified optimal"
-    if (tol is None or tol > LOOSE) and (found := decimals(trial, carried)) is not None:
+    if (tol is None or tol > LOOSE) and (found := decimals(trial, converted)) is not None:
         return f"is right to {count_of(found[0])}"
     return None if tol is None else f"passes at tol={tol:g}"

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -44,12 +44,12 @@ def without_zero(name: str, values: Values) -> Values | None:
 
 @dataclass(eq=False)
 class Trial:
-    """``carry`` writes a point in this problem's variables, or gives None if it cannot be one."""
+    """``convert`` writes a point in this problem's variables, or gives None if it cannot."""
 
     form: Any
     data: Data
     judge: Judge | None = None
-    carry: Callable[[Values], Values | None] = dict
+    convert: Callable[[Values], Values | None] = dict
     #: Whether the optimum may be computed. Without it, only a point with multipliers is judged.
     solvable: bool = True
     #: The optimum, if the caller has it already.
@@ -86,8 +86,8 @@ class Trial:
             return None
 
     def error(self, given: Values) -> float:
-        """The lesser of what the certificate leaves over and the relative error of the entries."""
-        if (values := self.carry(given)) is None:
+        """The lesser of the certificate's largest residual and the entries' relative error."""
+        if (values := self.convert(given)) is None:
             return math.inf
         error = math.inf
         # Any other certificate costs a solve, so there it only confirms what the entries show.
@@ -102,7 +102,7 @@ class Trial:
 
     def least_tol(self, given: Values) -> float | None:
         """The least of ``TOLS`` at which the certificate passes the point; 0 for its default."""
-        values = self.carry(given)
+        values = self.convert(given)
         assert values is not None
         least = None
         for tol in TOLS if self.standard else TOLS[1::2]:
@@ -113,7 +113,7 @@ class Trial:
             least = tol
         return least
 
-    def beside_optimum(self, values: Values) -> dict[str, tuple[Floats, Floats]]:
+    def paired_with_optimum(self, values: Values) -> dict[str, tuple[Floats, Floats]]:
         """Each part and its optimal value. Empty if the optimum lacks one of them."""
         if (best := self.optimum) is None:
             return {}
@@ -135,6 +135,21 @@ class Trial:
         shares = [
             # b and ξ are in units of the margin, and may well be zero.
             np.abs(own - best).max() / max(np.abs(best).max(), name in ("b", "xi"), 1e-300)
-            for name, (own, best) in self.beside_optimum(values).items()
+            for name, (own, best) in self.paired_with_optimum(values).items()
         ]
         return float(max(shares, default=math.inf))
+
+
+class Repair(NamedTuple):
+    """The point and the problem that it solves, if the mistakes that ``words`` name were made."""
+
+    trial: Trial
+    values: Values
+    words: tuple[str, ...] = ()
+    #: How many numbers were chosen to make it fit.
+    fitted: int = 0
+
+    def then(self, sentence: str, change: Values | Trial, fitted: int = 0) -> "Repair":
+        """With a further mistake, which changes the point or the problem."""
+        trial, values = (change, self.values) if isinstance(change, Trial) else (self.trial, change)
+        return Repair(trial, values, (*self.words, sentence), self.fitted + fitted)

@@ -1,4 +1,4 @@
-"""What the ready-made variants of the SVM share."""
+"""What the SVM and its ready-made variants share."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -15,11 +15,13 @@ class Variant(Formulation):
     """Checks whichever of ``C``, ``kernel`` and ``fit_intercept`` a variant has."""
 
     def validate(self) -> None:
-        parameters = self.get_params(deep=False)
-        require_positive("C", parameters.get("C", 1.0))
-        as_kernel(parameters.get("kernel")).validate()
-        if not isinstance(flag := parameters.get("fit_intercept", True), bool | np.bool_):
+        self._validate_cost(getattr(self, "C", 1.0))
+        as_kernel(getattr(self, "kernel", None)).validate()
+        if not isinstance(flag := getattr(self, "fit_intercept", True), bool | np.bool_):
             raise ValueError(f"fit_intercept must be True or False, not {flag!r}.")
+
+    def _validate_cost(self, C: Any) -> None:
+        require_positive("C", C)
 
     def intercept(self, shape: tuple[int, ...] = ()) -> Any:
         """The variable b, or 0 if ``fit_intercept`` is False."""

@@ -27,9 +27,9 @@ def plane_between(data: Data, values: Mapping[str, Any], cap: float) -> Hyperpla
 
 
 def _normal(data: Data, values: Mapping[str, Any]) -> Floats:
-    """Σ aᵢyᵢxᵢ, corrected by the multipliers, which give each row's height above its level.
+    """w = Σ aᵢyᵢxᵢ, refined by least squares on yᵢ(xᵢ·w − level) = surplusᵢ − ξᵢ.
 
-    The last bits of a show in that sum, and a feature of large scale magnifies them in x·w.
+    That is stationarity in a. A feature of large scale would magnify the rounding of a in x·w.
     """
     w = data.X.T @ (data.y * values["a"])
     if "surplus" not in values:
