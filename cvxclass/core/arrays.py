@@ -267,8 +267,22 @@ def squared_norms(matrix: Matrix) -> Floats:
     return np.einsum("ij,ij->i", matrix, matrix)
 
 
-def row_bytes(matrix: Matrix, row: int) -> bytes:
-    """A key that the equal rows of one matrix share."""
+def first_equal_rows(matrix: Matrix) -> Indices:
+    """For each row, the first that equals it. Rows of objects all count as distinct."""
+    first = np.arange(matrix.shape[0])
+    if matrix.dtype == object:
+        return first
+    # Only rows with equal projections are compared. Unlike BLAS, einsum rounds every row alike.
+    line = np.sin(np.arange(1.0, matrix.shape[1] + 1) ** 2).astype(matrix.dtype)
+    keys = matrix @ line if sp.issparse(matrix) else np.einsum("ij,j->i", matrix, line)
+    order, seen = np.argsort(keys), dict[bytes, int]()
+    tied = np.flatnonzero(keys[order[1:]] == keys[order[:-1]])
+    for row in np.union1d(order[tied], order[tied + 1]).tolist():
+        first[row] = seen.setdefault(_row_bytes(matrix, row), row)
+    return first
+
+
+def _row_bytes(matrix: Matrix, row: int) -> bytes:
     if not sp.issparse(matrix):
         return bytes((matrix[row] + 0.0).tobytes())  # Adding zero turns -0.0 into 0.0.
     part = slice(matrix.indptr[row], matrix.indptr[row + 1])

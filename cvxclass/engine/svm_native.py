@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cvxclass.core.arrays import Floats
-from cvxclass.engine.svm_constant import constant_if_optimal
-from cvxclass.engine.svm_finish import finish
+from cvxclass.engine.svm_finish import assess, finish
 from cvxclass.kernels.spaces import FeatureSpace, KernelSpace
 from cvxclass.model.svm import SVM, Point, Rows
 from cvxclass.solvers import multipliers
@@ -61,8 +60,7 @@ def verified(problem: SVM, candidate: SVMCandidate, options: Options, budget: Bu
             return Found(point, assessment, candidate.stages)
         residual = problem.y - assessment.values.f
     candidate = finished(problem, candidate, options, budget, residual)
-    assessment = Assessment(problem, _as_point(problem, candidate), tol)
-    assessment = constant_if_optimal(problem, assessment, budget)
+    assessment = assess(problem, _as_point(problem, candidate), tol, budget)
     return Found(assessment.point, assessment, candidate.stages)
 
 

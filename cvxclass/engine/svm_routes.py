@@ -12,15 +12,13 @@ from cvxclass.engine.answer import Answer, Proposal
 from cvxclass.engine.formulated import is_built_in_svm
 from cvxclass.engine.statement import Statement
 from cvxclass.engine.svm_answers import Proposed, answer_from, point_from_values
-from cvxclass.engine.svm_constant import constant_if_optimal, constant_least_squares
-from cvxclass.engine.svm_finish import finish
+from cvxclass.engine.svm_finish import assess, constant_least_squares, finish
 from cvxclass.kernels.spaces import FeatureSpace
 from cvxclass.model.svm import SVM, Point
 from cvxclass.solvers import cvxpy_route, multipliers
 from cvxclass.solvers.finish import Iterate
 from cvxclass.solvers.least_squares import solve_least_squares
 from cvxclass.solvers.options import Budget, Options
-from cvxclass.solvers.rescale import units_to_try
 from cvxclass.verify.overlap import refuse_conflicting_duplicates
 from cvxclass.verify.svm import (
     DEFAULT_TOL,
@@ -91,16 +89,12 @@ def _by_cvxpy(
     settings = options.solver_options or cvxpy_route.BEFORE_FINISH.get(solver, {})
     n = float(data.weight.sum())
     failures: tuple[str, ...] = ()
-    for attempt, unit in enumerate(units_to_try(problem)[: 4 if options.solver else 2]):
+    for attempt, unit in enumerate(_units(problem)):
         rescaled = data.rescaled(unit)
         program = _on_C_scale(form.with_cost(problem.C * unit**2, n), rescaled)
         solvable = attempt or not problem.hard
         trusting = cvxpy_route.ASSUME_FEASIBLE.get(solver, {}) if solvable else {}
         run = cvxpy_route.run(program, solver, trusting | settings, budget)
-        if not run.values and solvable and solver in cvxpy_route.STURDIER and not budget.exhausted:
-            failures += (run.stage,)
-            sturdier = trusting | cvxpy_route.STURDIER[solver] | settings
-            run = cvxpy_route.run(program, solver, sturdier, budget)
         if not run.values:
             failures += (run.stage,)
             if budget.exhausted:
@@ -120,6 +114,15 @@ def _by_cvxpy(
         else:
             found, stage = _finished(problem, raw.alpha, tol, budget)
             yield Proposed(found.point, solver, (*stages, stage), proposal, found)
+
+
+def _units(problem: SVM) -> list[float]:
+    """Lengths s to try. X/s with C s² is the same SVM, but solvers have absolute tolerances."""
+    radius = float(problem.diagonal.mean()) ** 0.5 or 1.0
+    # At s² = 1/C the multipliers lie between 0 and 1. The second length suits a thin margin.
+    units = np.maximum(problem.upper.mean() ** -0.5, [radius / 30, radius * 1e-4])
+    # Powers of two scale without rounding.
+    return list(dict.fromkeys(np.exp2(np.log2(units).round()).tolist()))
 
 
 def _by_function(form: "StandardForm", problem: SVM, options: Options, budget: Budget) -> Proposed:
@@ -144,8 +147,7 @@ def _least_squares(problem: SVM) -> Point:
 def _finished(problem: SVM, alpha: Floats, tol: float, budget: Budget) -> tuple[Assessment, str]:
     """The exact finish of approximate multipliers, and a line about it."""
     a = multipliers.snapped(problem, problem.y * np.clip(alpha, 0, problem.upper), 1e-6)
-    point = finish(Iterate(problem, a), tol, budget)
-    found = constant_if_optimal(problem, Assessment(problem, point, tol), budget)
+    found = assess(problem, finish(Iterate(problem, a), tol, budget), tol, budget)
     return found, multipliers.describe_finish(problem, a, found.point.alpha)
 
 

@@ -7,7 +7,7 @@ with its own cache of kernel rows.
 
 import dataclasses
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,7 +29,7 @@ from cvxclass.solvers.native.row_cache import RowCache
 from cvxclass.solvers.native.working_set import solve_block
 from cvxclass.solvers.options import Budget, Options
 from cvxclass.verify.svm import DEFAULT_TOL, PRECISION_LIMIT, Assessment
-from cvxclass.verify.svm_family import SVMFamily
+from cvxclass.verify.svm_batch import SVMBatch
 
 #: Problems are certified in batches of about this many problems times rows.
 BATCH_CELLS = 100_000
@@ -90,7 +90,15 @@ class Sweep:
         self.has_room = 20 * data.n**2 <= options.cache_size * 2**20 and data.n <= MAX_BLOCK_ROWS
         #: Whether paths from zero read the Gram matrix. With coordinates, Newton does better.
         self.shares_gram = self.has_room and isinstance(self.space, KernelSpace)
-        self.gram: Any = None
+
+    @cached_property
+    def gram(self) -> Floats:
+        """The Gram matrix, which ``space`` may read from then on."""
+        gram: Floats = self.space.block(np.arange(self.data.n))
+        if not self.space.kernel.arithmetic:
+            # A user's function may not be safe to call from several threads.
+            self.space = self.space.tabulated(gram)
+        return gram
 
     def solve(self, paths: Sequence[WarmPath], exact_zeros: bool = False) -> list[list[Fit]]:
         """For each path, a certified fit per C.
@@ -102,13 +110,9 @@ class Sweep:
         soft, warm = np.isfinite(paths[0].Cs[-1]), paths[0].start is not None
         if not (self.has_room if warm else self.shares_gram and soft):
             return [self._by_native(path) for path in paths]
-        if self.gram is None:
-            self.gram = self.space.block(np.arange(self.data.n))
-            if not self.space.kernel.arithmetic:
-                # A user's function may not be safe to call from several threads.
-                self.space = self.space.tabulated(self.gram)
-        entries = [entry for each in threads.each(self._proposed, paths) for entry in each]
-        size = max(BATCH_CELLS // self.data.n, 24)
+        n = len(self.gram)  # Built before the threads start.
+        entries = [entry for each in threads.each(self.proposed, paths) for entry in each]
+        size = max(BATCH_CELLS // n, 24)
         batches = [entries[span] for span in threads.spans(len(entries), size)]
         judged = threads.each(partial(self._certified, exact_zeros), batches)
         fits = (fit for batch in judged for fit in batch)
@@ -122,7 +126,8 @@ class Sweep:
         return [(path, fit) for path, (fit,) in zip(paths, self.solve(paths), strict=True)]
 
     @np.errstate(all="ignore")
-    def _proposed(self, path: WarmPath) -> list[Entry]:
+    def proposed(self, path: WarmPath) -> list[Entry]:
+        """A candidate for each C, from the Gram matrix."""
         K, y, n, start, entries = self.gram, path.y, len(path.y), path.start, []
         a, f = np.zeros((2, n)) if start is None else start[:2]
         ends, budget = group_ends(self.fit_intercept, n), Budget(UNLIMITED)
@@ -152,7 +157,9 @@ class Sweep:
         """The fits that pass the certificate, and the others after the exact finish."""
         y = np.array([entry.path.y for entry in entries])
         upper = np.array([entry.path.upper(entry.C) for entry in entries])
-        family = SVMFamily(self.space, self.gram, y, upper, self.fit_intercept)
+        family = SVMBatch(
+            self.space, np.arange(y.shape[1]), y, upper, self.fit_intercept, self.gram
+        )
         a = np.concatenate([entry.a for entry in entries])
         point = Point(np.abs(a), np.array([entry.offset for entry in entries]))
         assessment = Assessment(family, point, self.tol)

@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import lapack, qr, solve_triangular
 
-from cvxclass.core.arrays import EPS, Floats, Indices, dense, row_bytes
+from cvxclass.core.arrays import EPS, Floats, Indices, dense, first_equal_rows
 from cvxclass.core.errors import NotCertified, TooLarge
 from cvxclass.kernels.spaces import FeatureSpace
 from cvxclass.model.svm import SVM, Point
@@ -57,7 +57,8 @@ class Face:
         # Σ α is the same at every optimum, which bounds the multipliers of a hard margin too.
         room = np.maximum(np.minimum(problem.upper[rows], point.alpha.sum()) - alpha, 0)
         below, above = np.where(problem.y[rows] > 0, [alpha, room], [room, alpha]) / scale
-        return cls(problem, rows, _duplicates(problem, rows), below, above, scale)
+        equal = first_equal_rows(problem.data.samples.inputs)[problem.data.rows[rows]]
+        return cls(problem, rows, np.unique(equal, return_inverse=True)[1], below, above, scale)
 
     @property
     def distinct(self) -> Indices:
@@ -75,15 +76,6 @@ class Face:
         down = np.minimum(self.below, down[self.group] + others_up)
         up = np.minimum(self.above, up[self.group] + others_down)
         return np.where(down > RESOLUTION, down, 0), np.where(up > RESOLUTION, up, 0)
-
-
-def _duplicates(problem: SVM, rows: Indices) -> Indices:
-    """A number per row, which equal rows share."""
-    inputs, seen = problem.data.samples.inputs, dict[bytes, int]()
-    if inputs.dtype == object:
-        return np.arange(len(rows))
-    keys = (row_bytes(inputs, row) for row in problem.data.rows[rows])
-    return np.array([seen.setdefault(key, len(seen)) for key in keys], np.intp)
 
 
 def dependences(problem: SVM, rows: Indices) -> Dependences:

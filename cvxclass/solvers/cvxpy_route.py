@@ -44,8 +44,6 @@ ASSUME_FEASIBLE = {
     "OSQP": {"eps_prim_inf": 1e-30, "eps_dual_inf": 1e-30},
     "SCS": {"eps_infeas": 1e-30},
 }
-# Settings for a second try. Dependent rows can leave Clarabel's first linear system singular.
-STURDIER = {"CLARABEL": {"static_regularization_constant": 1e-6}}
 # The finish does the work of OSQP's polishing, which can print a line that nothing silences.
 BEFORE_FINISH = {"OSQP": {"polishing": False}}
 
@@ -151,7 +149,7 @@ def _require_accepted(solver: str, settings: dict[str, Any]) -> None:
     except (cp.SolverError, KeyError, TypeError, ValueError) as error:
         if problem.solver_stats is not None:  # It ran, and a tight limit may have stopped it.
             return
-        ours = (ASSUME_FEASIBLE.get(solver, {}) | STURDIER.get(solver, {})).items()
+        ours = ASSUME_FEASIBLE.get(solver, {}).items()
         shown = {name: value for name, value in settings.items() if (name, value) not in ours}
         raise ValueError(
             f"{solver} refuses the solver_options {shown} ({error}). Check their names and values."

@@ -93,14 +93,14 @@ def improve(
     on_ray: OnRay | None,
     shortcut: Shortcut | None,
     block_rows: int,
-) -> bool:
-    """Improve the iterate until no row breaks a condition, and say whether it came to that.
+) -> None:
+    """Improve the iterate until no row breaks a condition.
 
     It also stops once nothing more is gained, or the dual value passes the ceiling.
     """
     problem, target = iterate.problem, target_violation(tol)
     best_dual, least_violation, idle, trials, solved = -np.inf, np.inf, 0, 0, shortcut is not None
-    to_halve = worst = np.inf
+    to_halve = np.inf
     while not budget.exhausted and idle < 8:
         if (a := multipliers.balanced(problem, iterate.a)) is not iterate.a:
             iterate.move_to(a)
@@ -144,7 +144,6 @@ def improve(
         a, solved = a.copy(), True
         a[rows] = block.a
         iterate.move_to(a, dw)
-    return worst <= 1
 
 
 def _working_rows(problem: SVM, a: Floats, excess: Floats, free: int, most: int) -> Indices:

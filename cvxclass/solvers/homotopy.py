@@ -31,6 +31,12 @@ def coordinates_or_gram(problem: SVM) -> tuple[Any, Any]:
 class Tracker:
     """An optimum, its basis, and the rates da, df and dw at which a, f and w change with C."""
 
+    df: Floats
+    dw: Any
+    #: Where the rates were last found from the data, and the largest df in use since.
+    found_at: float
+    peak: float
+
     def __init__(self, problem: SVM, Z: Any, K: Any, point: Point) -> None:
         self.problem, self.Z, self.K, self.C = problem, Z, K, problem.C
         self.a, self.w = problem.y * point.alpha, point.w if K is None else None
@@ -88,9 +94,8 @@ class Tracker:
         if ((alpha > 0) & (alpha < upper)).any():
             return Point(alpha, self.residual[rows[0]], self.w)
         rising = (alpha > 0) != (self.problem.y > 0)
-        return Point(
-            alpha, (self.residual[rising].max() + self.residual[~rising].min()) / 2, self.w
-        )
+        least, most = self.residual[rising].max(), self.residual[~rising].min()
+        return Point(alpha, (least + most) / 2, self.w)
 
     def _shortness(self, rows: Indices) -> Floats:
         """At most 1, and small for a row so long that a tiny multiplier of it still matters."""
@@ -100,7 +105,6 @@ class Tracker:
 
     def _find_rates(self) -> None:
         basis, rows = self.basis, self.basis.rows
-        #: Where the rates were last found from the data, and the largest df in use since.
         self.found_at, self.peak = self.C, 0.0
         self.da[rows] = 0
         self.da[rows[: basis.skip]] = -self.da.sum()

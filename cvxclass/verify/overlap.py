@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cvxclass.core.arrays import EPS, Floats, Indices, row_bytes
+from cvxclass.core.arrays import EPS, Floats, Indices, first_equal_rows
 from cvxclass.core.errors import NotSeparable
 from cvxclass.kernels.spaces import FeatureSpace
 from cvxclass.model.svm import SVM
@@ -31,15 +31,12 @@ def refuse_if_overlapping(problem: SVM, rows: Indices, weights: Floats) -> None:
 
 def refuse_conflicting_duplicates(problem: SVM) -> None:
     """Raise NotSeparable if duplicate rows have different labels, which no kernel separates."""
-    inputs, y = problem.data.samples.inputs, problem.y
-    if inputs.dtype == object:
-        return
-    first_seen: dict[bytes, int] = {}
-    for k, row in enumerate(problem.data.rows):
-        if y[first := first_seen.setdefault(row_bytes(inputs, row), k)] != y[k]:
-            witness = np.zeros(len(y))
-            witness[[first, k]] = 0.5
-            raise _not_separable(problem, witness)
+    equal = first_equal_rows(problem.data.samples.inputs)[problem.data.rows]
+    _, first, group = np.unique(equal, return_index=True, return_inverse=True)
+    if len(rows := np.flatnonzero(problem.y != problem.y[first[group]])):
+        witness = np.zeros(len(equal))
+        witness[[first[group[rows[0]]], rows[0]]] = 0.5
+        raise _not_separable(problem, witness)
 
 
 def _not_separable(problem: SVM, witness: Floats) -> NotSeparable:

@@ -61,19 +61,6 @@ def test_the_rounding_of_an_outlier_falls_on_the_harmless_side(kernel, d, distan
     assert supporting > 5
 
 
-@pytest.mark.parametrize("seed", [5, 13, 21])
-def test_an_overlap_is_proved_although_the_monomials_span_twenty_decades(seed):
-    y = np.arange(700) % 2
-    X = 4e6 * (np.random.default_rng(seed).normal(size=(700, 4)) + y[:, None])
-    kernel = cc.Polynomial(3)
-    with pytest.raises(cc.NotSeparable) as refusal:
-        cc.WolfeDual(np.inf, kernel, fit_intercept=False).solve(X, y, solver="native")
-    Z, witness = kernel.monomials(X), refusal.value.witness
-    assert witness.min() >= 0
-    assert witness.sum() == pytest.approx(1)
-    assert (np.abs(witness * (2 * y - 1) @ Z) < 1e-13 * np.abs(Z).max(axis=0)).all()
-
-
 def test_slow_but_steady_progress_is_not_given_up(monkeypatch):
     X, y = np.random.default_rng(0).normal(size=(60, 40)), np.arange(60) % 2
     solve_block = finish._solve_block

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvxclass.core.arrays import Floats, Indices
+from cvxclass.core.arrays import Floats, Indices, first_equal_rows
 from cvxclass.model.svm import SVM
 
 
@@ -38,25 +38,11 @@ class Merged(NamedTuple):
 
 def merge_duplicates(problem: SVM) -> Merged | None:
     """The merged problem, if enough rows repeat with the same label to make that worthwhile."""
-    values = problem.space.points.values
-    if (
-        problem.hard
-        or not isinstance(values, np.ndarray)
-        or values.ndim != 2
-        or values.dtype != float
-    ):
+    if problem.hard or (values := problem.space.points.values).ndim != 2:
         return None
-    # Equal rows have equal projections, so sorting by one brings them together.
-    keys = values @ np.sin(np.arange(1.0, values.shape[1] + 1) ** 2) + np.pi * problem.y
-    order = np.argsort(keys)
-    suspects = np.flatnonzero(np.diff(keys[order]) == 0)
-    if len(suspects) < len(keys) // 14:
+    equal = first_equal_rows(values)
+    if np.count_nonzero(equal != np.arange(len(equal))) <= len(equal) // 14:
         return None
-    rows, following = order[suspects], order[suspects + 1]
-    first = np.ones(len(keys), bool)
-    first[suspects + 1] = (values[rows] != values[following]).any(axis=1) | (
-        problem.y[rows] != problem.y[following]
-    )
-    distinct = np.empty(len(keys), np.intp)
-    distinct[order] = np.cumsum(first) - 1
-    return Merged(problem.restricted(order[first], np.bincount(distinct, problem.upper)), distinct)
+    keys = 2 * equal + (problem.y > 0)
+    _, kept, distinct = np.unique(keys, return_index=True, return_inverse=True)
+    return Merged(problem.restricted(kept, np.bincount(distinct, problem.upper)), distinct)
