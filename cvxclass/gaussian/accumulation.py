@@ -1,12 +1,11 @@
-"""The one pass over the rows.
+"""The one pass over the rows, which gives the classes' means and their scatter about them.
 
-Rows are taken class by class, in blocks that stay in the cache. Each run of one class is measured
-from a point near its own mean, so no large sums are ever subtracted.
+Rows are taken class by class, in blocks that stay in the cache. Each class is measured from a point
+near its own mean, so no large sums are ever subtracted.
 """
 
-from dataclasses import dataclass, field
-from itertools import pairwise
-from typing import Any, NamedTuple
+from collections import defaultdict
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -14,141 +13,98 @@ import scipy.sparse as sp
 from cvxclass.core import threads
 from cvxclass.core.arrays import LARGEST_VALUE, Floats, Indices, Matrix, as_matrix, dense
 
-
-class Run(NamedTuple):
-    """Rows of one class, measured from the pivot plus ``shift``. Their mean is then ``drift``."""
-
-    label: int
-    weight: float
-    shift: Floats
-    drift: Floats
+#: How many rows of a class place the point from which it is measured.
+SAMPLE = 256
 
 
+@np.errstate(all="ignore")
 def accumulate(
     X: Matrix, labels: Indices, weight: Floats, per_class: bool = False, diagonal: bool = False
-) -> tuple[Floats, Floats, Floats, Floats]:
-    """Counts, overall mean, class means relative to it, and scatters: the pool's or each class's.
+) -> tuple[Floats, Floats, Floats]:
+    """The class means as centres + drifts, and the scatters: the pool's, or each class's.
 
     NaN and infinity show in the sums, which saves a pass to look for them.
     """
-    counts, d = np.bincount(labels, weight).astype(float), X.shape[1]
-    k, weighted = len(counts), bool((weight != 1).any())
-    order = np.argsort(labels.astype(np.min_scalar_type(k)), kind="stable")
+    if diagonal and sp.issparse(X):
+        return _sparse_diagonal(as_matrix(X), labels, weight)
+    counts, d, weighted = np.bincount(labels, weight), X.shape[1], (weight != 1).any()
+    order = np.argsort(labels.astype(np.min_scalar_type(len(counts))), kind="stable")
     order = order[weight[order] > 0] if weighted else order
-    starts = np.searchsorted(labels[order], np.arange(k))
-    # Measured from one of its own rows, a feature that is constant in a class is exactly zero.
-    pivots = dense(X[order[starts]])
+    members = np.split(order, np.searchsorted(labels[order], np.arange(1, len(counts))))
+    centres = np.array([_near_mean(X, rows, weight, weighted) for rows in members])
+    shape = (d,) if diagonal else (d, d)
+    height = max(131_072 // d, 256 if diagonal else min(4 * d, 4096))
+    pieces = [rows[span] for rows in members for span in threads.spans(len(rows), height)]
 
-    def summarise(blocks: list[slice]) -> _Sums:
-        sums = _Sums(pivots, per_class, diagonal)
-        for span in blocks:
+    def add_up(lane: slice) -> tuple[Floats, dict[int, Floats]]:
+        sums, scatters = np.zeros_like(centres), defaultdict[int, Floats](lambda: np.zeros(shape))
+        runs, waiting, own = [], 0, pieces[lane]
+        for rows in own:
             threads.stop_if_abandoned()
-            rows = order[span]
-            inner = starts[(starts > span.start) & (starts < span.stop)] - span.start
-            sums.add(X, rows, labels[rows[[0, *inner]]], inner, weight[rows] if weighted else None)
-        return sums
+            label, w, waiting = labels[rows[0]], weight[rows], waiting + len(rows)
+            run = _centred(X, rows, centres[label])
+            sums[label] += w @ run
+            runs.append(np.sqrt(w)[:, None] * run if weighted else run)
+            # Small classes that are pooled share one product.
+            if per_class or 2 * waiting >= height or rows is own[-1]:
+                _add_square(scatters[label * per_class], np.vstack(runs) if runs[1:] else runs[0])
+                runs, waiting = [], 0
+        return sums, scatters
 
-    blocks = threads.spans(len(order), max(131_072 // d, 256 if diagonal else min(4 * d, 4096)))
-    lanes = threads.spans(len(blocks), max(-(-len(blocks) // threads.available()), 2))
-    with np.errstate(all="ignore"):
-        parts = threads.each(summarise, [blocks[lane] for lane in lanes])
-        means, scatters = _merge(parts, counts)
-        sizes = [np.abs(pivots).max(), np.sqrt(scatters.max()), np.abs(means).max()]
-    if len(order) < len(labels) or not np.max(sizes) < LARGEST_VALUE:
+    lanes = threads.each(add_up, threads.shares(len(pieces), len(order) > 2 * height))
+    drifts = sum(sums for sums, _ in lanes) / counts[:, None]
+    excess = (np.sqrt(counts)[:, None] * drifts).reshape(len(counts) if per_class else 1, -1, d)
+    scatters = np.zeros((len(excess), *shape))
+    for k, rows in enumerate(excess):
+        _add_square(scatters[k], rows)
+        np.subtract(sum(own.pop(k, 0) for _, own in lanes), scatters[k], out=scatters[k])
+    size = np.abs(centres).max() + np.sqrt(scatters.max())
+    if len(order) < len(labels) or not size < LARGEST_VALUE:
         as_matrix(X)
-    origin = pivots[0] + counts @ (pivots - pivots[0] + means) / counts.sum()
-    return counts, origin, pivots - origin + means, scatters
+    return centres, drifts, scatters
 
 
-def accumulate_sparse_diagonal(
-    X: Matrix, labels: Indices, weight: Floats
-) -> tuple[Floats, Floats, Floats, Floats]:
-    """What ``accumulate`` gives with ``diagonal``, at a cost set by the stored entries."""
-    counts, d = np.bincount(labels, weight).astype(float), X.shape[1]
-    entries, k = as_matrix(X).tocoo(), len(counts)
+def _near_mean(X: Matrix, rows: Indices, weight: Floats, weighted: bool) -> Floats:
+    """The mean of a sample of the rows. It is exact in a feature that is constant among them."""
+    step = -(-len(rows) // SAMPLE)
+    rows = np.sort(rows[np.argsort(-weight[rows])[:SAMPLE]]) if weighted else rows[::step]
+    first, w = dense(X[rows[:1]])[0], weight[rows]
+    return first + w @ _centred(X, rows, first) / w.sum()
+
+
+def _centred(X: Matrix, rows: Indices, centre: Floats) -> Floats:
+    """Some rows, given in ascending order, less the centre."""
+    if not sp.issparse(X) and rows[-1] - rows[0] == len(rows) - 1:
+        return X[rows[0] : rows[-1] + 1] - centre
+    block = X[rows].toarray() if sp.issparse(X) else X.take(rows, axis=0)
+    block -= centre
+    return block
+
+
+def _add_square(total: Floats, rows: Floats) -> None:
+    """Add rows'rows to the total, or its diagonal."""
+    if total.ndim == 1:
+        total += np.einsum("ij,ij->j", rows, rows)
+    # Images and indicators have many columns that are constant in a class, and add nothing.
+    elif min(rows.shape) > 256 and not rows[0].all() and (used := rows.any(axis=0)).mean() < 0.9:
+        rows = rows.take(columns := np.flatnonzero(used), axis=1)
+        total[np.ix_(columns, columns)] += rows.T @ rows
+    else:
+        total += rows.T @ rows
+
+
+def _sparse_diagonal(X: Matrix, labels: Indices, weight: Floats) -> tuple[Floats, Floats, Floats]:
+    """The same for the pool's diagonal, at a cost set by the stored entries."""
+    counts, entries, d = np.bincount(labels, weight)[:, None], X.tocoo(), X.shape[1]
     w, cells = weight[entries.row], labels[entries.row] * d + entries.col
 
     def total(values: Any) -> Floats:
-        return np.bincount(cells, values, k * d).astype(float).reshape(k, d)
+        return np.bincount(cells, values, len(counts) * d).astype(float).reshape(-1, d)
 
     # The weight of the zeros is a difference, so it is set to exactly 0 where there are none.
     has_zeros = total(w > 0) < np.bincount(labels, weight > 0)[:, None]
-    zeros = np.maximum(counts[:, None] - total(w), 0) * has_zeros
-    means = total(w * entries.data) / counts[:, None]
-    means += (total(w * (entries.data - means.flat[cells])) - zeros * means) / counts[:, None]
+    zeros = np.maximum(counts - total(w), 0) * has_zeros
+    means = total(w * entries.data) / counts
+    means += (total(w * (entries.data - means.flat[cells])) - zeros * means) / counts
     scatters = total(w * (entries.data - means.flat[cells]) ** 2) + zeros * means**2
-    origin = means[0] + counts @ (means - means[0]) / counts.sum()
-    return counts, origin, means - origin, scatters.sum(axis=0, keepdims=True)
-
-
-@dataclass
-class _Sums:
-    """What one thread has added up."""
-
-    pivots: Floats
-    per_class: bool
-    diagonal: bool
-    scatters: dict[int, Floats] = field(default_factory=dict)
-    runs: list[Run] = field(default_factory=list)
-
-    def product(self, rows: Floats) -> Floats:
-        return np.einsum("ij,ij->j", rows, rows) if self.diagonal else rows.T @ rows
-
-    def add(self, X: Matrix, rows: Indices, labels: Indices, cuts: Indices, weight: Any) -> None:
-        """Add some rows, whose class changes at each of the ``cuts``."""
-        if sp.issparse(X):
-            source = block = X[rows].toarray()
-        elif not len(cuts) and rows[-1] - rows[0] == len(rows) - 1:
-            source = X[rows[0] : rows[-1] + 1]
-            block = np.empty_like(source)
-        else:
-            source = block = X.take(rows, axis=0)
-        for label, (start, stop) in zip(labels, pairwise([0, *cuts, len(rows)]), strict=True):
-            part = slice(start, stop)
-            self._centre(source[part], block[part], label, None if weight is None else weight[part])
-            if self.per_class:
-                self._add_product(label, block[part], self.runs[-1].drift)
-        if not self.per_class:
-            self._add_product(0, block, self.runs[-1].drift)
-
-    def _centre(self, source: Floats, run: Floats, label: int, weight: Any) -> None:
-        # The mean of every 16th row is within 4 standard deviations of the mean, whatever the rows.
-        pivot, step = self.pivots[label], 16 if weight is None and len(run) > 64 else 1
-        w = np.ones(len(run)) if weight is None else weight
-        near = pivot + w[::step] @ (source[::step] - pivot) / w[::step].sum()
-        np.subtract(source, near, out=run)
-        self.runs.append(Run(label, w.sum(), near - pivot, w @ run / w.sum()))
-        if weight is not None:
-            run *= np.sqrt(w)[:, None]
-
-    def _add_product(self, label: int, rows: Floats, drift: Floats) -> None:
-        d = rows.shape[1]
-        if label not in self.scatters:
-            self.scatters[label] = np.zeros(d if self.diagonal else (d, d))
-        # Images and indicators have many columns that are constant in a class, and add nothing.
-        if not self.diagonal and min(rows.shape) > 256 and np.count_nonzero(drift) < 0.9 * d:
-            used, unsure = drift != 0, np.flatnonzero(drift == 0)
-            used[unsure] = rows.take(unsure, axis=1).any(axis=0)
-            columns = np.flatnonzero(used)
-            product = self.product(rows.take(columns, axis=1))
-            self.scatters[label][np.ix_(columns, columns)] += product
-        else:
-            self.scatters[label] += self.product(rows)
-
-
-def _merge(parts: list[_Sums], counts: Floats) -> tuple[Floats, Floats]:
-    """The class means relative to the pivots, and the scatters about them."""
-    first, runs = parts[0], [run for part in parts for run in part.runs]
-    labels, weights, shifts, drifts = map(np.array, zip(*runs, strict=True))
-    starts, root = np.searchsorted(labels, np.arange(len(counts))), np.sqrt(weights)[:, None]
-    means = np.add.reduceat(weights[:, None] * (shifts + drifts), starts) / counts[:, None]
-    spread, excess = root * (shifts + drifts - means[labels]), root * drifts
-    groups = list(pairwise([*starts, None])) if first.per_class else [(0, None)]
-    scatters = np.empty((len(groups), *first.scatters[0].shape))
-    for label, (start, stop) in enumerate(groups):
-        scatters[label] = first.product(spread[start:stop])
-        scatters[label] -= first.product(excess[start:stop])
-        for part in parts:
-            if label in part.scatters:
-                scatters[label] += part.scatters.pop(label)
-    return means, scatters
+    return means, np.zeros((len(means), 1)), scatters.sum(axis=0, keepdims=True)

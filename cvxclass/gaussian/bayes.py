@@ -1,8 +1,9 @@
 """Bayes' rule on Gaussian densities: what nearest mean, LDA and QDA have in common."""
 
 import dataclasses
+from abc import abstractmethod
 from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,11 +14,16 @@ from sklearn.utils.validation import check_is_fitted
 from cvxclass.core import arrays, threads
 from cvxclass.core.arrays import Floats, Matrix
 from cvxclass.gaussian import given, statistics
-from cvxclass.gaussian.density_certificate import GaussianReport
+from cvxclass.gaussian.estimate import Estimate, require_shrinkage
+from cvxclass.gaussian.frame import AffineFrame
+from cvxclass.gaussian.moments import Moments
 from cvxclass.gaussian.quadric import flat_name
+from cvxclass.gaussian.report import ScatterReport
 from cvxclass.gaussian.statistics import Labels, StatisticsEstimator
-from cvxclass.gaussian.summaries import Moments
-from cvxclass.gaussian.whitening import Estimate, require_shrinkage, standard_axes, whiten
+from cvxclass.gaussian.whitening import standard_axes, whiten
+
+if TYPE_CHECKING:
+    from cvxclass.core.program import Program
 
 
 class GaussianClassifier(ClassifierMixin, StatisticsEstimator):
@@ -30,27 +36,40 @@ class GaussianClassifier(ClassifierMixin, StatisticsEstimator):
     _block_rows = 64
     _per_class_covariance = False
 
-    def _estimate_densities(self, X: Matrix, data: Labels) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def _summarise(self, X: Matrix, data: Labels, frame: AffineFrame | None) -> Moments:
+        """The statistics that the model reads."""
 
-    def _adopt(self, means: Floats, covariance: Any, order: Any) -> None:
-        """Become the rule for these means and the user's covariance, both taken in ``order``."""
-        k, d = means.shape
-        C = given.read_covariances(covariance, k, d, self._per_class_covariance)
-        C = C[order] if self._per_class_covariance else C
-        moments = given.moments_of(means[order], C, self.priors_)
-        self._build_rule(moments, Estimate([whiten(S, moments.noise) for S in C]))
+    @abstractmethod
+    def _estimated(self, X: Matrix, data: Labels) -> Estimate:
+        """The covariances of these rows."""
 
-    def _build_rule(self, moments: Moments, estimate: Estimate) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def _build_rule(self, estimate: Estimate) -> None:
+        """Prepare ``_scores``."""
 
+    @abstractmethod
     def _scores(self, X: Matrix) -> Floats:
         """Each class's score, up to a term that all classes share."""
-        raise NotImplementedError
 
-    def _certify(self, rows: tuple[Matrix, Labels] | None) -> GaussianReport:
-        """The report on the stored statistics, or on those of these rows."""
-        raise NotImplementedError
+    @abstractmethod
+    def _certify(self, estimate: Estimate) -> ScatterReport:
+        """The report on the fit, against the statistics in this copy of its estimate."""
+
+    def _given(self, means: Floats, covariance: Any, order: Any) -> Estimate:
+        """The estimate with these means and the user's covariance, both taken in ``order``."""
+        C = given.read_covariances(
+            covariance, len(means), means.shape[1], self._per_class_covariance
+        )
+        C = C[order] if self._per_class_covariance else C
+        moments = given.moments_of(means[order], C, self.priors_)
+        return Estimate(moments, [whiten(S, moments.noise) for S in C], scales=np.ones(len(C)))
+
+    def _use(self, estimate: Estimate) -> None:
+        self._estimate, self._moments = estimate, estimate.moments
+        frame, self.shrinkage_ = estimate.moments.frame, estimate.shrinkage
+        self.means_ = frame.origin + frame.displacements(estimate.moments.means)
+        self._build_rule(estimate)
 
     @classmethod
     def from_parameters(
@@ -92,10 +111,10 @@ class GaussianClassifier(ClassifierMixin, StatisticsEstimator):
         order = np.argsort(labels)
         model.classes_ = labels[order]
         equal = Labels(labels, np.arange(k), np.ones(k))
-        model.priors = model.priors_ = _read_priors(priors, equal)[order]
+        model.priors = model.priors_ = statistics.read_priors(priors, equal)[order]
         costs = statistics.read_cost(cost, labels)
         model.cost = model._cost = None if costs is None else costs[np.ix_(order, order)]
-        return model._refit(model._adopt, centres, covariance, order)
+        return model._refit(lambda: model._use(model._given(centres, covariance, order)))
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Estimate each class's density. A weight counts repeats of its row.
@@ -109,9 +128,9 @@ class GaussianClassifier(ClassifierMixin, StatisticsEstimator):
         X = self._read(X, reset=True)
         data = statistics.read_labels(y, sample_weight, X.shape[0])
         self.classes_ = data.classes
-        self.priors_ = _read_priors(self.priors, data)
+        self.priors_ = statistics.read_priors(self.priors, data)
         self._cost = statistics.read_cost(self.cost, data.classes)
-        self._estimate_densities(X, data)
+        self._use(self._estimated(X, data))
 
     def _from_scores(self, X: Any, finish: Callable[[Floats], Any]) -> Any:
         return self._apply(lambda block: finish(self._scores(block)), X, self._block_rows)
@@ -163,17 +182,18 @@ class GaussianClassifier(ClassifierMixin, StatisticsEstimator):
     def _places(self) -> list[str]:
         return [f"class {label}" for label in self.classes_.tolist()]
 
-    def kkt(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> GaussianReport:
+    def kkt(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> ScatterReport:
         """Proof that the fit has the greatest likelihood, for its own statistics or X and y's.
 
         With X and y, the report's ``points`` lists each row's label, prediction and posterior.
         """
         if X is None and y is None:
-            return self._once("report", lambda: self._certify(None))
+            return self._fit_report(lambda: self._certify(self._estimate))
         rows = self._read(X)
         data = statistics.read_labels(y, sample_weight, rows.shape[0], self.classes_)
         with threads.cores():
-            report = self._certify((rows, data))
+            moments = self._summarise(rows, data, self._moments.frame)
+            report = self._certify(dataclasses.replace(self._estimate, moments=moments))
         kept = np.flatnonzero(data.weight)
         columns = {
             "row": kept,
@@ -183,13 +203,19 @@ class GaussianClassifier(ClassifierMixin, StatisticsEstimator):
         }
         return dataclasses.replace(report, point_columns=columns.copy)
 
+    def program(self) -> "Program":
+        """Maximum likelihood in the natural parameters; ``.problem`` is unsolved.
 
-def standardised(moments: Moments, estimate: Estimate) -> tuple[Floats, Floats, list[Any]]:
-    """Shares, means and shrunk covariances, in the coordinates in which a program is stated."""
-    statistics.require_statable(estimate.W.shape[1])
-    axes = standard_axes(estimate.W, moments.target)
-    shrunk = [axes.T @ C @ axes for C in estimate.shrunk(moments)]
-    return moments.shares, moments.means @ axes, shrunk
+        It is stated on standardised features, and its optimum is ``kkt().primal``.
+        """
+        from cvxclass.gaussian.programs import likelihood_program
+
+        check_is_fitted(self)
+        estimate, moments = self._estimate, self._moments
+        statistics.require_statable(estimate.W.shape[1])
+        axes = standard_axes(estimate.W, moments.target)
+        shrunk = [axes.T @ C @ axes for C in estimate.shrunk()]
+        return likelihood_program(moments.shares, moments.means @ axes, shrunk)
 
 
 def _normalised(scores: Floats, of_odds: Any, of_scores: Any) -> Floats:
@@ -197,24 +223,6 @@ def _normalised(scores: Floats, of_odds: Any, of_scores: Any) -> Floats:
         return of_odds(np.multiply.outer(scores[:, 1] - scores[:, 0], [-1.0, 1.0]))
     # NumPy reduces across long rows far faster than along short ones.
     return of_scores(np.ascontiguousarray(scores.T), axis=0).T
-
-
-def _read_priors(priors: Any, data: Labels) -> Floats:
-    counts = np.bincount(data.labels, data.weight)
-    if priors is None:
-        return counts / counts.sum()
-    if isinstance(priors, str) and priors == "uniform":
-        return np.full(len(counts), 1 / len(counts))
-    if hasattr(priors, "iloc"):
-        # value_counts() sorts by frequency, not by class.
-        priors = priors.iloc[statistics.class_order(priors.index, data.classes)]
-    values = arrays.as_vector("priors", priors, len(counts), per="class")
-    if values.min() <= 0 or abs(values.sum() - 1) > 1e-5:
-        raise ValueError(
-            f"priors must be positive and sum to 1, not {values.tolist()}. Divide them by their "
-            "sum, and drop the rows of any class that cannot occur."
-        )
-    return values / values.sum()
 
 
 class Boundary(NamedTuple):
@@ -235,8 +243,6 @@ class Boundary(NamedTuple):
 
 class LinearGaussianClassifier(GaussianClassifier):
     """Classes that share one covariance, so that the scores are (x - origin) @ V + offsets."""
-
-    means_: Floats
 
     def _set_rule(self, origin: Floats, V: Floats, offsets: Floats) -> None:
         self._origin, self._V, self._offsets = origin, np.ascontiguousarray(V), offsets

@@ -5,12 +5,17 @@ from scipy.linalg import eigh
 from scipy.sparse import csr_array
 
 from cvxclass.core import threads
-from cvxclass.core.arrays import EPS, Floats, Indices, squared_norms
+from cvxclass.core.arrays import EPS, Floats, Matrix, dense, squared_norms
+from cvxclass.core.errors import TooLarge
+from cvxclass.gaussian.estimate import Estimate
 from cvxclass.gaussian.frame import reciprocal
-from cvxclass.gaussian.summaries import Moments
+from cvxclass.gaussian.moments import Moments, require_room
+from cvxclass.gaussian.statistics import Labels
 
 #: Squared distances this close count as equal, so that rounding never picks a neighbour.
 TIE = 1e-6
+#: The most rows among which neighbours are searched for.
+MAX_ROWS = 60_000
 
 
 def cost_weighted(moments: Moments, cost: Floats) -> Floats:
@@ -20,15 +25,27 @@ def cost_weighted(moments: Moments, cost: Floats) -> Floats:
     return _factor(np.diag(pairs.sum(axis=1)) - pairs) @ moments.means
 
 
-def nonparametric(Y: Floats, labels: Indices, weight: Floats, W: Floats, k: int) -> Floats:
-    """B = the average of v (x - m)(x - m)' over the rows x of Y and the other classes.
+def nonparametric(X: Matrix, data: Labels, estimate: Estimate, k: int) -> Floats:
+    """B = the average of v (x - m)(x - m)' over the rows x and the other classes.
 
     m is the mean of x's k nearest neighbours in the other class, and v = min(p, q) / (p + q) for
     the distances p, q to the k-th neighbour in x's own class and in that one. Distances are
-    measured after the whitening W.
+    measured after whitening.
     """
-    Z, classes = Y @ W, range(labels.max() + 1)
-    members = [np.flatnonzero(labels == label) for label in classes]
+    kept, frame = np.flatnonzero(data.weight), estimate.moments.frame
+    if len(kept) > MAX_ROWS:
+        raise TooLarge(
+            f"{len(kept):,} rows are too many to search for neighbours (the limit is "
+            f"{MAX_ROWS:,}). Use fewer rows, or leave n_neighbors as None."
+        )
+    require_room(len(kept) * len(estimate.W), "The whitened rows", "Use fewer rows.")
+    Y, labels, weight = (
+        frame.along(dense(X[kept]) - frame.origin),
+        data.labels[kept],
+        data.weight[kept],
+    )
+    Z = Y @ estimate.W
+    members = [np.flatnonzero(labels == label) for label in range(len(data.classes))]
     own = np.empty(len(Y))
     for rows in members:
         # A row is its own nearest neighbour, and does not count.
@@ -57,32 +74,21 @@ def _neighbourhoods(
     norms, doubled = squared_norms(points), -2 * points.T
 
     def search(rows: slice) -> tuple[Floats, Floats]:
-        lengths = squared_norms(queries[rows])
-        partial = queries[rows] @ doubled
+        # These squared distances lack the query's own squared length, which changes no order.
+        lengths, partial = squared_norms(queries[rows]), queries[rows] @ doubled
         partial += norms
-        rounding = 64 * EPS * (lengths + norms.max())
-        near, complete = candidates, False
-        # Look a little beyond the k-th point, and further only if the ties go on.
-        while not complete:
-            near = min(2 * near + 8, len(points))
-            nearest = np.argpartition(partial, near - 1, axis=1)[:, :near]
-            order = np.take_along_axis(partial, nearest, axis=1).argsort(axis=1)
-            nearest = np.take_along_axis(nearest, order, axis=1)
-            squares = np.take_along_axis(partial, nearest, axis=1) + lengths[:, None]
-            tie_limit = squares[:, candidates - 1] * (1 + TIE) + 2 * rounding
-            complete = near == len(points) or bool((squares[:, -1] > tie_limit).all())
-        counts = weight[nearest]
-        last = np.minimum((counts.cumsum(axis=1) < k).sum(axis=1), near - 1)
-        radius = squares[np.arange(len(last)), last]
-        beyond, slack = squares - radius[:, None], (TIE * radius + rounding)[:, None]
-        inside, tied = counts * (beyond < -slack), counts * (np.abs(beyond) <= slack)
-        share = inside + tied * ((k - inside.sum(axis=1)) * reciprocal(tied.sum(axis=1)))[:, None]
-        starts = np.arange(len(share) + 1) * near
-        means = (
-            csr_array((share.ravel() / k, nearest.ravel(), starts), (len(share), len(points)))
-            @ values
-        )
-        return np.sqrt(np.where(radius > rounding, radius, 0)), means
+        each = np.arange(len(partial))
+        nearest = np.argpartition(partial, candidates - 1, axis=1)[:, :candidates]
+        nearest = nearest[each[:, None], partial[each[:, None], nearest].argsort(axis=1)]
+        last = np.minimum((weight[nearest].cumsum(axis=1) < k).sum(axis=1), candidates - 1)
+        edge, rounding = partial[each, nearest[each, last]], 64 * EPS * (lengths + norms.max())
+        radius = np.where(edge + lengths > rounding, edge + lengths, 0)
+        slack = TIE * radius + rounding
+        i, j = np.divmod(np.flatnonzero(partial <= (edge + slack)[:, None]), len(points))
+        inside, w = partial[i, j] < (edge - slack)[i], weight[j]
+        tied = (k - np.bincount(i, w * inside)) / np.bincount(i, w * ~inside)
+        shares = csr_array((w * np.where(inside, 1, tied[i]) / k, (i, j)), partial.shape)
+        return np.sqrt(radius), shares @ values
 
     parts = threads.each(search, threads.spans(len(queries), max(131_072 // len(points), 16)))
     return np.concatenate([part[0] for part in parts]), np.vstack([part[1] for part in parts])

@@ -3,63 +3,43 @@
 In the natural parameters Θ = Σ⁻¹ and η = Θμ the negative log-likelihood is convex, and its
 gradient vanishes exactly where the model's moments are the data's. The dual value is the entropy
 of a Gaussian with the data's covariance, and the gap is a Kullback-Leibler divergence.
+
+``primal`` is the mean negative log-likelihood of the standardised rows, given their classes. The
+gap is relative to half the dimension, the size of the quadratic term.
 """
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from cvxclass.core.arrays import EPS, Floats
+from cvxclass.gaussian.estimate import Estimate
 from cvxclass.gaussian.frame import reciprocal
-from cvxclass.gaussian.summaries import Moments, Variances
-from cvxclass.gaussian.whitening_certificate import (
-    TOLERANCE,
+from cvxclass.gaussian.moments import Moments
+from cvxclass.gaussian.report import (
+    TOTAL_VARIANCES,
     ScatterReport,
     allowance,
     largest,
     left_out,
-    rounding_floor,
+    shrinkage_notes,
     span_conditions,
-    variance_floor,
 )
+from cvxclass.gaussian.whitening import TOLERANCE, variance_floor
 from cvxclass.verify.report import Condition
 
 
-@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class GaussianReport(ScatterReport):
-    """Whether a Gaussian model is the maximum-likelihood estimate.
-
-    ``primal`` is the mean negative log-likelihood of the standardised rows, given their classes.
-    The gap is relative to half the dimension, the size of the quadratic term.
-    """
-
-
 def certify_gaussian(
-    moments: Moments,
-    covariances: Sequence[Floats],
-    means: Floats,
-    whitenings: Sequence[Floats],
-    *,
-    shrinkage: float = 0.0,
-    scales: Floats | float = 1.0,
-    places: Sequence[str] = (),
-) -> GaussianReport:
-    """Judge class means and precisions WW', given one for all classes or one for each.
-
-    ``covariances`` are the data's, before shrinkage toward ``scales`` times the target.
-    ``places`` names the classes.
-    """
-    shared, F = len(covariances) == 1, moments.between()
-    errors = np.split(_mean_errors(moments, means), len(covariances))
-    shares = np.split(moments.shares, len(covariances))
-    floor = primal = gap = 0.0
-    misfits, distances, losses = [], [], []
-    models = zip(whitenings, np.resize(scales, len(covariances)), strict=True)
-    for S, (W, scale), error, share in zip(covariances, models, errors, shares, strict=True):
-        C = moments.shrunk(S, shrinkage, scale)
-        floor = max(floor, rounding_floor(moments, C, W))
+    estimate: Estimate, means: Floats, places: Sequence[str] = ()
+) -> ScatterReport:
+    """Judge class means and the estimate's precisions WW'. ``places`` names the classes."""
+    moments, count = estimate.moments, len(estimate.whitenings)
+    errors, shares = np.split(_mean_errors(moments, means), count), np.split(moments.shares, count)
+    primal = gap = 0.0
+    misfits, distances, losses, F = [], [], [], moments.between()
+    models = zip(estimate.shrunk(), estimate.whitenings, errors, shares, strict=True)
+    for C, (W, *_), error, share in models:
         M, rank, squares = W.T @ C @ W, W.shape[1], ((error @ W) ** 2).sum(axis=1)
         log_det = 2 * _log_volume(moments, W)
         primal += share @ (rank * math.log(2 * math.pi) - log_det + np.trace(M) + squares) / 2
@@ -67,15 +47,15 @@ def certify_gaussian(
         misfits.append(np.abs(M - np.eye(rank)).max(initial=0))
         distances.extend(np.sqrt(squares))
         losses.append([left_out(moments, C, W, F), _pool_left_out(moments, C, W)])
-    tolerance, S_name = allowance(floor), "S" if shared else "S_k"
+    floor = max(estimate.floors)
+    tolerance, (model, S) = allowance(floor), ("LDA", "S") if count == 1 else ("QDA", "S_k")
     checks = [
         *span_conditions(moments),
         largest("means", "η_k = Θ m_k", distances, tolerance, places),
-        largest("covariance", f"Θ⁻¹ = {S_name}, as W'{S_name}W = I", misfits, tolerance, places),
+        largest("covariance", f"Θ⁻¹ = {S}, as W'{S}W = I", misfits, tolerance, places),
         largest("range", "the rows vary only within Θ's range", losses, tolerance, places),
     ]
-    model, features = "LDA" if shared else "QDA", len(moments.frame.origin)
-    return _report(model, len(means), checks, primal, gap, rank, features, floor, shrinkage)
+    return _report(model, estimate, TOTAL_VARIANCES, checks, primal, gap, rank, floor)
 
 
 def _pool_left_out(moments: Moments, C: Floats, W: Floats) -> float:
@@ -94,42 +74,34 @@ def _log_volume(moments: Moments, W: Floats) -> float:
 
 
 def certify_spherical(
-    moments: Variances,
-    means: Floats,
-    variance: float,
-    shrinkage: float = 0.0,
-    places: Sequence[str] = (),
-) -> GaussianReport:
+    estimate: Estimate, means: Floats, variance: float, places: Sequence[str] = ()
+) -> ScatterReport:
     """Judge class means and a covariance of ``variance`` times the identity."""
-    (k, d), unit = means.shape, moments.total_variance
+    moments, gamma = estimate.moments, estimate.shrinkage
+    d, unit = means.shape[1], moments.target.mean()
     squares = (_mean_errors(moments, means) ** 2).sum(axis=1) / variance
-    distance = moments.counts @ squares / moments.counts.sum()
-    ratio = moments.shrunk(shrinkage) / variance if unit else 1.0
+    ratio = ((1 - gamma) * moments.within.mean() + gamma * unit) / variance if unit else 1.0
+    distance = moments.shares @ squares
     primal = (d * (math.log(2 * math.pi * variance / (unit or 1)) + ratio) + distance) / 2
     gap = (d * (ratio - 1 - math.log(ratio)) + distance) / 2 if ratio else math.inf
     checks = [
         largest("means", "η_k = θ m_k", np.sqrt(squares), TOLERANCE, places),
         largest("variance", "1/θ = tr(S)/d", [ratio - 1], TOLERANCE),
     ]
-    return _report("nearest mean", k, checks, primal, gap, d, d, 16 * EPS, shrinkage)
+    target = "the mean total variance times the identity"
+    return _report("nearest mean", estimate, target, checks, primal, gap, d, 16 * EPS)
 
 
-def quadratic_rule(
-    moments: Moments,
-    whitenings: Sequence[Floats],
-    scales: Floats,
-    priors: Floats,
-    offsets: Floats,
-    floor: float,
-) -> Condition:
+def quadratic_rule(estimate: Estimate, priors: Floats, offsets: Floats) -> Condition:
     """The condition that the scores offset_k - (x - m_k)'Θ_k(x - m_k)/2 are Bayes' rule.
 
     Θ_k is W_k W_k' in the span of the rows, and outside it varies as 1 / the class's scale.
     """
-    levels = offsets - np.log(priors) - [_log_volume(moments, W) for W in whitenings]
-    levels += moments.outside * np.log(scales) / 2
+    volumes = [_log_volume(estimate.moments, each.W) for each in estimate.whitenings]
+    levels = offsets - np.log(priors) - volumes
+    levels += estimate.moments.outside * np.log(estimate.scales) / 2
     formula = "g_k(m_k) = ln P_k + ln det(Θ_k)/2"
-    return largest("Bayes rule", formula, [np.ptp(levels)], allowance(floor))
+    return largest("Bayes rule", formula, [np.ptp(levels)], allowance(max(estimate.floors)))
 
 
 def linear_rule(
@@ -154,7 +126,7 @@ def linear_rule(
     return largest("Bayes rule", formula, [slopes, levels], allowance(floor))
 
 
-def _mean_errors(moments: Moments | Variances, means: Floats) -> Floats:
+def _mean_errors(moments: Moments, means: Floats) -> Floats:
     """How far the means are from the data's, beyond the rounding of the inputs."""
     errors = means - moments.means
     return np.sign(errors) * np.maximum(np.abs(errors) - moments.noise, 0)
@@ -162,24 +134,25 @@ def _mean_errors(moments: Moments | Variances, means: Floats) -> Floats:
 
 def _report(
     model: str,
-    classes: int,
+    estimate: Estimate,
+    target: str,
     checks: list[Condition],
     primal: float,
     gap: float,
     rank: int,
-    features: int,
     floor: float,
-    shrinkage: float,
-) -> GaussianReport:
-    relative = float(abs(gap) / max(rank / 2, 0.5))
-    return GaussianReport(
-        title=f"{model}, maximum likelihood ({classes} classes{', shrunk' * (shrinkage > 0)})",
+) -> ScatterReport:
+    relative, moments = float(abs(gap) / max(rank / 2, 0.5)), estimate.moments
+    shrunk = ", shrunk" * (estimate.shrinkage > 0)
+    return ScatterReport(
+        title=f"{model}, maximum likelihood ({len(moments.counts)} classes{shrunk})",
         checks=(*checks, Condition("gap", "(P - D) / (d/2)", relative, TOLERANCE)),
+        notes=shrinkage_notes(estimate, target, floor),
         primal=float(primal),
         dual=float(primal - gap),
         gap=relative,
         rank=rank,
-        features=features,
+        features=len(moments.frame.origin),
         floor=floor,
-        shrinkage=shrinkage,
+        shrinkage=estimate.shrinkage,
     )

@@ -1,6 +1,7 @@
 """Fisher's discriminant and its variants."""
 
-import dataclasses
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -8,16 +9,17 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from cvxclass.core import threads
-from cvxclass.core.arrays import Floats
+from cvxclass.core.arrays import Floats, Matrix
 from cvxclass.core.parameters import require_choice, require_count
-from cvxclass.gaussian import statistics
+from cvxclass.gaussian import between_scatter, statistics
+from cvxclass.gaussian.collinear import resolved
+from cvxclass.gaussian.estimate import Estimate, require_shrinkage, shared_estimate
 from cvxclass.gaussian.fisher_kernel import LOSES_DIGITS, KernelMap, KernelRows
-from cvxclass.gaussian.fisher_problem import FisherProblem, Variant
-from cvxclass.gaussian.projection_certificate import ProjectionReport
-from cvxclass.gaussian.scatter_fit import fit_pooled
-from cvxclass.gaussian.statistics import StatisticsEstimator
-from cvxclass.gaussian.summaries import Moments, require_room
-from cvxclass.gaussian.whitening import require_shrinkage
+from cvxclass.gaussian.fisher_problem import FisherProblem
+from cvxclass.gaussian.moments import Moments, require_room
+from cvxclass.gaussian.projection_certificate import ProjectionReport, certify_fisher
+from cvxclass.gaussian.report import TOTAL_VARIANCES, shrinkage_notes
+from cvxclass.gaussian.statistics import Labels, StatisticsEstimator
 from cvxclass.kernels.base import Kernel
 from cvxclass.kernels.standard import Linear
 from cvxclass.kernels.supplied import as_kernel, is_precomputed
@@ -105,27 +107,33 @@ class Fisher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StatisticsEstima
         if type(kernel) is Linear:
             X = self._read(X, reset=True)
             data = statistics.read_labels(y, sample_weight, X.shape[0])
-            moments, estimate = fit_pooled(X, data, self.shrinkage)
+            moments = partial(Moments.of, X, data.labels, data.weight)
+            estimate = resolved(X, data, lambda at: shared_estimate(moments(at), self.shrinkage))
         else:
             rows = KernelRows.read(self._read_for(kernel, X, reset=True), y, sample_weight, kernel)
-            X, data, moments = rows.coordinates, rows.data, rows.moments
-            estimate = rows.estimate(self.shrinkage)
+            X, data, estimate = rows.coordinates, rows.data, rows.estimate(self.shrinkage)
         self.classes_, self.shrinkage_ = data.classes, estimate.shrinkage
-        self._variant = Variant(
-            self.orthonormal, self.n_neighbors, self._read_cost(), rows is not None
-        )
-        rank = estimate.W.shape[1]
+        self._variant = self.orthonormal, self.n_neighbors, self._read_cost()
+        rank, means, frame = estimate.W.shape[1], estimate.moments.means, estimate.moments.frame
         count = self._n_features_out = self._count(rank, None if rows else X.shape[1])
         require_room(count * X.shape[1], "The directions", "Lower n_components.")
-        problem = FisherProblem.on(X, data, moments, estimate, self._variant)
-        problem, values, V = problem.solve(min(count, rank), self.solver)
+        problem, values, V = self._posed(X, data, estimate).solve(min(count, rank), self.solver)
         self._problem: FisherProblem | None = problem
         self._found, self._reason = len(values), estimate.reason
-        self.eigenvalues_ = np.pad(values, (0, count - len(values)))
-        self._V = np.pad(V, ((0, 0), (0, count - len(values))))
-        spread = np.abs(moments.means @ moments.frame.weights(self._V)).max(axis=0)
-        self._projector = statistics.Projector(moments.frame.origin, self._V, unit=spread)
+        self.eigenvalues_, self._V = statistics.padded(values, count), statistics.padded(V, count)
+        spread = np.abs(means @ frame.weights(self._V)).max(axis=0)
+        self._projector = statistics.Projector(frame.origin, self._V, unit=spread)
         self._map: KernelMap | None = rows.map(self._V, self.shrinkage_) if rows else None
+
+    def _posed(self, X: Matrix, data: Labels, estimate: Estimate) -> FisherProblem:
+        orthonormal, neighbours, cost = self._variant
+        if cost is not None:
+            F = between_scatter.cost_weighted(estimate.moments, cost)
+        elif neighbours is not None:
+            F = between_scatter.nonparametric(X, data, estimate, neighbours)
+        else:
+            F = estimate.moments.between()
+        return FisherProblem(estimate, F, orthonormal)
 
     def _check_parameters(self) -> None:
         require_shrinkage(self.shrinkage)
@@ -185,14 +193,13 @@ class Fisher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StatisticsEstima
     @property
     def within_scatter_(self) -> Floats:
         self._require_linear("within_scatter_")
-        moments = self._stored().moments
-        return moments.on_features(moments.within, self.shrinkage_)
+        return self._stored().estimate.on_features()[0]
 
     @property
     def between_scatter_(self) -> Floats:
         self._require_linear("between_scatter_")
         require_room(self.n_features_in_**2, "The scatter matrix", "Use components_.")
-        F = self._stored().moments.frame.displacements(self._stored().F)
+        F = self._stored().estimate.moments.frame.displacements(self._stored().F)
         return F.T @ F
 
     def transform(self, X: Any) -> Floats:
@@ -200,48 +207,58 @@ class Fisher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StatisticsEstima
         check_is_fitted(self)
         if self._map is not None:
             return self._map(self._read_for(self._map.format.kernel, X))
-        return self._apply(self._projector, X, self._projector.block_rows)
+        return self._project(X)
 
     def kkt(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> ProjectionReport:
         """Proof that the directions are globally optimal, for the fit's statistics or X and y's."""
         if X is None and y is None:
-            return self._once("report", self._fit_report)
+            return self._fit_report(lambda: self._certify(self._stored(), self._V))
         with threads.cores():
             Z = np.asarray(self.transform(X))
             if self._map is None:
-                X, stored = self._read(X), self._stored()
+                X, stored = self._read(X), self._stored().estimate
                 data = statistics.read_labels(y, sample_weight, X.shape[0], self.classes_)
-                moments = Moments.of(X, data.labels, data.weight, frame=stored.moments.frame)
-                problem = FisherProblem.on(X, data, moments, stored.estimate, self._variant)
+                moments = Moments.of(X, data.labels, data.weight, stored.moments.frame)
+                problem = self._posed(X, data, replace(stored, moments=moments))
                 report = self._certify(problem, self._V)
             else:
-                kernel = self._map.format.kernel
-                rows = KernelRows.read(X, y, sample_weight, kernel, self.classes_)
-                estimate = dataclasses.replace(rows.estimate(self.shrinkage_), reason=self._reason)
-                problem = FisherProblem.on(
-                    rows.coordinates, rows.data, rows.moments, estimate, self._variant
+                rows = KernelRows.read(X, y, sample_weight, self._map.format.kernel, self.classes_)
+                estimate = replace(rows.estimate(self.shrinkage_), reason=self._reason)
+                V, problem = (
+                    rows.weights(self._map),
+                    self._posed(rows.coordinates, rows.data, estimate),
                 )
-                V = rows.weights(self._map)
                 expansion = rows.matches(V, self.shrinkage_, Z[rows.samples.kept])
                 report = self._certify(problem, V, expansion)
-        return dataclasses.replace(
-            report, point_columns={f"direction {j}": z for j, z in enumerate(Z.T)}.copy
-        )
-
-    def _fit_report(self) -> ProjectionReport:
-        return self._certify(self._stored(), self._V, self._map.expansion if self._map else None)
+        return replace(report, point_columns={f"direction {j}": z for j, z in enumerate(Z.T)}.copy)
 
     def _certify(
         self, problem: FisherProblem, V: Floats, expansion: Condition | None = None
     ) -> ProjectionReport:
-        report = problem.certify(V[:, : self._found], self.eigenvalues_[: self._found])
-        notes = [*report.notes, *(self._map.notes if self._map else ())]
-        if self._found < len(self.eigenvalues_):
-            notes.append(f"The data has rank {self._found}, so the later directions are zero.")
-        checks = report.checks if expansion is None else (*report.checks, expansion)
-        if expansion is not None and not expansion.ok:
-            notes.append(LOSES_DIGITS)
-        return dataclasses.replace(report, checks=checks, notes=tuple(notes))
+        estimate, found, (orthonormal, neighbours, cost) = (
+            problem.estimate,
+            self._found,
+            self._variant,
+        )
+        values = self.eigenvalues_[:found]
+        report = certify_fisher(estimate, problem.F, V[:, :found], values, orthonormal)
+        kinds = {
+            f"{len(self.classes_)} classes": True,
+            "kernel": self._map,
+            "orthonormal": orthonormal,
+            "nonparametric": neighbours,
+            "cost-weighted": cost is not None,
+            "shrunk": self.shrinkage_,
+        }
+        report = replace(report, title=f"{report.title} ({', '.join(filter(kinds.get, kinds))})")
+        target = "the total variance times the identity" if self._map else TOTAL_VARIANCES
+        checks, notes = [], [*shrinkage_notes(estimate, target, report.floor)]
+        if self._map is not None:
+            checks.append(expansion or self._map.expansion)
+            notes += [*self._map.notes, *[LOSES_DIGITS] * (not checks[0].ok)]
+        if found < len(self.eigenvalues_):
+            notes.append(f"The data has rank {found}, so the later directions are zero.")
+        return report.extended(checks, notes)
 
     def program(self, form: str = "sdp") -> "Program":
         """The convex statement of this fit, on standardised features; ``.problem`` is unsolved.
@@ -251,8 +268,10 @@ class Fisher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StatisticsEstima
         """
         check_is_fitted(self)
         require_choice("form", form, ("sdp", "qp"))
-        problem = self._stored()
-        return problem.relaxation(self._V[:, : self._found]) if form == "sdp" else problem.qp()
+        _, neighbours, cost = self._variant
+        if form == "qp" and (len(self.classes_) > 2 or neighbours or cost is not None):
+            raise ValueError('The QP is for two classes and the plain B. Use form="sdp".')
+        return self._stored().program(form, self._V[:, : self._found])
 
     def _stored(self) -> FisherProblem:
         if self._problem is None:

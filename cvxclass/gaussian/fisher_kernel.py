@@ -10,12 +10,12 @@ import numpy as np
 from cvxclass.core.arrays import EPS, Floats, dense
 from cvxclass.core.data import InputFormat, Samples
 from cvxclass.core.errors import TooLarge
+from cvxclass.gaussian.estimate import SHRINKAGE_FLOOR, Estimate, shared_estimate
 from cvxclass.gaussian.frame import AffineFrame, reciprocal
-from cvxclass.gaussian.scatter_fit import ill_conditioned_covariance
+from cvxclass.gaussian.moments import MAX_ORDER, Moments
+from cvxclass.gaussian.report import largest
 from cvxclass.gaussian.statistics import Labels, read_labels
-from cvxclass.gaussian.summaries import MAX_ORDER, Moments
-from cvxclass.gaussian.whitening import SHRINKAGE_FLOOR, Estimate, shared_estimate
-from cvxclass.gaussian.whitening_certificate import LOOSEST, largest
+from cvxclass.gaussian.whitening import LOOSEST
 from cvxclass.kernels.base import Kernel
 from cvxclass.kernels.functions import compact
 from cvxclass.kernels.spaces import KernelSpace
@@ -41,7 +41,7 @@ class KernelMap:
     function: Any
     coefficients: Floats
     notes: tuple[str, ...]
-    expansion: Condition | None = None
+    expansion: Condition
 
     def __call__(self, X: Any) -> Floats:
         return self.function(self.format.validate(X))
@@ -82,7 +82,7 @@ class KernelRows:
     def moments(self) -> Moments:
         """The statistics, with a target for shrinkage that penalises the norm in feature space."""
         Z, (_, labels, weight), space = self.coordinates, self.data, self.samples.space
-        moments = Moments.of(Z, labels, weight, frame=AffineFrame(np.average(Z, 0, weight)))
+        moments = Moments.of(Z, labels, weight, AffineFrame(np.average(Z, 0, weight)))
         noise = moments.noise
         if isinstance(space, KernelSpace):
             # Coordinates are square roots of kernel values, and so is their rounding.
@@ -93,24 +93,20 @@ class KernelRows:
     def estimate(self, shrinkage: Any) -> Estimate:
         """The whitening of the pooled covariance. The automatic shrinkage is 1 / (N + 1)."""
         automatic = max(1 / (self.moments.total + 1), SHRINKAGE_FLOOR)
-        reason = self._why_rank_is_no_guide() if shrinkage is None else None
-        if reason is None:
-            estimate = shared_estimate(self.moments, shrinkage, automatic)
-            if shrinkage is not None or ill_conditioned_covariance(self.moments, estimate) is None:
-                return estimate
-        estimate = shared_estimate(self.moments, automatic)
-        return dataclasses.replace(estimate, reason=reason or NEAR_SINGULAR)
-
-    def _why_rank_is_no_guide(self) -> str | None:
-        if self.samples.format.kernel.separates_distinct_points:
-            return ZERO_SCATTER
-        variances, rounding = np.diag(self.moments.within), self.moments.noise**2
-        near_null = (variances > rounding) & (variances < rounding * 1e8)
-        return (
-            NEAR_SINGULAR
-            if isinstance(self.samples.space, KernelSpace) and near_null.any()
-            else None
+        moments, reason = self.moments, NEAR_SINGULAR
+        if shrinkage is not None:
+            return shared_estimate(moments, shrinkage, automatic)
+        ratios = moments.within.diagonal() * reciprocal(moments.noise**2)
+        fading = (
+            isinstance(self.samples.space, KernelSpace) and ((ratios > 1) & (ratios < 1e8)).any()
         )
+        if self.samples.format.kernel.separates_distinct_points:
+            reason = ZERO_SCATTER
+        elif (
+            not fading and (found := shared_estimate(moments, None, automatic)).floors[0] <= LOOSEST
+        ):
+            return found
+        return dataclasses.replace(shared_estimate(moments, automatic), reason=reason)
 
     def map(self, V: Floats, shrinkage: float) -> KernelMap:
         """Weights on the coordinates as a function of inputs, which is zero at the mean."""
@@ -137,7 +133,7 @@ class KernelRows:
 
     def matches(self, V: Floats, shrinkage: float, transformed: Floats) -> Condition:
         """The condition that ``transform`` gave the kept rows' coordinates along V."""
-        expected = self.moments.frame.coordinates(self.coordinates) @ V
+        expected = (self.coordinates - self.moments.frame.origin) @ V
         # A direction along which the rows do not vary is judged against the rounding of its terms.
         terms = np.abs(self.coordinates).max(axis=0) @ np.abs(V)
         size = np.abs(expected).max(axis=0) + 64 * EPS / LOOSEST * terms

@@ -1,85 +1,43 @@
-"""Fisher's problem on given statistics: its solution, its certificate and its convex statements."""
+"""Fisher's problem on given statistics: its solution and its convex statements.
 
-import dataclasses
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple, Self
+The between-class scatter comes as a factor F, with B = F'F. Directions are columns.
+"""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
+from scipy.linalg import eigh, qr, svd
 
-from cvxclass.core.arrays import Floats, Matrix
-from cvxclass.core.errors import TooLarge
-from cvxclass.gaussian import between_scatter
-from cvxclass.gaussian.directions import (
-    allowed_axes,
-    by_eigenproblem,
-    by_whitening,
-    toward_later_classes,
-)
-from cvxclass.gaussian.projection_certificate import ProjectionReport, certify_fisher
-from cvxclass.gaussian.statistics import TOTAL_VARIANCES, Labels, require_statable
-from cvxclass.gaussian.summaries import Moments, require_room
-from cvxclass.gaussian.whitening import Estimate, standard_axes
-from cvxclass.gaussian.whitening_certificate import shrinkage_notes
+from cvxclass.core.arrays import Floats
+from cvxclass.gaussian.estimate import Estimate
+from cvxclass.gaussian.frame import reciprocal
+from cvxclass.gaussian.statistics import require_statable
+from cvxclass.gaussian.whitening import Whitening, standard_axes
 
 if TYPE_CHECKING:
     from cvxclass.core.program import Program
 
-#: The most rows among which the nonparametric variant searches for neighbours.
-MAX_NEIGHBOUR_ROWS = 60_000
-
-
-class Variant(NamedTuple):
-    """How a problem departs from the plain one."""
-
-    orthonormal: bool = False
-    neighbours: int | None = None
-    cost: Floats | None = None
-    kernel: bool = False
-
 
 @dataclass(frozen=True, eq=False)
 class FisherProblem:
-    """Maximise w'F'Fw / w'Sw, where S is the pooled covariance that ``estimate`` whitens."""
+    """Maximise w'F'Fw / w'Sw, where S is the covariance of ``estimate``.
 
-    moments: Moments
+    Later directions are uncorrelated with the earlier ones, or orthogonal if ``orthonormal``.
+    """
+
     estimate: Estimate
     F: Floats
-    variant: Variant = dataclasses.field(default_factory=Variant)
-
-    @classmethod
-    def on(
-        cls, X: Matrix, data: Labels, moments: Moments, estimate: Estimate, variant: Variant
-    ) -> Self:
-        """The problem on these rows, whose statistics are already known."""
-        if variant.cost is not None:
-            F = between_scatter.cost_weighted(moments, variant.cost)
-        elif variant.neighbours is None:
-            F = moments.between()
-        else:
-            kept = np.flatnonzero(data.weight)
-            if len(kept) > MAX_NEIGHBOUR_ROWS:
-                raise TooLarge(
-                    f"{len(kept):,} rows are too many to search for neighbours (the limit is "
-                    f"{MAX_NEIGHBOUR_ROWS:,}). Use fewer rows, or leave n_neighbors as None."
-                )
-            require_room(len(kept) * len(moments.within), "The whitened rows", "Use fewer rows.")
-            rows = moments.frame.coordinates(X[kept]), data.labels[kept], data.weight[kept]
-            F = between_scatter.nonparametric(*rows, estimate.W, variant.neighbours)
-        return cls(moments, estimate, F, variant)
-
-    @property
-    def S(self) -> Floats:
-        return self.moments.shrunk(self.moments.within, self.estimate.shrinkage)
+    orthonormal: bool = False
 
     def solve(self, count: int, solver: str = "whitening") -> tuple[Self, Floats, Floats]:
         """The problem in coordinates that hold its solution, the ratios, and the directions."""
-        if not self.variant.orthonormal:
+        if count and not self.orthonormal:
             return self, *self._leading(self.estimate.W, count, solver)
         problem, values = self, np.zeros(count)
-        V = np.zeros((len(self.moments.frame.origin), count))
+        V = np.zeros((len(self.estimate.moments.frame.origin), count))
         for j in range(count):
-            if j and self.estimate.shrinkage:
-                problem = problem._widened(V[:, j - 1])
+            problem = problem._widened(V[:, j - 1]) if j else problem
             value, direction = problem._leading(problem._allowed_axes(V[:, :j]), 1, solver)
             # Features in very different units leave the orthogonality a few digits short.
             direction -= V @ (V.T @ direction)
@@ -87,76 +45,78 @@ class FisherProblem:
         return problem, values, V
 
     def _leading(self, W: Floats, count: int, solver: str) -> tuple[Floats, Floats]:
-        """The best directions within the range of W, as weights on the features."""
+        """The best ratios within the range of W, and their directions on the features."""
+        moments = self.estimate.moments
         if solver == "eigen":
-            values, V = by_eigenproblem(self.F, self.S, W, count)
+            axes, B, S = self._pencil(W)
+            V = axes @ eigh(B, S, check_finite=False)[1][:, ::-1][:, :count]
+            # eigh's own values carry the rounding of the largest, times the conditioning of S.
+            values = ((self.F @ V) ** 2).sum(axis=0)
         else:
-            values, V = by_whitening(self.F, W, count)
-        V = toward_later_classes(V, self.moments.means)
-        return values, self.moments.frame.directions(V)
+            whitened = np.vstack([self.F @ W, np.zeros((max(count - len(self.F), 0), W.shape[1]))])
+            axes, lengths, _ = svd(whitened.T, full_matrices=False, check_finite=False)
+            values, V = lengths[:count] ** 2, W @ axes[:, :count]
+        # The last class to stand clear of the centre is on the positive side.
+        projected = (moments.means @ V)[::-1]
+        clear = np.abs(projected) > 1e-3 * np.abs(projected).max(axis=0)
+        V = np.where(projected[clear.argmax(axis=0), np.arange(count)] < 0, -V, V)
+        return values, moments.frame.directions(V)
 
     def _allowed_axes(self, earlier: Floats) -> Floats:
-        return allowed_axes(self.estimate.W, self.moments.frame.along(earlier.T))
+        """The part of the whitening whose directions are orthogonal to the earlier ones."""
+        W = self.estimate.W
+        if not earlier.size:
+            return W
+        constraints = (self.estimate.moments.frame.along(earlier.T) @ W).T
+        # Householder's method keeps small rows accurate if the large ones come first.
+        order = np.argsort(-np.abs(constraints).max(axis=1))
+        return W[:, order] @ qr(constraints[order])[0][:, earlier.shape[1] :]
 
     def _widened(self, normal: Floats) -> Self:
         """Let later directions leave the rows' span, as orthogonality to ``normal`` may demand."""
-        if (moments := self.moments.widened(normal)) is self.moments:
+        moments, shrinkage = self.estimate.moments, self.estimate.shrinkage
+        if (basis := moments.frame.basis) is None or not shrinkage:
             return self
-        W = np.pad(self.estimate.W, (0, 1))
-        W[-1, -1] = self.estimate.shrinkage**-0.5
-        whitening = dataclasses.replace(self.estimate.whitenings[0], W=W)
-        estimate = dataclasses.replace(self.estimate, whitenings=[whitening])
-        F = np.pad(self.F, ((0, 0), (0, 1)))
-        return dataclasses.replace(self, moments=moments, estimate=estimate, F=F)
-
-    def certify(self, V: Floats, values: Floats) -> ProjectionReport:
-        """Judge the columns of V as the best directions, with these ratios."""
-        variant, shrinkage = self.variant, self.estimate.shrinkage
-        kinds = {
-            f"{len(self.moments.counts)} classes": True,
-            "kernel": variant.kernel,
-            "orthonormal": variant.orthonormal,
-            "nonparametric": variant.neighbours is not None,
-            "cost-weighted": variant.cost is not None,
-            "shrunk": shrinkage > 0,
-        }
-        report = certify_fisher(
-            self.moments,
-            self.F,
-            V,
-            values,
-            witness=self.estimate.W,
-            shrinkage=shrinkage,
-            orthonormal=variant.orthonormal,
-            title=f"Fisher's discriminant ({', '.join(kind for kind in kinds if kinds[kind])})",
+        axis = normal * reciprocal(moments.frame.scale)
+        length = np.linalg.norm(axis)
+        for _ in range(2):
+            axis = axis - basis @ (basis.T @ axis)
+        if not np.linalg.norm(axis) > 1e-12 * length:
+            return self
+        moments = replace(
+            moments,
+            frame=replace(moments.frame, basis=np.c_[basis, axis / np.linalg.norm(axis)]),
+            means=np.pad(moments.means, ((0, 0), (0, 1))),
+            within=np.pad(moments.within, (0, 1)),
+            noise=np.append(moments.noise, moments.noise.max()),
+            target=np.append(moments.target, 1.0),
         )
-        target = "the total variance times the identity" if variant.kernel else TOTAL_VARIANCES
-        notes = shrinkage_notes(shrinkage, self.estimate.reason, target, report.floor)
-        return dataclasses.replace(report, notes=tuple(notes))
+        W = np.pad(self.estimate.W, (0, 1))
+        W[-1, -1] = shrinkage**-0.5
+        estimate = replace(self.estimate, moments=moments, whitenings=[Whitening(W)])
+        return replace(self, estimate=estimate, F=np.pad(self.F, ((0, 0), (0, 1))))
 
-    def _pencil(self, W: Floats) -> tuple[Floats, Floats]:
-        """B and S on the range of W, in standardised coordinates."""
-        axes = standard_axes(W, self.moments.target)
-        F, S = self.F @ axes, axes.T @ self.S @ axes
-        return F.T @ F, (S + S.T) / 2
+    def _pencil(self, W: Floats, variances: Floats | None = None) -> tuple[Floats, Floats, Floats]:
+        """Axes of the range of W, standardised by these variances or S's, and B and S on them."""
+        (S,) = self.estimate.shrunk()
+        axes = standard_axes(W, S.diagonal() if variances is None else variances)
+        F, S = self.F @ axes, axes.T @ S @ axes
+        return axes, F.T @ F, (S + S.T) / 2
 
-    def relaxation(self, V: Floats) -> "Program":
-        """The semidefinite program for as many directions as V has."""
-        from cvxclass.gaussian.projection_programs import sequential_program, subspace_program
+    def program(self, form: str, V: Floats) -> "Program":
+        """The QP for two classes, or the semidefinite program for the directions V."""
+        from cvxclass.gaussian import programs
 
-        require_statable(self.estimate.W.shape[1])
-        if not self.variant.orthonormal:
-            return subspace_program(*self._pencil(self.estimate.W), V.shape[1])
+        W, means, target = (
+            self.estimate.W,
+            self.estimate.moments.means,
+            self.estimate.moments.target,
+        )
+        require_statable(W.shape[1], semidefinite=form == "sdp")
+        axes, B, S = self._pencil(W, target)
+        if form == "qp":
+            return programs.two_class_program(S, (means[1] - means[0]) @ axes)
+        if not self.orthonormal:
+            return programs.subspace_program(B, S, V.shape[1])
         allowed = (self._allowed_axes(V[:, :j]) for j in range(V.shape[1]))
-        return sequential_program([self._pencil(axes) for axes in allowed])
-
-    def qp(self) -> "Program":
-        """The quadratic program for two classes."""
-        from cvxclass.gaussian.projection_programs import two_class_program
-
-        means, W = self.moments.means, self.estimate.W
-        if len(means) > 2 or self.variant.neighbours or self.variant.cost is not None:
-            raise ValueError('The QP is for two classes and the plain B. Use form="sdp".')
-        require_statable(W.shape[1], semidefinite=False)
-        difference = (means[1] - means[0]) @ standard_axes(W, self.moments.target)
-        return two_class_program(self._pencil(W)[1], difference)
+        return programs.sequential_program([self._pencil(axes, target)[1:] for axes in allowed])

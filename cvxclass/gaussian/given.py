@@ -7,7 +7,7 @@ import numpy as np
 from cvxclass.core import arrays
 from cvxclass.core.arrays import Floats
 from cvxclass.gaussian.frame import AffineFrame
-from cvxclass.gaussian.summaries import Moments, require_room
+from cvxclass.gaussian.moments import Moments, require_room
 from cvxclass.gaussian.whitening import whiten
 
 #: The share of √(Σ_ii Σ_jj) by which Σ_ij and Σ_ji may differ, as they do after rounding.
@@ -57,9 +57,9 @@ def read_covariances(covariance: Any, k: int, d: int, per_class: bool) -> Floats
 
 
 def moments_of(means: Floats, covariances: Floats, priors: Floats) -> Moments:
-    """The statistics of the mixture, given one covariance or one per class."""
+    """The statistics of the mixture, given one covariance (or its diagonal) or one per class."""
     origin, d, shared = priors @ means, means.shape[1], len(covariances) == 1
     within = covariances[0].copy() if shared else np.tensordot(priors, covariances, 1)
-    total = np.diag(within) + priors @ (means - origin) ** 2
+    total = (within if within.ndim == 1 else within.diagonal()) + priors @ (means - origin) ** 2
     own = None if shared else covariances.copy()
     return Moments(AffineFrame(origin), priors, means - origin, within, own, np.zeros(d), total, d)

@@ -1,7 +1,7 @@
 """Linear discriminant analysis."""
 
 import dataclasses
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
@@ -9,18 +9,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from cvxclass.core.arrays import Floats, Matrix
 from cvxclass.core.parameters import require_count
-from cvxclass.gaussian import statistics
-from cvxclass.gaussian.bayes import LinearGaussianClassifier, standardised
-from cvxclass.gaussian.density_certificate import GaussianReport, certify_gaussian, linear_rule
+from cvxclass.gaussian.bayes import LinearGaussianClassifier
+from cvxclass.gaussian.collinear import resolved
+from cvxclass.gaussian.density_certificate import certify_gaussian, linear_rule
+from cvxclass.gaussian.estimate import Estimate, shared_estimate
 from cvxclass.gaussian.fisher_problem import FisherProblem
-from cvxclass.gaussian.scatter_fit import fit_pooled
-from cvxclass.gaussian.statistics import Labels
-from cvxclass.gaussian.summaries import Moments
-from cvxclass.gaussian.whitening import Estimate
-from cvxclass.gaussian.whitening_certificate import shrinkage_notes
-
-if TYPE_CHECKING:
-    from cvxclass.core.program import Program
+from cvxclass.gaussian.frame import AffineFrame
+from cvxclass.gaussian.moments import Moments
+from cvxclass.gaussian.projection_certificate import certify_fisher
+from cvxclass.gaussian.report import ScatterReport
+from cvxclass.gaussian.statistics import Labels, Projector, padded
 
 
 class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinearGaussianClassifier):
@@ -70,7 +68,10 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinearGaussianClass
         self.cost = cost
         self.shrinkage = shrinkage
 
-    def _estimate_densities(self, X: Matrix, data: Labels) -> None:
+    def _summarise(self, X: Matrix, data: Labels, frame: AffineFrame | None) -> Moments:
+        return Moments.of(X, data.labels, data.weight, frame)
+
+    def _estimated(self, X: Matrix, data: Labels) -> Estimate:
         most = min(len(data.classes) - 1, X.shape[1])
         if self.n_components is not None:
             require_count("n_components", self.n_components)
@@ -79,28 +80,26 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinearGaussianClass
                     f"n_components must be at most {most}, the lesser of the features and one "
                     f"fewer than the classes, not {self.n_components}."
                 )
-        self._build_rule(*fit_pooled(X, data, self.shrinkage))
+        return resolved(
+            X, data, lambda frame: shared_estimate(self._summarise(X, data, frame), self.shrinkage)
+        )
 
-    def _build_rule(self, moments: Moments, estimate: Estimate) -> None:
-        self._moments, self._estimate = moments, estimate
-        self.shrinkage_, frame = estimate.shrinkage, moments.frame
-        self.means_ = moments.feature_means
-        _, values, V = self._fisher(moments).solve(min(len(moments.means) - 1, estimate.W.shape[1]))
+    def _build_rule(self, estimate: Estimate) -> None:
+        moments, frame = estimate.moments, estimate.moments.frame
+        problem = FisherProblem(estimate, moments.between(self.priors_))
+        _, values, V = problem.solve(min(len(moments.means) - 1, estimate.W.shape[1]))
         count = self._n_features_out = self.n_components or max(len(values), 1)
         self._found, self._reduced = min(count, len(values)), count < len(values)
-        self.eigenvalues_ = np.pad(values, (0, count))[:count]
+        self.eigenvalues_ = padded(values, count)
         self.explained_variance_ratio_ = self.eigenvalues_ / (values.sum() or 1)
-        self.components_ = np.pad(V.T, ((0, count), (0, 0)))[:count].copy()
+        self.components_ = padded(V, count).T.copy()
         centre = self.priors_ @ moments.means
         whitened = (moments.means - centre) @ self._axes
         images = self._axes @ whitened.T
         offsets = np.log(self.priors_) - (whitened**2).sum(axis=1) / 2 - centre @ images
         self._set_rule(frame.origin, frame.directions(images), offsets)
         V = self.components_.T
-        self._projector = statistics.Projector(frame.origin, V, -centre @ frame.weights(V))
-
-    def _fisher(self, moments: Moments) -> FisherProblem:
-        return FisherProblem(moments, self._estimate, moments.between(self.priors_))
+        self._projector = Projector(frame.origin, V, -centre @ frame.weights(V))
 
     @property
     def _axes(self) -> Floats:
@@ -111,18 +110,17 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinearGaussianClass
 
     def transform(self, X: Any) -> Floats:
         """The discriminant coordinates, in which each class has the identity for covariance."""
-        check_is_fitted(self)
-        return self._apply(self._projector, X, self._projector.block_rows)
+        return self._project(X)
 
     @property
     def covariance_(self) -> Floats:
         """The shared covariance Σ after any shrinkage, built on demand."""
         check_is_fitted(self)
-        return self._moments.on_features(self._moments.within, self.shrinkage_)
+        return self._estimate.on_features()[0]
 
     def covariance_along(self, V: Floats) -> Floats:
         """V'ΣV, the covariance of X @ V, which needs no d x d matrix."""
-        return self._moments.along(V, self._moments.within, self.shrinkage_)
+        return self._estimate.along(V)[0]
 
     @property
     def whitening_(self) -> Floats:
@@ -130,50 +128,22 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinearGaussianClass
         check_is_fitted(self)
         return self._moments.frame.directions(self._estimate.W.copy())
 
-    def _certify(self, rows: tuple[Matrix, Labels] | None) -> GaussianReport:
-        stored, frame = self._moments, self._moments.frame
-        data = stored
-        if rows is not None:
-            data = Moments.of(rows[0], rows[1].labels, rows[1].weight, frame=frame)
-        report = certify_gaussian(
-            data,
-            [data.within],
-            stored.means,
-            [self._estimate.W],
-            shrinkage=self.shrinkage_,
-            places=self._places,
-        )
+    def _certify(self, estimate: Estimate) -> ScatterReport:
+        stored, found = self._moments, self._found
+        report = certify_gaussian(estimate, stored.means, self._places)
         centre = self.priors_ @ stored.means
-        means, slopes = stored.means - centre, frame.weights(self._V)
+        means, slopes = stored.means - centre, stored.frame.weights(self._V)
         images = self._axes @ (means @ self._axes).T
         offsets = self._offsets + centre @ slopes
         rule = linear_rule(
             means, self.priors_, images, slopes, offsets, stored.target, report.floor
         )
-        found = slice(self._found)
-        fisher = self._fisher(data).certify(self.components_[found].T, self.eigenvalues_[found])
+        F = estimate.moments.between(self.priors_)
+        fisher = certify_fisher(estimate, F, self.components_[:found].T, self.eigenvalues_[:found])
         directions = [
             dataclasses.replace(check, name=f"directions: {check.name}")
             for check in fisher.checks
             if check.name in ("normalisation", "stationarity", "global optimality")
         ]
-        notes = shrinkage_notes(
-            self.shrinkage_, self._estimate.reason, statistics.TOTAL_VARIANCES, report.floor
-        )
-        if self._reduced:
-            notes.append(
-                f"Rows are classified in the first {self._found} discriminant coordinates."
-            )
-        checks = (*report.checks, rule, *directions)
-        return dataclasses.replace(report, checks=checks, notes=tuple(notes))
-
-    def program(self) -> "Program":
-        """Maximum likelihood in the natural parameters; ``.problem`` is unsolved.
-
-        It is stated on standardised features, and its optimum is ``kkt().primal``.
-        """
-        from cvxclass.gaussian.density_programs import shared_program
-
-        check_is_fitted(self)
-        shares, means, covariances = standardised(self._moments, self._estimate)
-        return shared_program(shares, means, covariances[0])
+        note = f"Rows are classified in the first {found} discriminant coordinates."
+        return report.extended([rule, *directions], [note] * self._reduced)

@@ -1,6 +1,5 @@
 """The Gaussian classifier whose classes all have the covariance σ²I."""
 
-import dataclasses
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,11 +9,12 @@ from cvxclass.core.arrays import Floats, Matrix
 from cvxclass.core.parameters import is_number
 from cvxclass.gaussian import given
 from cvxclass.gaussian.bayes import LinearGaussianClassifier
-from cvxclass.gaussian.density_certificate import GaussianReport, certify_spherical, linear_rule
+from cvxclass.gaussian.density_certificate import certify_spherical, linear_rule
+from cvxclass.gaussian.estimate import Estimate, spherical_estimate
+from cvxclass.gaussian.frame import AffineFrame
+from cvxclass.gaussian.moments import Moments, require_room
+from cvxclass.gaussian.report import ScatterReport
 from cvxclass.gaussian.statistics import Labels
-from cvxclass.gaussian.summaries import Variances, require_room
-from cvxclass.gaussian.whitening import spherical_estimate
-from cvxclass.gaussian.whitening_certificate import shrinkage_notes
 
 if TYPE_CHECKING:
     from cvxclass.core.program import Program
@@ -55,27 +55,33 @@ class NearestMean(LinearGaussianClassifier):
         self.cost = cost
         self.shrinkage = shrinkage
 
-    def _estimate_densities(self, X: Matrix, data: Labels) -> None:
-        self._use(Variances.of(X, data.labels, data.weight))
+    def _summarise(self, X: Matrix, data: Labels, frame: AffineFrame | None) -> Moments:
+        moments = Moments.of(X, data.labels, data.weight, frame, diagonal=True)
+        # What is only a feature's rounding must not count as its spread.
+        moments.within[moments.within <= moments.noise**2] = 0
+        if frame is None:
+            moments.means[:, moments.target == 0] = 0
+        return moments
 
-    def _adopt(self, means: Floats, covariance: Any, order: Any) -> None:
-        (k, d), origin = means.shape, self.priors_ @ means[order]
+    def _estimated(self, X: Matrix, data: Labels) -> Estimate:
+        return spherical_estimate(self._summarise(X, data, None), self.shrinkage)
+
+    def _given(self, means: Floats, covariance: Any, order: Any) -> Estimate:
+        k, d = means.shape
         (C,) = given.read_covariances(covariance, k, 1 if is_number(covariance) else d, False)
         if not np.array_equal(C, C[0, 0] * np.eye(len(C))):
             raise ValueError("NearestMean needs a covariance σ²I. For any other, use cc.LDA.")
-        centred, within = means[order] - origin, np.full(d, C[0, 0])
-        total = within + self.priors_ @ centred**2
-        self._use(Variances(origin, self.priors_, centred, within, np.zeros(d), total))
+        return Estimate(given.moments_of(means[order], np.full((1, d), C[0, 0]), self.priors_), [])
 
-    def _use(self, moments: Variances) -> None:
-        self._moments = moments
-        self.shrinkage_, self._reason = spherical_estimate(moments, self.shrinkage)
+    def _build_rule(self, estimate: Estimate) -> None:
+        moments, gamma = estimate.moments, estimate.shrinkage
         # If every row is the same, any variance gives the same rule: that of the priors.
-        self.variance_ = moments.shrunk(self.shrinkage_) or 1.0
-        self.means_ = moments.origin + moments.means
+        self.variance_ = (
+            float(((1 - gamma) * moments.within + gamma * moments.target).mean()) or 1.0
+        )
         V = moments.means.T / self.variance_
         squares = np.einsum("kj,jk->k", moments.means, V)
-        self._set_rule(moments.origin, V, np.log(self.priors_) - squares / 2)
+        self._set_rule(moments.frame.origin, V, np.log(self.priors_) - squares / 2)
 
     @property
     def covariance_(self) -> Floats:
@@ -96,16 +102,10 @@ class NearestMean(LinearGaussianClassifier):
         require_room(self.n_features_in_**2, "The matrix", "Use variance_.")
         return np.eye(self.n_features_in_)
 
-    def _certify(self, rows: tuple[Matrix, Labels] | None) -> GaussianReport:
-        stored = self._moments
-        data = stored if rows is None else Variances.of(rows[0], rows[1].labels, rows[1].weight)
-        means = stored.means + (stored.origin - data.origin)
-        report = certify_spherical(data, means, self.variance_, self.shrinkage_, self._places)
-        images = stored.means.T / self.variance_
-        rule = linear_rule(stored.means, self.priors_, images, self._V, self._offsets)
-        target = "the mean total variance times the identity"
-        notes = shrinkage_notes(self.shrinkage_, self._reason, target, report.floor)
-        return dataclasses.replace(report, checks=(*report.checks, rule), notes=tuple(notes))
+    def _certify(self, estimate: Estimate) -> ScatterReport:
+        means, variance = self._moments.means, self.variance_
+        rule = linear_rule(means, self.priors_, means.T / variance, self._V, self._offsets)
+        return certify_spherical(estimate, means, variance, self._places).extended([rule])
 
     def program(self) -> "Program":
         """Maximum likelihood in the natural parameters; ``.problem`` is unsolved.
@@ -113,9 +113,10 @@ class NearestMean(LinearGaussianClassifier):
         The rows are centred and divided by their root mean variance. The optimum is
         ``kkt().primal``.
         """
-        from cvxclass.gaussian.density_programs import spherical_program
+        from cvxclass.gaussian.programs import spherical_program
 
         check_is_fitted(self)
-        moments, unit = self._moments, self._moments.total_variance or 1.0
-        shares = moments.counts / moments.counts.sum()
-        return spherical_program(shares, moments.means / np.sqrt(unit), self.variance_ / unit)
+        moments, unit = self._moments, self._moments.target.mean() or 1.0
+        return spherical_program(
+            moments.shares, moments.means / np.sqrt(unit), self.variance_ / unit
+        )

@@ -12,12 +12,11 @@ from cvxclass.core import arrays, threads
 from cvxclass.core.arrays import Floats, Matrix
 from cvxclass.core.parameters import is_number, require_choice
 from cvxclass.gaussian import statistics
-from cvxclass.gaussian.directions import completed
-from cvxclass.gaussian.frame import AffineFrame, reciprocal
-from cvxclass.gaussian.near_null import resolved_axes
+from cvxclass.gaussian.frame import reciprocal
+from cvxclass.gaussian.moments import Moments
+from cvxclass.gaussian.principal_axes import completed, resolved_axes, summarise
 from cvxclass.gaussian.projection_certificate import ProjectionReport, certify_pca
-from cvxclass.gaussian.statistics import StatisticsEstimator
-from cvxclass.gaussian.summaries import Moments
+from cvxclass.gaussian.statistics import StatisticsEstimator, in_float64, padded
 
 if TYPE_CHECKING:
     from cvxclass.core.program import Program
@@ -67,14 +66,14 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StatisticsEstimator
     def _fit(self, X: Any) -> None:
         require_choice("whiten", self.whiten, (False, True))
         X = self._shaped(X, reset=True, rows=2)
-        X, single = self._in_float64(X), X.dtype == np.float32
+        X, single = in_float64(X), X.dtype == np.float32
         n, most = X.shape[0], min(X.shape)
         self._check_count(most)
-        moments = self._moments = _summarise(X)
+        moments = self._moments = summarise(X)
         values, vectors, rounding = resolved_axes(
             X, moments, int(self.n_components or most), single
         )
-        self.eigenvalues_ = np.pad(values * n / (n - 1), (0, most))[:most]
+        self.eigenvalues_ = padded(values * n / (n - 1), most)
         shares = self.eigenvalues_ / (self.eigenvalues_.sum() or 1)
         count = self.n_components_ = self._n_features_out = self._count(shares)
         vectors = vectors[:, :count]
@@ -86,8 +85,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StatisticsEstimator
         self.singular_values_ = np.sqrt(self.explained_variance_ * (n - 1))
         self.reconstruction_error_ = float(values[count:].sum())
         # Whitening must not blow up a variance that is only the rounding of the features behind it.
-        real = (values > rounding)[:count]
-        deviations = np.sqrt(self.explained_variance_) * np.pad(real, (0, count - len(real)))
+        deviations = np.sqrt(self.explained_variance_) * padded(values > rounding, count)
         self._units = deviations if self.whiten else np.ones(count)
         V = self.components_.T * reciprocal(deviations) if self.whiten else self.components_.T
         unit = 1.0 if self.whiten else np.where(deviations > 0, deviations, deviations[0])
@@ -112,8 +110,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StatisticsEstimator
 
     def transform(self, X: Any) -> Floats:
         """The coordinates of each row along the axes."""
-        check_is_fitted(self)
-        return self._apply(self._projector, X, self._projector.block_rows)
+        return self._project(X)
 
     def inverse_transform(self, X: Any) -> Floats:
         """The points in the original features that have these coordinates."""
@@ -132,7 +129,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StatisticsEstimator
         With X, the report's ``points`` lists each row's squared distance from its projection.
         """
         if X is None:
-            return self._once("report", lambda: self._certify(self._moments))
+            return self._fit_report(lambda: self._certify(self._moments))
         rows, V = self._read(X, rows=2), self.components_
 
         def squared_errors(block: Matrix) -> Floats:
@@ -140,7 +137,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StatisticsEstimator
             return arrays.squared_norms(centred - centred @ V.T @ V)
 
         with threads.cores():
-            report = self._certify(_summarise(rows, self._moments.frame))
+            report = self._certify(summarise(rows, self._moments.frame))
             columns = {"squared error": self._apply(squared_errors, X)}
         return dataclasses.replace(report, point_columns=columns.copy)
 
@@ -154,17 +151,12 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StatisticsEstimator
         The covariance is divided by its trace, so the optimum is the share of the variance that
         is kept, ``explained_variance_ratio_.sum()``.
         """
-        from cvxclass.gaussian.projection_programs import subspace_program
+        from cvxclass.gaussian.programs import subspace_program
 
         check_is_fitted(self)
         C = self._moments.within
         statistics.require_statable(len(C) if C.any() else 0)
         return subspace_program(C / np.trace(C), np.eye(len(C)), min(self.n_components_, len(C)))
-
-
-def _summarise(X: Matrix, frame: AffineFrame | None = None) -> Moments:
-    n = X.shape[0]
-    return Moments.of(X, np.zeros(n, np.intp), np.ones(n), standardize=False, frame=frame)
 
 
 def _largest_entries_positive(rows: Floats) -> Floats:

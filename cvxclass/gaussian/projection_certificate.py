@@ -5,23 +5,16 @@ exactly if λS - B is also positive semidefinite on the directions still allowed
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.linalg import eigvalsh, qr, svdvals
 
 from cvxclass.core.arrays import EPS, Floats
+from cvxclass.gaussian.estimate import Estimate
 from cvxclass.gaussian.frame import reciprocal
-from cvxclass.gaussian.summaries import Moments
-from cvxclass.gaussian.whitening_certificate import (
-    TOLERANCE,
-    ScatterReport,
-    allowance,
-    largest,
-    left_out,
-    rounding_floor,
-    span_conditions,
-)
+from cvxclass.gaussian.moments import Moments
+from cvxclass.gaussian.report import ScatterReport, allowance, largest, left_out, span_conditions
+from cvxclass.gaussian.whitening import TOLERANCE
 from cvxclass.verify.report import Condition
 
 
@@ -40,37 +33,22 @@ class ProjectionReport(ScatterReport):
 
 
 def certify_fisher(
-    moments: Moments,
-    F: Floats,
-    V: Floats,
-    values: Floats,
-    *,
-    witness: Floats,
-    shrinkage: float = 0.0,
-    orthonormal: bool = False,
-    title: str = "Fisher's discriminant",
+    estimate: Estimate, F: Floats, V: Floats, values: Floats, orthonormal: bool = False
 ) -> ProjectionReport:
     """Judge the columns of V, weights on the features, as maximisers of w'F'Fw / w'Sw.
 
-    ``witness`` is a whitening of S. It is checked, and then used to measure everything else.
+    The estimate's whitening of S is checked, and then used to measure everything else.
     """
-    S, W, frame = moments.shrunk(moments.within, shrinkage), witness, moments.frame
-    floor = rounding_floor(moments, S, W)
+    (S,), (floor,), W, moments = estimate.shrunk(), estimate.floors, estimate.W, estimate.moments
     tolerance, rank, count = allowance(floor), W.shape[1], len(values)
-    weights = frame.weights(V)
-    gram = weights.T @ S @ weights
-    if frame.basis is not None:
-        # Outside the span, S is the shrinkage times the identity.
-        outside = (V - frame.directions(weights)) * frame.scale[:, None]
-        gram += shrinkage * outside.T @ outside
+    weights, (gram,) = moments.frame.weights(V), estimate.along(V)
     unit = reciprocal(np.sqrt(np.diag(gram)))
     G, A = F @ W, W.T @ (S @ weights) * unit
     residuals = G.T @ (G @ A) - A * values
-    spectrum = np.pad(svdvals(G) ** 2 if rank else [], (0, count + 1))
-    bounds = spectrum[:count].copy()
+    bounds = np.pad(svdvals(G) ** 2 if rank else [], (0, count))[:count]
     if orthonormal:
         gram = V.T @ V
-        normals = (frame.along(V.T) @ W).T
+        normals = (moments.frame.along(V.T) @ W).T
         order = np.argsort(-np.abs(normals).max(axis=1, initial=0))
         axes = qr(normals[order], mode="economic")[0][np.argsort(order)]
         for j in range(1, count):
@@ -85,10 +63,12 @@ def certify_fisher(
         *span_conditions(moments),
         largest("whitening", "W'SW = I", [W.T @ S @ W - np.eye(rank)], tolerance),
         largest("range", "B and S vanish outside W", [left_out(moments, S, W, F)], tolerance),
-        _normalisation("V'V = I" if orthonormal else "V'SV = I", gram, tolerance),
-        *_optimality("B", "S", residuals, values, bounds, spectrum[0], tolerance),
+        *_optimality(
+            "B", "S", "V'V" if orthonormal else "V'SV", gram, residuals, values, bounds, tolerance
+        ),
     ]
-    return _report(title, checks, attained, bounds, rank, len(V), floor, shrinkage=shrinkage)
+    title = "Fisher's discriminant"
+    return _report(title, checks, attained, bounds, rank, len(V), floor, estimate.shrinkage)
 
 
 def certify_pca(
@@ -114,43 +94,33 @@ def certify_pca(
     checks = [
         *span_conditions(moments),
         largest("mean", "μ = m", [shift / np.sqrt(total or 1)], tolerance),
-        _normalisation("V'V = I", gram, tolerance),
-        *_optimality("C", "I", residuals, values, spectrum[:count], spectrum[0], tolerance),
-        largest(
-            "reconstruction",
-            "error = Σ discarded λ",
-            [errors / (total or 1)],
-            tolerance,
-        ),
+        *_optimality("C", "I", "V'V", gram, residuals, values, spectrum[:count], tolerance),
+        largest("reconstruction", "error = Σ discarded λ", [errors / (total or 1)], tolerance),
     ]
     title = f"principal components, {count} of {len(V)}"
     return _report(title, checks, np.diag(projected), spectrum[:count], len(C), len(V), floor)
 
 
-def _places(count: int) -> list[str]:
-    return [f"direction {j}" for j in range(count)]
-
-
-def _normalisation(formula: str, gram: Floats, tolerance: float) -> Condition:
-    return largest(
-        "normalisation", formula, gram - np.eye(len(gram)), tolerance, _places(len(gram))
-    )
-
-
 def _optimality(
-    B: str, S: str, residuals: Floats, values: Floats, bounds: Floats, top: float, tolerance: float
+    B: str,
+    S: str,
+    normalised: str,
+    gram: Floats,
+    residuals: Floats,
+    values: Floats,
+    bounds: Floats,
+    tol: float,
 ) -> list[Condition]:
-    """Stationarity and optimality. ``bounds`` are the least λ with λS - B ⪰ 0 after deflation."""
+    """The directions' conditions. ``bounds`` are the least λ with λS - B ⪰ 0 after deflation."""
     # Each direction is judged against its own value, down to the rounding of the largest.
-    size = bounds + 64 * EPS * np.sqrt(len(residuals)) * top / TOLERANCE
+    size = bounds + 64 * EPS * np.sqrt(len(residuals)) * bounds.max(initial=0) / TOLERANCE
     size[size == 0] = 1
-    places = _places(len(values))
+    places = [f"direction {j}" for j in range(len(values))]
     slopes, excess = np.linalg.norm(residuals / size, axis=0), np.maximum(bounds - values, 0)
     return [
-        largest("stationarity", f"{B} w = λ {S} w", slopes, tolerance, places),
-        largest(
-            "global optimality", f"λ {S} - {B} ⪰ 0, deflated", excess / size, tolerance, places
-        ),
+        largest("normalisation", f"{normalised} = I", gram - np.eye(len(gram)), tol, places),
+        largest("stationarity", f"{B} w = λ {S} w", slopes, tol, places),
+        largest("global optimality", f"λ {S} - {B} ⪰ 0, deflated", excess / size, tol, places),
     ]
 
 
@@ -162,7 +132,7 @@ def _report(
     rank: int,
     features: int,
     floor: float,
-    **fields: Any,
+    shrinkage: float = 0.0,
 ) -> ProjectionReport:
     primal, dual = float(attained.sum()), float(bounds.sum())
     gap = abs(dual - primal) / (max(primal, dual) or 1)
@@ -178,5 +148,5 @@ def _report(
         rank=rank,
         features=features,
         floor=floor,
-        **fields,
+        shrinkage=shrinkage,
     )

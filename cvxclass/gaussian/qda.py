@@ -1,30 +1,25 @@
 """Quadratic discriminant analysis."""
 
-import dataclasses
 import math
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy.special import log_softmax
 from sklearn.utils.validation import check_is_fitted
 
 from cvxclass.core import threads
-from cvxclass.core.arrays import Floats, Matrix, dense, squared_norms
+from cvxclass.core.arrays import Floats, Matrix, as_matrix, dense, squared_norms
 from cvxclass.core.parameters import is_number
-from cvxclass.gaussian import statistics
-from cvxclass.gaussian.bayes import GaussianClassifier, standardised
-from cvxclass.gaussian.density_certificate import GaussianReport, certify_gaussian, quadratic_rule
-from cvxclass.gaussian.frame import reciprocal
+from cvxclass.gaussian.bayes import GaussianClassifier
+from cvxclass.gaussian.collinear import resolved
+from cvxclass.gaussian.density_certificate import certify_gaussian, quadratic_rule
+from cvxclass.gaussian.estimate import Estimate, class_estimate
+from cvxclass.gaussian.frame import AffineFrame, reciprocal
+from cvxclass.gaussian.moments import Moments, require_room
 from cvxclass.gaussian.quadric import ZERO, Quadric, quadric_name
-from cvxclass.gaussian.scatter_fit import fit_scatter
+from cvxclass.gaussian.report import ScatterReport
 from cvxclass.gaussian.statistics import Labels
-from cvxclass.gaussian.summaries import Moments, require_room
-from cvxclass.gaussian.whitening import Estimate, class_estimate, whiten
-from cvxclass.gaussian.whitening_certificate import shrinkage_notes
-
-if TYPE_CHECKING:
-    from cvxclass.core.program import Program
+from cvxclass.gaussian.whitening import whiten
 
 
 class QDA(GaussianClassifier):
@@ -49,6 +44,8 @@ class QDA(GaussianClassifier):
     ----------
     means_ : array of shape (k, n_features)
         Each class's mean.
+    target_scales_ : array of shape (k,)
+        The scale of each class's shrinkage target: 1 unless it was chosen automatically.
     priors_, shrinkage_
         The values that were applied.
 
@@ -76,45 +73,31 @@ class QDA(GaussianClassifier):
         self.pooling = pooling
         self.shrinkage = shrinkage
 
-    def _estimate_densities(self, X: Matrix, data: Labels) -> None:
-        if not (is_number(self.pooling) and 0 <= self.pooling <= 1):
-            raise ValueError(f"pooling must be a number from 0 to 1, not {self.pooling!r}.")
-        self._pooling = float(self.pooling)
-        fitted = fit_scatter(
-            X,
-            data,
-            lambda frame: self._summarise(X, data, frame),
-            lambda moments: class_estimate(moments, self.shrinkage, self._pooling),
-        )
-        self._build_rule(*fitted)
-
-    def _build_rule(self, moments: Moments, estimate: Estimate) -> None:
-        self._moments, self._estimate, self.shrinkage_ = moments, estimate, estimate.shrinkage
-        self.means_ = moments.feature_means
-        self._offsets = np.log(self.priors_) + [w.log_volume for w in self._estimate.whitenings]
-        self._offsets -= moments.outside * np.log(self.target_scales_) / 2
-        self._panels = [_panels(W) for W in self._whitenings]
-
-    def _summarise(self, X: Matrix, data: Labels, frame: Any) -> Moments:
-        moments = Moments.of(X, data.labels, data.weight, per_class=True, frame=frame)
+    def _summarise(self, X: Matrix, data: Labels, frame: AffineFrame | None) -> Moments:
+        moments = Moments.of(X, data.labels, data.weight, frame, per_class=True)
         if self._pooling:
             for S in moments.covariances:
                 S *= 1 - self._pooling
                 S += self._pooling * moments.within
         return moments
 
-    @property
-    def target_scales_(self) -> Floats:
-        """The scale of each class's shrinkage target: 1 unless it was chosen automatically."""
-        return np.resize(self._estimate.scales, len(self.classes_))
+    def _estimated(self, X: Matrix, data: Labels) -> Estimate:
+        if not (is_number(self.pooling) and 0 <= self.pooling <= 1):
+            raise ValueError(f"pooling must be a number from 0 to 1, not {self.pooling!r}.")
+        self._pooling = float(self.pooling)
+        settings = self.shrinkage, self._pooling
+        return resolved(X, data, lambda at: class_estimate(self._summarise(X, data, at), *settings))
 
-    @property
-    def _whitenings(self) -> list[Floats]:
-        return [whitening.W for whitening in self._estimate.whitenings]
+    def _build_rule(self, estimate: Estimate) -> None:
+        self.target_scales_ = estimate.scales.copy()
+        self._whitenings = [whitening.W for whitening in estimate.whitenings]
+        self._offsets = np.log(self.priors_) + [w.log_volume for w in estimate.whitenings]
+        self._offsets -= estimate.moments.outside * np.log(estimate.scales) / 2
+        self._panels = [_panels(W) for W in self._whitenings]
 
     def _scores(self, X: Matrix) -> Floats:
         frame = self._moments.frame
-        differences = dense(X) - frame.origin
+        differences = dense(as_matrix(X)) - frame.origin
         Y = frame.along(differences)
         centred, squares = np.empty_like(Y), np.zeros((len(self.classes_), len(Y)))
         if self._moments.outside and np.ptp(self.target_scales_):
@@ -134,61 +117,52 @@ class QDA(GaussianClassifier):
             return log_softmax(scores, axis=1)
         return super()._decide(scores)
 
-    def _per_class(self, build: Callable[[Floats, float], Floats], items: Any) -> Floats:
-        size = len(self.classes_) * self.n_features_in_**2
-        require_room(size, "The matrices", "Use log_likelihood_ratio, which needs none.")
-        return np.array(list(map(build, items, self.target_scales_)))
-
     @property
     def covariances_(self) -> Floats:
         """Each class's covariance Σ_k after pooling and shrinkage, built on demand."""
         check_is_fitted(self)
-        moments = self._moments
-        return self._per_class(
-            lambda S, scale: moments.on_features(S, self.shrinkage_, scale), moments.covariances
-        )
+        return self._estimate.on_features()
 
     def covariance_along(self, V: Floats) -> Floats:
         """V'Σ_kV for each class, the covariance of X @ V, which needs no d x d matrix."""
-        pairs = zip(self._moments.covariances, self.target_scales_, strict=True)
-        return np.array([self._moments.along(V, S, self.shrinkage_, scale) for S, scale in pairs])
+        return self._estimate.along(V)
 
     @property
     def whitening_(self) -> Floats:
         """For each class, W with W'Σ_kW = I and a column per dimension that the rows span."""
         check_is_fitted(self)
-        frame, whitenings = self._moments.frame, self._whitenings
-        size = len(whitenings) * self.n_features_in_ * whitenings[0].shape[1]
-        require_room(size, "The matrices", "Use log_likelihood_ratio, which needs none.")
-        return np.array([frame.directions(W) for W in whitenings])
+        self._require_room(self._estimate.W.shape[1])
+        return np.array([self._moments.frame.directions(W) for W in self._whitenings])
 
-    def _precision_times(self, W: Floats, scale: float, V: Floats) -> Floats:
-        """Σ⁻¹V, for the covariance that W whitens and whose target has this scale."""
-        frame = self._moments.frame
+    def _require_room(self, columns: int) -> None:
+        size = len(self.classes_) * self.n_features_in_ * columns
+        require_room(size, "The matrices", "Use log_likelihood_ratio, which needs none.")
+
+    def _precision_times(self, k: int, V: Floats) -> Floats:
+        """Σ_k⁻¹V."""
+        frame, W = self._moments.frame, self._whitenings[k]
         inside = frame.along(V.T).T
         result = frame.directions(W @ (W.T @ inside))
         if frame.basis is not None and self.shrinkage_:
             # Outside the span, each covariance is the shrinkage times its target.
             outside = V * reciprocal(frame.scale**2)[:, None] - frame.directions(inside)
-            result += outside / (self.shrinkage_ * scale)
+            result += outside / (self.shrinkage_ * self.target_scales_[k])
         return result
 
     @property
     def A_(self) -> Floats:
         """-Σ_k⁻¹/2 for each class, built on demand."""
         check_is_fitted(self)
-        d = self.n_features_in_
-        return self._per_class(
-            lambda W, scale: self._precision_times(W, scale, np.eye(d)) / -2, self._whitenings
-        )
+        self._require_room(d := self.n_features_in_)
+        return np.array([self._precision_times(k, np.eye(d) / -2) for k in range(len(self.means_))])
 
     @property
     def w_(self) -> Floats:
         """Σ_k⁻¹m_k for each class."""
         check_is_fitted(self)
-        columns = self.means_[:, :, None]
-        images = map(self._precision_times, self._whitenings, self.target_scales_, columns)
-        return np.array([image[:, 0] for image in images])
+        return np.hstack(
+            [self._precision_times(k, m[:, None]) for k, m in enumerate(self.means_)]
+        ).T
 
     @property
     def w0_(self) -> Floats:
@@ -219,39 +193,11 @@ class QDA(GaussianClassifier):
         name = quadric_name(a, slope, scores[j] - scores[i], d, isotropic)
         return Quadric(A, self.w_[j] - self.w_[i], float(self.w0_[j] - self.w0_[i]), name)
 
-    def _certify(self, rows: tuple[Matrix, Labels] | None) -> GaussianReport:
-        stored, whitenings, scales = self._moments, self._whitenings, self.target_scales_
-        data = stored if rows is None else self._summarise(*rows, stored.frame)
-        report = certify_gaussian(
-            data,
-            data.covariances,
-            stored.means,
-            whitenings,
-            shrinkage=self.shrinkage_,
-            scales=scales,
-            places=self._places,
-        )
-        rule = quadratic_rule(data, whitenings, scales, self.priors_, self._offsets, report.floor)
-        target = statistics.TOTAL_VARIANCES
-        if (scales != 1).any():
-            target += f" times the class's own scale, from {scales.min():.3g} to {scales.max():.3g}"
-        notes = shrinkage_notes(self.shrinkage_, self._estimate.reason, target, report.floor)
-        if self._pooling:
-            notes.insert(
-                0, f"Each S_k was first moved {self._pooling:g} of the way to the pooled S."
-            )
-        return dataclasses.replace(report, checks=(*report.checks, rule), notes=tuple(notes))
-
-    def program(self) -> "Program":
-        """Maximum likelihood in the natural parameters; ``.problem`` is unsolved.
-
-        It is stated on standardised features, and its optimum is ``kkt().primal``.
-        """
-        from cvxclass.gaussian.density_programs import per_class_program
-
-        check_is_fitted(self)
-        shares, means, covariances = standardised(self._moments, self._estimate)
-        return per_class_program(shares, means, covariances)
+    def _certify(self, estimate: Estimate) -> ScatterReport:
+        report = certify_gaussian(estimate, self._moments.means, self._places)
+        rule = quadratic_rule(estimate, self.priors_, self._offsets)
+        note = f"Each S_k was first moved {self._pooling:g} of the way to the pooled S."
+        return report.extended([rule], [note] * bool(self._pooling))
 
 
 def _panels(W: Floats) -> list[tuple[int, slice]]:

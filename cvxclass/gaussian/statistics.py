@@ -1,6 +1,5 @@
 """What the estimators built on class statistics share: reading inputs, and projecting them."""
 
-import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
@@ -20,8 +19,6 @@ MAX_PROGRAM_ORDER = 150
 #: Rows are transformed about this many values at a time.
 BLOCK_VALUES = 262_144
 
-TOTAL_VARIANCES = "the diagonal of the total covariance"
-
 
 class Labels(NamedTuple):
     """The classes that have weight, and each row's index among them."""
@@ -37,6 +34,8 @@ class StatisticsEstimator(BaseEstimator):
     A fit that fails leaves the earlier one as it was.
     """
 
+    _projector: "Projector"
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
@@ -50,70 +49,76 @@ class StatisticsEstimator(BaseEstimator):
         except BaseException:
             self.__dict__ = before
             raise
-        self._cache: dict[str, Any] = {}
+        self._report: Any = None
         return self
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_cache")
+        return hasattr(self, "_report")
 
-    def _once(self, name: str, build: Callable[[], Any]) -> Any:
-        """A value that is built on first use and kept until the next fit."""
+    def _fit_report(self, certify: Callable[[], Any]) -> Any:
+        """The report on the fit's own statistics, which is made on first use."""
         check_is_fitted(self)
-        if name not in self._cache:
+        if self._report is None:
             with threads.cores():
-                self._cache[name] = build()
-        return self._cache[name]
+                self._report = certify()
+        return self._report
 
     def _read(self, X: Any, *, reset: bool = False, rows: int = 1) -> Matrix:
         """X as a float64 matrix with the training columns. ``Moments`` tests that it is finite."""
-        return self._in_float64(self._shaped(X, reset, rows))
-
-    @staticmethod
-    def _in_float64(matrix: Matrix) -> Matrix:
-        ready = (
-            isinstance(matrix, np.ndarray) and matrix.dtype == float and matrix.flags.c_contiguous
-        )
-        return matrix if ready else arrays.as_matrix(matrix)
+        return in_float64(self._shaped(X, reset, rows))
 
     def _shaped(self, X: Any, reset: bool = False, rows: int = 1) -> Matrix:
         if not reset:
             check_is_fitted(self)
         arrays.track_column_labels(self, X, reset)
-        if np.ma.is_masked(X):
-            return arrays.as_matrix(X)
+        arrays.require_unmasked("X", X)
         plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiu"
-        if plain and len(X) >= rows and X.shape[1]:
-            return validate_data(self, X, reset=reset, skip_check_array=True)
+        # scikit-learn's validation would be much of the time of a small fit.
+        if plain and len(X) >= rows and X.shape[1] and not hasattr(self, "feature_names_in_"):
+            if reset:
+                self.n_features_in_ = X.shape[1]
+            if X.shape[1] == self.n_features_in_:
+                return X
         options = {"accept_sparse": "csr", "ensure_all_finite": False, "ensure_min_samples": rows}
         return validate_data(self, X, reset=reset, **options)
+
+    def _project(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        # Enough rows to repay reading V.
+        return self._apply(self._projector, X, max(64, min(4 * self._projector.V[0].size, 2048)))
 
     def _apply(self, function: Callable[[Matrix], Floats], X: Any, least: int = 64) -> Floats:
         """function(X) on all cores, in blocks that fit the cache or have ``least`` rows.
 
-        Each block is checked and converted as it is used, so X is read only once.
+        Each block is converted as it is used, and the function tests that it is finite.
         """
         X = self._shaped(X)
         least = min(least, 16 * BLOCK_VALUES // X.shape[1])
         spans = threads.spans(X.shape[0], max(BLOCK_VALUES // X.shape[1], least))
         if len(spans) == 1:
-            return function(arrays.as_matrix(X))
-        results: list[Floats] = []
-        lock = threading.Lock()
-
-        def fill(rows: slice) -> None:
-            values = function(arrays.as_matrix(X[rows]))
-            with lock:
-                if not results:
-                    results.append(np.empty((X.shape[0], *values.shape[1:]), values.dtype))
-            results[0][rows] = values
-
+            return function(in_float64(X))
+        first = function(in_float64(X[:1]))
+        result = np.empty((X.shape[0], *first.shape[1:]), first.dtype)
         try:
-            threads.each(fill, spans)
+            threads.each(lambda rows: np.copyto(result[rows], function(in_float64(X[rows]))), spans)
         except ValueError:
             # Checked as a whole, X gives the same error with the right row number.
             arrays.as_matrix(X)
             raise
-        return results[0]
+        return result
+
+
+def in_float64(X: Matrix) -> Matrix:
+    """As ``as_matrix``, but an array that needs no conversion is not read."""
+    ready = isinstance(X, np.ndarray) and X.dtype == float and X.flags.c_contiguous
+    return X if ready else arrays.as_matrix(X)
+
+
+def padded(values: Floats, count: int) -> Floats:
+    """A copy whose last axis is cut to this length, or filled up with zeros."""
+    result = np.zeros((*values.shape[:-1], count))
+    result[..., : values.shape[-1]] = values[..., :count]
+    return result
 
 
 def read_labels(y: Any, sample_weight: Any, rows: int, known: Any = None) -> Labels:
@@ -161,6 +166,25 @@ def class_order(index: Any, classes: NDArray[Any]) -> list[int]:
     return [keys.index(label) for label in labels] if named else list(range(len(keys)))
 
 
+def read_priors(priors: Any, data: Labels) -> Floats:
+    """Validated probabilities of the classes; by default, their shares of the weight."""
+    counts = np.bincount(data.labels, data.weight)
+    if priors is None:
+        return counts / counts.sum()
+    if isinstance(priors, str) and priors == "uniform":
+        return np.full(len(counts), 1 / len(counts))
+    if hasattr(priors, "iloc"):
+        # value_counts() sorts by frequency, not by class.
+        priors = priors.iloc[class_order(priors.index, data.classes)]
+    values = arrays.as_vector("priors", priors, len(counts), per="class")
+    if values.min() <= 0 or abs(values.sum() - 1) > 1e-5:
+        raise ValueError(
+            f"priors must be positive and sum to 1, not {values.tolist()}. Divide them by their "
+            "sum, and drop the rows of any class that cannot occur."
+        )
+    return values / values.sum()
+
+
 def read_cost(cost: Any, classes: NDArray[Any]) -> Floats | None:
     """A validated matrix of costs, with a row and a column per class."""
     if cost is None:
@@ -185,14 +209,13 @@ class Projector:
         self.distant = bool(np.any(EPS * (np.abs(origin) @ np.abs(V)) > 1e-11 * unit))
         self.shift = offset if self.distant else offset - origin @ V
 
-    @property
-    def block_rows(self) -> int:
-        """The fewest rows that repay reading V."""
-        return max(64, min(4 * self.V[0].size, 2048))
-
+    @np.errstate(all="ignore")
     def __call__(self, X: Matrix) -> Floats:
         product = (arrays.dense(X) - self.origin if self.distant else X) @ self.V
         product += self.shift
+        # NaN and infinity show in the product, which saves a pass over X to look for them.
+        if not np.einsum("i,i", product.ravel(), product.ravel()) < arrays.LARGEST_VALUE:
+            arrays.as_matrix(X)
         return product
 
 

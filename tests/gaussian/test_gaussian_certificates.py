@@ -11,12 +11,14 @@ from scipy.linalg import eigh
 
 import cvxclass as cc
 from cvxclass.gaussian.density_certificate import certify_gaussian, certify_spherical
+from cvxclass.gaussian.estimate import Estimate
+from cvxclass.gaussian.moments import Moments
 from cvxclass.gaussian.projection_certificate import certify_fisher, certify_pca
-from cvxclass.gaussian.summaries import Moments, Variances
+from cvxclass.gaussian.whitening import Whitening
 
 X, y = blobs(0)
 ONES = np.ones(len(y))
-MOMENTS = Moments.of(X, y, ONES, per_class=True)
+MOMENTS, PER_CLASS = Moments.of(X, y, ONES), Moments.of(X, y, ONES, per_class=True)
 B, S = scatters(X, y)
 RATIOS, DIRECTIONS = (part[..., ::-1] for part in eigh(B, S))
 MODELS = [cc.NearestMean(), cc.LDA(), cc.QDA(), cc.Fisher(), cc.PCA(2)]
@@ -26,27 +28,31 @@ def whitening(C):
     return np.linalg.inv(np.linalg.cholesky(C)).T
 
 
-def gaussian_failures(covariances, means=MOMENTS.means, change=lambda W: W):
-    whitenings = [whitening(C) for C in covariances]
+def claiming(moments, whitenings):
+    return Estimate(moments, [*map(Whitening, whitenings)], scales=np.ones(len(whitenings)))
+
+
+def gaussian_failures(moments, means=MOMENTS.means, change=lambda W: W):
+    whitenings = [whitening(C) for C in moments.modelled]
     whitenings[-1] = change(whitenings[-1])
-    return certify_gaussian(MOMENTS, covariances, means, whitenings).failed
+    return certify_gaussian(claiming(moments, whitenings), means).failed
 
 
-@pytest.mark.parametrize("covariances", [[MOMENTS.within], MOMENTS.covariances], ids=["LDA", "QDA"])
-def test_wrong_densities_fail(covariances):
-    assert gaussian_failures(covariances) == []
-    assert gaussian_failures(covariances, means=MOMENTS.means + 1e-6) == ["means"]
-    assert gaussian_failures(covariances, change=lambda W: W[:, :3]) == ["range"]
-    assert gaussian_failures(covariances, change=lambda W: W * (1 + 1e-6)) == [
+@pytest.mark.parametrize("moments", [MOMENTS, PER_CLASS], ids=["LDA", "QDA"])
+def test_wrong_densities_fail(moments):
+    assert gaussian_failures(moments) == []
+    assert gaussian_failures(moments, means=MOMENTS.means + 1e-6) == ["means"]
+    assert gaussian_failures(moments, change=lambda W: W[:, :3]) == ["range"]
+    assert gaussian_failures(moments, change=lambda W: W * (1 + 1e-6)) == [
         "covariance",
         "range",
     ]
-    assert "gap" in gaussian_failures(covariances, change=lambda W: W * 1.01)
+    assert "gap" in gaussian_failures(moments, change=lambda W: W * 1.01)
 
 
 def test_the_gap_is_the_excess_of_the_objective():
     right, wrong = (
-        certify_gaussian(MOMENTS, [S], MOMENTS.means + shift, [whitening(C)])
+        certify_gaussian(claiming(MOMENTS, [whitening(C)]), MOMENTS.means + shift)
         for shift, C in [(0, S), (0.1, S + np.eye(4))]
     )
     assert wrong.dual == pytest.approx(right.primal, rel=1e-12)
@@ -59,16 +65,16 @@ def test_a_class_that_ignores_a_direction_of_the_others_fails():
     moments = Moments.of(flat, y, ONES, per_class=True)
     whitenings = [np.pad(whitening(moments.covariances[0][:3, :3]), ((0, 1), (0, 0)))]
     whitenings += map(whitening, moments.covariances[1:])
-    report = certify_gaussian(moments, moments.covariances, moments.means, whitenings)
+    report = certify_gaussian(claiming(moments, whitenings), moments.means)
     assert report.failed == ["range"]
 
 
 def test_wrong_spheres_fail():
-    moments, variance = Variances.of(X, y, ONES), np.trace(S) / 4
-    assert certify_spherical(moments, moments.means, variance).ok
-    assert certify_spherical(moments, moments.means + 1e-6, variance).failed == ["means"]
-    assert certify_spherical(moments, moments.means, variance * (1 + 1e-6)).failed == ["variance"]
-    assert "gap" in certify_spherical(moments, moments.means, variance * 1.01).failed
+    claim, variance = Estimate(Moments.of(X, y, ONES, diagonal=True), []), np.trace(S) / 4
+    assert certify_spherical(claim, MOMENTS.means, variance).ok
+    assert certify_spherical(claim, MOMENTS.means + 1e-6, variance).failed == ["means"]
+    assert certify_spherical(claim, MOMENTS.means, variance * (1 + 1e-6)).failed == ["variance"]
+    assert "gap" in certify_spherical(claim, MOMENTS.means, variance * 1.01).failed
 
 
 @pytest.mark.parametrize(
@@ -89,7 +95,9 @@ def test_lda_certifies_its_directions():
 
 
 def fisher_failures(V, values, witness=DIRECTIONS, moments=MOMENTS, **options):
-    return certify_fisher(moments, moments.between(), V, values, witness=witness, **options).failed
+    return certify_fisher(
+        claiming(moments, [witness]), moments.between(), V, values, **options
+    ).failed
 
 
 def test_wrong_directions_fail():
@@ -113,7 +121,7 @@ def test_a_witness_cannot_hide_the_best_direction():
 def test_dropping_a_perfect_feature_fails():
     moments, padded = Moments.of(np.c_[X, y], y, ONES), np.pad(DIRECTIONS, ((0, 1), (0, 0)))
     assert fisher_failures(padded[:, :2], RATIOS[:2], padded, moments) == ["range"]
-    assert certify_gaussian(moments, [moments.within], moments.means, [padded]).failed == ["range"]
+    assert certify_gaussian(claiming(moments, [padded]), moments.means).failed == ["range"]
 
 
 def test_wrong_orthonormal_directions_fail():

@@ -8,7 +8,8 @@ from sklearn.base import clone
 
 import cvxclass as cc
 from cvxclass.core import threads
-from cvxclass.gaussian.summaries import Moments, Variances
+from cvxclass.gaussian.estimate import Estimate
+from cvxclass.gaussian.moments import Moments
 
 
 def many_blocks(sort):
@@ -35,11 +36,14 @@ def test_statistics_are_the_textbook_ones(data, store, n_jobs):
     pooled, ones = np.tensordot(shares, covariances, 1), np.ones(len(y))
     with threads.cores(n_jobs):
         each = Moments.of(store(X), y, ones, per_class=True)
-        shared, diagonal = Moments.of(store(X), y, ones), Variances.of(store(X), y, ones)
+        shared, diagonal = (
+            Moments.of(store(X), y, ones),
+            Moments.of(store(X), y, ones, diagonal=True),
+        )
     assert_close(each.frame.origin + each.frame.displacements(each.means), means, 1e-12)
-    assert_close([each.on_features(S, 0) for S in each.covariances], covariances, 1e-12)
-    assert_close(shared.on_features(shared.within, 0), pooled, 1e-12)
-    assert_close(shared.on_features(shared.within, 1), np.diag(X.var(axis=0)), 1e-12)
+    assert_close(Estimate(each, [], scales=np.ones(len(means))).on_features(), covariances, 1e-12)
+    assert_close(Estimate(shared, []).on_features()[0], pooled, 1e-12)
+    assert_close(Estimate(shared, [], 1.0).on_features()[0], np.diag(X.var(axis=0)), 1e-12)
     assert_close(diagonal.within, np.diag(pooled), 1e-12)
 
 

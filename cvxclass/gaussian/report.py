@@ -1,19 +1,20 @@
-"""What the certificates of Gaussian models and projections share: checks of a whitening."""
+"""What the certificates of Gaussian models and of projections share."""
 
+import dataclasses
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from cvxclass.core.arrays import EPS, Floats
+from cvxclass.core.arrays import Floats
+from cvxclass.gaussian.estimate import Estimate
 from cvxclass.gaussian.frame import reciprocal
-from cvxclass.gaussian.summaries import Moments
+from cvxclass.gaussian.moments import Moments
+from cvxclass.gaussian.whitening import LOOSEST, TOLERANCE, means_left_out, variance_floor
 from cvxclass.verify.report import Condition, KKTReport
 
-TOLERANCE = 1e-9
-#: Rounding is allowed for up to this tolerance. Beyond it, nothing is called optimal.
-LOOSEST = 1e-6
+TOTAL_VARIANCES = "the diagonal of the total covariance"
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -37,18 +38,11 @@ class ScatterReport(KKTReport):
             *([("shrinkage", f"{self.shrinkage:.6g}")] if self.shrinkage else []),
         ]
 
-
-def rounding_floor(moments: Moments, C: Floats, W: Floats) -> float:
-    """The error in W'CW that the rounding of C, and of the frame's coordinates, can cause."""
-    growth = (np.sqrt(np.diag(C)) @ np.abs(W)).max(initial=1) ** 2
-    if moments.frame.basis is not None:
-        growth += np.linalg.norm(W, axis=0).max(initial=0)
-    return 16 * EPS * float(growth)
-
-
-def variance_floor(moments: Moments) -> Floats:
-    """For each coordinate, the variance of which the inputs' rounding is a tolerable share."""
-    return 64 * moments.noise**2 / TOLERANCE
+    def extended(self, checks: Iterable[Condition], notes: Iterable[str] = ()) -> Self:
+        """The same report, with further conditions and notes."""
+        return dataclasses.replace(
+            self, checks=(*self.checks, *checks), notes=(*self.notes, *notes)
+        )
 
 
 def allowance(floor: float) -> float:
@@ -68,13 +62,10 @@ def largest(
 
 def left_out(moments: Moments, C: Floats, W: Floats, F: Floats) -> float:
     """The largest share of any coordinate's variance, in C or in F'F, that W does not see."""
-    image, size = C @ W, np.diag(C) + variance_floor(moments)
-    within = np.abs(np.diag(C) - np.einsum("ij,ij->i", image, image))
-    whitened = F @ W
-    between = ((F - whitened @ image.T) ** 2).sum(axis=0)
-    # Rounding tilts W's range, which moves a mean in proportion to its distance.
-    total = size + (F**2).sum(axis=0) + moments.noise**2 / TOLERANCE * (whitened**2).sum()
-    return float(np.max([within * reciprocal(size), between * reciprocal(total)]))
+    image = C @ W
+    unseen = np.abs(C.diagonal() - np.einsum("ij,ij->i", image, image))
+    within = unseen * reciprocal(C.diagonal() + variance_floor(moments))
+    return float(np.append(within, means_left_out(moments, C, W, F)).max())
 
 
 def span_conditions(moments: Moments) -> list[Condition]:
@@ -85,18 +76,20 @@ def span_conditions(moments: Moments) -> list[Condition]:
     return [largest("span", "Q'Q = I, x = QQ'x for each scaled row", residuals, TOLERANCE)]
 
 
-def shrinkage_notes(shrinkage: float, reason: str | None, target: str, floor: float) -> list[str]:
+def shrinkage_notes(estimate: Estimate, target: str, floor: float) -> tuple[str, ...]:
     """What a reader must know about the problem that was certified."""
-    notes = []
-    if shrinkage:
-        cause = f"Shrinkage was applied automatically: {reason}. " if reason else ""
+    notes, low, high = [], min(estimate.scales), max(estimate.scales)
+    if not low == high == 1:
+        target += f" times the class's own scale, from {low:.3g} to {high:.3g}"
+    if estimate.shrinkage:
+        cause = f"Shrinkage was applied automatically: {estimate.reason}. " * bool(estimate.reason)
         notes.append(
             f"{cause}The certified problem is the shrunk one, with (1 - γ) S + γ D in place of "
-            f"each covariance S, where γ = {shrinkage:.6g} and D is {target}."
+            f"each covariance S, where γ = {estimate.shrinkage:.6g} and D is {target}."
         )
     if floor > LOOSEST:
         notes.append(
             "The features are so nearly collinear that rounding may exceed the tolerance. "
             "Drop some of them, or pass a shrinkage."
         )
-    return notes
+    return tuple(notes)
