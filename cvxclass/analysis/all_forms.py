@@ -1,4 +1,4 @@
-"""One SVM solved in every form, with all the evidence: what ``cvxclass check`` reports."""
+"""One problem solved in every form, with all the evidence: what ``cvxclass check`` reports."""
 
 import math
 from dataclasses import dataclass, field
@@ -12,10 +12,13 @@ from cvxclass.analysis.equivalence import Equivalence, equivalence_of, solve_eac
 from cvxclass.core import threads
 from cvxclass.core.data import Data
 from cvxclass.core.errors import TooLarge
+from cvxclass.engine.classifiers import Undefined
 from cvxclass.engine.formulated import read_data
 from cvxclass.engine.solution import Solution
+from cvxclass.formulations.base import Formulation
 from cvxclass.formulations.standard import WolfeDual
 from cvxclass.gaussian.fisher import Fisher
+from cvxclass.verify.integer import IntegerReport
 from cvxclass.verify.render import Table, as_html, as_text, escape, heading
 from cvxclass.verify.report import Report, plain
 
@@ -29,12 +32,14 @@ class AllForms(Report):
 
     Attributes
     ----------
+    standard
+        Whether the forms are the standard SVM's. Otherwise they are a statement and its dual.
     primal, dual
-        Their solutions. That of the RKHS problem is ``equivalence.rkhs``.
+        Their solutions; ``dual`` is None if there is none, or it is too large.
     equivalence
-        None for a hard margin, which has no RKHS form.
+        The report on the RKHS form, which only the standard soft margin has.
     fisher
-        The fitted ``Fisher``, or None if the data is too large for it.
+        The fitted ``Fisher``, for the standard SVM on data that is not too large for it.
     """
 
     n_samples: int
@@ -43,8 +48,9 @@ class AllForms(Report):
     primal: Solution = field(repr=False)
     dual: Solution | None = field(repr=False)
     comparison: Comparison | None = field(repr=False)
-    equivalence: Equivalence | None = field(repr=False)
-    fisher: Fisher | None = field(repr=False)
+    standard: bool = field(default=False, repr=False)
+    equivalence: Equivalence | None = field(default=None, repr=False)
+    fisher: Fisher | None = field(default=None, repr=False)
 
     @property
     def reports(self) -> dict[str, Any]:
@@ -67,40 +73,26 @@ class AllForms(Report):
     def verdict(self) -> str:
         return "ALL CHECKS PASSED" if self.ok else "A CHECK FAILED"
 
-    @property
-    def independent(self) -> bool:
-        """Whether every form was solved from its own statement."""
-        pairs = (self.comparison, self.equivalence)
-        return all(pair.independent for pair in pairs if pair is not None)
-
-    @property
-    def fisher_ratio(self) -> float | None:
-        """The greatest ratio of between-class to within-class variance along any direction."""
-        return None if self.fisher is None else float(self.fisher.eigenvalues_[0])
-
     def facts(self) -> list[tuple[str, str]]:
-        solution, counts = self.primal, self.primal.report.counts  # type: ignore[attr-defined]
-        sizes = np.bincount(solution.provenance.labels)
-        classes = [
-            f"{label!r} ({size:,} rows, y = {sign})"
-            for label, sign, size in zip(
-                solution.classes.tolist(), ("−1", "+1"), sizes, strict=True
-            )
-        ]
-        wrong = self.training_errors or 0
-        facts = [
-            ("data", f"{self.n_samples:,} rows, {self.n_features:,} features"),
-            ("classes", ", ".join(classes)),
-            ("problem", repr(solution.formulation)),
-            ("objective", f"{solution.objective:.12g}"),
-            ("margin", f"{solution.margin:.6g}"),
-            ("support vectors", f"{len(solution.support):,}, of which {counts['bounded']:,} at C"),
-            ("training errors", f"{wrong:,} ({wrong / self.n_samples:.1%})"),
-        ]
+        solution: Any = self.primal
+        classes = [repr(label) for label in solution.classes.tolist()]
+        facts = {
+            "data": f"{self.n_samples:,} rows, {self.n_features:,} features",
+            "classes": ", ".join(classes),
+            "problem": repr(solution.formulation),
+            "objective": f"{solution.objective:.12g}",
+        }
+        if self.standard:
+            sides = zip(classes, np.bincount(solution.provenance.labels), "−+", strict=True)
+            facts["classes"] = ", ".join(f"{k} ({n:,} rows, y = {sign}1)" for k, n, sign in sides)
+            facts["margin"], bounded = f"{solution.margin:.6g}", solution.report.counts["bounded"]
+            facts["support vectors"] = f"{len(solution.support):,}, of which {bounded:,} at C"
+        if (wrong := self.training_errors) is not None:
+            facts["training errors"] = f"{wrong:,} ({wrong / self.n_samples:.1%})"
         if self.fisher is not None:
             shrunk = f", with shrinkage {self.fisher.shrinkage_:.3g}" * (self.fisher.shrinkage_ > 0)
-            facts.append(("Fisher's ratio", f"{self.fisher_ratio:.6g}{shrunk}"))
-        return facts
+            facts["Fisher's ratio"] = f"{self.fisher.eigenvalues_[0]:.6g}{shrunk}"
+        return list(facts.items())
 
     def tables(self) -> list[Table]:
         rows = []
@@ -149,15 +141,16 @@ class AllForms(Report):
     def to_dict(self) -> dict[str, Any]:
         summary = super().to_dict()
         del summary["conditions"]
-        values = {
-            "classes": self.primal.classes,
-            "objective": self.primal.objective,
-            "n_support": len(self.primal.support),
-            "margin": self.primal.margin,
-            "b": self.primal.b,
-            "fisher_ratio": self.fisher_ratio,
-            "independent": self.independent,
-        }
+        values = {"classes": self.primal.classes, "objective": self.primal.objective}
+        if self.standard:
+            pairs = (self.comparison, self.equivalence)
+            values |= {
+                "n_support": len(self.primal.support),
+                "margin": self.primal.margin,
+                "b": self.primal.b,
+                "fisher_ratio": None if self.fisher is None else self.fisher.eigenvalues_[0],
+                "independent": all(pair.independent for pair in pairs if pair is not None),
+            }
         return summary | plain(values | self.reports)
 
 
@@ -197,7 +190,7 @@ def check_all_forms(
     Examples
     --------
     >>> result = check_all_forms([[-3], [-1], [1], [3]], [0, 0, 1, 1])
-    >>> result.ok, round(result.primal.objective, 9), round(result.fisher_ratio, 9)
+    >>> result.ok, round(result.primal.objective, 9), round(result.to_dict()["fisher_ratio"], 9)
     (True, 0.5, 4.0)
     """
     dual, notes = WolfeDual(C, kernel), []
@@ -228,9 +221,34 @@ def check_all_forms(
         n_samples=data.n,
         n_features=data.samples.inputs.shape[1],
         training_errors=int(wrong),
+        standard=True,
         primal=solutions[0],
         dual=solutions[1],
         comparison=compare(*solutions[:2]),
         equivalence=equivalence_of(solutions[2], solutions[0]) if solutions[2:] else None,
         fisher=fisher,
+    )
+
+
+def check_form(form: Formulation, X: Any, y: Any, solver: str | None, source: str) -> AllForms:
+    """Solve a formulation and its dual, each from its own statement, and compare them."""
+    primal, dual, notes = form.solve(X, y, solver=solver), None, []
+    if isinstance(primal.report, IntegerReport):
+        notes.append("A mixed-integer problem has no dual with the same optimum.")
+    else:
+        try:
+            dual = form.dual().solve(X, y, solver=solver)
+        except TooLarge as limit:
+            notes.append(f"The dual is not solved, but the certificate's bound holds. {limit}")
+    predicts = not isinstance(primal.function, Undefined)
+    return AllForms(
+        title=source,
+        checks=(),
+        notes=tuple(notes),
+        n_samples=X.shape[0],
+        n_features=X.shape[1],
+        training_errors=int(np.count_nonzero(primal.predict(X) != y)) if predicts else None,
+        primal=primal,
+        dual=dual,
+        comparison=None if dual is None else compare(primal, dual),
     )

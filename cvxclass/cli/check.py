@@ -22,8 +22,7 @@ def describe(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from cvxclass.analysis.all_forms import AllForms, check_all_forms
-    from cvxclass.analysis.stated_form import check_form
+    from cvxclass.analysis.all_forms import check_all_forms, check_form
     from cvxclass.io.archive import SAVED_SOLUTION
 
     output.require_writable(arguments.save, SAVED_SOLUTION, arguments.file)
@@ -37,7 +36,7 @@ def run(arguments: argparse.Namespace) -> int:
     if not form.multiclass:
         dataset.require_two_classes(y)
     if arguments.form or arguments.set:
-        result: AllForms = check_form(form, X, y, arguments.solver, source)
+        result = check_form(form, X, y, arguments.solver, source)
     else:
         C = 1.0 if arguments.C is None else arguments.C
         result = check_all_forms(X, y, C, form.kernel, solver=arguments.solver, source=source)

@@ -49,7 +49,7 @@ def report_page(result: AllForms) -> str:
     reports, title = result.reports, escape(result.title)
     rkhs = None if result.equivalence is None else result.equivalence.rkhs
     problems = {"The primal": result.primal, "The dual": result.dual, "The RKHS problem": rkhs}
-    standard, form = type(result) is AllForms, result.primal.formulation
+    standard, form = result.standard, result.primal.formulation
     sections = {"The solution in pictures": _figures(result.primal)} if standard else {}
     for heading, solution in problems.items():
         if solution is not None:
