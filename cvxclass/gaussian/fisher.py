@@ -224,10 +224,8 @@ class Fisher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StatisticsEstima
             else:
                 rows = KernelRows.read(X, y, sample_weight, self._map.format.kernel, self.classes_)
                 estimate = replace(rows.estimate(self.shrinkage_), reason=self._reason)
-                V, problem = (
-                    rows.weights(self._map),
-                    self._posed(rows.coordinates, rows.data, estimate),
-                )
+                problem = self._posed(rows.coordinates, rows.data, estimate)
+                V = rows.weights(self._map)
                 expansion = rows.matches(V, self.shrinkage_, Z[rows.samples.kept])
                 report = self._certify(problem, V, expansion)
         return replace(report, point_columns={f"direction {j}": z for j, z in enumerate(Z.T)}.copy)
@@ -235,12 +233,8 @@ class Fisher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StatisticsEstima
     def _certify(
         self, problem: FisherProblem, V: Floats, expansion: Condition | None = None
     ) -> ProjectionReport:
-        estimate, found, (orthonormal, neighbours, cost) = (
-            problem.estimate,
-            self._found,
-            self._variant,
-        )
-        values = self.eigenvalues_[:found]
+        orthonormal, neighbours, cost = self._variant
+        estimate, found, values = problem.estimate, self._found, self.eigenvalues_[: self._found]
         report = certify_fisher(estimate, problem.F, V[:, :found], values, orthonormal)
         kinds = {
             f"{len(self.classes_)} classes": True,

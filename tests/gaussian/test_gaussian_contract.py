@@ -67,6 +67,18 @@ def test_large_inputs_are_computed_in_blocks(model):
             call()
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("model", [*MODELS[:4], cc.PCA(1)], ids=str)
+def test_a_bad_value_is_named_even_in_a_column_without_weight(model, classes, bad):
+    rows = np.c_[X, np.zeros(len(X))]
+    model = clone(model).fit(rows, y % classes)
+    rows[5, 4] = bad
+    with pytest.raises(ValueError, match="row 5, column 4"):
+        outputs(model, rows)
+
+
 @pytest.mark.parametrize("shape", [{"n": 3000}, {"n": 20, "d": 200}])
 @pytest.mark.parametrize("model", MODELS, ids=str)
 def test_a_pickle_holds_no_training_row(model, shape):

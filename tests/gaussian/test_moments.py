@@ -28,7 +28,15 @@ def blank_columns():
 @pytest.mark.parametrize("n_jobs", [1, 2])
 @pytest.mark.parametrize("store", [np.asarray, sp.csr_array])
 @pytest.mark.parametrize(
-    "data", [blobs(0), blobs(0, n=30, d=50), many_blocks(False), many_blocks(True), blank_columns()]
+    "data",
+    [
+        blobs(0),
+        blobs(0, n=30, d=50),
+        many_blocks(False),
+        many_blocks(True),
+        blank_columns(),
+        blobs(2, n=20_000, d=20, k=150),
+    ],
 )
 def test_statistics_are_the_textbook_ones(data, store, n_jobs):
     X, y = data
