@@ -57,18 +57,15 @@ def judged(statement: Statement, given: dict[str, Any], options: Options) -> KKT
     if statement.known:
         form, data = statement.formulation, statement.data
         return svm_answers.check(form, data, given, options, lambda: _best_alpha(form, data))
-    tol = options.tol or DEFAULT_TOL
-    if (
-        not plan.is_small(statement)
-        and (report := _on_composite(statement, given, tol)) is not None
-    ):
+    tol, small = options.tol or DEFAULT_TOL, plan.is_small(statement)
+    if not small and (report := _on_composite(statement, given, tol)) is not None:
         return report
     report = conic.check(statement, given, tol)
     # Where the conic form proves no bound, the native route may, as it does for ``solve``.
     undecided = isinstance(report, ConicReport) and (
         report.suboptimality == np.inf or report.floor > PRECISION_LIMIT
     )
-    if undecided and not report.ok and plan.is_small(statement):
+    if undecided and not report.ok and small:
         other = _on_composite(statement, given, tol)
         return report if other is None else other
     return report

@@ -215,11 +215,7 @@ class Separator:
         for variable, known in self.auxiliary.items():
             if known and not f.over and [i.axis for i in known[0]] == [i.axis for i in at]:
                 r = ratio(x, known[1].reindex(known[0], at))
-                if (
-                    r is not None
-                    and self.signs.definite(r)
-                    and self.admits(Entry(variable, at), f, at)
-                ):
+                if r and self.signs.definite(r) and self.admits(Entry(variable, at), f, at):
                     return r * variable(*at)
         variable = self.new_variable("t z", at, f)
         self.auxiliary[variable] = at, unit
