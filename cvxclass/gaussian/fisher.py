@@ -98,7 +98,10 @@ class Fisher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StatisticsEstima
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Find the directions. A weight counts repeats of its row."""
+        """Find the directions. A weight counts repeats of its row.
+
+        Weights that sum to less than the number of rows are first scaled up to that.
+        """
         return self._refit(self._fit, X, y, sample_weight)
 
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:

@@ -151,7 +151,7 @@ def read_labels(y: Any, sample_weight: Any, rows: int, known: Any = None) -> Lab
 def _as_counts(weight: Floats) -> Floats:
     """The weights, scaled up if they would count fewer rows than there are.
 
-    No estimate depends on their scale, but the shrinkage depends on the size of the sample.
+    Means and covariances do not depend on their scale, but shrinkage and neighbours count rows.
     """
     if weight.sum() >= (rows := np.count_nonzero(weight)):
         return weight
