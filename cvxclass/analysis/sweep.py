@@ -10,7 +10,7 @@ import numpy as np
 from cvxclass.core import threads
 from cvxclass.core.arrays import Floats
 from cvxclass.core.data import Data
-from cvxclass.core.errors import CvxclassError, NotCertified
+from cvxclass.core.errors import CvxclassError
 from cvxclass.core.parameters import is_number, unboxed
 from cvxclass.engine import neighbours
 from cvxclass.engine.classifiers import Undefined
@@ -22,8 +22,6 @@ from cvxclass.engine.svm_answers import Proposed, answer_from
 from cvxclass.formulations.base import Formulation
 from cvxclass.model.svm import Point
 from cvxclass.solvers.options import Options
-from cvxclass.verify.svm import Assessment
-from cvxclass.verify.svm_family import SVMFamily
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -107,16 +105,10 @@ def _on_one_gram_matrix(forms: list[Any], data: Data, options: Options) -> dict[
     if not (shared.shares_gram and order):
         return {}
     path = svm_sweep.WarmPath(data.y, data.weight, [problems[k].C for k in order])
-    try:
-        entries = shared.solve([path])[0]
-    except NotCertified:  # Each value then gets every solver, and any error names its value.
-        return {}
-    y, upper = np.tile(data.y, (len(order), 1)), np.outer(path.Cs, data.weight)
-    family = SVMFamily(shared.space, shared.gram, y, upper, shared.fit_intercept)
-    alpha, offsets = np.abs([e.a for e in entries]), np.array([e.offset for e in entries])
-    assessment, found = Assessment(family, Point(alpha.ravel(), offsets), shared.tol), {}
+    entries, found = shared.proposed(path), {}
+    family, assessment = shared.judged(entries)
     for j in np.flatnonzero(svm_native.is_final(family, assessment)).tolist():
-        k, point = order[j], Point(alpha[j], float(offsets[j]))
+        k, point = order[j], Point(np.abs(entries[j].a), entries[j].offset)
         proposed = Proposed(point, "native", (STAGE,), assessment=assessment, index=j)
         found[k] = Solution.of(answer_from(forms[k], problems[k], proposed, shared.tol))
     return found

@@ -153,17 +153,20 @@ class Sweep:
             self.on_fit()
         return entries
 
+    def judged(self, entries: Sequence[Entry]) -> tuple[SVMBatch, Assessment]:
+        """The entries' problems end to end, and what the certificate makes of their points."""
+        y, rows = np.array([entry.path.y for entry in entries]), np.arange(self.data.n)
+        upper = np.array([entry.path.upper(entry.C) for entry in entries])
+        family = SVMBatch(self.space, rows, y, upper, self.fit_intercept, self.gram)
+        alpha = np.abs(np.concatenate([entry.a for entry in entries]))
+        point = Point(alpha, np.array([entry.offset for entry in entries]))
+        return family, Assessment(family, point, self.tol)
+
     def _certified(self, exact_zeros: bool, entries: Sequence[Entry]) -> list[Fit]:
         """The fits that pass the certificate, and the others after the exact finish."""
-        y = np.array([entry.path.y for entry in entries])
-        upper = np.array([entry.path.upper(entry.C) for entry in entries])
-        family = SVMBatch(
-            self.space, np.arange(y.shape[1]), y, upper, self.fit_intercept, self.gram
-        )
-        a = np.concatenate([entry.a for entry in entries])
-        point = Point(np.abs(a), np.array([entry.offset for entry in entries]))
-        assessment = Assessment(family, point, self.tol)
-        final, f = svm_native.is_final(family, assessment), assessment.values.f.reshape(y.shape)
+        family, assessment = self.judged(entries)
+        final, a = svm_native.is_final(family, assessment), family.y * assessment.point.alpha
+        f = assessment.values.f.reshape(len(entries), -1)
         if not exact_zeros and not final.all():
             # One clearly free multiplier fixes b, and then f does not depend on the doubtful ones.
             size = np.abs(multipliers.snapped(family, a, SUSPICIOUS))
