@@ -21,7 +21,7 @@ from cvxclass.model.functions import PLQ
 from cvxclass.solvers.dual.stacked import Stacked
 from cvxclass.solvers.native.box_qp import BoxQP, rescaled
 from cvxclass.solvers.native.row_cache import RowCache
-from cvxclass.solvers.native.working_set import SMALL, scattered
+from cvxclass.solvers.native.working_set import SMALL
 
 #: The most entries that do not read exactly one score. Each has its whole column of Q stored.
 MAX_BORDER = 50
@@ -57,8 +57,8 @@ class BorderedQP(BoxQP):
         K = self.space.kernel.matrix(points, points).astype(float, copy=False)
         return frozen(self._completed(K, rows))
 
-    def single_block(self, cache: RowCache, rows: Indices) -> Floats:
-        return self._completed(cache.block(self.rows[rows]), rows)
+    def single_block(self, cache: RowCache, rows: Indices, on_demand: bool) -> tuple[Floats, None]:
+        return self._completed(cache.block(self.rows[rows]), rows), None
 
     def _completed(self, K: Floats, rows: Indices) -> Floats:
         for k in np.flatnonzero(self.column[rows] >= 0):
@@ -135,13 +135,14 @@ class Quadratic:
         return cls(problem, qp, kept, -f / problem.ridge, directions)
 
     def start(self, u: Floats) -> Floats | None:
-        """A feasible a near these multipliers. If there is none, the problem is unbounded."""
+        """A feasible a near these multipliers, or zero. None if the problem is unbounded."""
         qp, a = self.qp, np.zeros(n := len(self.qp.y))
         a[: len(self.kept)] = self.factor * u[self.kept]
-        a = rescaled(a, *qp.box)
-        a = qp.balanced(a, None if a.any() else scattered(n))
-        totals = np.diff(np.append(0, np.cumsum(a)[qp.ends - 1]))
-        return None if (np.abs(totals - qp.sums) > n * EPS * np.abs(a).sum()).any() else a
+        feasible = qp.balanced(a := rescaled(a, *qp.box))
+        totals = np.diff(np.append(0, np.cumsum(feasible)[qp.ends - 1]))
+        if (np.abs(totals - qp.sums) > n * EPS * np.abs(feasible).sum()).any():
+            return None
+        return feasible if a.any() else a
 
     def violation_for(self, gap: float) -> float:
         """A relative violation at which the relative gap is under the given one."""

@@ -3,6 +3,8 @@
 maximize  y·a − ½ a′Qa,  low ≤ a ≤ high,  with Σ a given over each group of rows
 """
 
+from typing import Any
+
 import numpy as np
 
 from cvxclass.core.arrays import Floats, Indices
@@ -68,9 +70,11 @@ class BoxQP:
         """Q on some rows, read-only."""
         return self.space.block(rows)
 
-    def single_block(self, cache: RowCache, rows: Indices) -> Floats:
-        """Q on some rows, in float32."""
-        return cache.block(rows)
+    def single_block(self, cache: RowCache, rows: Indices, on_demand: bool) -> tuple[Floats, Any]:
+        """Q on some rows in float32, and None; or room for it, and ``smo``'s ``gaussian``."""
+        if on_demand and (gaussian := cache.gaussian(rows)):
+            return np.empty((len(rows), len(rows)), np.float32), gaussian
+        return cache.block(rows), None
 
     def subtract(
         self, cache: RowCache, rows: Indices, change: Floats, residual: Floats, free: Floats
@@ -86,10 +90,10 @@ class BoxQP:
         mean = max(size @ np.abs(self.y), a @ (self.y - residual)) / size.sum()
         return float(max(mean, np.ptp(offsets) / 2, 1e-300))
 
-    def balanced(self, a: Floats, priority: Floats | None = None) -> Floats:
-        """A point of the box with each group's sum restored, if the box allows that."""
+    def balanced(self, a: Floats, priority: Floats | None = None, share: float = 1.0) -> Floats:
+        """A point of the box with this share of each group's sum, if the box allows that."""
         a, (low, high), start = a.copy(), self.box, 0
-        for stop, total in zip(self.ends, self.sums, strict=True):
+        for stop, total in zip(self.ends, share * self.sums, strict=True):
             part, start = slice(start, stop), stop
             order = None if priority is None else priority[part]
             a[part] = multipliers.with_sum(a[part], low[part], high[part], total, order)

@@ -107,16 +107,12 @@ def _by_short_run(
     problem: SVM, a: Floats, options: Options, tol: float, budget: Budget
 ) -> SVMCandidate:
     """SMO on a linear problem, for about half the time that Newton's method would need."""
-    Z, cache = problem.space.points.values, RowCache(problem.space, options.cache_size)
-    residual, arrived = working_set.approach(
-        SVMDual(problem), a, cache, budget, block_rows(options), 0.05, Z.shape[1] ** 2 // 6_000
-    )
-    target = target_violation(tol)
-    reached = (
-        polish_linear(problem, negated_rows(problem), a, residual, target, budget)
-        if arrived
-        else None
-    )
+    dual, cache, reached = SVMDual(problem), RowCache(problem.space, options.cache_size), None
+    dual.patience = problem.space.points.values.shape[1] ** 2 // 6_000
+    residual, arrived = working_set.approach(dual, a, cache, budget, block_rows(options), 0.05)
+    if arrived:
+        rows, target = negated_rows(problem), target_violation(tol)
+        reached = polish_linear(problem, rows, a, residual, target, budget)
     a, w, offset = reached or (a, None, None)
     stage = f"SMO in float32{', then pivots' * bool(reached)}: {budget.iterations:,} steps"
     return SVMCandidate(a, (stage,), offset, w, near=offset is not None)

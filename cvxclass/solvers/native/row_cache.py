@@ -10,7 +10,11 @@ from cvxclass.core import threads
 from cvxclass.core.arrays import Floats, Indices
 from cvxclass.kernels.base import PARALLEL_WORK
 from cvxclass.kernels.spaces import FeatureSpace, Space
+from cvxclass.kernels.standard import FAR, RBF
 from cvxclass.solvers.native import smo
+
+#: Points of this many values fit the processor's cache, so SMO can compute rows as it visits them.
+CACHED_VALUES = 100_000
 
 
 class RowCache:
@@ -61,6 +65,15 @@ class RowCache:
         if len(unknown):
             block[unknown] = self.kernel.matrix(points[unknown], points)
         return block
+
+    def gaussian(self, rows: Indices) -> tuple[Floats, float, Floats] | None:
+        """What ``gaussian_row`` needs for these rows' Gram matrix, if it suits them."""
+        kernel, values = self.kernel, self.points.values
+        if type(kernel) is not RBF or sp.issparse(values) or values.dtype != np.float32:
+            return None
+        if len(rows) * self.points.width > CACHED_VALUES or self.points.norms[rows].max() > 8 * FAR:
+            return None
+        return values[rows].T.copy(), 2.0 * kernel.gamma, self.points.norms[rows]
 
     def subtract(self, rows: Indices, change: Floats, residual: Floats, free: Any) -> None:
         """residual -= change @ K[rows]. The rows marked ``free`` are likely to move again."""

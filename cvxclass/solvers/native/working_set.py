@@ -20,7 +20,7 @@ from cvxclass.solvers.native import smo
 from cvxclass.solvers.native.box_qp import BoxQP
 from cvxclass.solvers.native.pivoting import solve_by_pivots
 from cvxclass.solvers.native.refinement import refine
-from cvxclass.solvers.native.row_cache import RowCache
+from cvxclass.solvers.native.row_cache import CACHED_VALUES, RowCache
 from cvxclass.solvers.options import Budget, Options
 
 #: Up to this many rows, the whole Gram matrix costs less than choosing which parts to compute.
@@ -31,8 +31,8 @@ ROUGH = 1e-3
 SLICE = 400_000_000
 #: The most rows in a working set; past that, its Gram matrix costs more than further rounds.
 MAX_WORKING_ROWS = 6_000
-#: Points of this many values fit the processor's cache, so SMO can compute rows as it visits them.
-CACHED_VALUES = 100_000
+#: In how many parts a start from zero reaches sums that are not zero.
+INSTALMENTS = 4
 #: How often the working sets may start again from exact residuals.
 RESTARTS = 4
 #: Fewer steps of SMO than this take too little time to be worth compiling the pivots for.
@@ -51,29 +51,31 @@ def solve(
     problem: BoxQP, a: Floats, target: float, options: Options, budget: Budget,
     cache: RowCache | None = None,
 ) -> Iterator[Reached]:  # fmt: skip
-    """Improve a feasible ``a`` in place, and further each time that more is asked for."""
+    """Improve ``a``, which is feasible or zero, in place; and further each time more is asked."""
     most, ends = block_rows(options), problem.ends
-    if len(a) <= min(SMALL, most):
+    small = len(a) <= min(SMALL, most)
+    at_once = not small and cache is None and _suits_all_rows(problem, most)
+    if (small or at_once) and problem.sums.any() and not a.any():
+        a[:] = problem.balanced(a, scattered(len(a)))
+    if small:
         yield _solve_whole(problem, a, target, budget)
         return
     if not fits_float32(problem):
         return
     before, near, rough, exact = budget.iterations, False, ROUGH, None
-    at_once = cache is None and _suits_all_rows(problem, most)
     cache = cache or RowCache(problem.space, options.cache_size)
     if at_once:
         residual, near = _approach_on_all_rows(problem, a, cache, budget)
     for _ in range(RESTARTS + 1):
         if not near:
-            residual, near = approach(
-                problem, a, cache, budget, most, rough, problem.patience, exact
-            )
+            residual, near = approach(problem, a, cache, budget, most, rough, exact)
         # The remaining digits take SMO about three times as long as the first three did.
-        expected, offsets = 3 * (budget.iterations - before), problem.violation(a, residual)[1]
-        polished = _polish(problem, a, residual, target, budget, most, expected) if near else None
-        yield Reached(
-            offsets[ends - 1] if polished is None else polished, polished is not None, near
-        )
+        expected = 3 * (budget.iterations - before)
+        offsets = _polish(problem, a, residual, target, budget, most, expected) if near else None
+        if offsets is None:
+            yield Reached(problem.violation(a, residual)[1][ends - 1], False, near)
+        else:
+            yield Reached(offsets, True, near)
         if budget.exhausted:
             return
         exact = problem.residual(a)
@@ -121,28 +123,18 @@ def _suits_all_rows(problem: BoxQP, most: int) -> bool:
         return False
     # A whole matrix is more work than the rows that are needed, but it divides well among threads.
     whole = n * n * points.width <= 1e9 and threads.available() > 1
-    return n <= min(2_500, most) and (whole or _by_row(problem)) and points.norms.max() < 8 * FAR
-
-
-def _by_row(problem: BoxQP) -> bool:
-    """Whether SMO should compute each row of the kernel as it first visits it."""
-    return not problem.stages and len(problem.y) * problem.space.points.width <= CACHED_VALUES
+    by_row = not problem.stages and n * points.width <= CACHED_VALUES
+    return n <= min(2_500, most) and (whole or by_row) and points.norms.max() < 8 * FAR
 
 
 def _approach_on_all_rows(
     problem: BoxQP, a: Floats, cache: RowCache, budget: Budget
 ) -> tuple[Floats, bool]:
     """As ``approach``. It holds no lock meanwhile, so many small problems can run side by side."""
-    n, points = len(a), cache.points
-    if _by_row(problem):
-        K, gamma = np.empty((n, n), np.float32), cache.kernel.get_params()["gamma"]
-        gaussian, residual = (
-            (points.values.T.copy(), 2.0 * gamma, points.norms),
-            problem.residual(a),
-        )
-    else:
-        K, gaussian = problem.single_block(cache, np.arange(n)), None
-        residual = problem.y - K @ a.astype(np.float32) if a.any() else problem.y
+    n = len(a)
+    K, gaussian = problem.single_block(cache, np.arange(n), on_demand=not problem.stages)
+    whole = gaussian is None and a.any()
+    residual = problem.y - K @ a.astype(np.float32) if whole else problem.residual(a)
     for accuracy in (*problem.stages, 2 * ROUGH):
         tolerance, limit = accuracy * problem.unit(a, residual), budget.allow(10 * n)
         local = residual.astype(np.float32)
@@ -154,50 +146,65 @@ def _approach_on_all_rows(
 
 def approach(
     problem: BoxQP, a: Floats, cache: RowCache, budget: Budget, most: int, rough: float,
-    patience: int, residual: Floats | None = None,
+    residual: Floats | None = None,
 ) -> tuple[Floats, bool]:  # fmt: skip
     """Bring ``a`` near the optimum, in place. Returns the residuals, and whether it got there.
 
-    Near is a violation under ``rough``. It gives up after about ``patience`` steps a row. Given the
-    exact ``residual``, only the changes from there are rounded to float32.
+    Near is a violation under ``rough``. Given the exact ``residual``, only the changes from there
+    are rounded to float32.
     """
-    (low, high), ends, n, stalls, spent = problem.box, problem.ends, len(a), 0, 0
-    origin = 0.0 if residual is None else a.copy()
+    (low, high), ends, n, stalls = problem.box, problem.ends, len(a), 0
+    origin, left = 0.0 if residual is None else a.copy(), problem.patience * n
     if residual is None:
-        residual, used = problem.y.copy(), np.flatnonzero(a)
-        for span in threads.spans(len(used), 512):
-            rows = used[span]
-            free = (a[rows] > low[rows]) & (a[rows] < high[rows])
-            problem.subtract(cache, rows, a[rows], residual, free)
+        residual = problem.y.copy()
+        _subtract(problem, cache, a, np.flatnonzero(a), a[a != 0], residual)
     # A little scatter among ties keeps a working set from being a run of neighbouring rows.
     typical, scatter = float(problem.diagonal.mean()), scattered(n) * 1e-10
     # Where rows are expensive, fewer at a time means fewer that are computed only to be dropped.
     newcomers, most = int(np.sqrt(n) * (3 if cache.expensive else 6)), min(most, MAX_WORKING_ROWS)
-    while not budget.exhausted:
+    owed = INSTALMENTS if problem.sums.any() and not a.any() else 0
+    while owed or not budget.exhausted:
+        if owed:
+            # Each part goes to the rows that gain most, so few are computed only to be dropped.
+            owed, signs = owed - 1, np.repeat(np.sign(problem.sums), np.diff(ends, prepend=0))
+            order = max(np.ptp(residual), 1e-9) * scatter - signs * residual
+            change = (after := problem.balanced(a, order, 1 - owed / INSTALMENTS)) - a
+            a[:], moved = after, np.flatnonzero(change)
+            _subtract(problem, cache, a, moved, change[moved], residual)
         worst, offsets = problem.violation(a, residual)
-        if worst < (enough := rough * problem.unit(a, residual, offsets)):
+        if worst < (enough := rough * problem.unit(a, residual, offsets)) and not owed:
             return residual, True
         noise = 2e-7 * np.sqrt(typical * (np.square(a - origin) @ problem.diagonal))
         # Either float32 can see no further, or SMO is crawling: the finish does better then.
-        if not worst > noise or stalls > 10 or spent >= patience * n:
+        if (not worst > noise or stalls > 10 or left <= 0) and not owed:
             break
         budget.report(partial(multipliers.estimated_gap, problem, a, residual, offsets))
         excess = residual - offsets
         rows = multipliers.working_rows(problem, a, excess + worst * scatter, newcomers, most, ends)
-        before, box, K = a[rows], (low[rows], high[rows]), problem.single_block(cache, rows)
+        before, box = a[rows], (low[rows], high[rows])
+        # SMO visits every free row, and few of the others.
+        few = 2 * np.count_nonzero((before > box[0]) & (before < box[1])) < len(rows)
+        K, gaussian = problem.single_block(cache, rows, on_demand=few and not cache.expensive)
         after, local = before.copy(), excess[rows].astype(np.float32)
-        limit = budget.allow(min(100 * len(rows), SLICE // len(rows), patience * n - spent))
+        limit = budget.allow(min(100 * len(rows), SLICE // len(rows), left))
         inside = np.searchsorted(rows, ends)
-        steps = smo.smo(K, local, after, *box, inside, max(enough, worst / 20), limit)
+        steps = smo.smo(K, local, after, *box, inside, max(enough, worst / 20), limit, gaussian)
         budget.spend(steps)
-        stalls, spent = stalls + (steps == limit), spent + steps + len(rows)
-        moved = np.flatnonzero(after != before)
-        if not len(moved):
+        stalls, left = stalls + (steps == limit), left - steps - len(rows)
+        if not (moved := after != before).any() and not owed:
             break
-        rows, before, after = rows[moved], before[moved], after[moved]
-        a[rows], free = after, (after > low[rows]) & (after < high[rows])
-        problem.subtract(cache, rows, after - before, residual, free)
+        a[rows] = after
+        _subtract(problem, cache, a, rows[moved], (after - before)[moved], residual)
     return residual, False
+
+
+def _subtract(
+    problem: BoxQP, cache: RowCache, a: Floats, rows: Indices, change: Floats, residual: Floats
+) -> None:
+    """Bring the residuals up to date with a change that has been made to some rows of ``a``."""
+    free = (a[rows] > problem.box[0][rows]) & (a[rows] < problem.box[1][rows])
+    for span in threads.spans(len(rows), 2_000):
+        problem.subtract(cache, rows[span], change[span], residual, free[span])
 
 
 def solve_block(
