@@ -265,3 +265,11 @@ def test_writing_to_a_coefficient_raises(model, name):
         getattr(model, name)[0] = 0
     with pytest.raises(AttributeError):
         setattr(model, name, 0)
+
+
+@pytest.mark.parametrize("odd", [0.5, np.nan, np.inf])
+def test_float_labels_must_be_whole_numbers(odd):
+    X, y = np.arange(6.0)[:, None], np.repeat([-1.0, 2.0], 3)
+    assert cc.SVC().fit(X, y).classes_.tolist() == [-1.0, 2.0]
+    with pytest.raises(ValueError, match=r"continuous|NaN|infinit|missing"):
+        cc.SVC().fit(X, np.append(y[:5], odd))

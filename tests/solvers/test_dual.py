@@ -1,6 +1,7 @@
 """The solver of composite problems with a ridge, against Clarabel and against weak duality."""
 
 import dataclasses
+import tracemalloc
 
 import cvxpy as cp
 import numpy as np
@@ -16,6 +17,7 @@ from cvxclass.model.functions import PLQ, Smooth
 from cvxclass.model.losses import Logarithm, Power
 from cvxclass.solvers.active_set import Block
 from cvxclass.solvers.dual.method import candidates, refusal
+from cvxclass.solvers.native.box_qp import rescaled
 from cvxclass.solvers.native.pivoting import solve_by_pivots
 from cvxclass.solvers.options import Budget, Options
 
@@ -142,6 +144,45 @@ def test_a_warm_start_saves_iterations(name):
     again, warm = solved(problem, found)
     certified_objective(problem, again)
     assert warm <= cold / 2
+
+
+@pytest.mark.parametrize("growth", [0.5, 2.0])
+def test_a_warm_start_keeps_bounded_rows_on_their_new_bounds(growth):
+    low, high = np.array([0, 0, -3, -1, 0.0]), np.array([1, 2, 0, 0, 1.0])
+    a = np.array([1, 0.5, -3, -0.25, 0])
+    assert np.array_equal(rescaled(a, growth * low, growth * high), growth * a)
+
+
+@pytest.mark.parametrize("name", ["nu", "huber", "logistic"])
+def test_a_tabulated_space_is_read_in_place(name):
+    problem = model(name, n=1_200)
+    gram = problem.space.gram()
+    tabulated = dataclasses.replace(problem, space=problem.space.tabulated(gram))
+    solved(tabulated)  # Compiling allocates too.
+    tracemalloc.start()
+    found, peak = solved(tabulated)[0], tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    certified_objective(problem, found)
+    assert peak < gram.nbytes
+
+
+@pytest.mark.parametrize(("weight", "megabytes"), [(1.0, 200), (1.0, 2), (1e4, 200)])
+def test_float32_steps_reach_the_float64_optimum(weight, megabytes):
+    X, y = sample("logistic", 1_100)[:2]
+    problem = composite("logistic", X, y, np.full(len(y), weight), kernel=RBF)
+    certified_objective(problem, solved(problem, cache_size=megabytes)[0])
+
+
+@pytest.mark.parametrize("max_iter", [1, None])
+def test_sums_that_are_reached_in_parts_hold_wherever_smo_stops(max_iter):
+    X = np.random.default_rng(0).normal(size=(2_600, 40))
+    problem = composite("nu", X, X[:, 0] > X[:, 1] ** 2, kernel=cc.RBF(0.02))
+    found = solved(problem, max_iter=max_iter)[0]
+    pairs = zip(problem.terms, found.multipliers, strict=True)
+    balance = problem.linear + sum(u @ term.direct for term, u in pairs)
+    assert np.abs(balance).max() < 1e-13
+    if max_iter is None:
+        certified_objective(problem, found)
 
 
 @pytest.mark.parametrize("name", ["nu", "logistic"])

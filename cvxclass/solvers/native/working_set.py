@@ -31,7 +31,7 @@ ROUGH = 1e-3
 SLICE = 400_000_000
 #: The most rows in a working set; past that, its Gram matrix costs more than further rounds.
 MAX_WORKING_ROWS = 6_000
-#: In how many parts a start from zero reaches sums that are not zero.
+#: In how many parts a start from zero reaches sums that are not zero, unless rows are cheap.
 INSTALMENTS = 4
 #: How often the working sets may start again from exact residuals.
 RESTARTS = 4
@@ -162,13 +162,14 @@ def approach(
     typical, scatter = float(problem.diagonal.mean()), scattered(n) * 1e-10
     # Where rows are expensive, fewer at a time means fewer that are computed only to be dropped.
     newcomers, most = int(np.sqrt(n) * (3 if cache.expensive else 6)), min(most, MAX_WORKING_ROWS)
-    owed = INSTALMENTS if problem.sums.any() and not a.any() else 0
+    parts = INSTALMENTS if n * (cache.points.width + 40) > 200_000 else 1
+    owed = parts if problem.sums.any() and not a.any() else 0
     while owed or not budget.exhausted:
         if owed:
             # Each part goes to the rows that gain most, so few are computed only to be dropped.
             owed, signs = owed - 1, np.repeat(np.sign(problem.sums), np.diff(ends, prepend=0))
             order = max(np.ptp(residual), 1e-9) * scatter - signs * residual
-            change = (after := problem.balanced(a, order, 1 - owed / INSTALMENTS)) - a
+            change = (after := problem.balanced(a, order, 1 - owed / parts)) - a
             a[:], moved = after, np.flatnonzero(change)
             _subtract(problem, cache, a, moved, change[moved], residual)
         worst, offsets = problem.violation(a, residual)
@@ -183,7 +184,7 @@ def approach(
         rows = multipliers.working_rows(problem, a, excess + worst * scatter, newcomers, most, ends)
         before, box = a[rows], (low[rows], high[rows])
         # SMO visits every free row, and few of the others.
-        few = 2 * np.count_nonzero((before > box[0]) & (before < box[1])) < len(rows)
+        few = 2 * int(np.count_nonzero((before > box[0]) & (before < box[1]))) < len(rows)
         K, gaussian = problem.single_block(cache, rows, on_demand=few and not cache.expensive)
         after, local = before.copy(), excess[rows].astype(np.float32)
         limit = budget.allow(min(100 * len(rows), SLICE // len(rows), left))
