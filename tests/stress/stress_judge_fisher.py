@@ -70,6 +70,8 @@ class Problem:
         self.case, self.rows = case, np.flatnonzero(case.weights)
         Z, blur = feature_rows(geometry, self.rows)
         y, self.weight = case.y[self.rows], case.weights[self.rows]
+        # Weights count neighbours, and together never count for fewer rows than there are.
+        self.weight = self.weight * max(len(y) / self.weight.sum(), 1)
         self.labels = np.unique(y, return_inverse=True)[1]
         # With a kernel, shrinkage is toward a multiple of the identity, whatever the units.
         spherical = bool(shrinkage) and geometry.name != "linear"

@@ -122,4 +122,4 @@ def _parts(function: Hyperplane | Expansion, data: Data) -> tuple[Floats, Floats
 def _equidistributed(shape: tuple[int, ...], frequency: float) -> Floats:
     """The fractional parts of k² times an irrational number, which Weyl showed fill [0, 1)."""
     k = np.arange(1.0, np.prod(shape) + 1)
-    return (k * (k * frequency % 1) % 1).reshape(shape)
+    return np.modf(k * np.modf(k * frequency)[0])[0].reshape(shape)

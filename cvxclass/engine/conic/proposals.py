@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from cvxclass.core.errors import Infeasible, Unbounded
 from cvxclass.engine.answer import Answer
-from cvxclass.engine.conic.answers import BALANCED, ConicStatement
+from cvxclass.engine.conic.answers import ConicStatement
 from cvxclass.engine.conic.constant import gives_constant, with_exact_zeros, without_intercept
 from cvxclass.engine.conic.refusals import refuse_if_hopeless, refuse_with_proof
 from cvxclass.engine.formulated import primal_of
@@ -14,7 +14,7 @@ from cvxclass.model.conic import Pair
 from cvxclass.solvers import cvxpy_route
 from cvxclass.solvers.conic.dualize import carried_over
 from cvxclass.solvers.conic.newton import newton_polish
-from cvxclass.solvers.conic.polish import balanced, imbalance, polish, within_bounds, zero_optima
+from cvxclass.solvers.conic.polish import polish, within_bounds, zero_optima
 from cvxclass.solvers.conic.run import attempts
 from cvxclass.solvers.options import Budget, Options
 from cvxclass.verify.conic import DEFAULT_TOL, ConicReport
@@ -102,12 +102,7 @@ def _answers(statement: ConicStatement, options: Options, budget: Budget) -> Ite
         if not conic.cones.polyhedral and (pair := newton_polish(conic, start)) is not None:
             yield judged(pair, "finished by Newton's method on the active set")
         yield judged(polish(conic, start), "finished on the active set")
-        start = Pair(within_bounds(conic, start.x), start.z)
-        if imbalance(conic, start) > BALANCED:
-            yield judged(
-                Pair(start.x, balanced(conic, start)), "finished with stationary multipliers"
-            )
-        yield judged(start)
+        yield judged(Pair(within_bounds(conic, start.x), start.z))
         for pair in zero_optima(conic, start):
             if (answer := judged(pair, "finished at an objective of zero")).report.ok:
                 yield answer

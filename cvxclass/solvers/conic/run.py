@@ -4,6 +4,7 @@ Clarabel takes the matrices as they are, and gives rays. The others go through `
 """
 
 from collections.abc import Iterator
+from operator import eq, le
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -98,10 +99,9 @@ def _through_cvxpy(conic: Conic, solver: str, settings: dict[str, Any], budget: 
     if conic.P.nnz:
         objective += cp.quad_form(x, cp.psd_wrap(conic.P)) / 2
     parts: list[tuple[Any, Any]] = []
-    if rows := np.arange(cones.zero).tolist():
-        parts.append((A[rows] @ x == conic.b[rows], rows))
-    if rows := np.arange(cones.zero, cones.linear).tolist():
-        parts.append((A[rows] @ x <= conic.b[rows], rows))
+    for start, stop, relation in (0, cones.zero, eq), (cones.zero, cones.linear, le):
+        if start < stop:
+            parts.append((relation(A[start:stop] @ x, conic.b[start:stop]), np.arange(start, stop)))
     if not cones.polyhedral:
         parts += cone_constraints(cones, conic.b - A @ x)
     program = Program(cp.Minimize(objective), **{f"z{k}": part[0] for k, part in enumerate(parts)})
