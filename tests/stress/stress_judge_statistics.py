@@ -44,6 +44,10 @@ class Statistics:
         ]
         self.within = sum(p * S for p, S in zip(self.shares, self.covariances, strict=True))
 
+    def rank(self, shrinkage):
+        """The dimensions of the problem. Any shrinkage gives one to each feature that varies."""
+        return int(self.Z.any(axis=0).sum()) if shrinkage else len(whitening(self.total)[1])
+
     def shrunk(self, S, shrinkage, scale=1):
         return (1 - shrinkage) * S + shrinkage * scale * np.diag(self.total.diagonal())
 
@@ -58,12 +62,12 @@ def judge_gaussian(case, model, scores):
         least = variance / (np.trace(stats.total) or 1)
         stats.grain /= np.sqrt(np.trace(stats.total)) or 1
     else:
-        rank = None if shrinkage else len(whitening(stats.total)[1])
+        rank = stats.rank(shrinkage)
         own = stats.covariances if case.model == "QDA" else [stats.within]
         pairs = zip(own, getattr(model, "target_scales_", [1]), strict=True)
         factors = [whitening(stats.shrunk(S, shrinkage, scale), rank) for S, scale in pairs]
         factors *= k // len(own)
-        complete = all(len(pivots) == (rank or len(factors[0][1])) for _, pivots in factors)
+        complete = all(len(pivots) == rank for _, pivots in factors)
         least = min(1 / ((W * W).sum() or 1) for W, _ in factors) * complete
     if least * WORST_CONDITION < 1:
         return "too ill-conditioned to compare"
@@ -88,9 +92,9 @@ def judge_gaussian(case, model, scores):
 def judge_fisher(case, model, coordinates):
     stats = Statistics(case, True)
     S = stats.shrunk(stats.within, model.shrinkage_)
-    rank = None if model.shrinkage_ else len(whitening(stats.total)[1])
+    rank = stats.rank(model.shrinkage_)
     W, pivots = whitening(S, rank)
-    if (condition := (W * W).sum()) > WORST_CONDITION or len(pivots) < (rank or 0):
+    if (condition := (W * W).sum()) > WORST_CONDITION or len(pivots) < rank:
         return "too ill-conditioned to compare"
     V, root = model.components_.T * stats.scale[:, None], np.sqrt(stats.shares)[:, None]
     best = np.linalg.svd((root * stats.means @ W).astype(float), compute_uv=False) ** 2
