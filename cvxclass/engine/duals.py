@@ -40,11 +40,13 @@ def with_primal(statement: Statement, answer: Answer, only: Container[str] | Non
     if (duality := duality_of(statement)) is None:
         return answer
     report, data = answer.report, answer.training_data()
-    objective, violation = duality.primal_value(answer.values)
-    allowed = max(answer.tol, PRECISION_LIMIT) * abs(answer.objective)
-    allowed += 2 * np.nan_to_num(getattr(report, "suboptimality", 0.0), posinf=0.0)
-    excess = abs(objective - answer.objective) + violation
-    recovery = Condition("recovery", "the primal's objective is the same", excess, allowed)
+    # No relative error can be measured at an optimum of zero.
+    if (size := abs(answer.objective)) > (bound := 2 * getattr(report, "suboptimality", 0.0)):
+        objective, violation = duality.primal_value(answer.values)
+        excess = abs(objective - answer.objective) + violation
+        allowed = max(answer.tol, PRECISION_LIMIT) * size + bound
+        recovery = Condition("recovery", "the primal's objective is the same", excess, allowed)
+        report = dataclasses.replace(report, checks=(*report.checks, recovery))
     # The classifier has added a w, b or c. A variable of the primal that only shares the name
     # replaces it.
     parts = parts_of(_classifier(statement, answer)(answer.values), data)
@@ -56,12 +58,8 @@ def with_primal(statement: Statement, answer: Answer, only: Container[str] | Non
         and (only is None or name in only)
     }
     rows = {k for k, v in added.items() if v.shape[:1] == (data.n,) and duality.per_row(k)}
-    return dataclasses.replace(
-        answer,
-        values={**answer.values, **added},
-        per_row=answer.per_row | rows,
-        report=dataclasses.replace(report, checks=(*report.checks, recovery)),
-    )
+    values = {**answer.values, **added}
+    return dataclasses.replace(answer, values=values, per_row=answer.per_row | rows, report=report)
 
 
 def nearly_cancels(statement: Statement, answer: Answer) -> bool:

@@ -6,6 +6,8 @@ import pytest
 from stated_problems import OVERLAPPING, X, cancer
 
 import cvxclass as cc
+from cvxclass.engine.duals import with_primal
+from cvxclass.engine.statement import Statement
 
 
 @dataclass
@@ -90,17 +92,20 @@ def test_the_estimator_solves_a_dual_as_solve_does(offset):
     assert fitted.formulation == form.solve(rows, OVERLAPPING).formulation
 
 
-def test_a_recovered_point_is_certified_for_the_primal():
-    """α is right to 1e-10, but features of 1e5 magnify that in w·x."""
-    form, y = cc.RobustSVM(5e-4, 0.1), [1, 1, 0, 1, 0]
-    for seed in range(6):
-        rows = 1e3 * np.random.default_rng(seed).normal(size=(5, 3)) + 6e4
-        dual = form.dual().solve(rows, y)
-        margins = (2 * np.array(y) - 1) * dual.decision_function(rows) - 0.1 * np.linalg.norm(
-            dual.w
-        )
-        objective = dual.w @ dual.w / 2 + form.C * np.maximum(1 - margins, 0).sum()
-        assert objective == pytest.approx(form.solve(rows, y).objective, rel=2e-6)
+@pytest.mark.parametrize("name", ["b", "xi", "upper"])
+def test_a_recovered_point_that_misses_the_primal_s_optimum_fails(name):
+    solution = cc.L1SVM().dual().solve(X, OVERLAPPING)
+    statement = Statement(solution.formulation, solution.data)
+    moved = replace(solution, values={**solution.values, name: solution[name] + 1e-4})
+    assert with_primal(statement, solution).report.ok
+    assert with_primal(statement, moved).report.failed == ["recovery"]
+
+
+def test_a_derived_dual_with_an_optimum_of_zero_keeps_its_statement():
+    dual, rows = cc.NuSVM(0.5).dual(), np.random.default_rng(0).normal(size=(60, 2))
+    solution = dual.solve(rows, np.arange(60) % 2)
+    assert type(solution.formulation) is type(dual)
+    assert not solution.w.any()
 
 
 def test_an_audit_covers_the_recovered_values():
