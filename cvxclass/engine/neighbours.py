@@ -8,6 +8,7 @@ from cvxclass.core.data import Data
 from cvxclass.core.parameters import is_number
 from cvxclass.engine import native, plan, svm_routes
 from cvxclass.engine.answer import Answer
+from cvxclass.engine.duals import with_primal
 from cvxclass.engine.sensitivity.conditions import Conditions
 from cvxclass.engine.statement import Statement
 from cvxclass.kernels.spaces import MAX_GRAM_ROWS, KernelSpace
@@ -64,7 +65,7 @@ def native_answer(statement: Statement, options: Options, start: Answer | None) 
     if statement.known:
         answers = svm_routes.answers(statement, "native", warm, budget)
     else:
-        answers = native.answers(statement, warm, budget)
+        answers = (with_primal(statement, a) for a in native.answers(statement, warm, budget))
     return next((answer for answer in answers if answer.report.ok), None)
 
 

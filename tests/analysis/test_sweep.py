@@ -136,3 +136,13 @@ def test_side_data_follows_an_estimators_refits():
     assert fitted.points["predicted"][certain].equals(direct.points["predicted"][certain])
     with pytest.raises(ValueError, match="takes no side"):
         cc.leave_one_out(cc.LDA(), X, y, side=X[:, 0])
+
+
+def test_a_sweep_of_a_derived_dual_recovers_and_checks_the_primal_as_solve_does():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(30, 3))
+    y, dual = np.sign(X[:, 0] + rng.normal(size=30)), cc.SquaredHinge().dual()
+    name = next(key for key in dual.get_params() if key.endswith("C"))
+    for C, solution in zip((0.5, 2), cc.sweep(dual, X, y, **{name: [0.5, 2]}), strict=True):
+        assert solution["xi"] == pytest.approx(cc.SquaredHinge(C).solve(X, y).xi, abs=1e-7)
+        assert "recovery" in str(solution.kkt())
