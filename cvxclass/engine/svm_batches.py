@@ -207,7 +207,8 @@ class BatchSolver:
             seeds = [route.starting_point(self._problem(p), self.starts[p]) for p in problems]
             a = np.concatenate(seeds)
             residual -= batch.times(a)
-        steps = np.minimum(route.small_patience(blocks.lengths), budget.allow(2**62))
+        # As many steps as take the time that the exact finish would need from zero.
+        steps = np.minimum(300 * blocks.lengths + 5_000, budget.allow(2**62))
         refine_each(
             cast(Floats, batch.gram), batch.positions, blocks.bounds, a, residual, low, high,
             int(self.fit_intercept), route.small_tolerance(self.tol), steps,

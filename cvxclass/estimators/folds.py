@@ -26,7 +26,7 @@ MAX_VALUES = 20_000_000
 TIE = 1e-8
 
 
-class Dataset(NamedTuple):
+class GivenRows(NamedTuple):
     """The caller's rows, in the caller's types. ``weight`` and ``side`` may be None."""
 
     X: Any
@@ -34,14 +34,14 @@ class Dataset(NamedTuple):
     weight: Floats | None
     side: Any = None
 
-    def take(self, model: Any, rows: Indices, train: Indices) -> "Dataset":
+    def take(self, model: Any, rows: Indices, train: Indices) -> "GivenRows":
         """Some rows, as a model trained on ``train`` must see them."""
         X = _safe_indexing(self.X, rows)
         if get_tags(model).input_tags.pairwise:
             X = _safe_indexing(np.asarray(X) if isinstance(X, list) else X, train, axis=1)
         weight = None if self.weight is None else self.weight[rows]
         side = None if self.side is None else _safe_indexing(self.side, rows)
-        return Dataset(X, _safe_indexing(self.y, rows), weight, side)
+        return GivenRows(X, _safe_indexing(self.y, rows), weight, side)
 
     def fit(self, model: Any) -> Any:
         """A fitted copy of the model."""
@@ -111,10 +111,10 @@ class HeldOutModel(ClassifierMixin, BaseEstimator):
 
 def score_folds(
     model: SVC,
-    whole: Dataset,
+    whole: GivenRows,
     folds: Sequence[Fold],
     Cs: Sequence[float],
-    scorer: Callable[[Any, Dataset], Any],
+    scorer: Callable[[Any, GivenRows], Any],
     on_share: Callable[[float], None] = lambda share: None,
 ) -> list[list[Scored]]:
     """For each fold, a result per increasing C. ``on_share`` is told each part of a fit done.
@@ -151,7 +151,7 @@ def score_folds(
     return results
 
 
-def _plain_fit(model: SVC, C: float, whole: Dataset, train: Indices) -> SVC:
+def _plain_fit(model: SVC, C: float, whole: GivenRows, train: Indices) -> SVC:
     return whole.take(model, train, train).fit(clone(model).set_params(C=C))
 
 

@@ -10,7 +10,7 @@ from cvxclass.estimators.ensemble import Ensemble
 from cvxclass.kernels.supplied import Precomputed
 
 
-class Layout(NamedTuple):
+class LibsvmLayout(NamedTuple):
     """The arrays behind ``support_``, ``dual_coef_`` and their kin."""
 
     support: Indices
@@ -21,7 +21,7 @@ class Layout(NamedTuple):
     sign: float
 
 
-def libsvm_layout(ensemble: Ensemble) -> Layout:
+def libsvm_layout(ensemble: Ensemble) -> LibsvmLayout:
     """Pack the multipliers of an ensemble that still has its data."""
     data, scheme = ensemble.data, ensemble.scheme
     assert data is not None
@@ -44,4 +44,4 @@ def libsvm_layout(ensemble: Ensemble) -> Layout:
     if sp.issparse(inputs):
         vectors, dual_coef = sp.csr_matrix(vectors), sp.csr_matrix(dual_coef)
     counts = np.bincount(label[support], minlength=scheme.k)
-    return Layout(support.astype(np.int32), vectors, counts.astype(np.int32), dual_coef, sign)
+    return LibsvmLayout(support.astype(np.int32), vectors, counts.astype(np.int32), dual_coef, sign)

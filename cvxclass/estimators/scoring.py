@@ -9,7 +9,7 @@ import numpy as np
 from scipy.stats import rankdata
 from sklearn.metrics import check_scoring
 
-from cvxclass.estimators.folds import Dataset, Scored
+from cvxclass.estimators.folds import GivenRows, Scored
 
 
 class Scorer:
@@ -34,7 +34,7 @@ class Scorer:
             message = "A scorer takes no sample_weight, so its test rows all count alike."
             warnings.warn(message, UserWarning, stacklevel=3)
 
-    def __call__(self, model: Any, rows: Dataset) -> dict[str, float]:
+    def __call__(self, model: Any, rows: GivenRows) -> dict[str, float]:
         scores: dict[str, float] = {}
         for name, metric in self.metrics.items():
             weights = {"sample_weight": rows.weight} if name in self.weighted else {}

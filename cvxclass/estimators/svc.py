@@ -13,7 +13,7 @@ from cvxclass.core.parameters import require_choice, require_count, require_posi
 from cvxclass.engine.formulated import read_samples
 from cvxclass.estimators.classifier import FormulationClassifier
 from cvxclass.estimators.ensemble import Ensemble
-from cvxclass.estimators.libsvm_layout import Layout, libsvm_layout
+from cvxclass.estimators.libsvm_layout import LibsvmLayout, libsvm_layout
 from cvxclass.estimators.svc_inputs import class_weights, named_kernel, scale_gamma
 from cvxclass.formulations.base import Formulation
 from cvxclass.formulations.standard import WolfeDual
@@ -209,15 +209,11 @@ class SVC(FormulationClassifier):
         earlier = getattr(self, "_ensemble", None)
         if not self.warm_start or earlier is None or self._options().solver not in (None, "native"):
             return None
-        same_problems = earlier.scheme.k == 2 or (earlier.scheme.name == "ovr") == (
-            self.multiclass == "ovr"
-        )
+        same_problems = (earlier.scheme.name == "ovr") == (self.multiclass == "ovr")
         same_rows = earlier.solutions[0].provenance.n_samples == len(data.samples)
-        return (
-            earlier
-            if same_problems and same_rows and np.array_equal(earlier.classes, data.classes)
-            else None
-        )
+        same_classes = np.array_equal(earlier.classes, data.classes)
+        suits = (same_problems or earlier.scheme.k == 2) and same_rows and same_classes
+        return earlier if suits else None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Solve and certify every problem, or raise. A weight acts like repeating its row."""
@@ -225,7 +221,7 @@ class SVC(FormulationClassifier):
         self.fit_status_ = int(not self._ensemble.certified)
         self.n_iter_ = self._ensemble.iterations.astype(np.int32)
         # Filled on first use, since most fits are only asked to predict.
-        self._packed: list[Layout] = []
+        self._packed: list[LibsvmLayout] = []
         return self
 
     def decision_function(self, X: Any) -> Floats:
@@ -237,7 +233,7 @@ class SVC(FormulationClassifier):
         return super().decision_function(X)
 
     @property
-    def _layout(self) -> Layout:
+    def _layout(self) -> LibsvmLayout:
         check_is_fitted(self)
         if not self._packed:
             self._packed.append(libsvm_layout(self._ensemble))

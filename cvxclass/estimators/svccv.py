@@ -17,7 +17,7 @@ from cvxclass.core import threads
 from cvxclass.core.arrays import Floats, Indices
 from cvxclass.core.data import Data, Samples
 from cvxclass.core.parameters import require_choice, require_count, require_positive
-from cvxclass.estimators.folds import Dataset, Fold, Scored, score_folds
+from cvxclass.estimators.folds import Fold, GivenRows, Scored, score_folds
 from cvxclass.estimators.scoring import Scorer, tabulate
 from cvxclass.estimators.svc import SVC
 from cvxclass.estimators.svc_inputs import KERNELS_WITH_GAMMA
@@ -116,7 +116,7 @@ class SVCCV(ClassifierMixin, BaseEstimator):
             Data.of(samples, multiclass=True)
             weight = None if sample_weight is None else samples.weight
             X = indexable(X)[0] if hasattr(X, "__getitem__") else checked
-            whole, folds = Dataset(X, y, weight), self._folds(X, y, groups, samples, scorer)
+            whole, folds = GivenRows(X, y, weight), self._folds(X, y, groups, samples, scorer)
             scored = self._search(model, whole, samples, folds, Cs, kernels, scorer)
         candidates = [{"C": C} | kernel for C in Cs for kernel in kernels]
         results = tabulate(candidates, scored)
@@ -180,7 +180,7 @@ class SVCCV(ClassifierMixin, BaseEstimator):
     def _search(
         self,
         model: SVC,
-        whole: Dataset,
+        whole: GivenRows,
         samples: Samples,
         folds: list[Fold],
         Cs: list[Any],
@@ -262,7 +262,7 @@ class SVCCV(ClassifierMixin, BaseEstimator):
         if self.scoring in (None, "accuracy"):
             return self._refitted.score(X, y, sample_weight)
         scorer = Scorer(self._refitted, self.scoring, weighted=sample_weight is not None)
-        scores = scorer(self._refitted, Dataset(X, column_or_1d(y), sample_weight))
+        scores = scorer(self._refitted, GivenRows(X, column_or_1d(y), sample_weight))
         return scores.get(self.refit, next(iter(scores.values())))
 
     def kkt(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> KKTReport:

@@ -22,7 +22,7 @@ from cvxclass.core.errors import NotCertified
 from cvxclass.core.side import read_side
 from cvxclass.engine.formulated import is_built_in_form, is_built_in_svm, read_data
 from cvxclass.engine.solve import solve
-from cvxclass.estimators.folds import Dataset
+from cvxclass.estimators.folds import GivenRows
 from cvxclass.estimators.svc import SVC
 from cvxclass.estimators.svc_inputs import KERNELS_WITH_GAMMA
 from cvxclass.formulations.base import Formulation
@@ -248,7 +248,7 @@ def _by_estimator(
             f"{type(model).__name__}.fit takes no side. Leave it out, or use cc.Classifier."
         )
     side = None if side is None else read_side(side, X, len(labels))
-    whole = Dataset(X, classes[labels], None if sample_weight is None else weight, side)
+    whole = GivenRows(X, classes[labels], None if sample_weight is None else weight, side)
     rows = np.flatnonzero(weight)
     present, labels = np.unique(labels[rows], return_inverse=True)
     tally = Tally(classes[present], rows, labels)

@@ -12,7 +12,7 @@ from cvxclass.engine.formulated import is_built_in_form, is_built_in_svm
 from cvxclass.engine.recheck import stated_values
 from cvxclass.engine.solution import Solution
 from cvxclass.engine.statement import Statement
-from cvxclass.estimators.folds import Dataset
+from cvxclass.estimators.folds import GivenRows
 from cvxclass.estimators.svc import SVC
 from cvxclass.formulations.base import Formulation
 from cvxclass.gaussian.statistics import class_order, read_cost
@@ -96,7 +96,7 @@ def _normal_and_intercept(found: Recognised) -> tuple[Any, Any]:
     return named.get("w", named.get("c")), named.get("b")
 
 
-def fit_without(model: Any, whole: Dataset, rows: Indices, left_out: Indices) -> list[Refit]:
+def fit_without(model: Any, whole: GivenRows, rows: Indices, left_out: Indices) -> list[Refit]:
     """The outcome of each of ``rows[left_out]``, from a fit on the other ``rows``."""
     classes, labels, counts = np.unique(whole.y[rows], return_inverse=True, return_counts=True)
     results = []

@@ -20,7 +20,7 @@ from cvxclass.solvers.options import Budget
 MAX_STEPS = 300
 
 
-class NewtonSystem:
+class KernelSystem:
     """Solves one system after another, and factorises them once that is quicker than iterating."""
 
     def __init__(self, gram: Gram, budget: Budget) -> None:

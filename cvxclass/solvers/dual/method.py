@@ -12,7 +12,7 @@ from cvxclass.model.composite import Candidate, Composite
 from cvxclass.model.functions import Separable
 from cvxclass.solvers.dual import newton
 from cvxclass.solvers.dual.quadratic import Quadratic
-from cvxclass.solvers.dual.stacked import Stacked
+from cvxclass.solvers.dual.representer import RepresenterForm
 from cvxclass.solvers.native import working_set
 from cvxclass.solvers.options import Budget, Options
 
@@ -38,7 +38,7 @@ def refusal(problem: Composite) -> str | None:
     for term in problem.terms:
         if not isinstance(term.function, Separable):
             return f"its {term.function.name} term is not a sum over single entries"
-        # With a kernel, the reader has refused such a term already.
+        # With a kernel, a composite has no such term.
         if not problem.implicit and term.direct is not None and abs(term.direct[:, :size]).sum():
             return f"its {term.function.name} term acts on the weights, not on the scores"
     return None
@@ -48,7 +48,7 @@ def candidates(
     problem: Composite, options: Options, budget: Budget, start: Candidate | None = None
 ) -> Iterator[Candidate]:
     """Answers to verify, each better than the last. There are none if the problem is unbounded."""
-    found = _candidates(Stacked(problem), options, budget, start)
+    found = _candidates(RepresenterForm(problem), options, budget, start)
     while True:
         # Entered anew for each, so that it is not in force while the caller verifies.
         with np.errstate(all="ignore"):
@@ -59,7 +59,7 @@ def candidates(
 
 
 def _candidates(
-    problem: Stacked, options: Options, budget: Budget, start: Candidate | None
+    problem: RepresenterForm, options: Options, budget: Budget, start: Candidate | None
 ) -> Iterator[Candidate]:
     target, before = SAFETY * min(options.tol or 1e-9, 1e-9), budget.iterations
     (u, v), stages = problem.multipliers(start), []

@@ -19,8 +19,8 @@ from scipy.optimize import brentq
 from cvxclass.core.arrays import Floats
 from cvxclass.model.functions import PLQ
 from cvxclass.solvers.dual.gram import Gram
-from cvxclass.solvers.dual.linear_system import NewtonSystem
-from cvxclass.solvers.dual.stacked import Stacked
+from cvxclass.solvers.dual.linear_system import KernelSystem
+from cvxclass.solvers.dual.representer import RepresenterForm
 from cvxclass.solvers.options import Budget
 
 MAX_STEPS = 400
@@ -39,7 +39,7 @@ class Smoothed:
     The tangent gives a loss such as −log t a value at any starting point.
     """
 
-    def __init__(self, problem: Stacked, centre: Floats) -> None:
+    def __init__(self, problem: RepresenterForm, centre: Floats) -> None:
         self.problem, self.centre, self.growth = problem, centre, 1.0
         diagonal = problem.space.diagonal
         curvature = problem.S.multiply(problem.S) @ diagonal
@@ -82,7 +82,7 @@ class Smoothed:
 
 
 def solve(
-    problem: Stacked, u: Floats, v: Floats, target: float, megabytes: float, budget: Budget
+    problem: RepresenterForm, u: Floats, v: Floats, target: float, megabytes: float, budget: Budget
 ) -> Iterator[tuple[Floats, Floats]]:
     """Ever better u and v, from the first whose relative gap is under the target.
 
@@ -90,7 +90,7 @@ def solve(
     """
     u, accuracy = np.clip(u, problem.low, problem.high), 0.03 if u.any() else 0.3
     g, S, D, ridge = Smoothed(problem, u), problem.S, problem.D, problem.ridge
-    system = NewtonSystem(gram := Gram(problem.space, megabytes, not g.kinked.any()), budget)
+    system = KernelSystem(gram := Gram(problem.space, megabytes, not g.kinked.any()), budget)
     damping = 1e-12 * np.maximum(g.unit @ D**2, 1e-100)
     c = problem.coefficients(u)
     F, best, least, idle, steps = gram.scores(c), (u, v), np.inf, 0, 0

@@ -18,7 +18,7 @@ import scipy.sparse as sp
 from cvxclass.core.arrays import EPS, Floats, Indices, frozen
 from cvxclass.kernels.spaces import Space
 from cvxclass.model.functions import PLQ
-from cvxclass.solvers.dual.stacked import Stacked
+from cvxclass.solvers.dual.representer import RepresenterForm
 from cvxclass.solvers.native.box_qp import BoxQP, rescaled
 from cvxclass.solvers.native.row_cache import RowCache
 from cvxclass.solvers.native.working_set import SMALL
@@ -88,14 +88,14 @@ class Quadratic:
     The optimum is then the problem's only if that entry is slack there.
     """
 
-    problem: Stacked
+    problem: RepresenterForm
     qp: BoxQP
     kept: Indices
     factor: Floats
     directions: Floats
 
     @classmethod
-    def of(cls, problem: Stacked) -> Self | None:
+    def of(cls, problem: RepresenterForm) -> Self | None:
         """None if the dual is no such QP."""
         if not all(isinstance(g, PLQ) for g in problem.functions):
             return None

@@ -31,11 +31,6 @@ class SVMCandidate(NamedTuple):
     near: bool = False
 
 
-def small_patience(n: Any) -> Any:
-    """The SMO steps that take as long as the exact finish would on a small problem, from zero."""
-    return 300 * n + 5_000
-
-
 def small_tolerance(tol: float) -> float:
     """How far SMO goes on a small problem, where further digits cost little."""
     return target_violation(tol) / 20

@@ -39,7 +39,7 @@ RESTARTS = 4
 WORTH_PIVOTING = 30_000
 
 
-class Reached(NamedTuple):
+class SMOResult(NamedTuple):
     """Each group's offset, whether the point is believed optimal, and whether SMO came near."""
 
     offsets: Floats
@@ -50,7 +50,7 @@ class Reached(NamedTuple):
 def solve(
     problem: BoxQP, a: Floats, target: float, options: Options, budget: Budget,
     cache: RowCache | None = None,
-) -> Iterator[Reached]:  # fmt: skip
+) -> Iterator[SMOResult]:  # fmt: skip
     """Improve ``a``, which is feasible or zero, in place; and further each time more is asked."""
     most, ends = block_rows(options), problem.ends
     small = len(a) <= min(SMALL, most)
@@ -73,9 +73,9 @@ def solve(
         expected = 3 * (budget.iterations - before)
         offsets = _polish(problem, a, residual, target, budget, most, expected) if near else None
         if offsets is None:
-            yield Reached(problem.violation(a, residual)[1][ends - 1], False, near)
+            yield SMOResult(problem.violation(a, residual)[1][ends - 1], False, near)
         else:
-            yield Reached(offsets, True, near)
+            yield SMOResult(offsets, True, near)
         if budget.exhausted:
             return
         exact = problem.residual(a)
@@ -83,12 +83,12 @@ def solve(
         unit = problem.unit(a, exact, offsets)
         solved = worst <= target * unit + problem.product_error(a).max()
         if solved or not worst < rough * unit * (10 if near else 1):
-            yield Reached(offsets[ends - 1], solved, near)
+            yield SMOResult(offsets[ends - 1], solved, near)
             return
         near, rough = False, max(worst / unit / 1_000, target / 2)
 
 
-def _solve_whole(problem: BoxQP, a: Floats, target: float, budget: Budget) -> Reached:
+def _solve_whole(problem: BoxQP, a: Floats, target: float, budget: Budget) -> SMOResult:
     Q = problem.block(np.arange(len(a)))
     block = Block(a, problem.y - Q @ a, *problem.box, np.zeros(1))
     for accuracy in (*problem.stages, target / 20):
@@ -98,7 +98,7 @@ def _solve_whole(problem: BoxQP, a: Floats, target: float, budget: Budget) -> Re
             block.tolerance += problem.product_error(a).max() / 4
         solved = solve_block(Q, block, problem.ends, budget, unit)
     worst, offsets = problem.violation(a, block.residual)
-    return Reached(offsets[problem.ends - 1], solved, worst < ROUGH * unit)
+    return SMOResult(offsets[problem.ends - 1], solved, worst < ROUGH * unit)
 
 
 def block_rows(options: Options) -> int:

@@ -19,7 +19,7 @@ from cvxclass.model.composite import Candidate, Composite
 from cvxclass.model.functions import PLQ
 
 
-class Stacked:
+class RepresenterForm:
     """The problem above. Term k has the entries ``parts[k]``, and the function ``functions[k]``."""
 
     def __init__(self, problem: Composite) -> None:
