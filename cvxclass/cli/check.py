@@ -1,35 +1,31 @@
 """solve an SVM or another formulation as primal and dual, certify each and compare them"""
 
 import argparse
+import dataclasses
 import os
+from typing import Any
 
-from cvxclass.cli import dataset, model, output, report
+from cvxclass.cli import dataset, model, output
+from cvxclass.io.writing import FileKind, replacing, require_replaceable
+
+PAGE = FileKind("a page from cvxclass check", rb"<!doctype html>\s.*<title>cvxclass check: ")
 
 
 def describe(parser: argparse.ArgumentParser) -> None:
     dataset.add_options(parser)
     model.add_options(parser)
-    parser.add_argument(
-        "--solver",
-        metavar="NAME",
-        help="an installed CVXPY solver, or native (default: CLARABEL while that is practical)",
-    )
-    parser.add_argument(
-        "--save", metavar="PATH", help="write the primal solution, for audit and cc.load"
-    )
+    add = parser.add_argument
+    add("--solver", metavar="NAME", help="a CVXPY solver, or native (default: CLARABEL if small)")
+    add("--save", metavar="PATH", help="write the primal solution, for audit and cc.load")
+    add("--report", metavar="OUT.html", help="write a page with the problems, verdicts and figures")
     output.add_json_option(parser)
-    report.add_option(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     from cvxclass.analysis.all_forms import check_all_forms, check_form
     from cvxclass.io.archive import SAVED_SOLUTION
 
-    output.require_writable(arguments.save, SAVED_SOLUTION, arguments.file)
-    output.require_writable(arguments.report, report.PAGE, arguments.file)
-    paths = [os.path.realpath(path) for path in (arguments.save, arguments.report) if path]
-    if len(set(paths)) < len(paths):
-        raise ValueError("--save and --report name the same file. Give each its own.")
+    _require_writable(arguments, SAVED_SOLUTION)
     data = dataset.read(arguments)
     X, y, source, *_ = data
     form = model.formulation(arguments, X.shape[1])
@@ -46,5 +42,29 @@ def run(arguments: argparse.Namespace) -> int:
 
         save(data.recorded_in(result.primal), arguments.save)
     if arguments.report:
-        report.write(result, arguments.report, arguments.file)
+        _write_page(result, arguments.report, arguments.file)
     return output.show_report(result, arguments.json)
+
+
+def _require_writable(arguments: argparse.Namespace, saved: FileKind) -> None:
+    """Refuse, before any work, a path that cannot be written or whose file would be lost."""
+    save, page = arguments.save, arguments.report
+    if page is not None and not page.lower().endswith((".html", ".htm")):
+        raise ValueError(f"The name after --report must end in .html, unlike {page!r}.")
+    if save and page and os.path.realpath(save) == os.path.realpath(page):
+        raise ValueError("--save and --report name the same file. Give each its own.")
+    for path, kind in ((save, saved), (page, PAGE)):
+        if path is not None:
+            require_replaceable(path, kind)
+
+
+def _write_page(result: Any, path: str, source: str | None) -> None:
+    from cvxclass.plot.page import report_page
+
+    if source is not None:
+        # The page is for others to read, and the author's folders are none of their business.
+        title = result.title.replace(source, os.path.basename(source), 1)
+        result = dataclasses.replace(result, title=title)
+    page = report_page(result).encode("utf-8", "backslashreplace")
+    with replacing(path, PAGE) as file:
+        file.write(page)

@@ -19,6 +19,7 @@ from cvxclass.plot.labels import class_keys, label
 
 #: In inches. Two of these fill a window 1280 wide, with text at its own size.
 SIZE = (6.5, 3.7)
+MARK_AREA = 48
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def unsolved(points: Points, witness: Floats | None = None) -> Picture:
     with DRAWING:
         ax, keys = style.private_axes(SIZE), class_keys([-1, 1], signed=True)
         style.frame(ax, VIEW)
-        _draw_rows(ax, points.X, points.y)
+        style.scatter_classes(ax, points.X, points.y > 0, MARK_AREA)
         if witness is None:
             return _clickable(label(ax, "", "x₁", "x₂", keys))
         for k, (sign, name) in enumerate(((-1, "hull of −1"), (1, "hull of +1"))):
@@ -78,16 +79,11 @@ def multipliers(solution: Solution, points: Points) -> str:
     margins = points.y * solution.decision_function(points.X)
     with DRAWING:
         ax = style.private_axes(SIZE)
-        _draw_rows(ax, np.c_[margins, solution["alpha"]], points.y)
+        style.scatter_classes(ax, np.c_[margins, solution["alpha"]], points.y > 0, MARK_AREA)
         ax.set_ylim(style.limits(np.r_[solution["alpha"], 0]))
         title, keys = "α is −C times a slope of the loss", class_keys([-1, 1], signed=True)
         label(ax, title, "y f(x)", "multiplier α", keys)
         return f'<img src="{figure_address(ax)}" alt="multipliers">'
-
-
-def _draw_rows(ax: Axes, rows: Floats, y: Floats) -> None:
-    for k, sign in enumerate((-1, 1)):
-        style.scatter(ax, rows[y == sign], s=40, marker=style.marker(k), color=style.colour(k))
 
 
 def _clickable(ax: Axes) -> Picture:

@@ -18,10 +18,15 @@ from cvxclass.io.writing import FileKind, replacing
 DOCUMENT = "solution.json"
 DOCUMENT_BYTES = 50 * limits.MB
 MAX_ARRAYS = 10_000
+_SPARSE_PARTS = ("data", "indices", "indptr")
 #: A zip member's header of 30 bytes, then its name and the uncompressed start of the document.
 SAVED_SOLUTION = FileKind(
     "a saved solution", rb'PK\x03\x04.{26}solution\.json\{\s*"format": "cvxclass solution"'
 )
+
+
+class Refusal(ValueError):
+    """An error about a sound file, which is not to be reported as damage."""
 
 
 def is_archive(content: bytes) -> bool:
@@ -77,9 +82,6 @@ class Writer:
                     member = zipfile.ZipInfo(f"{name}.npy")
                     archive.writestr(member, content.getbuffer(), zipfile.ZIP_DEFLATED, 1)
             require_within(limits.FILE_BYTES, file.tell(), "The file would have {} bytes")
-
-
-_SPARSE_PARTS = ("data", "indices", "indptr")
 
 
 def _require_sizes(document: int, arrays: list[int]) -> None:

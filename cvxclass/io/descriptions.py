@@ -13,7 +13,6 @@ import numpy as np
 
 from cvxclass.core.parameters import Parameters, as_given
 from cvxclass.io.built_ins import built_in, is_built_in
-from cvxclass.kernels.standard import MAX_DEGREE
 
 _COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset}
 _SPECIAL_FLOATS = {"inf": math.inf, "-inf": -math.inf, "nan": math.nan}
@@ -61,8 +60,6 @@ def build(description: Any) -> Any:
                 raise ValueError(
                     f"the type {name[:40]!r} is unknown, and may need a newer cvxclass"
                 )
-            if name == "Polynomial" and parameters.get("degree", 0) > MAX_DEGREE:
-                raise ValueError(f"the degree is above {MAX_DEGREE}")
             return kind(**{key: build(item) for key, item in parameters.items()})
         case {"class": "KernelFunction" | "Constrained", "parameters": dict(parameters)}:
             # These only hold the user's functions, whose names say more.

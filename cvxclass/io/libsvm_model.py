@@ -4,14 +4,13 @@ import os
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from cvxclass.analysis.audit.support_models import LibsvmModel
 from cvxclass.io import limits
 from cvxclass.io.libsvm_text import parse_libsvm
 from cvxclass.io.text import decode, shown
 from cvxclass.kernels.base import Kernel
-from cvxclass.kernels.standard import MAX_DEGREE, RBF, Linear, Polynomial, Tanh
+from cvxclass.kernels.standard import RBF, Linear, Polynomial, Tanh
 from cvxclass.kernels.supplied import Precomputed
 
 _KEYS = {
@@ -115,10 +114,10 @@ def _kernel(header: dict[str, list[str]]) -> Kernel:
             return RBF(number("gamma"))
         case "sigmoid":
             return Tanh(number("gamma"), number("coef0"))
-        case "polynomial" if (degree := number("degree", int)) <= MAX_DEGREE:
-            return Polynomial(degree, number("gamma"), number("coef0"))
+        case "polynomial":
+            return Polynomial(number("degree", int), number("gamma"), number("coef0"))
         case other:
-            raise _damaged(f"its kernel_type {shown(other)} is unknown, or of too high a degree")
+            raise _damaged(f"its kernel_type {shown(other)} is unknown")
 
 
 def _support_vectors(lines: list[str], columns: int) -> tuple[Any, Any]:
@@ -134,6 +133,5 @@ def _support_vectors(lines: list[str], columns: int) -> tuple[Any, Any]:
         raise _damaged(f"a support vector is faulty ({str(error)[:120]!r})") from None
     if not (np.abs(coefficients) < 1e100).all() or vectors.shape[0] != len(lines):
         raise _damaged("a support vector's coefficient is not a finite number")
-    vectors = sp.csr_array(vectors)
     vectors.eliminate_zeros()
     return coefficients, vectors

@@ -2,6 +2,7 @@
 
 import os
 import re
+from bisect import bisect_left
 from io import BytesIO
 from itertools import islice
 from typing import Any, NamedTuple
@@ -136,10 +137,7 @@ def _first_fault(text: str) -> ValueError:
     ):
         start, stop = (start, cut) if _parse(text[start:cut]) is None else (cut, stop)
     row, items = text.count("\n", 0, start) + 1, re.findall(r"[^ \t\n]+", text[start:stop])
-    good, bad = 0, len(items)
-    while bad - good > 1:
-        middle = (good + bad) // 2
-        good, bad = (good, middle) if _parse(" ".join(items[:middle])) is None else (middle, bad)
+    good = bisect_left(range(len(items)), True, key=lambda k: not _parse(" ".join(items[: k + 1])))
     item = items[good]
     index = item.partition(":")[0]
     if not good:

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from cvxclass.core.arrays import squared_norms
 from cvxclass.core.data import InputFormat
 from cvxclass.engine.standardization import Standardization
-from cvxclass.io.archive import Reader, Writer
+from cvxclass.io.archive import Reader, Refusal, Writer
 from cvxclass.kernels.base import Clipped, Kernel, Points
 from cvxclass.kernels.functions import Anchors, Expansion, Hyperplane
 from cvxclass.kernels.standard import RBF, Linear, Polynomial
@@ -16,10 +16,6 @@ from cvxclass.kernels.supplied import Precomputed, as_kernel
 
 #: The support vectors whose kernel values are kept, to recognise a user's kernel by.
 PROBES = 4
-
-
-class OtherKernel(ValueError):
-    """The kernel that was passed back is not the one that the solution was saved with."""
 
 
 def write_function(function: Any, writer: Writer) -> dict[str, Any]:
@@ -99,7 +95,7 @@ def read_function(
     if (now := _sample(kernel, support)) is not None:
         then = reader.get(entry["kernel_sample"])
         if not np.abs(now - then).max() <= 1e-6 * np.abs(then).max():
-            raise OtherKernel(
+            raise Refusal(
                 f"{kernel!r} is not the kernel that the solution was saved with: its values on "
                 "the support vectors differ. Pass the same function."
             )

@@ -14,19 +14,17 @@ from cvxclass.core.arrays import frozen
 from cvxclass.core.data import InputFormat
 from cvxclass.core.errors import TooLarge
 from cvxclass.core.parameters import require_choice
-from cvxclass.engine.formulated import (
-    is_built_in_form,
-)
+from cvxclass.engine.formulated import is_built_in_form
 from cvxclass.engine.provenance import Provenance
 from cvxclass.engine.solution import Solution, only_solution
 from cvxclass.engine.standardization import ROWS
 from cvxclass.engine.stored import SavedReport
 from cvxclass.formulations.base import AutomaticDual, DerivedDual, Formulation
 from cvxclass.io import archive, limits
+from cvxclass.io.archive import Refusal
 from cvxclass.io.descriptions import NeedsCode, build, describe, difference
 from cvxclass.io.libsvm_model import is_libsvm_model, parse_libsvm_model
 from cvxclass.io.saved_functions import (
-    OtherKernel,
     read_function,
     read_standardization,
     write_function,
@@ -41,10 +39,6 @@ FORMAT = "cvxclass solution"
 VERSION = 1
 #: The arrays from which a native solver's answer to a stated problem is certified.
 COMPOSITE = ("point", "multipliers")
-
-
-class _Refusal(ValueError):
-    """An error about a sound file, which is not to be reported as damage."""
 
 
 def save(solution: Any, path: str | os.PathLike[str]) -> None:
@@ -177,9 +171,7 @@ def _parse(content: bytes, formulation: Formulation | None, writers: str = "cc.s
     try:
         with np.errstate(all="ignore"):
             return _solution(archive.Reader(content), formulation)
-    except (_Refusal, OtherKernel) as error:
-        raise ValueError(str(error)) from None
-    except (TooLarge, MemoryError):
+    except (Refusal, TooLarge, MemoryError):
         raise
     except Exception as error:
         # Damage shows as an error of almost any type, in zipfile, json, NumPy or a constructor.
@@ -194,9 +186,9 @@ def _parse(content: bytes, formulation: Formulation | None, writers: str = "cc.s
 def _solution(reader: archive.Reader, given: Formulation | None) -> Solution:
     document = reader.document
     if not isinstance(document, dict) or document.get("format") != FORMAT:
-        raise _Refusal("The file is not a cvxclass solution. Pass one that cc.save wrote.")
+        raise Refusal("The file is not a cvxclass solution. Pass one that cc.save wrote.")
     if (version := _whole(document["version"], 1)) > VERSION:
-        raise _Refusal(
+        raise Refusal(
             f"The file has format version {version}, and this cvxclass reads up to version "
             f"{VERSION}. Upgrade cvxclass."
         )
@@ -252,12 +244,12 @@ def _formulation(description: Any, given: Formulation | None) -> Formulation:
             conic = AutomaticDual(given.base)
             given = given if difference(description, describe(conic)) else conic
         if found := difference(description, describe(given)):
-            raise _Refusal(f"This is not the formulation that was saved: {found}. Pass that one.")
+            raise Refusal(f"This is not the formulation that was saved: {found}. Pass that one.")
         return copy.copy(given)
     try:
         formulation = build(description)
     except NeedsCode as name:
-        raise _Refusal(
+        raise Refusal(
             f"The solution depends on {shown(str(name))}, which is its author's own code, and a "
             "file holds no code. In Python, build the same formulation and call "
             "cc.load(path, formulation=...)."

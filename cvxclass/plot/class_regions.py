@@ -95,9 +95,9 @@ def gaussians(model: Any, X: Any = None, y: Any = None, *, ax: Axes | None = Non
         picture.plane.titles[1] = "prior × density"
         return picture.draw(ax, points, [])
     keys, extent = draw_ellipses(ax, means, spreads)
-    style.frame(
-        ax, np.r_[points, extent], true_angles=d == 2 and (X is None or hasattr(model, "variance_"))
-    )
+    # The nearest mean's circles must look round, and a model without rows has one unit.
+    true_angles = d == 2 and (X is None or hasattr(model, "variance_"))
+    style.frame(ax, np.r_[points, extent], true_angles)
     return picture.draw(ax, points, keys)
 
 
@@ -127,7 +127,7 @@ def _draw_densities(ax: Axes, x: Floats, means: Floats, deviations: Floats, prio
     z = (x[:, None] - means) / deviations
     densities = priors / deviations * np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
     for k, density in enumerate(densities.T):
-        style.plot(ax, x, density, color=style.colour(k), linestyle=style.dashes(k), linewidth=2)
+        style.plot(ax, x, density, **style.series(k, linewidth=2))
     ax.set(xlim=(x[0], x[-1]), ylim=style.limits(np.r_[0, densities.max()]))
 
 
@@ -196,30 +196,23 @@ def _named(X: Any, model: Any) -> Any:
 
 
 def _class_patches(classes: list[Any]) -> list[Artist]:
-    return [
-        Patch(label=key.get_label(), facecolor=style.tint(shade, 0.17), edgecolor=shade)
-        for key, shade in zip(
-            class_keys(classes), map(style.colour, range(len(style.COLOURS))), strict=False
-        )
-    ]
+    keys = class_keys(classes[: len(style.COLOURS)])
+    shades = {key.get_label(): style.colour(k) for k, key in enumerate(keys)}
+    return [Patch(label=name, fc=style.tint(c, 0.17), ec=c) for name, c in shades.items()]
 
 
 def draw_regions(ax: Axes, classify: Callable[[Floats], Indices], rows: Floats) -> None:
     """Fill the view with each class's tint, and outline the regions."""
     mesh, winners = _winners(ax, classify, rows)
-    present = np.unique(winners)
     boxes = ndimage.find_objects(winners + 1)
-    for k in present:
+    for k in np.unique(winners):
         # Each contour keeps its grid, so it gets only the part around its class.
         box = tuple(slice(max(side.start - 6, 0), side.stop + 6) for side in boxes[k])
         x, y = mesh[0, box[1], 0], mesh[box[0], 0, 1]
         # A blur of one cell takes the steps out of the outline.
         inside = ndimage.gaussian_filter((winners[box] == k).astype(np.float32), 1.2, truncate=3)
         ax.contourf(x, y, inside, [0.45, 2], colors=[style.tint(style.colour(k), 0.17)], zorder=0)
-        if len(present) > 1 and inside.max() > 0.5:
-            ax.contour(
-                x, y, inside, [0.5], colors=[style.ink()], linewidths=style.scale(), zorder=2
-            )
+        style.contour(ax, mesh[box], inside, 0.5, color=style.ink(), linewidth=1)
 
 
 def _winners(ax: Axes, classify: Callable[[Floats], Indices], rows: Floats) -> tuple[Floats, Any]:
@@ -228,7 +221,7 @@ def _winners(ax: Axes, classify: Callable[[Floats], Indices], rows: Floats) -> t
     winners = classify(mesh.reshape(-1, 2)).reshape(mesh.shape[:2])
     # A kernel can make an island around one row, smaller than a coarse cell.
     rows = rows[:: max(len(rows) // 2000, 1)]
-    at_rows, spots = classify(rows), (ax.transScale + ax.transLimits).transform(rows)
+    at_rows, spots = classify(rows), style.fractions(ax, rows)
     for _ in range(HALVINGS):
         mesh = style.grid(ax, steps := 2 * len(winners) - 1)
         winners = winners.repeat(2, axis=0).repeat(2, axis=1)[:steps, :steps]

@@ -43,20 +43,15 @@ def sweep(solutions: Sweep, *, ax: Axes | None = None) -> Axes:
     if len(rest := largest[NAMED:]):
         style.plot(ax, x, values[:, rest], color=style.tint(style.GREY, 0.45), linewidth=0.8)
     named = np.sort(largest[:NAMED])
-    for k, (column, name) in enumerate(
-        zip(named, words.distinct(names[j] for j in named), strict=True)
-    ):
-        look: dict[str, Any] = {"color": style.colour(k), "marker": style.marker(k)}
-        keys += style.plot(
-            ax, x, values[:, column], markersize=3.5, linewidth=1.2, label=name, **look
-        )
+    for k, name in enumerate(words.distinct(names[j] for j in named)):
+        look = style.marks(k) | {"markersize": 3.5, "linewidth": 1.2}
+        keys += style.plot(ax, x, values[:, named[k]], label=name, **look)
     if len(rest):
         keys.append(style.key(f"{len(rest):,} more", color=style.tint(style.GREY, 0.45)))
     right: Any = ax.twinx() if names else ax
     objectives = np.array([solution.objective for solution in solutions])[order]
-    keys += style.plot(
-        right, x, objectives, "--", marker=".", color=style.ink(), linewidth=1.8, label="objective"
-    )
+    look = {"color": style.ink(), "linewidth": 1.8}
+    keys += style.plot(right, x, objectives, ".--", label="objective", **look)
     if objectives.min() > 0 and objectives.max() > 50 * objectives.min():
         right.set_yscale("log")
     right.set_ylabel("objective (dashed)", **style.AS_TEXT)

@@ -55,11 +55,8 @@ def hulls(solution: Any, *, ax: Axes | None = None) -> Axes:
     v, u = (weights[labels == k] @ points[labels == k] for k in (0, 1))
     facts = f"‖u − v‖ = {number(distance, 4)}"
     if reduced:
-        keys.append(
-            Patch(
-                facecolor=style.tint(style.GREY, 0.27), edgecolor=style.GREY, label="reduced hull"
-            )
-        )
+        shade = style.tint(style.GREY, 0.27)
+        keys.append(Patch(facecolor=shade, edgecolor=style.GREY, label="reduced hull"))
         facts += f", weights at most {number((caps / solved.data.weight).max())}"
     style.frame(ax, points, true_angles=d == 2)
     if d == 1:
@@ -72,11 +69,8 @@ def hulls(solution: Any, *, ax: Axes | None = None) -> Axes:
         normal = solved.w @ np.eye(d, 2) / solved.norm if d else np.array([1.0, 0.0])
         on_it = points[0] - solved.f[0] / solved.norm * normal
         along = np.array([-normal[1], normal[0]]) * style.extent(ax).max()
-        line = ax.axline(
-            tuple(on_it), tuple(on_it + along), color=style.ink(), linewidth=style.scale()
-        )
-        line.set_label("boundary, f = 0")
-        keys.append(line)
+        look = style.sized(color=style.ink(), linewidth=1, label="boundary, f = 0")
+        keys.append(ax.axline(tuple(on_it), tuple(on_it + along), **look))
     if titles is None:
         facts += f"\n{solved.projected}"
         titles = ["signed distance from the boundary", ACROSS_W]
@@ -127,31 +121,16 @@ def _draw_hull(ax: Axes, points: Floats, caps: Floats | None, k: int, on_a_line:
         )
         points = points + np.array([0, height / 2])
     if caps is not None:
-        ax.fill(
-            *whole.T, facecolor="none", edgecolor=shade, linestyle=":", **style.sized(linewidth=1.3)
-        )
-    ax.fill(
-        *inner.T, facecolor=(shade, 0.25), edgecolor=shade, **style.sized(linewidth=1.6, zorder=3.5)
-    )
+        ax.fill(*whole.T, fill=False, edgecolor=shade, **style.sized(linestyle=":", linewidth=1.3))
+    look = style.sized(facecolor=(shade, 0.25), edgecolor=shade, linewidth=1.6, zorder=3.5)
+    ax.fill(*inner.T, **look)
     area = 0.6 * style.mark_area(2 * len(points))
-    style.scatter(ax, points, s=area, marker=style.marker(k), color=shade, linewidths=0)
+    style.scatter(ax, points, s=area, linewidths=0, **style.marks(k))
 
 
 def _draw_nearest(ax: Axes, u: Floats, v: Floats) -> list[Artist]:
-    look: dict[str, Any] = {"marker": "o", "markerfacecolor": style.paper(), "markersize": 6}
-    lines = style.plot(ax, *np.c_[u, v], color=style.ink(), linewidth=2, zorder=6, **look)
-    lines[0].set_label("nearest points")
-    away = (u - v) / length if (length := np.linalg.norm(u - v)) else np.array([1.0, 0.0])
-    for name, point, side in (("u", u, away), ("v", v, -away)):
-        ax.annotate(
-            name,
-            tuple(point),
-            xytext=tuple(1.2 * style.points("font.size") * side),
-            textcoords="offset points",
-            ha="center",
-            va="center",
-            fontweight="bold",
-            bbox=style.backing("circle"),
-            zorder=7,
-        )
-    return list(lines)
+    away = u - v if (u != v).any() else np.array([1.0, 0.0])
+    style.letter(ax, "u", u, away)
+    style.letter(ax, "v", v, -away)
+    look = {"color": style.ink(), "markerfacecolor": style.paper(), "label": "nearest points"}
+    return style.plot(ax, *np.c_[u, v], "o-", linewidth=2, zorder=6, **look)

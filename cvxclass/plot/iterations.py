@@ -75,11 +75,11 @@ def convergence(
     last = reports[steps[-1]]
     if bounds := isinstance(last, BoundedReport):
         ax.fill_between(steps, dual, primal, color=style.tint(style.GREY, 0.15), linewidth=0)
-    keys = style.plot(
-        ax, steps, primal, "v-", color=style.RED, markersize=5, label="primal value P"
-    )
-    keys += style.plot(ax, steps, dual, "^--", color=style.BLUE, markersize=5, label="dual value D")
-    _scale(ax, steps, primal, dual)
+    look = {"markersize": 5}
+    keys = style.plot(ax, steps, primal, "v-", color=style.RED, label="primal value P", **look)
+    keys += style.plot(ax, steps, dual, "^--", color=style.BLUE, label="dual value D", **look)
+    style.count_along_x(ax, steps[-1])
+    _limit_height(ax, primal, dual)
     _draw_gap(ax, steps, gap)
     ending = f"ends at P = {number(last.primal, 7)}, with a gap of {abs(last.gap):.0e}"
     title = f"{name_of(formulation)}\n{ending}{', certified' * last.ok}"
@@ -111,11 +111,7 @@ def _iterates(
         before = answer
 
 
-def _scale(ax: Axes, steps: Any, primal: Floats, dual: Floats) -> None:
-    if steps[-1] > 60:
-        ax.set_xscale("log")
-    else:
-        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+def _limit_height(ax: Axes, primal: Floats, dual: Floats) -> None:
     known = np.r_[primal, dual][np.isfinite(np.r_[primal, dual])]
     if not len(known):
         return
@@ -130,9 +126,8 @@ def _draw_gap(ax: Axes, steps: Any, gap: Floats) -> None:
     if not np.isfinite(gap).any():
         return
     inset = ax.inset_axes((0.62, 0.58, 0.35, 0.28), xscale=ax.get_xscale(), yscale="log")
-    style.plot(
-        inset, steps, np.maximum(gap, EPS), ".-", color=style.ink(), linewidth=1, markersize=4
-    )
+    gap = np.maximum(gap, EPS)
+    style.plot(inset, steps, gap, ".-", color=style.ink(), linewidth=1, markersize=4)
     inset.set_title("gap |P − D|/P", fontsize="small", pad=3, **style.AS_TEXT)
     inset.tick_params(labelsize="x-small", which="both")
     if ax.get_xscale() == "linear":

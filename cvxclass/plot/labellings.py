@@ -64,28 +64,19 @@ def shattering(X: Any, kernel: Any = None, *, ax: Axes | None = None) -> Axes:
         look = style.sized(fill=False, edgecolor=style.GREY, linewidth=0.6)
         ax.add_patch(Rectangle(tuple(corner), 1, 1, **(failed if f is None else look)))
         if f is not None:
-            grid, bound = (*np.moveaxis(mesh + corner, -1, 0), f.reshape(41, 41)), np.abs(f).max()
+            grid, f, bound = mesh + corner, f.reshape(mesh.shape[:2]), np.abs(f).max() + 1
             shades = [style.tint(style.colour(side), 0.17) for side in (0, 1)]
-            ax.contourf(*grid, [-bound - 1, 0, bound + 1], colors=shades, zorder=0)
-            if f.min() < 0 < f.max():
-                ax.contour(*grid, [0], colors=[style.ink()], linewidths=1.2 * style.scale())
-        for side in (0, 1):
-            spots = corner + (points[y == 2 * side - 1] - low) / (high - low)
-            look = {"marker": style.marker(side), "color": style.colour(side), "linewidths": 0.5}
-            style.scatter(ax, spots, s=280 / columns, edgecolors=style.ink(), **look)
+            ax.contourf(grid[..., 0], grid[..., 1], f, [-bound, 0, bound], colors=shades, zorder=0)
+            style.contour(ax, grid, f, 0, color=style.ink(), linewidth=1.2)
+        spots, edges = corner + (points - low) / (high - low), style.ink()
+        style.scatter_classes(ax, spots, y > 0, 280 / columns, edgecolors=edges, linewidths=0.5)
     ax.set(xlim=(-0.04, PITCH * columns - 0.04), ylim=(corner[1] - 0.04, 1.04), aspect="equal")
     ax.set_axis_off()
     count, keys = sum(f is not None for f in values), class_keys([-1, 1], signed=True)
     keys += [Patch(label="no boundary exists", **failed)] * (count < 2**n)
     verdict = "Shattered" if count == 2**n else "Not shattered"
-    return label(
-        ax,
-        f"{verdict}: {count} of {2**n} labellings, {name_of(kernel)}",
-        "",
-        "",
-        keys,
-        beside=False,
-    )
+    title = f"{verdict}: {count} of {2**n} labellings, {name_of(kernel)}"
+    return label(ax, title, "", "", keys, beside=False)
 
 
 def _decision(kernel: Any, points: Any, y: Any, inputs: Any) -> Any:

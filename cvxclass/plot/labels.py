@@ -24,16 +24,11 @@ LEGEND_SIZES = (0.833, 0.75, 0.67, 0.6, 0.54)
 def class_keys(classes: Sequence[Any], signed: bool = False) -> list[Artist]:
     """A legend entry per class."""
     names = [name if len(name) > 3 else f"class {name}" for name in words.distinct(classes, 22)]
-    if signed:
-        signs = ["y = −1", "y = +1"]
-        named = list(classes) != [-1, 1]
-        names = [
-            f"{name} ({sign})" if named else sign for name, sign in zip(names, signs, strict=True)
-        ]
-    return [
-        style.key(name, marker=style.marker(k), color=style.colour(k))
-        for k, name in enumerate(names)
-    ]
+    if signed and list(classes) == [-1, 1]:
+        names = ["y = −1", "y = +1"]
+    elif signed:
+        names = [f"{names[0]} (y = −1)", f"{names[1]} (y = +1)"]
+    return [style.key(name, **style.marks(k)) for k, name in enumerate(names)]
 
 
 def feature_titles(names: Sequence[str] | None, count: int) -> list[str]:

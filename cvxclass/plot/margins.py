@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
 
 from cvxclass.core.arrays import Floats
 from cvxclass.plot import style
@@ -79,7 +78,7 @@ def boundary(
     level = solved.level if solved.level > 1e-9 * np.abs(solved.f).max() else 1.0
     y, f = solved.data.y, solved.f / level
     name = "f(x)" if level == 1 else f"f(x) / {number(level)}"
-    if rows is None or projected:
+    if rows is None or project:
         points, feet = np.c_[f, solved.across], np.c_[y, solved.across]
         style.frame(ax, np.r_[points, feet] if view is None else view, true_angles=False)
         scale = style.squeeze_far_values(ax, np.r_[f, y]) if view is None else ""
@@ -136,47 +135,30 @@ def _feet(ax: Axes, solved: Solved, rows: Floats) -> Any:
 
 
 def _draw_levels(ax: Axes, mesh: Floats, f: Floats) -> None:
-    x, y, bound = mesh[..., 0], mesh[..., 1], np.abs(f).max() + 2
-    ax.contourf(
-        x, y, f, [-bound, -1, 0, 1, bound], colors=[style.tint(*s) for s in _SHADES], zorder=0
-    )
-    # A function that is constant up to rounding has no lines to draw.
-    for level in (level for level in (-1, 1, 0) if f.min() + 1e-9 < level < f.max() - 1e-9):
-        look: dict[str, Any] = {
-            f"{name}s": [value] for name, value in style.sized(**_line(level)).items()
-        }
-        ax.contour(x, y, f, [level], zorder=2, **look)
+    bound, shades = np.abs(f).max() + 2, [style.tint(*shade) for shade in _SHADES]
+    ax.contourf(mesh[..., 0], mesh[..., 1], f, [-bound, -1, 0, 1, bound], colors=shades, zorder=0)
+    for level in (-1, 1, 0):
+        style.contour(ax, mesh, f, level, **_line(level))
 
 
 def _draw_slacks(ax: Axes, points: Floats, feet: Any, slack: Any) -> list[Artist]:
     if feet is None or not slack.any():
         return []
-    count = int(slack.sum())
-    strokes = LineCollection(
-        list(np.stack([points[slack], feet[slack]], axis=1)),
-        colors=style.GREY,
-        linewidths=style.scale() * float(np.clip(6 / np.sqrt(count), 0.15, 1)),
-        zorder=1,
-        rasterized=count > style.MAX_VECTOR_MARKS,
-    )
-    ax.add_collection(strokes, autolim=False)
+    width = float(np.clip(6 / np.sqrt(slack.sum()), 0.15, 1))
+    style.strokes(ax, points[slack], feet[slack], colors=style.GREY, linewidths=width, zorder=1)
     return [style.key("slack, ξ > 0", color=style.GREY, linewidth=1)]
 
 
 def _places(ax: Axes, points: Floats) -> tuple[list[Any], float]:
     """The least crowded corner for each point's annotation, and the smallest clearance."""
-    spots = (ax.transScale + ax.transLimits).transform(points)
+    spots = style.fractions(ax, points)
     sides = np.array([(1, 1), (-1, 1), (1, -1), (-1, -1)])
     taken, chosen, least = spots.copy(), [], np.inf
     for spot in spots:
         centres = spot + sides * (0.08, 0.055) * style.scale()
         room = np.abs((centres[:, None] - taken) / (2, 1)).max(axis=2).min(axis=1)
-        best = int(
-            np.argmax(
-                room
-                - (np.abs(centres - 0.5) > 0.5 - np.array([0.06, 0.03]) * style.scale()).any(axis=1)
-            )
-        )
+        outside = np.abs(centres - 0.5) > 0.5 - np.array([0.06, 0.03]) * style.scale()
+        best = int(np.argmax(room - outside.any(axis=1)))
         taken, least = np.r_[taken, centres[[best]]], min(least, room[best])
         chosen.append(sides[best])
     return chosen, least
@@ -184,16 +166,6 @@ def _places(ax: Axes, points: Floats) -> tuple[list[Any], float]:
 
 def _write_values(ax: Axes, points: Floats, sides: list[Any], table: Any) -> None:
     for point, side, alpha, xi in zip(points, sides, table["alpha"], table["xi"], strict=True):
-        ax.annotate(
-            f"α = {number(alpha)}" + f"\nξ = {number(xi)}" * bool(xi > 0),
-            point,
-            xytext=7 * style.scale() * side,
-            textcoords="offset points",
-            ha="left" if side[0] > 0 else "right",
-            va="bottom" if side[1] > 0 else "top",
-            fontsize="small",
-            bbox=style.backing(),
-            zorder=6,
-            in_layout=False,
-            **style.AS_TEXT,
-        )
+        text = f"α = {number(alpha)}" + f"\nξ = {number(xi)}" * bool(xi > 0)
+        ha, va = "left" if side[0] > 0 else "right", "bottom" if side[1] > 0 else "top"
+        style.note(ax, text, point, 7 * style.scale() * side, ha=ha, va=va)

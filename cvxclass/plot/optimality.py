@@ -96,19 +96,12 @@ def intercept(solution: Any, *, ax: Axes | None = None) -> Axes:
         return form.objective_scale() * (solved.norm**2 / 2 + loss)
 
     corners = np.r_[left, shown, right]
-    keys = style.plot(
-        ax, corners, objective(corners), color=style.BLUE, label="objective at this w"
-    )
+    blue = {"color": style.BLUE, "markerfacecolor": style.paper(), "markersize": 4}
+    keys = style.plot(ax, corners, objective(corners), label="objective at this w", **blue)
     if len(shown) <= 60:
-        look: dict[str, Any] = {
-            "color": style.BLUE,
-            "markerfacecolor": style.paper(),
-            "markersize": 4,
-        }
-        keys += style.plot(ax, shown, objective(shown), "o", label="a row meets its margin", **look)
-    keys += style.plot(
-        ax, b, objective([b]), "D", color=style.ink(), zorder=4, label="the solution's b"
-    )
+        keys += style.plot(ax, shown, objective(shown), "o", label="a row meets its margin", **blue)
+    look: dict[str, Any] = {"color": style.ink(), "zorder": 4}
+    keys += style.plot(ax, b, objective([b]), "D", label="the solution's b", **look)
     least, most = (number(in_margins(end), 4) for end in (low, high))
     text = f"best b: anywhere in [{least}, {most}]" if low < high else f"best b: {least} only"
     look = {"color": style.ORANGE, "linewidth": 7, "solid_capstyle": "butt", "zorder": 1}
@@ -137,23 +130,18 @@ def losses(*, ax: Axes | None = None) -> Axes:
     """
     ax, margin = style.axes(ax), np.linspace(-0.75, 2.75, 141)
     curves: list[tuple[Any, ...]] = [
-        ("0/1: [y f ≤ 0]", [-1.5, 0, 0, 3], [1, 1, 0, 0], style.ink(), ":"),
-        ("hinge: max(0, 1 − y f)", [-1.5, 1, 3], [2.5, 0, 0], style.BLUE, "-"),
-        ("squared: (1 − y f)²", margin, (1 - margin) ** 2, style.RED, "--"),
+        ("0/1: [y f ≤ 0]", ([-1.5, 0, 0, 3], [1, 1, 0, 0], ":"), style.ink()),
+        ("hinge: max(0, 1 − y f)", ([-1.5, 1, 3], [2.5, 0, 0], "-"), style.BLUE),
+        ("squared: (1 − y f)²", (margin, (1 - margin) ** 2, "--"), style.RED),
     ]
-    keys = [
-        style.plot(
-            ax, x, loss, color=shade, linestyle=line, linewidth=2.2, label=name, zorder=4 - k
-        )[0]
-        for k, (name, x, loss, shade, line) in enumerate(curves)
-    ]
+    keys = []
+    for k, (name, curve, shade) in enumerate(curves):
+        keys += style.plot(ax, *curve, color=shade, linewidth=2.2, label=name, zorder=4 - k)
     for left, right, strength, text in [
         (-1.5, 0, 0.2, "wrong\nside"), (0, 1, 0.08, "in the\nmargin"),
         (1, 3, 0, "beyond\nthe margin"),
     ]:  # fmt: skip
         ax.axvspan(left, right, color=style.tint(style.GREY, strength), linewidth=0, zorder=0)
-        ax.text(
-            (left + right) / 2, 3.5, text, ha="center", va="top", fontsize="small", **style.AS_TEXT
-        )
+        style.note(ax, text, ((left + right) / 2, 3.5), va="top", bbox={"alpha": 0})
     ax.set(xlim=(-1.5, 3), ylim=(-0.1, 3.6))
     return label(ax, "Three losses", "y f(x)", "loss", keys)

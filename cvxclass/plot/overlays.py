@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
 
 from cvxclass.core import threads
 from cvxclass.core.arrays import Floats, dense
+from cvxclass.core.data import Data
 from cvxclass.plot import style
 from cvxclass.plot.solved import Solved
 from cvxclass.plot.words import number
@@ -27,7 +27,7 @@ def draw_normal(ax: Axes, solved: Solved, points: Floats, projected: bool) -> li
     else:
         step = solved.level * solved.w / solved.norm**2
         foot = points[0] - solved.f[0] / solved.level * step
-    on_screen, size = (ax.transScale + ax.transLimits).transform, style.extent(ax)
+    size = style.extent(ax)
     # Places along the boundary, on both sides of the one nearest to the middle of the view.
     along = step[::-1] * (-1, 1)
     along /= np.linalg.norm(along / size)
@@ -37,11 +37,10 @@ def draw_normal(ax: Axes, solved: Solved, points: Floats, projected: bool) -> li
     )
     # The arrow's length says nothing, since w is not in the units of x.
     tip = step * (1.8 if projected else 0.22 / np.linalg.norm(step / size))
-    taken = on_screen(points[:: len(points) // 2000 + 1])
-    width, keys = 2 * solved.level / solved.norm, []
+    taken = style.fractions(ax, points[:: len(points) // 2000 + 1])
     for name, start, end, heads in (("width", -step, step, "<|-|>"), ("w", 0 * tip, tip, "-|>")):
         strokes = places[:, None] + np.linspace(start, end, 7)
-        spots = on_screen(strokes.reshape(-1, 2)).reshape(strokes.shape)
+        spots = style.fractions(ax, strokes.reshape(-1, 2)).reshape(strokes.shape)
         room = np.linalg.norm(spots[:, :, None] - taken, axis=3).min(axis=(1, 2))
         outside = (np.abs(spots - 0.5) - 0.44).clip(0).max(axis=(1, 2))
         best = int(np.argmax(room - 10 * outside))
@@ -56,21 +55,9 @@ def draw_normal(ax: Axes, solved: Solved, points: Floats, projected: bool) -> li
         if arrow.arrow_patch:
             arrow.arrow_patch.set_clip_box(ax.bbox)
         if name == "w":
-            heading = spots[best, -1] - spots[best, 0]
-            offset = 0.8 * style.points("font.size") * heading / np.linalg.norm(heading)
-            where: dict[str, Any] = {"ha": "center", "va": "center", "textcoords": "offset points"}
-            ax.annotate(
-                "w",
-                ends[0],
-                tuple(offset),
-                fontweight="bold",
-                bbox=style.backing("circle"),
-                zorder=7,
-                **where,
-            )
-        else:
-            keys.append(style.key(f"margin's width {number(width)}", color=shade, linewidth=1.8))
-    return list(keys)
+            style.letter(ax, name, ends[0], spots[best, -1] - spots[best, 0])
+    width = number(2 * solved.level / solved.norm)
+    return [style.key(f"margin's width {width}", color=style.GREEN, linewidth=1.8)]
 
 
 @dataclass(frozen=True)
@@ -107,7 +94,7 @@ class Checked:
             return cls(name, rows @ w + b, lambda X: X @ w + b)
         if "f" not in table or not np.isfinite(f := table["f"].to_numpy()).all():
             raise ValueError("This point's decision values are not known. Pass a dict of w and b.")
-        return cls(name, f, _through(f, point, solved, given.get("c")) if plane else None)
+        return cls(name, f, _function(f, point, data, given.get("c")) if plane else None)
 
     def _key(self, **look: Any) -> list[Artist]:
         return [style.key(self.name, color=style.RED, **look)]
@@ -116,10 +103,8 @@ class Checked:
         """Its boundary and margins, over two features."""
         mesh = style.grid(ax, 150)
         f = self.function(mesh.reshape(-1, 2)).reshape(mesh.shape[:2]) / level
-        for value, dashes, width in ((-1, ":", 1.1), (1, ":", 1.1), (0, "-.", 1.8)):
-            if f.min() + 1e-9 < value < f.max() - 1e-9:
-                look = style.sized(colors=style.RED, linestyles=dashes, linewidths=width)
-                ax.contour(mesh[..., 0], mesh[..., 1], f, [value], zorder=2.5, **look)
+        for value, line, width in ((-1, ":", 1.1), (1, ":", 1.1), (0, "-.", 1.8)):
+            style.contour(ax, mesh, f, value, 2.5, color=style.RED, linestyle=line, linewidth=width)
         keys = self._key(linestyle="-.", linewidth=1.8)
         if not f.min() < 0 < f.max():
             keys[0].set_label(f"{self.name}: no boundary in view")
@@ -133,40 +118,29 @@ class Checked:
     def draw_shifts(self, ax: Axes, points: Floats, level: float) -> list[Artist]:
         """A stroke from each projected row to its f at this point."""
         moved = np.c_[self.f / level, points[:, 1]]
-        look = style.sized(colors=style.RED, linewidths=0.5, alpha=0.6, zorder=1.5)
-        look["rasterized"] = len(points) > style.MAX_VECTOR_MARKS
-        ax.add_collection(LineCollection(list(np.stack([points, moved], 1)), **look), autolim=False)
+        style.strokes(ax, points, moved, colors=style.RED, linewidths=0.5, alpha=0.6, zorder=1.5)
         style.scatter(ax, moved, marker="|", color=style.RED, s=24, linewidths=1)
         return self._key(marker="|")
 
 
-def _through(f: Floats, report: KKTReport, solved: Solved, c: Any) -> Callable[[Floats], Floats]:
+def _function(f: Floats, report: KKTReport, data: Data, c: Any) -> Callable[[Floats], Floats]:
     """The function that has these values on the rows, if the report or a given c determines it."""
-    data, table = solved.data, report.points
-    rows, candidates = dense(data.samples.inputs[data.rows]), []
+    rows = dense(data.samples.inputs[data.rows])
     centre = rows.mean(axis=0)
     if data.linear:
         w, _, rank, _ = np.linalg.lstsq(rows - centre, f - f.mean())
-        # Off the rows' span f says nothing, but w = Σ α y x with Σ α y = 0 has no part there.
-        if rank == rows.shape[1] or (
-            "alpha" in table and not {"stationarity", "balance"} & set(report.failed)
-        ):
-            candidates.append(lambda X: (X - centre) @ w)
-    if c is not None or ("alpha" in table and "stationarity" not in report.failed):
-        c = table["alpha"].to_numpy() * data.y if c is None else np.ravel(c)[data.rows]
+        if rank == rows.shape[1]:
+            return lambda X: (X - centre) @ w + f.mean()
+    if c is not None or ("alpha" in report.points and "stationarity" not in report.failed):
+        c = report.points["alpha"].to_numpy() * data.y if c is None else np.ravel(c)[data.rows]
         used = np.union1d(np.flatnonzero(c), [0])
 
         def expansion(X: Floats) -> Floats:
             parts = threads.spans(len(X), 1000)
             return np.concatenate([data.kernel(X[part], rows[used]) @ c[used] for part in parts])
 
-        candidates.append(expansion)
-    offsets = [f - g(rows) for g in candidates]
-    if fits := [
-        k for k, each in enumerate(offsets) if np.ptp(each) <= SAME * (1 + np.abs(f).max())
-    ]:
-        g, b = candidates[fits[0]], offsets[fits[0]].mean()
-        return lambda X: g(X) + b
+        if np.ptp(b := f - expansion(rows)) <= SAME * (1 + np.abs(f).max()):
+            return lambda X: expansion(X) + b.mean()
     raise ValueError(
         "The report does not determine this point's f away from the rows. Pass a dict of the "
         "values, or project=True."

@@ -93,32 +93,23 @@ def _as_text(mathematics: Any) -> str:
 
 def _figures(solution: Solution) -> str:
     form: Any = solution.formulation
-    data = solution.training_data()
-    figures: list[tuple[Callable[..., Any], tuple[Any, ...], str]] = [
-        (
-            boundary,
-            (solution,),
-            "The primal picture. Only rows on the margin or short of it have α&nbsp;&gt;&nbsp;0.",
-        ),
-        (
-            multipliers,
-            (solution,),
-            "The KKT conditions. At the optimum every row lies on the grey step.",
-        ),
-    ]
+    samples = (data := solution.training_data()).samples
+    primal = "The primal picture. Only rows on the margin or short of it have α&nbsp;&gt;&nbsp;0."
+    conditions = "The KKT conditions. At the optimum every row lies on the grey step."
+    figures = [_figure(primal, boundary, solution), _figure(conditions, multipliers, solution)]
     if all(solution.alpha[data.rows][data.labels == k].sum() > 0 for k in (0, 1)):
         caption = "The dual picture. The multipliers pick the nearest points of the two hulls."
-        figures.append((hulls, (solution,), caption))
+        figures.append(_figure(caption, hulls, solution))
     if work_for_cvxpy(data) <= MAX_WORK_FOR_ITERATES and solution.solver == "CLARABEL":
         caption = "The solver's own iterates, from a second run. The optimum lies between P and D."
-        figures.append((convergence, (form, data.samples.inputs, data.samples.labels), caption))
+        figures.append(_figure(caption, convergence, form, samples.inputs, samples.labels))
     elif math.isfinite(form.C):
         caption = "The objective against the intercept. Where it is flat, b is not unique."
-        figures.append((intercept, (solution,), caption))
-    return f'<div class="figures">{"".join(_figure(*each) for each in figures)}</div>'
+        figures.append(_figure(caption, intercept, solution))
+    return f'<div class="figures">{"".join(figures)}</div>'
 
 
-def _figure(draw: Callable[..., Any], arguments: tuple[Any, ...], caption: str) -> str:
+def _figure(caption: str, draw: Callable[..., Any], *arguments: Any) -> str:
     try:
         ax = draw(*arguments, ax=style.private_axes())
     except cvxclass.NotCertified as failure:

@@ -53,32 +53,12 @@ class Labelled:
         area = 0.75 * style.mark_area(len(points))
         for position, name in enumerate(self.classes.tolist()):
             k, mine = order.index(name), points[self.labels == position]
-            look: dict[str, Any] = {
-                "marker": style.marker(k),
-                "facecolors": style.colour(k),
-                "edgecolors": style.outline(style.colour(k)),
-            }
-            look["rasterized"] = len(points) > style.MAX_VECTOR_MARKS
-            style.scatter(ax, mine, s=area, linewidths=area / 80, **look)
+            look = style.marks(k) | {"rasterized": len(points) > style.MAX_VECTOR_MARKS}
+            edge = style.outline(look["color"])
+            style.scatter(ax, mine, s=area, edgecolors=edge, linewidths=area / 80, **look)
             if len(order) > MAX_LISTED_CLASSES:
-                box = {
-                    "boxstyle": "round,pad=0.15",
-                    "fc": style.paper(),
-                    "ec": style.colour(k),
-                    "lw": 1.5,
-                }
-                x, y = np.median(mine, axis=0)[:2]
-                ax.text(
-                    x,
-                    y,
-                    names[k],
-                    ha="center",
-                    fontsize="small",
-                    va="center",
-                    bbox=box,
-                    zorder=7,
-                    **style.AS_TEXT,
-                )
+                box = {"ec": look["color"], "lw": 1.5, "alpha": 1}
+                style.note(ax, names[k], np.median(mine, axis=0)[:2], bbox=box)
         return class_keys(order) if len(order) <= MAX_LISTED_CLASSES else []
 
 

@@ -12,9 +12,7 @@ from scipy.linalg import eigh
 from cvxclass.core import threads
 from cvxclass.core.arrays import Floats, dense
 from cvxclass.core.data import Data
-from cvxclass.engine.formulated import (
-    is_built_in_svm,
-)
+from cvxclass.engine.formulated import is_built_in_svm
 from cvxclass.engine.solution import Solution
 from cvxclass.formulations.restated import standard_solution
 from cvxclass.formulations.variants.geometry import MaxMargin, NearestPoints
@@ -163,24 +161,18 @@ class Solved:
         area, labels = style.mark_area(self.data.n), self.data.labels
         keys = class_keys(self.data.classes.tolist(), signed=True)
         if self.table is None:
-            for k in (0, 1):
-                look = {"marker": style.marker(k), "color": style.colour(k)}
-                style.scatter(ax, points[labels == k], s=area, linewidths=0, **look)
+            style.scatter_classes(ax, points, labels, area)
             return keys
         alpha, status = self.column("alpha"), self.column("status")
         share = np.clip(alpha / alpha.max(), 0, 1) if sized and alpha.max() > 0 else 0 * alpha + 0.5
         size = area * (0.3 + 1.2 * share)
         for k in (0, 1):
-            shape, shade = style.marker(k), style.colour(k)
+            look, paper = style.marks(k), style.paper()
             zero, used = (labels == k) & (status == "zero"), (labels == k) & (status != "zero")
-            hollow = {
-                "facecolors": style.paper(),
-                "edgecolors": style.outline(shade),
-                "linewidths": 0.8,
-            }
-            style.scatter(ax, points[zero], s=0.55 * area, marker=shape, **hollow)
-            solid = {"facecolors": shade, "edgecolors": style.ink(), "linewidths": 0.4}
-            style.scatter(ax, points[used], s=size[used], marker=shape, zorder=4, **solid)
+            hollow = look | {"color": paper, "edgecolors": style.outline(look["color"])}
+            style.scatter(ax, points[zero], s=0.55 * area, linewidths=0.8, **hollow)
+            solid = look | {"edgecolors": style.ink(), "zorder": 4}
+            style.scatter(ax, points[used], s=size[used], linewidths=0.4, **solid)
         ring = {"facecolors": "none", "edgecolors": style.ink(), "linewidths": min(1.1, area / 25)}
         style.scatter(ax, points[status == "free"], s=4.2 * area, zorder=5, **ring)
         return keys + _status_keys(status, hard=bool(np.isinf(self.column("C")).all()))

@@ -52,18 +52,14 @@ def spectrum(X: Any, kernel: Any = None, *, max_rows: int = 1000, ax: Axes | Non
     ax, keys, crosses = style.axes(ax), [], []
     for k, (each, (values, _)) in enumerate(zip(kernels, spectra, strict=True)):
         rank, name = np.arange(1, len(values) + 1), name_of(each)
-        look: dict[str, Any] = {"color": style.colour(k), "linestyle": style.dashes(k)}
-        look |= {"marker": style.marker(k), "markersize": 4, "linewidth": 1.2}
+        look = style.series(k, markersize=4, linewidth=1.2) | style.marks(k)
         marked = list(np.flatnonzero((values > 0) & (rank <= 100)))
         keys += style.plot(ax, rank, np.abs(values), label=f" {name}", markevery=marked, **look)
         if (negative := values < 0).any():
             look = {"color": style.ink(), "markersize": 5, "label": "negative eigenvalue"}
             crosses = style.plot(ax, rank[negative], -values[negative], "x", **look)
     ax.set_yscale("log")
-    if max(len(values) for values, _ in spectra) > 60:
-        ax.set_xscale("log")
-    else:
-        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    style.count_along_x(ax, max(len(values) for values, _ in spectra))
     n = spectra[0][1]
     rows = f"{n:,} rows" if n <= max_rows else f"a sample of {max_rows:,} of {n:,} rows"
     title = f"Spectrum of the Gram matrix on {rows}"
@@ -84,8 +80,7 @@ def _eigenvalues(kernel: Kernel, X: Any, max_rows: int) -> tuple[Floats, int]:
     values = gram_spectrum(inputs, kernel) / inputs.shape[0]
     eps = np.finfo(np.float32).eps if inputs.dtype == np.float32 else EPS
     rounding = eps * (8 + len(values)) * np.abs(values).max()
-    signed = not kernel.definite
-    values = values[(np.abs(values) if signed else values) > rounding]
+    values = values[(values if kernel.definite else np.abs(values)) > rounding]
     return values[np.argsort(-np.abs(values))], n
 
 

@@ -8,11 +8,13 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgb, to_rgba
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
 
 from cvxclass.plot.words import number
 
@@ -92,12 +94,14 @@ def colour(k: int) -> Colour:
     return _mixed(COLOURS[k % len(COLOURS)], "white", 0.8 if _dark() else 1)
 
 
-def marker(k: int) -> str:
-    return MARKERS[k % len(MARKERS)]
+def marks(k: int) -> dict[str, Any]:
+    """The shape and the colour of the k-th class or series."""
+    return {"marker": MARKERS[k % len(MARKERS)], "color": colour(k)}
 
 
-def dashes(k: int) -> Any:
-    return DASHES[k % len(DASHES)]
+def series(k: int, **look: Any) -> dict[str, Any]:
+    """The colour and the dashes of the k-th line, with any further keywords."""
+    return {"color": colour(k), "linestyle": DASHES[k % len(DASHES)]} | look
 
 
 def tint(shade: Any, strength: float) -> Colour:
@@ -111,11 +115,6 @@ def outline(shade: Any) -> Colour:
     return _mixed(shade, matplotlib.rcParams["text.color"], 0.72)
 
 
-def backing(shape: str = "round") -> dict[str, Any]:
-    """The box behind a note that stands among the marks."""
-    return {"boxstyle": f"{shape},pad=0.15", "fc": paper(), "ec": "none", "alpha": 0.8}
-
-
 def mark_area(count: int) -> float:
     """The area of an ordinary mark among this many, in square points at 10 pt."""
     return float(np.clip(420 / np.sqrt(count), 6, 48))
@@ -125,6 +124,41 @@ def scatter(ax: Axes, points: Any, **look: Any) -> None:
     """Marks at the rows of an n x 2 array, or n x 3 on such axes."""
     look = {"zorder": 3, "rasterized": len(points) > MAX_VECTOR_MARKS} | look
     ax.scatter(*points.T, **sized(**look))
+
+
+def scatter_classes(ax: Axes, points: Any, labels: Any, area: float, **look: Any) -> None:
+    """Mark each row by its class, which is 0 or 1."""
+    for k in (0, 1):
+        scatter(ax, points[labels == k], s=area, **marks(k) | {"linewidths": 0} | look)
+
+
+def strokes(ax: Axes, starts: Any, ends: Any, **look: Any) -> None:
+    """A straight stroke from each start to its end, which leaves the view as it is."""
+    look = sized(rasterized=len(starts) > MAX_VECTOR_MARKS, **look)
+    ax.add_collection(LineCollection(list(np.stack([starts, ends], 1)), **look), autolim=False)
+
+
+def contour(ax: Axes, mesh: Any, f: Any, level: float, zorder: float = 2, **look: Any) -> None:
+    """The line on which f, given at the points of a ``grid``, has this level."""
+    # A function that is constant up to rounding has no lines to draw.
+    if f.min() + 1e-9 < level < f.max() - 1e-9:
+        plural = {f"{name}s": [value] for name, value in _line(look).items() if name in look}
+        ax.contour(mesh[..., 0], mesh[..., 1], f, [level], zorder=zorder, **plural)
+
+
+def note(ax: Axes, text: str, at: Any, offset: Any = (0, 0), **look: Any) -> None:
+    """Text among the marks, on a backing, ``offset`` points from a place in the data."""
+    box = {"boxstyle": "round,pad=0.15", "fc": paper(), "ec": "none", "alpha": 0.8}
+    usual = {"ha": "center", "va": "center", "fontsize": "small", "zorder": 7, "in_layout": False}
+    look = usual | AS_TEXT | look | {"bbox": box | look.get("bbox", {})}
+    ax.annotate(text, tuple(at), tuple(offset), textcoords="offset points", **look)
+
+
+def letter(ax: Axes, name: str, at: Any, direction: Any) -> None:
+    """The name of a point or an arrow, a little way from it in this direction."""
+    offset = points("font.size") * direction / np.linalg.norm(direction)
+    box = {"boxstyle": "circle,pad=0.15"}
+    note(ax, name, at, offset, fontsize="medium", fontweight="bold", bbox=box)
 
 
 def _line(look: dict[str, Any]) -> dict[str, Any]:
@@ -185,6 +219,19 @@ def squeeze_far_values(ax: Axes, values: Any) -> str:
     ax.set_xticks(ticks, [number(tick, 4) for tick in ticks])
     ax.set_xlim(min(1.3 * np.min(values), -0.3), max(1.3 * np.max(values), 2))
     return " (logarithmic past ±2)"
+
+
+def count_along_x(ax: Axes, most: int) -> None:
+    """Give the x axis whole ticks, or a logarithmic scale if it counts far."""
+    if most > 60:
+        ax.set_xscale("log")
+    else:
+        ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
+
+
+def fractions(ax: Axes, points: Any) -> Any:
+    """Where points lie in the view, from 0 to 1 along each axis."""
+    return (ax.transScale + ax.transLimits).transform(points)
 
 
 def extent(ax: Axes) -> Any:

@@ -71,11 +71,7 @@ def _draw_multipliers(ax: Axes, solutions: Path, costs: Floats) -> tuple[list[Ar
     shares = solutions.alpha(costs)[:, data.rows[chosen]] / np.outer(costs, data.weight[chosen])
     keys: list[Artist] = []
     for k, entry in enumerate(class_keys(data.classes.tolist(), signed=True)):
-        look: dict[str, Any] = {
-            "color": style.colour(k),
-            "linestyle": style.dashes(k),
-            "linewidth": 1.2,
-        }
+        look = style.series(k, linewidth=1.2)
         style.plot(ax, costs, shares[:, data.labels[chosen] == k], **look)
         keys.append(style.key(str(entry.get_label()), **look))
     ticks: dict[str, Any] = {"marker": "|", "color": style.ink(), "label": "breakpoint"}
@@ -134,35 +130,22 @@ def tuning(search: Any, *, parameter: str | None = None, ax: Axes | None = None)
         if across in setting:
             others = [name for name in varied if name != across and name in setting]
             lines.setdefault(_words(setting, others), []).append(k)
-    x, ranking = (
-        np.array([s.get(across, np.nan) for s in settings], float),
-        np.nan_to_num(means, nan=-np.inf),
-    )
+    x = np.array([setting.get(across, np.nan) for setting in settings], float)
+    ranking = np.nan_to_num(means, nan=-np.inf)
     best = int(getattr(search, "best_index_", ranking.argmax()))
     kept = sorted(lines, key=lambda name: -ranking[lines[name]].max())[:MAX_TUNING_LINES]
     names = dict(zip(kept, distinct(kept, 40), strict=True))
     ax, keys, bands = style.axes(ax), [], []
     for k, name in enumerate(name for name in lines if name in kept):
         order = sorted(lines[name], key=lambda at: x[at])
-        look: dict[str, Any] = {
-            "color": style.colour(k),
-            "marker": style.marker(k),
-            "linestyle": style.dashes(k),
-        }
+        look = style.series(k, markersize=5) | style.marks(k)
         text = names[name] or "mean over the folds"
-        keys += style.plot(ax, x[order], means[order], markersize=5, label=f" {text}", **look)
+        keys += style.plot(ax, x[order], means[order], label=f" {text}", **look)
         if best in order:
             band = means[order] - deviations[order], means[order] + deviations[order]
             shade = style.tint(style.colour(k), 0.15)
-            bands.append(
-                ax.fill_between(x[order], *band, color=shade, label="±1 standard deviation")
-            )
-    ring: dict[str, Any] = {
-        "markersize": 15,
-        "markerfacecolor": "none",
-        "color": style.ink(),
-        "label": "best",
-    }
+            bands = [ax.fill_between(x[order], *band, color=shade, label="±1 standard deviation")]
+    ring = {"markersize": 15, "markerfacecolor": "none", "color": style.ink(), "label": "best"}
     extras = [*style.plot(ax, x[best], means[best], "o", **ring), *bands]
     if np.nanmin(x) > 0 and np.nanmax(x) > 20 * np.nanmin(x):
         ax.set_xscale("log")

@@ -198,7 +198,7 @@ def test_an_audit_of_a_libsvm_model(capsys):
         ("check six.csv --solver nosuch", "not installed"),
         ("check --label u", "none was named"),
         ("check six.csv --save ./six.csv", "would be lost"),
-        ("check six.csv --save absent/model", "folder that exists"),
+        ("check six.csv --save absent/model", "folder does not exist"),
         ("audit six.csv absent", "absent: No such file"),
         ("audit six.csv six.txt", "six.txt: The file is not a cvxclass solution"),
         ("audit", "MODEL"),
