@@ -16,6 +16,8 @@ ARRAY_BYTES = 2000 * MB
 WORKBOOK_BYTES = 200 * MB
 SHEET_CELLS = 20_000_000
 TABLE_COLUMNS = 1_000_000
+#: Reading takes about 35 bytes a cell.
+TABLE_CELLS = 150_000_000
 SPARSE_COLUMNS = MAX_SPARSE_COLUMNS
 #: Whole numbers from here on share a float with their neighbours.
 EXACT_WHOLE = 2.0**53
@@ -31,7 +33,7 @@ def require_within(limit: int, size: int, what: str, remedy: str = _READ_PART) -
 def require_table(rows: int, columns: int) -> None:
     """Refuse a table that is too wide, or too large as a matrix of floats."""
     require_within(TABLE_COLUMNS, columns, "A row has {} cells")
-    require_within(ARRAY_BYTES // 8, rows * columns, "The table spans {} cells")
+    require_within(TABLE_CELLS, rows * columns, "The table spans {} cells")
 
 
 def read_bytes(path: str | os.PathLike[str]) -> bytes:

@@ -142,15 +142,15 @@ def contour(ax: Axes, mesh: Any, f: Any, level: float, zorder: float = 2, **look
     """The line on which f, given at the points of a ``grid``, has this level."""
     # A function that is constant up to rounding has no lines to draw.
     if f.min() + 1e-9 < level < f.max() - 1e-9:
-        plural = {f"{name}s": [value] for name, value in _line(look).items() if name in look}
-        ax.contour(mesh[..., 0], mesh[..., 1], f, [level], zorder=zorder, **plural)
+        look = {f"{name}s": [value] for name, value in sized(**look).items()}
+        ax.contour(mesh[..., 0], mesh[..., 1], f, [level], zorder=zorder, **look)
 
 
 def note(ax: Axes, text: str, at: Any, offset: Any = (0, 0), **look: Any) -> None:
     """Text among the marks, on a backing, ``offset`` points from a place in the data."""
     box = {"boxstyle": "round,pad=0.15", "fc": paper(), "ec": "none", "alpha": 0.8}
-    usual = {"ha": "center", "va": "center", "fontsize": "small", "zorder": 7, "in_layout": False}
-    look = usual | AS_TEXT | look | {"bbox": box | look.get("bbox", {})}
+    look = {"ha": "center", "va": "center", "fontsize": "small", "zorder": 7} | AS_TEXT | look
+    look |= {"bbox": box | look.get("bbox", {}), "in_layout": False}
     ax.annotate(text, tuple(at), tuple(offset), textcoords="offset points", **look)
 
 

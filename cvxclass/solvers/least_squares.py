@@ -32,7 +32,11 @@ def _by_features(problem: SVM, space: FeatureSpace) -> Point:
     y, price, d = problem.y, 2 * problem.upper, Z.shape[1]
     share = price / price.sum() * problem.fit_intercept
     mean, level, root = share @ Z, float(share @ y), np.sqrt(price)
-    stacked = np.vstack([root[:, None] * (Z - mean), np.eye(d)])
+    # In LAPACK's order, Q takes the place of this matrix, and no copy is made.
+    stacked = np.empty((len(y) + d, d), order="F")
+    stacked[len(y) :] = np.eye(d)
+    top = np.subtract(Z, mean, out=stacked[: len(y)])
+    top *= root[:, None]
     Q, R = qr(stacked, mode="economic", overwrite_a=True, check_finite=False)
     # Refining c and w together, through Q, never squares the features' condition number.
     w, offset, c, Q = np.zeros(d), level, np.zeros(len(y)), Q[: len(y)]

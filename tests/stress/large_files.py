@@ -26,6 +26,10 @@ def table(rows, features, cell):
     return _text("table.csv", f"{start}0\n{start}1\n" * (rows // 2))
 
 
+def ragged():
+    return _text("ragged.csv", "1," * 20_000 + "0\n" + "1,0\n" * 8_000)
+
+
 def far_index(index=2_000_000_000):
     return _text("far.txt", f"1 1:1\n-1 {index}:1\n")
 

@@ -75,7 +75,7 @@ class ZeroOneSVM(Variant):
         w = 0 and b = −yᵢ is optimal, and falls short by 2. Without b, U counts all rows, and
         1 − yᵢf(xᵢ) ≤ 1 + ‖w‖ ‖xᵢ‖.
         """
-        from scipy.spatial.distance import cdist
+        from scipy.spatial.distance import pdist, squareform
 
         if data.n > MAX_ROWS or data.n * data.d > MAX_ENTRIES:
             raise TooLarge(
@@ -85,7 +85,9 @@ class ZeroOneSVM(Variant):
         X, totals = dense(data.X), np.bincount(data.labels, data.weight)
         if not self.fit_intercept:
             return 1 + np.sqrt(2 * self.C * totals.sum()) * np.linalg.norm(X, axis=1)
-        farthest = (cdist(X, X) * (data.labels[:, None] == data.labels)).max(axis=1)
+        farthest = np.zeros(data.n)
+        for own in (data.labels == 0, data.labels == 1):
+            farthest[own] = squareform(pdist(X[own])).max(axis=1)
         return np.maximum(2, np.sqrt(2 * self.C * totals.min()) * farthest)
 
     def _search(self, data: Data, options: Options, budget: Budget) -> Searched:
