@@ -149,8 +149,8 @@ def contour(ax: Axes, mesh: Any, f: Any, level: float, zorder: float = 2, **look
 def note(ax: Axes, text: str, at: Any, offset: Any = (0, 0), **look: Any) -> None:
     """Text among the marks, on a backing, ``offset`` points from a place in the data."""
     box = {"boxstyle": "round,pad=0.15", "fc": paper(), "ec": "none", "alpha": 0.8}
-    look = {"ha": "center", "va": "center", "fontsize": "small", "zorder": 7} | AS_TEXT | look
-    look |= {"bbox": box | look.get("bbox", {}), "in_layout": False}
+    usual: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": "small", "zorder": 7}
+    look = usual | AS_TEXT | look | {"bbox": box | look.get("bbox", {}), "in_layout": False}
     ax.annotate(text, tuple(at), tuple(offset), textcoords="offset points", **look)
 
 
