@@ -25,8 +25,8 @@ from cvxclass.solvers.finish import MAX_BLOCK_ROWS, SUSPICIOUS
 from cvxclass.solvers.native import route, smo
 from cvxclass.solvers.native.box_qp import group_ends
 from cvxclass.solvers.native.pivoting import solve_by_pivots
+from cvxclass.solvers.native.refinement import refine_in_room, workspace
 from cvxclass.solvers.native.row_cache import RowCache
-from cvxclass.solvers.native.working_set import solve_block
 from cvxclass.solvers.options import Budget, Options
 from cvxclass.verify.svm import DEFAULT_TOL, PRECISION_LIMIT, Assessment
 from cvxclass.verify.svm_batch import SVMBatch
@@ -35,7 +35,6 @@ from cvxclass.verify.svm_batch import SVMBatch
 BATCH_CELLS = 100_000
 #: With at most this many free rows, pivots are quicker than SMO from a neighbour's optimum.
 FEW_FREE = 300
-UNLIMITED = Options()
 
 
 class Fit(NamedTuple):
@@ -130,8 +129,9 @@ class Sweep:
         """A candidate for each C, from the Gram matrix."""
         K, y, n, start, entries = self.gram, path.y, len(path.y), path.start, []
         a, f = np.zeros((2, n)) if start is None else start[:2]
-        ends, budget = group_ends(self.fit_intercept, n), Budget(UNLIMITED)
+        ends, room = group_ends(self.fit_intercept, n), workspace(n)
         for k, C in enumerate(path.Cs):
+            threads.stop_if_abandoned()
             upper = path.upper(C)
             if k and (bounded := (a != 0) & (np.abs(a) == path.upper(path.Cs[k - 1]))).any():
                 # Multipliers that grow with their bounds stay feasible, and f grows with them.
@@ -145,10 +145,13 @@ class Sweep:
             moved = np.flatnonzero(a != before)
             smo.subtract_rows(K, moved, (a - before)[moved], residual, 0, n)
             tolerance = route.small_tolerance(self.tol) + EPS * np.abs(a) @ self.space.diagonal
-            block = Block(a, residual, low, high, np.array([tolerance]))
-            few = start is not None and np.count_nonzero((low < a) & (a < high)) <= FEW_FREE
-            (solve_by_pivots if few else solve_block)(K, block, ends, budget)
-            f, offsets = y - residual, smo.violation(a, residual, low, high, ends)[1]
+            state = a, residual, low, high, ends
+            if start is None or np.count_nonzero((low < a) & (a < high)) > FEW_FREE:
+                refine_in_room(K, np.arange(n), *state, tolerance, 1.0, 20 * n + 5_000, *room)
+            if smo.violation(*state)[0] > tolerance:
+                block = Block(a, residual, low, high, np.array([tolerance]))
+                solve_by_pivots(K, block, ends, Budget(Options()))
+            f, offsets = y - residual, smo.violation(*state)[1]
             entries.append(Entry(path, C, a, float(offsets[0])))
             self.on_fit()
         return entries

@@ -107,7 +107,8 @@ def test_a_scorer_may_ask_the_model_anything():
 
 
 def test_a_solver_that_claims_too_much_is_caught(monkeypatch):
-    monkeypatch.setattr(svm_sweep, "solve_block", lambda *state: True)
+    for method in ("refine_in_room", "solve_by_pivots"):
+        monkeypatch.setattr(svm_sweep, method, lambda *state: True)
     assert_same_as_grid_search(*blobs(60), scoring=mean_square)
 
 
