@@ -163,7 +163,8 @@ def _solve_block(
     basis: Basis
     if isinstance(space, FeatureSpace):
         Z = space.Z[rows]
-        columns = np.flatnonzero(dense(abs(Z).max(axis=0))) if abs(Z).max() else np.arange(1)
+        used = np.flatnonzero(dense(abs(Z).max(axis=0)))
+        columns = used if len(used) else np.arange(1)
         entries = len(rows) * len(columns)
         # Coordinates are more exact, but for many long rows the Gram matrix is much quicker.
         if entries * min(len(rows), len(columns)) > 1e9 and not (careful and entries < 5e7):

@@ -11,7 +11,7 @@ from scipy.linalg import pinv, svd
 
 from cvxclass.analysis.theory.inputs import space_of, validated
 from cvxclass.core import threads
-from cvxclass.core.arrays import Floats, dense
+from cvxclass.core.arrays import Floats, dense, first_equal_rows
 from cvxclass.core.errors import NotCertified, NotSeparable, TooLarge
 from cvxclass.formulations.standard import HardMarginPrimal
 from cvxclass.kernels.base import Kernel
@@ -122,7 +122,7 @@ def _simplified(inputs: Any, kernel: Kernel) -> tuple[Floats, Kernel]:
     """Coordinates, or else a Gram matrix, of size about 1, that allow the same labellings."""
     if kernel.separates_distinct_points:
         # Then only repeats are dependent, however close rounding brings the other points.
-        rows = np.unique(_coordinates(inputs) + 0.0, axis=0, return_inverse=True)[1].ravel()
+        rows = first_equal_rows(_coordinates(inputs))
         return np.eye(len(rows))[rows], Linear()
     space = space_of(inputs, kernel, centred=True)
     explicit = isinstance(space, FeatureSpace)
