@@ -70,7 +70,7 @@ def finished(
     """The candidate after the exact finish."""
     if candidate.near and len(problem.y) > SMALL:
         problem.release()  # The finish builds blocks of its own, and needs the room.
-    if problem.hard and isinstance(problem.space, KernelSpace):
+    if problem.hard:
         refuse_conflicting_duplicates(problem)
     if problem.hard and not np.abs(candidate.a).max() * problem.diagonal.max() < 1e12:
         # Where the classes overlap, a first method only drives its multipliers towards infinity.

@@ -13,7 +13,6 @@ from cvxclass.engine.formulated import is_built_in_svm
 from cvxclass.engine.statement import Statement
 from cvxclass.engine.svm_answers import Proposed, answer_from, point_from_values
 from cvxclass.engine.svm_finish import assess, constant_least_squares, finish
-from cvxclass.kernels.spaces import FeatureSpace
 from cvxclass.model.svm import SVM, Point
 from cvxclass.solvers import cvxpy_route, multipliers
 from cvxclass.solvers.finish import Iterate
@@ -40,7 +39,7 @@ def answers(
     problem = form.problem_on(statement.data)
     if solver != "native" and not callable(solver):
         cvxpy_route.require_statable(statement.data, 'Use solver="native", or leave solver out.')
-    if problem.hard and not isinstance(problem.space, FeatureSpace):
+    if problem.hard:
         refuse_conflicting_duplicates(problem)
     for proposed in _proposals(form, problem, solver, options, budget):
         yield answer_from(form, problem, proposed, options.tol or DEFAULT_TOL)
