@@ -66,8 +66,10 @@ class Problem(cp.Problem):
 
 
 def _is_large(part: Any) -> bool:
-    most = MAX_DEFAULT_COMPILER if part.variables() else MAX_DEFAULT_CONSTANT
-    return getattr(part, "size", 1) > most or any(map(_is_large, part.args))
+    if isinstance(part, cp.Constant):  # The size of a sparse value counts only its entries.
+        return bool(np.size(part.value) > MAX_DEFAULT_CONSTANT)
+    large = getattr(part, "size", 1) > MAX_DEFAULT_COMPILER and part.variables()
+    return bool(large) or any(map(_is_large, part.args))
 
 
 def attributes(variable: Any) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from cvxclass.core.arrays import Floats, Indices
 
 
 @dataclass(frozen=True)
-class Cones:
+class ConeProduct:
     """A product of cones, in the order and under the names that CVXPY gives to Clarabel."""
 
     zero: int
@@ -34,6 +34,8 @@ class Cones:
 
     def nonlinear(self) -> Iterator[tuple[str, Indices, Any]]:
         """Each batch of like cones: its kind, a line of row numbers per cone, and its parameter."""
+        if self.polyhedral:
+            return
         start = self.linear
         ends = start + np.cumsum(self.soc, dtype=int)
         for size in sorted(set(self.soc)):

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from cvxclass.core.arrays import Floats, Indices
 from cvxclass.core.program import Program
-from cvxclass.model.cones import Cones, unpacking
+from cvxclass.model.cones import ConeProduct, unpacking
 
 
 class Pair(NamedTuple):
@@ -32,7 +32,7 @@ class Conic:
     r: float
     A: Any
     b: Floats
-    cones: Cones
+    cones: ConeProduct
 
     @cached_property
     def by_rows(self) -> Any:
@@ -150,7 +150,7 @@ class Compiled:
         P, q, r, A, b, cones, places, spans = cvxpy_internals.matrices(program.problem)
         if not all(np.isfinite(part).all() for part in (P.data, q, A.data, b)):
             raise ValueError("The stated problem holds NaN or infinity. Use finite constants.")
-        conic, rows = Conic(P, q, r, A, b, Cones(*cones)), {}
+        conic, rows = Conic(P, q, r, A, b, ConeProduct(*cones)), {}
         columns = {name: places[variable.id] for name, variable in program.variables.items()}
         for name, constraint in program.constraints.items():
             if constraint.id in spans:

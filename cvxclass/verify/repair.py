@@ -106,7 +106,7 @@ def _absorb(term: Term, u: Floats, room: Floats, r: Floats, pending: Any) -> Flo
     if term.scores is not None or term.direct is None:
         return u
     A = sp.csr_array(term.direct) if isinstance(term.direct, np.ndarray) else term.direct
-    rows = np.flatnonzero((np.diff(A.indptr) == 1) & (room > RELUCTANCE * np.abs(u)))
+    rows = np.flatnonzero((np.diff(A.indptr) == 1) & (room > 0))
     columns, slopes = A.indices[A.indptr[rows]], A.data[A.indptr[rows]]
     able = np.flatnonzero(pending[columns] & (np.abs(r[columns]) < room[rows] * np.abs(slopes) / 2))
     able = able[np.unique(columns[able], return_index=True)[1]]
@@ -132,28 +132,66 @@ def _solve(blocks: list[tuple[Any, Any]], r: Floats, factorise: bool) -> Floats:
     return unit * cg(LinearOperator((len(r),) * 2, times, dtype=float), unit * r, maxiter=200)[0]
 
 
-def _on_intercept(term: Term, u: Floats, column: Any, r: float) -> Floats:
-    """The step for one term and one equation, Σ α y = 0. That commonest case needs no matrix."""
-    a = term.direct @ (1.0 * column)
-    direction = _metric(term.function, u, 0.0).room * a
-    return u - r / (direction @ a or np.inf) * direction
+def _without_matrix(
+    problem: Composite, multipliers: tuple[Floats, ...], r: Floats, tol: float
+) -> tuple[Floats, ...] | None:
+    """The commonest repair: Σ α y = 0, and then the lasso's dual scaling. None if that won't do."""
+    terms, found, pending = problem.terms, list(multipliers), problem.ridge == 0
+    losses = [k for k, term in enumerate(terms) if term.scores is not None]
+    separable = all(isinstance(t.function, Separable) for t in terms)
+    if problem.columns != 1 or len(losses) != 1 or not separable:
+        return None
+    loss, u = terms[losses[0]], found[losses[0]]
+    for b in problem.intercept:
+        a = loss.direct @ np.eye(1, len(r), b)[0]
+        direction = _metric(loss.function, u, 0.0).room * a
+        if not abs(r[b]) * np.abs(a).max() < direction @ a:
+            return None
+        change = -r[b] / (direction @ a) * direction
+        found[losses[0]], pending[b] = u + change, False
+        if pending[0] and not problem.implicit:
+            moved = change @ loss.scores @ problem.space.points.values
+            r = r + np.pad(moved, (0, len(r) - len(moved)))
+    if not pending.any():
+        return tuple(found)
+    # Shrinking all multipliers takes a penalty's off their bounds, so each can solve its equation.
+    pairs = [
+        (t, u) for t, u in zip(terms, found, strict=True) if t.direct is not None and t is not loss
+    ]
+    sizes = sum((np.abs(u) + _metric(t.function, u, 0.0).room) @ abs(t.direct) for t, u in pairs)
+    if not (shrink := 4 * (np.abs(r) / sizes)[pending].max()) <= tol / 10:
+        return None
+    r, found = r + shrink * (problem.linear - r), [(1 - shrink) * u for u in found]
+    for k, (term, u) in enumerate(zip(terms, found, strict=True)):
+        found[k] = _absorb(term, u, _metric(term.function, u, 0.0).room, r, pending)
+    return None if pending.any() else tuple(found)
 
 
 def repaired(
-    problem: Composite, multipliers: tuple[Floats, ...], r: Floats, error: Floats, attempt: int
+    problem: Composite,
+    multipliers: tuple[Floats, ...],
+    r: Floats,
+    error: Floats,
+    attempt: int,
+    tol: float,
 ) -> tuple[Floats, ...]:
-    """Multipliers nearer to |r| ≤ error. Later attempts use more rows of the data."""
+    """Multipliers nearer to |r| ≤ error. Later attempts use more rows of the data.
+
+    A shortcut may add a small share of ``tol`` to the gap.
+    """
     terms, pending = problem.terms, problem.ridge == 0
-    only_intercept = pending.sum() == len(problem.intercept) == 1 and pending[problem.intercept[0]]
-    if not attempt and only_intercept and len(terms) == 1 and terms[0].direct is not None:
-        return (_on_intercept(terms[0], multipliers[0], pending, r[pending][0]),)
+    if attempt == 0 and (quick := _without_matrix(problem, multipliers, r, tol)) is not None:
+        return quick
     largest = max(float(np.abs(u).max()) for u in multipliers)
     if attempt == 3:
         # Where some rows are separable and nothing is penalised, only exact zeros are feasible.
         return tuple(np.where(np.abs(u) < NEGLIGIBLE * largest, 0, u) for u in multipliers)
     pairs = list(zip(terms, multipliers, strict=True))
     metrics = [_metric(t.function, u, largest * (t.scores is None)) for t, u in pairs]
-    found = [_absorb(t, u, m.room, r, pending) for (t, u), m in zip(pairs, metrics, strict=True)]
+    found = [
+        _absorb(t, u, m.room * (m.room > RELUCTANCE * np.abs(u)), r, pending)
+        for (t, u), m in zip(pairs, metrics, strict=True)
+    ]
     columns = np.flatnonzero(pending)
     r, error = r[columns], error[columns]
     if (np.abs(r) <= error).all():

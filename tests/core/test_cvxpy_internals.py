@@ -16,7 +16,7 @@ import scipy.sparse as sp
 
 import cvxclass
 from cvxclass.core import cvxpy_internals as internals
-from cvxclass.model.cones import Cones
+from cvxclass.model.cones import ConeProduct
 
 PACKAGE = Path(cvxclass.__file__).parent
 UNDOCUMENTED = {
@@ -188,12 +188,14 @@ def test_matrices_are_the_problem():
     slack = found.b - found.A @ point
     assert slack[found.rows[cap.id]].tolist() == [4, 3, 3, 2]
     assert slack[found.rows[total.id]].tolist() == [1]
-    assert Cones(*found.cones) == Cones(1, 6)
+    assert ConeProduct(*found.cones) == ConeProduct(1, 6)
 
 
 def test_clarabel_takes_matrices():
     one = sp.csc_array([[1.0]])
-    conic = SimpleNamespace(P=one, q=np.zeros(1), A=-one, b=np.array([-3.0]), cones=Cones(0, 1))
+    conic = SimpleNamespace(
+        P=one, q=np.zeros(1), A=-one, b=np.array([-3.0]), cones=ConeProduct(0, 1)
+    )
     found, status = internals.clarabel(conic, {})
     assert (found.x, found.z, status) == (pytest.approx([3]), pytest.approx([3]), "optimal")
 

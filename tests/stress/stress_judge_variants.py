@@ -44,7 +44,9 @@ class Problem:
             clipped = self.geometry.name == "clipped tanh"
             allowed = 64 * (error.max() + EPS * (np.abs(b).max() + clipped))
         else:
-            w = solution["w"].astype(LONG)
+            # A dual may have a variable w of its own, which is the classifier's only to rounding.
+            dual = "automatic dual" in self.case.traits
+            w = (solution.function.w if dual else solution["w"]).astype(LONG)
             f, origin = self.Z @ w, self.geometry.origin + 0 * self.Z[0]
             square, error = (w * w).sum(), EPS * (self.terms @ np.abs(w)).reshape(len(f), -1).max(1)
             # At a large offset, b rounds more coarsely than the decision function does.

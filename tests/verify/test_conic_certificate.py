@@ -12,7 +12,7 @@ import cvxclass as cc
 from cvxclass.engine.conic.answers import ConicStatement
 from cvxclass.engine.formulated import read_data
 from cvxclass.engine.statement import Statement
-from cvxclass.model.cones import Cones
+from cvxclass.model.cones import ConeProduct
 from cvxclass.model.conic import Pair
 from cvxclass.verify.rays import proves_infeasible, proves_unbounded
 
@@ -226,11 +226,11 @@ def test_a_false_ray_proves_nothing():
 @pytest.mark.parametrize(
     "cones",
     [
-        Cones(0, 0, soc=(3,)),
-        Cones(0, 0, psd=(2,)),
-        Cones(0, 0, exp=1),
-        Cones(0, 0, p3d=(0.3,)),
-        Cones(0, 0, pnd=([0.3, 0.7],)),
+        ConeProduct(0, 0, soc=(3,)),
+        ConeProduct(0, 0, psd=(2,)),
+        ConeProduct(0, 0, exp=1),
+        ConeProduct(0, 0, p3d=(0.3,)),
+        ConeProduct(0, 0, pnd=([0.3, 0.7],)),
     ],
 )
 def test_a_dual_cone_holds_just_the_vectors_that_agree_with_the_cone(cones):

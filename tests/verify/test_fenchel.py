@@ -78,6 +78,14 @@ def test_with_optimal_multipliers_the_gap_is_the_excess_of_the_objective(name):
     assert not report_on(problem, other, 0.99 * excess).ok
 
 
+@pytest.mark.parametrize("tol", [1e-9, 1e-12])
+def test_the_repair_of_a_lasso_costs_less_than_the_gap_asked_for(tol):
+    problem, _, best = solved("l1 logistic")
+    for size in (1e-14, 1e-13, 1e-12):
+        report = report_on(problem, noisy(best, size, np.random.default_rng(2), z=False), tol)
+        assert report.certified, report
+
+
 def test_a_violation_counts_at_the_price_of_its_multiplier():
     problem, _, best = solved("fair")
     loose = [

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxclass.core.arrays import Floats, Indices
-from cvxclass.model.cones import Cones
+from cvxclass.model.cones import ConeProduct
 from cvxclass.model.conic import Conic, Pair
 from cvxclass.solvers.conic.polish import polish
 from cvxclass.solvers.conic.saddle import scaled
@@ -55,7 +55,7 @@ def newton_polish(conic: Conic, pair: Pair) -> Pair | None:
                 0.0,
                 tangents @ A,
                 tangents @ conic.b + constants,
-                Cones(equalities, len(constants) - equalities),
+                ConeProduct(equalities, len(constants) - equalities),
             )
             last = x
             x, multipliers = polish(model, Pair(x, multipliers), conic.objective_terms(x))

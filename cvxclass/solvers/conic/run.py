@@ -12,7 +12,7 @@ import scipy.sparse as sp
 
 from cvxclass.core import threads
 from cvxclass.core.program import Program
-from cvxclass.model.cones import Cones, unpacking
+from cvxclass.model.cones import ConeProduct, unpacking
 from cvxclass.model.conic import Conic, Pair
 from cvxclass.solvers import cvxpy_route
 from cvxclass.solvers.conic.equilibration import Equilibration
@@ -120,7 +120,7 @@ def _through_cvxpy(conic: Conic, solver: str, settings: dict[str, Any], budget: 
     return Outcome(Pair(x.value, z), "point", result.stage)
 
 
-def cone_constraints(cones: Cones, v: Any, *, dual: bool = False) -> list[tuple[Any, Any]]:
+def cone_constraints(cones: ConeProduct, v: Any, *, dual: bool = False) -> list[tuple[Any, Any]]:
     """Constraints that put an expression in the nonlinear cones or their duals, with their rows."""
     import cvxpy as cp
 
