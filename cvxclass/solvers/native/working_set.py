@@ -13,8 +13,7 @@ from cvxclass.core import threads
 from cvxclass.core.arrays import Floats, Indices
 from cvxclass.kernels.standard import FAR, RBF
 from cvxclass.solvers import multipliers
-from cvxclass.solvers.active_set import Block, ascend
-from cvxclass.solvers.basis import GramBasis
+from cvxclass.solvers.active_set import Block
 from cvxclass.solvers.finish import MAX_BLOCK_ROWS, SUSPICIOUS
 from cvxclass.solvers.native import smo
 from cvxclass.solvers.native.box_qp import BoxQP
@@ -253,8 +252,7 @@ def _polish(
     tolerance = (target * unit + problem.product_error(a)[rows] / 4) / 2
     block = Block(a[rows], exact, low[rows], high[rows], tolerance)
     for again in (True, False):
-        if not solve_block(K, block, ends, budget, unit, expected * again) and len(ends) <= 1:
-            ascend(block, GramBasis(K, block.candidates(), len(ends) == 1), budget, None)
+        solve_block(K, block, ends, budget, unit, expected * again)
         a[rows] = block.a
         if not again or ((tidy := multipliers.snapped(problem, a, SUSPICIOUS)) == a).all():
             break
