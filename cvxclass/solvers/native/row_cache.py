@@ -1,6 +1,7 @@
 """Rows of the kernel matrix in float32, kept within a memory limit for as long as they are used."""
 
 import dataclasses
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -35,18 +36,22 @@ class RowCache:
             self.points.width > 100 or not self.kernel.arithmetic
         )
         capacity = 0 if self.direct or space.tabular else min(n, int(megabytes * 2**20 / (4 * n)))
-        # The operating system provides these pages only as they are written.
-        self.store = np.empty((capacity, n), np.float32)
         self.slot_of = np.full(n, -1, np.intp)
         self.row_in = np.full(capacity, -1, np.intp)
         self.last_used, self.clock = np.zeros(capacity, np.intp), 0
 
+    @cached_property
+    def store(self) -> Floats:
+        # The operating system provides these pages only as they are written.
+        return np.empty((len(self.row_in), len(self.space)), np.float32)
+
     def block(self, rows: Indices) -> Floats:
         """The Gram matrix of some rows."""
-        slots, points = self.slot_of[rows], self.points[rows]
-        source, columns = self.store, rows
-        if self.table is not None:
-            source, slots, columns = self.table, points.values, points.values
+        slots, table = self.slot_of[rows], self.table
+        points = (
+            self.points if np.array_equal(rows, np.arange(len(self.space))) else self.points[rows]
+        )
+        slots, columns = (slots, rows) if table is None else (points.values, points.values)
         known, unknown = np.flatnonzero(slots >= 0), np.flatnonzero(slots < 0)
         # In nanoseconds a row: reading from a long row waits on memory for most entries.
         reading = 0.7 * len(rows) + 4 * min(len(rows), len(self.space) / 16)
@@ -57,6 +62,7 @@ class RowCache:
         ):
             return self.kernel.matrix(points, points).astype(np.float32, copy=False)
         block = np.empty((len(rows), len(rows)), np.float32)
+        source = self.store if table is None else table
 
         def gather(part: slice) -> None:
             smo.gather(source, slots[known[part]], columns, block, known[part])
