@@ -1,4 +1,4 @@
-"""Whether float64 really runs out on an SVM, decided from its optimum in 160 digits.
+"""Whether float64 really runs out on an SVM, decided from its optimum in 160 digits or more.
 
 Nothing here imports the library.
 """
@@ -76,7 +76,8 @@ def is_exact(geometry):
 
 
 def share_at_optimum(geometry, rows, y, upper, fit_intercept):
-    with localcontext(prec=160):
+    # H has a condition of 1e75, and removing a row from its inverse can lose that twice over.
+    with localcontext(prec=260):
         (K, Z), ridge = decimal_gram(geometry, rows, fit_intercept), Decimal("1e-50")
         size = max(K.diagonal().max(), Decimal(max(1e-60 / float(upper.min()), 1e-100)))
         ridge *= size
