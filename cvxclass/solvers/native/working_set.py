@@ -261,5 +261,6 @@ def _polish(
         block.a = a[rows]
     worst, offsets = smo.violation(block.a, block.residual, block.low, block.high, ends)
     # Without a free row, an offset is an interval whose ends may lie outside the block.
-    pinned = np.diff(np.searchsorted(np.sort(block.candidates()), ends), prepend=0).all()
+    free = np.flatnonzero((block.a > block.low) & (block.a < block.high))
+    pinned = np.bincount(ends.searchsorted(free, "right"), minlength=len(ends))[: len(ends)].all()
     return offsets[ends - 1] if pinned and worst <= 2 * tolerance.max() else None
