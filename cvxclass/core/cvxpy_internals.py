@@ -118,6 +118,10 @@ class Uncopied(np.ndarray):
     def __array_wrap__(self, result: Any, context: Any = None, return_scalar: bool = False) -> Any:
         return result[()] if return_scalar else result
 
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        # A statement may keep a slice of X, and a user's pickle must not name this class.
+        return np.asarray(self).__reduce_ex__(protocol)
+
     def __matmul__(self, other: Any) -> Any:
         if self.whole is None or not isinstance(other, cp.Expression):
             return np.asarray(self) @ other

@@ -63,7 +63,7 @@ def faithfulness(
         misread = _misreading(reading, program, other.without(reading.auxiliaries))
         # The answer comes last, so that it is what the program's variables are left holding.
         stated = _Stated(reading, program, answer)
-        violations = _violations(stated, program, answer)
+        violations = _violations(stated, answer)
     return Faithfulness(
         abs(stated.objective - objective) / size,
         violations,
@@ -113,6 +113,8 @@ class _Stated:
         if reading.symbol is not None:
             assign(reading.symbol, point.X)
         self.reading, self.value = reading, partial(evaluated, known={})
+        #: A constraint on a group of rows has no entries if the group is absent.
+        self.constraints = {k: c for k, c in program.constraints.items() if c.size}
         #: What the program minimises.
         self.objective = reading.sign * np.asarray(self.value(program.objective.expr), float).item()
 
@@ -134,10 +136,10 @@ def auxiliary_values(reading: Reading, program: Program, point: Point) -> dict[S
     return _Stated(reading, program, point).auxiliaries()
 
 
-def _violations(stated: _Stated, program: Program, point: Point) -> dict[str, Floats]:
+def _violations(stated: _Stated, point: Point) -> dict[str, Floats]:
     """By how much each entry of each constraint fails, beside the largest terms and variables."""
     found, reading = {}, stated.reading
-    for name, constraint in program.constraints.items():
+    for name, constraint in stated.constraints.items():
         residual = stated.residual(constraint).ravel(order="F")
         if type(constraint).__name__ in EQUALITIES:
             residual = np.abs(residual)
@@ -164,7 +166,7 @@ def _misreading(reading: Reading, program: Program, point: Point) -> float:
         of_atom = not reading.auxiliaries.keys().isdisjoint(term.argument.parts)
         if of_atom and (violation := g.violation(t).max()):
             worst.append(violation / (term.argument.size_at(point).max() + TINY))
-    worst += [_misread(stated, k, c, point) for k, c in program.constraints.items()]
+    worst += [_misread(stated, k, c, point) for k, c in stated.constraints.items()]
     return float(np.max([abs(value - stated.objective) / (size + TINY), *worst]))
 
 

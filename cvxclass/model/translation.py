@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from cvxclass.core import threads
 from cvxclass.core.arrays import Floats, frozen
 from cvxclass.core.data import Data
 from cvxclass.kernels.spaces import KernelSpace
@@ -18,6 +19,9 @@ from cvxclass.model.matching import stand_in
 from cvxclass.model.reading import Reading, Summand, Unreadable, summand
 from cvxclass.model.slacks import Reduced, without_slacks
 from cvxclass.model.uniform import every, some
+
+#: A joined term has a column for each norm's own variables, so it grows with their number squared.
+MOST_JOINED = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -186,16 +190,21 @@ def _sorted(reduced: Reduced, layout: Layout) -> tuple[list[Summand], list[Summa
 
 
 def _with_cones_joined(terms: list[Summand], reduced: Reduced, scores: Any) -> list[Summand]:
-    """One term for all the 2-norms of variables, such as a loop over groups of features makes."""
+    """Few terms for the 2-norms of variables, such as a loop over groups of features makes."""
     cones = [t for t in terms if isinstance(t.function, Cones) and scores not in t.argument.parts]
     if len(cones) < 2:
         return terms
+    joined = [_joined(cones[span], reduced) for span in threads.spans(len(cones), MOST_JOINED)]
+    return [*(term for term in terms if term not in cones), *joined]
+
+
+def _joined(cones: list[Summand], reduced: Reduced) -> Summand:
     ends = np.cumsum([0] + [term.size for term in cones])
     starts = np.concatenate([t.function.starts + end for t, end in zip(cones, ends, strict=False)])
     joined = summand(cones[0].name, Cones(starts), stacked([term.argument for term in cones]))
     u = Affine.of(joined)
     reduced.multipliers += [(t, u[ends[k] : ends[k + 1]]) for k, t in enumerate(cones)]
-    return [*(term for term in terms if term not in cones), joined]
+    return joined
 
 
 def _is_plain(argument: Affine, layout: Layout) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from cvxclass.core.arrays import EPS, Floats, Indices
+from cvxclass.core.arrays import EPS, Floats, Indices, frozen
 from cvxclass.core.blocks import Blocks
 from cvxclass.kernels.rounding import product_error
 from cvxclass.kernels.spaces import summation_error
@@ -28,7 +28,7 @@ class RowSum:
 
     def __init__(self, problem: Composite, A: Floats) -> None:
         terms: Any = problem.terms
-        self.problem, self.A, self.n = problem, A, len(problem.space)
+        self.problem, self.A, self.n = problem, frozen(A), len(problem.space)
         self.ridge, self.linear = (
             v[self.n * problem.implicit :] for v in (problem.ridge, problem.linear)
         )

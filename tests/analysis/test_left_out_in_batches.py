@@ -140,3 +140,17 @@ def test_the_certificate_refuses_the_optimum_on_all_rows(monkeypatch, form):
     monkeypatch.setattr(Tableau, "without", unmoved)
     assert_as_refits(found := batched(form, X, Y), form, X, Y)
     assert len(found) < 14
+
+
+def test_the_tableau_of_many_features_must_fit_the_cache_too():
+    form, wide = cc.L1SVM(2.0), np.random.default_rng(0).normal(size=(16, 12))
+    data = read_data(form, wide, Y)
+    for side, fits in [(16, False), (16 + 12 + 13, True)]:
+        options = Options(cache_size=41e-6 * side**2)
+        assert bool(list(row_sums.batched_outcomes(form, data, options, np.arange(16)))) == fits
+
+
+def test_a_refusal_names_the_row_that_was_left_out():
+    # On all the rows ν may be as large as 2 × 2/6, but without row 4 only 2 × 1/5.
+    with pytest.raises(cc.Unbounded, match="without row 4"):
+        cc.leave_one_out(cc.NuSVM(0.5), np.arange(6.0)[:, None], [0, 0, 0, 0, 1, 1], n_jobs=1)

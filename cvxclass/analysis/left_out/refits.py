@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, clone, is_classifier
 from cvxclass.analysis.same_classifier import as_expression
 from cvxclass.core.arrays import Indices
 from cvxclass.core.data import Data
+from cvxclass.core.errors import CvxclassError
 from cvxclass.engine.formulated import is_built_in_form, is_built_in_svm
 from cvxclass.engine.recheck import stated_values
 from cvxclass.engine.solution import Solution
@@ -41,14 +42,12 @@ def solve_without(form: Formulation, data: Data, options: Options, rows: Indices
     for row in data.rows[rows]:
         weight = samples.weight.copy()
         weight[row] = 0
-        solution = form.solve(
-            samples.inputs,
-            samples.labels,
-            weight,
-            side=samples.side,
-            solver=solver,
-            tol=options.tol,
-        )
+        problem = samples.inputs, samples.labels, weight
+        try:
+            solution = form.solve(*problem, side=samples.side, solver=solver, tol=options.tol)
+        except CvxclassError as error:
+            error.add_note(f"This is the problem without row {row}.")
+            raise
         values = solution.decision_function(samples.inputs[[row]])[0]
         if np.ndim(values):
             label = samples.classes[solution.classes[values.argmax()]]

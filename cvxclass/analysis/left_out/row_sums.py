@@ -58,8 +58,10 @@ def batched_outcomes(
             statement = Statement(form, data.subset(places != group[0]))
             places = restoring(group[0], group[1], data.n)
         problem = _row_sum(statement, data, places)
+        if problem is None or not pays(_unknowns(problem), len(group), options):
+            continue
         # A solve also checks the reading against CVXPY.
-        if problem is None or not (plain or neighbours.composite_optimum(statement)):
+        if not (plain or neighbours.composite_optimum(statement)):
             continue
         if (optimum := next(methods.candidates(problem, options, Budget(options)), None)) is None:
             continue
@@ -73,9 +75,14 @@ def batched_outcomes(
 
 
 def pays(n: int, wanted: int, options: Options) -> bool:
-    """Whether a tableau on n rows fits the cache, and costs less than the refits that it saves."""
+    """Whether a tableau of side n fits the cache, and costs less than the refits that it saves."""
     fits = n <= MAX_GRAM_ROWS and 40e-6 * n**2 <= options.cache_size
     return fits and wanted > 1 + n**2 / 50_000
+
+
+def _unknowns(problem: Composite) -> int:
+    """The side of the tableau: each multiplier, and each variable that has no ridge."""
+    return sum(len(term.offset) for term in problem.terms) + int((problem.ridge == 0).sum())
 
 
 def _row_sum(statement: Statement, data: Data, places: Indices) -> Composite | None:

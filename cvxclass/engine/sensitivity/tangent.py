@@ -103,7 +103,7 @@ class Optimum:
             name
             for name, own in self.values.items()
             if np.shape(given := values.get(name, own)) != np.shape(own)
-            or np.abs(given - own).max() > 1e-2 * max(np.abs(own).max(), self._floor)
+            or _largest(given - own) > 1e-2 * max(_largest(own), self._floor)
         }
 
     def rates(self, curve: Curve, direction: int | None) -> Rates:
@@ -115,8 +115,8 @@ class Optimum:
             return self._rates(curve, STEP, CENTRAL)
         right, left = (self._rates(curve, step, FORWARD) for step in (STEP, -STEP))
         for name in (name for name in right if name in left and name not in self.undetermined):
-            size = max(np.abs(v).max() for v in (right[name], left[name], self.values[name]))
-            if np.abs(right[name] - left[name]).max() > SAME_RATE * max(size, self._floor):
+            size = max(map(_largest, (right[name], left[name], self.values[name])))
+            if _largest(right[name] - left[name]) > SAME_RATE * max(size, self._floor):
                 raise Kink(f"{name} has a kink there")
         return {name: (right[name] + left[name]) / 2 for name in right if name in left}
 
@@ -204,9 +204,13 @@ class Optimum:
         x = kkt.x + STEP * dx / self._size(dx)
         moved = self._values(self.statement, x, self.problem.scores(kkt.candidate(x).z))
         for name in self.values.keys() - {"objective"}:
-            size = max(np.abs(self.values[name]).max(), self._floor)
-            if np.abs(moved[name] - self.values[name]).max() > 1e-4 * STEP * size:
+            size = max(_largest(self.values[name]), self._floor)
+            if _largest(moved[name] - self.values[name]) > 1e-4 * STEP * size:
                 self.undetermined.add(name)
+
+
+def _largest(values: Any) -> float:
+    return float(np.abs(values).max(initial=0))
 
 
 def _form(statement: Statement) -> Any:
