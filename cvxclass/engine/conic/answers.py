@@ -98,22 +98,28 @@ class ConicStatement:
     ) -> ConicReport:
         """The report on a full set of values."""
         labels = self.labels(stages, notes)
-        compiled, conic = self.compiled, self.compiled.conic
-        report = conic_report(compiled, values, pair, tol, self.places, **labels)
-        pair = Pair(pair.x, compiled.overwritten(pair, values).z)
-        if not report.certified or (residual := imbalance(conic, pair)) <= BALANCED:
+        report = conic_report(self.compiled, values, pair, tol, self.places, **labels)
+        pair = Pair(pair.x, self.compiled.overwritten(pair, values).z)
+        if not report.certified or self.stationary(values, pair) is not None:
             return report
-        # The bound is exact only at A′z + q = 0, so nearby multipliers must reach that and pass.
+        residual = imbalance(self.compiled.conic, pair)
+        allowed = BALANCED * max(report.looseness, 1)
+        balance = Condition("balance", "A′z + q = 0 off the squares", residual, allowed)
+        return replace(report, checks=(*report.checks, balance), suboptimality=math.inf)
+
+    def stationary(self, values: Mapping[str, Any], pair: Pair) -> Pair | None:
+        """The pair if A′z + q = 0, where alone its bound is exact; or one nearby that passes."""
+        compiled, conic = self.compiled, self.compiled.conic
+        if imbalance(conic, pair) <= BALANCED:
+            return pair
         variables = {name: values[name] for name in compiled.columns}
         for z in (pair.z, np.where(np.abs(pair.z) > 1e-9 * conic.dual_scales(pair), pair.z, 0)):
             near = Pair(pair.x, balanced(conic, Pair(pair.x, z)))
             if imbalance(conic, near) <= BALANCED:
                 point = compiled.values(near) | variables
-                if conic_report(compiled, point, near, DEFAULT_TOL, self.places, **labels).ok:
-                    return report
-        allowed = BALANCED * max(report.looseness, 1)
-        balance = Condition("balance", "A′z + q = 0 off the squares", residual, allowed)
-        return replace(report, checks=(*report.checks, balance), suboptimality=math.inf)
+                if conic_report(compiled, point, near, DEFAULT_TOL, self.places, title="").ok:
+                    return near
+        return None
 
     @property
     def given_data(self) -> Data:

@@ -102,7 +102,9 @@ def _answers(statement: ConicStatement, options: Options, budget: Budget) -> Ite
         if not conic.cones.polyhedral and (pair := newton_polish(conic, start)) is not None:
             yield judged(pair, "finished by Newton's method on the active set")
         yield judged(polish(conic, start), "finished on the active set")
-        yield judged(Pair(within_bounds(conic, start.x), start.z))
+        # A feature of large scale magnifies the last digits of x and z alike.
+        kept = Pair(within_bounds(conic, start.x), start.z)
+        yield judged(statement.stationary(compiled.values(kept), kept) or kept)
         for pair in zero_optima(conic, start):
             if (answer := judged(pair, "finished at an objective of zero")).report.ok:
                 yield answer
