@@ -7,6 +7,7 @@ import pytest
 import scipy.sparse as sp
 from model.composites import by_clarabel, composite, sample
 from model.spellings import MANY_CLASSES, MODELS
+from scipy.special import expit
 from solvers.optimality import first_candidate, residuals
 
 from cvxclass.core import threads
@@ -15,7 +16,8 @@ from cvxclass.model.functions import PLQ, Cones, LogSumExp, Maximum, Smooth
 from cvxclass.model.losses import Logarithm, Logistic
 from cvxclass.solvers.explicit import design_matrix, wide
 from cvxclass.solvers.explicit.envelopes import ENVELOPES
-from cvxclass.solvers.explicit.method import candidates, refusal
+from cvxclass.solvers.explicit.features import WorkingSet
+from cvxclass.solvers.explicit.method import candidates
 from cvxclass.solvers.options import Budget, Options
 
 ONE_SCORE = [name for name in MODELS if name not in MANY_CLASSES]
@@ -82,7 +84,6 @@ def test_threads_change_nothing_but_rounding(monkeypatch):
 @pytest.mark.parametrize("name", ["l1", "l1 logistic", "elastic net", "l1 ball", "signs"])
 @pytest.mark.parametrize("d", [30, 500])
 def test_weights_are_zero_or_clear_of_it(name, d):
-    d = min(d, 60) if name == "l1 ball" else d
     w = np.abs(optimum(composite(name, *rows(80, d))).z[:d])
     assert 0 < np.count_nonzero(w) < d
     assert w[w > 0].min() > 1e-6
@@ -179,6 +180,26 @@ def test_it_gives_up_soon_on_an_infeasible_or_unbounded_problem():
         assert steps < 200
 
 
-def test_it_says_why_it_refuses():
-    assert refusal(composite("multinomial", *sample("multinomial"))) == "it has more than one score"
-    assert refusal(composite("hinge", *sample("hinge"))) is None
+def test_an_l1_ball_on_wide_rows_is_solved_on_few_features():
+    X, y = rows(60, 3000)
+    ball = composite("l1 ball", X, y)
+    z = optimum(ball).z
+    assert 0 < np.count_nonzero(z[:3000]) <= 60
+    assert len(WorkingSet(ball, None).restricted().ridge) < 200
+
+
+def test_a_large_smooth_problem_stops_at_a_safe_gap_and_goes_on_if_asked():
+    problem, options = composite("logistic", *rows(2500, 50)), Options()
+    first, *_, last = candidates(problem, options, Budget(options))
+    objective, error = residuals(problem, last)
+    assert error < 1e-13
+    assert residuals(problem, first)[0] == pytest.approx(objective, rel=1e-12)
+
+
+def test_the_compiled_logistic_agrees_with_the_table():
+    t = np.array([-500, -40, -1, -1e-9, 0, 0.3, 20])
+    envelope = ENVELOPES[Smooth](
+        Smooth(np.zeros(7), np.ones(7), np.ones(7), Logistic()), t, 0 * t, 1
+    )
+    assert np.allclose(envelope.slope, expit(t), rtol=1e-13, atol=0)
+    assert np.allclose(envelope.curvature, expit(t) * expit(-t), rtol=1e-13, atol=0)

@@ -171,7 +171,7 @@ def test_the_factors_in_rows_and_in_variables_invert_the_hessian(stored):
     random = np.random.default_rng(0)
     X, owners = random.normal(size=(9, 4)), random.integers(9, size=20)
     v = random.normal(size=(20, 3)) * (random.random((20, 3)) < 0.6)
-    V = factors.Rows(stored(X), owners, v, random.normal(size=(20, 2)))
+    V = factors.HessianRoot(stored(X), owners, v, random.normal(size=(20, 2)))
     A = np.hstack([[np.kron(X[i], row) for i, row in zip(owners, v, strict=True)], V.rest])
     P, r = np.diag(own := np.r_[np.full(12, 1.5), 1, 2]), random.normal(size=14)
     H = P + A.T @ A
@@ -191,7 +191,9 @@ def test_the_factor_on_a_subspace_is_exact_if_the_rows_lie_in_it():
         random.normal(size=16),
     )
     A = np.hstack([list(map(np.kron, X, v)), rest])
-    step = factors.in_subspace(factors.Rows(X @ Q, np.arange(20), v, rest), Q, np.ones(16), 1.0)(r)
+    step = factors.in_subspace(
+        factors.HessianRoot(X @ Q, np.arange(20), v, rest), Q, np.ones(16), 1.0
+    )(r)
     np.testing.assert_allclose(step + A.T @ (A @ step), r, atol=1e-3)
 
 

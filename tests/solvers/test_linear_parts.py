@@ -66,7 +66,7 @@ def test_the_design_matrix_in_every_storage(kind, shared, monkeypatch):
     if shared:
         monkeypatch.setattr(design_matrix, "WORTH_SHARING", 1)
     storage = design_matrix.Storage(sp.csr_array(X) if kind == "sparse" else X)
-    assert isinstance(storage.arrays, np.ndarray) == (kind in ("dense", "misleading"))
+    assert (storage.compressed is None) == (kind in ("dense", "misleading"))
     assert storage.scatters_by_entry == (kind in ("by entry", "sparse"))
     rng = np.random.default_rng(1)
     index, factors = rng.integers(len(X), size=903), rng.normal(size=(3, 903))

@@ -14,7 +14,7 @@ import scipy.sparse as sp
 from scipy.linalg.blas import dsyrk, ssyrk
 
 from cvxclass.core import threads
-from cvxclass.core.arrays import Floats, Indices, Matrix, squared_norms
+from cvxclass.core.arrays import Floats, Indices, Matrix, dense, squared_norms
 from cvxclass.kernels.base import filled_share
 from cvxclass.kernels.skipping_zeros import compress, read_only
 from cvxclass.solvers.explicit import row_products as products
@@ -37,29 +37,24 @@ class Storage:
         self.lengths = lengths
         self.sparse, self.width = sp.issparse(Z), Z.shape[1]
         self.Z: Any = Z if self.sparse else read_only(Z)
-        self.arrays = self.Z
+        self.compressed = C = _compressed(self.Z)
+        filled = int(C[0][-1]) / Z.shape[0] if C else self.width
         #: What one row's inner product costs, in multiplications of a dense one.
-        self.cost = self.width + 10.0
-        self.times, self.combine = products.dense_times, products.dense_combine
-        self.scatters_by_entry = False
-        if (compressed := _compressed(self.Z)) is not None:
-            filled = int(compressed[0][-1]) / Z.shape[0]
-            self.arrays, self.cost = (*compressed, self.width), 3 * filled + 10
-            self.times, self.combine = products.compressed_times, products.compressed_combine
-            self.scatters_by_entry = self.sparse or filled < 0.16 * self.width
+        self.cost = (3 if C else 1) * filled + 10.0
+        self.scatters_by_entry = self.sparse or filled < 0.16 * self.width
 
     @cached_property
     def squares(self) -> Floats:
         """Each row's squared length."""
-        if isinstance(self.arrays, np.ndarray):
-            return self.lengths() if self.lengths else squared_norms(self.Z)
-        return self.squared.times(np.ones(self.width))
+        if self.compressed:
+            return self.squared.times(np.ones(self.width))
+        return self.lengths() if self.lengths else squared_norms(self.Z)
 
     @cached_property
     def squared(self) -> "DesignMatrix":
         """A compressed Z with its entries squared."""
-        other, (starts, columns, values, width) = copy.copy(self), self.arrays
-        other.arrays = starts, columns, values[: int(starts[-1])] ** 2, width
+        other, (starts, columns, values) = copy.copy(self), self.compressed
+        other.compressed = starts, columns, values[: int(starts[-1])] ** 2
         return DesignMatrix.of(other)
 
 
@@ -68,7 +63,8 @@ class DesignMatrix:
 
     def __init__(self, storage: Storage, index: Any, factors: Floats) -> None:
         self.storage, self.index, self.factors = storage, index, factors
-        self.width, self.arrays = storage.width + len(factors) - 1, (storage.arrays, index, factors)
+        self.width, C = storage.width + len(factors) - 1, storage.compressed
+        self.arrays = None if C else storage.Z, C, storage.width, index, factors
         self.large, self.room = len(index) * storage.cost > WORTH_SHARING, np.empty_like(index)
 
     @classmethod
@@ -83,41 +79,39 @@ class DesignMatrix:
     def take(self, rows: Indices) -> "DesignMatrix":
         return DesignMatrix(self.storage, self.index.take(rows), self.factors.take(rows, axis=1))
 
-    def explicit(self, width: int) -> Matrix:
-        """A as a dense or CSR array with this many columns."""
-        Z, scale, rest = self.storage.Z[self.index.view(np.intp)], self.factors[0], self.factors[1:]
-        if not self.storage.sparse:
-            A = np.zeros((len(self), width))
-            np.multiply(Z, scale[:, None], out=A[:, : Z.shape[1]])
-            A[:, Z.shape[1] : self.width] = rest.T
-            return A
-        Z.data *= np.repeat(scale, np.diff(Z.indptr))
-        Z = sp.hstack([Z, sp.csr_array(rest.T)], format="csr") if len(rest) else Z
-        Z.resize(len(self), width)
-        return Z
+    def explicit(self, width: int, sparse: bool) -> Matrix:
+        """A as a CSR or dense array with this many columns."""
+        Z = sp.diags_array(self.factors[0]) @ self.storage.Z[self.index.view(np.intp)]
+        parts = Z, self.factors[1:].T, sp.csr_array((len(self), width - self.width))
+        return (
+            sp.hstack(list(map(sp.csr_array, parts)), "csr")
+            if sparse
+            else np.hstack(list(map(dense, parts)))
+        )
 
     @cached_property
-    def row_squares(self) -> Floats:
-        """The squared length of each row's part in Z."""
-        return self.storage.squares.take(self.index.view(np.intp)) * self.factors[0] ** 2
+    def influence(self) -> Floats:
+        """The squared length of each row's part in Z, raised so that none counts for nothing."""
+        squares = self.storage.squares.take(self.index.view(np.intp)) * self.factors[0] ** 2
+        return squares + (0.2 * squares.mean() or 1.0)
 
     def column_squares(self, weight: Floats) -> Floats:
         """An estimate of Σₖ weightₖ Aₖⱼ², for each column j."""
         storage, index, squares = self.storage, self.index.view(np.intp), self.factors**2
         Z, weights = storage.Z, weight * squares[0]
-        if not isinstance(storage.arrays, np.ndarray):
+        if storage.compressed:
             total = np.zeros(storage.width)
             storage.squared.add_combination(total, np.bincount(index, weights, Z.shape[0]))
         else:
             stride = len(self) // SAMPLED_ROWS | 1
-            total = stride * weights[::stride] @ Z.take(index[::stride], axis=0) ** 2
+            total = stride * np.einsum("i,ij,ij->j", weights[::stride], *[Z[index[::stride]]] * 2)
             if stride > 1 and len(unseen := np.flatnonzero(total == 0)):
                 total[unseen] = np.bincount(index, weights, len(Z)) @ Z.take(unseen, axis=1) ** 2
         return np.concatenate([total, squares[1:] @ weight])
 
     def times(self, z: Floats) -> Floats:
         """A z."""
-        times, out = self.storage.times, np.empty(length := len(self.index))
+        times, out = products.times, np.empty(length := len(self.index))
         if self.large:
             shares = threads.shares(length)
             threads.each(lambda part: times(*self.arrays, part.start, part.stop, z, out), shares)
@@ -127,7 +121,7 @@ class DesignMatrix:
 
     def add_combination(self, total: Floats, u: Floats) -> None:
         """total += A′u. Rows where u is zero cost next to nothing."""
-        combine, arrays, room = self.storage.combine, self.arrays, self.room
+        combine, arrays, room = products.combine, self.arrays, self.room
         if self.large and np.count_nonzero(u[::64]) * 64 * self.storage.cost > WORTH_SHARING:
             _add_shares(
                 total, len(u), lambda k, out: combine(*arrays, k.start, k.stop, u, room, out)
@@ -147,10 +141,9 @@ class DesignMatrix:
         height = 2048 if shared or self.width < 24 else 512
         for start in range(0, len(used), height):
             some = used[start : start + height]
-            if start:
-                threads.stop_if_abandoned()
+            threads.stop_if_abandoned()
             if self.storage.scatters_by_entry:
-                products.compressed_scatter(*self.arrays, some, weight, total)
+                products.compressed_scatter(*self.arrays[1:], some, weight, total)
                 continue
             block, adding = np.empty((len(some), self.width), total.dtype), weight[some[0]] > 0
             products.dense_gather(self.storage.Z, self.index, self.factors, some, weight, block)

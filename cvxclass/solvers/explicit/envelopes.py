@@ -8,13 +8,16 @@ outer products within each piece of g. A function that is smooth already is left
 A step adds to v = anchor + κ t and never recomputes it, so that κ does not magnify rounding in t.
 """
 
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cvxclass.core.arrays import Floats, Indices
-from cvxclass.kernels.compiling import REORDER, compiled
+from cvxclass.kernels.compiling import FUSE, REORDER, compiled
+from cvxclass.kernels.exponential import LOG2_E, _exp2_row
 from cvxclass.model.functions import PLQ, Cones, LogSumExp, Maximum, Smooth
+from cvxclass.model.losses import Logistic
 from cvxclass.solvers.explicit import row_maxima
 
 
@@ -32,8 +35,8 @@ class Envelope:
     ----------
     slope, curvature, outers
         G′, and G″ = diag(curvature) + Σ outers, at the current point.
-    starts
-        Where each piece of g begins, if it is not separable.
+    starts, ends
+        Where each piece of g begins and ends, if it is not separable.
     """
 
     outers: tuple[Outer, ...] = ()
@@ -42,9 +45,14 @@ class Envelope:
     curvature: Floats
 
     def __init__(self, g: Any, t: Floats, anchor: Floats, kappa: Floats) -> None:
-        self.g, self.anchor, self.kappa = g, anchor, kappa
-        self.slope = anchor
+        self.g, self.anchor, self.kappa, self.slope = g, anchor, kappa, anchor
         self.start(t)
+        self.probe(t, 0.0)
+        self.advance(t, 0.0)
+
+    @cached_property
+    def ends(self) -> Indices:
+        return np.append(self.starts[1:], len(self.anchor))
 
     def start(self, t: Floats) -> None:
         raise NotImplementedError
@@ -62,6 +70,17 @@ class Envelope:
         shift = self.slope - self.anchor
         return float(shift.dot(shift / self.kappa))
 
+    def times(self, change: Floats) -> Floats:
+        """G″ change."""
+        product = self.curvature * change
+        for weight, v in self.outers:
+            product += v * self.spread(weight * np.add.reduceat(v * change, self.starts))
+        return product
+
+    def spread(self, values: Floats) -> Floats:
+        """Each piece's value, for each of its entries."""
+        return values.repeat(self.ends - self.starts)
+
     def violation(self) -> Floats:
         """How far t is from where the slope is a subgradient of g."""
         return np.abs(self.slope - self.anchor) / self.kappa
@@ -74,7 +93,6 @@ class PLQEnvelope(Envelope):
         self.state = np.empty((8, len(t)))
         self.slope, self.curvature, self.shift = self.state[5], self.state[6], self.state[7]
         _start_clipped(self.g.low, self.g.high, self.g.rho, t, self.anchor, self.kappa, self.state)
-        self.advance(t, 0.0)
 
     def probe(self, change: Floats, length: float) -> tuple[float, float]:
         return _probe_clipped(self.state, change, length)
@@ -93,9 +111,13 @@ def _start_clipped(
 ) -> None:
     """The rows of ``state`` are v, κ, low, high, the anchor, u, the curvature and u's change."""
     for k in range(len(t)):
-        capped = kappa[k] if kappa[k] * rho[k] < 1 else 1 / rho[k]
-        state[0, k], state[1, k] = anchor[k] + capped * (t[k] - rho[k] * anchor[k]), capped
-        state[2, k], state[3, k], state[4, k], state[5, k] = low[k], high[k], anchor[k], anchor[k]
+        state[1, k] = kappa[k] if kappa[k] * rho[k] < 1 else 1 / rho[k]
+    for k in range(len(t)):
+        state[0, k] = anchor[k] + state[1, k] * (t[k] - rho[k] * anchor[k])
+    for k in range(len(t)):
+        state[2, k], state[3, k] = low[k], high[k]
+    for k in range(len(t)):
+        state[4, k] = state[5, k] = anchor[k]
 
 
 @compiled(fastmath=REORDER)
@@ -127,53 +149,64 @@ def _advance_clipped(state: Floats, change: Floats, length: float) -> float:
     return moved
 
 
-class _ByDerivatives(Envelope):
-    """An envelope given by ``derivatives``, at a point v that moves by ``rate`` times t."""
-
-    rate: Any = 1.0
-
-    def derivatives(self, v: Floats) -> tuple[Floats, Floats, tuple[Outer, ...]]:
-        raise NotImplementedError
-
-    def start(self, t: Floats) -> None:
-        self.v = t
-        self.slope, self.curvature, self.outers = self.derivatives(t)
-
-    def probe(self, change: Floats, length: float) -> tuple[float, float]:
-        v = self.v + length * self.rate * change
-        self.trial = v, *self.derivatives(v)
-        _, slope, curvature, outers = self.trial
-        second = (curvature * change).dot(change)
-        for weight, vector in outers:
-            second += weight.dot(np.add.reduceat(vector * change, self.starts) ** 2)
-        return float((slope - self.slope).dot(change)), float(second)
-
-    def advance(self, change: Floats, length: float) -> Floats:
-        before = self.slope
-        self.v, self.slope, self.curvature, self.outers = self.trial
-        return self.slope - before
-
-
-class SmoothEnvelope(_ByDerivatives):
+class SmoothEnvelope(Envelope):
     """g itself. An unbounded slope is cut off far beyond the anchor, so that G is finite."""
 
     def start(self, t: Floats) -> None:
-        g = self.stated = self.g
-        if np.isinf(g.low).any() or np.isinf(g.high).any():
-            limit = 100 * np.maximum(g.weight, np.abs(self.anchor))
-            self.g = Smooth(np.maximum(g.low, -limit), np.minimum(g.high, limit), g.weight, g.loss)
-        super().start(t)
+        g, limit = self.g, 100 * np.maximum(self.g.weight, np.abs(self.anchor))
+        self.box = np.maximum(g.low, -limit), np.minimum(g.high, limit)
+        self.t = t
 
-    def derivatives(self, v: Floats) -> tuple[Floats, Floats, tuple[Outer, ...]]:
-        slope, curvature = self.g.derivatives(v)
-        return slope, curvature, ()
+    def probe(self, change: Floats, length: float) -> tuple[float, float]:
+        t, g = self.t + length * change, self.g
+        if type(g.loss) is Logistic:
+            _logistic(t, *(derivatives := np.empty((2, len(t)))))
+        else:
+            derivatives = np.array(g.loss.derivatives(t))
+        self.trial: Any = t, *derivatives
+        return _probe_smooth(*derivatives, g.weight, *self.box, self.slope, change)
+
+    def advance(self, change: Floats, length: float) -> Floats:
+        before = self.slope
+        self.t, self.slope, self.curvature = self.trial
+        return self.slope - before
 
     def progress(self) -> float:
         return 0.0
 
     def violation(self) -> Floats:
-        cut = self.g is not self.stated and (self.stated.slope(self.v) != self.slope).any()
-        return np.array([1.0 * cut])
+        (low, high), u, g = self.box, self.slope, self.g
+        return 1.0 * (((u == low) & (u > g.low)) | ((u == high) & (u < g.high))).any(keepdims=True)
+
+
+@compiled(fastmath=FUSE, allocates=False)
+def _logistic(t: Floats, slope: Floats, curvature: Floats) -> None:
+    """``Logistic.derivatives`` in vector instructions, which makes it five times as quick."""
+    for k in range(len(t)):
+        slope[k] = -LOG2_E * abs(t[k])
+    _exp2_row(slope, curvature)
+    for k in range(len(t)):
+        larger = 1 / (1 + slope[k])
+        smaller = slope[k] * larger
+        slope[k], curvature[k] = larger if t[k] > 0 else smaller, larger * smaller
+
+
+@compiled(fastmath=REORDER, allocates=False)
+def _probe_smooth(
+    slope: Floats, curvature: Floats, weight: Floats, low: Floats, high: Floats, u: Floats,
+    change: Floats,
+) -> tuple[float, float]:  # fmt: skip
+    """Turn ℓ′ and ℓ″ into G′ and G″ in place. ``u`` is the slope before the change."""
+    for k in range(len(u)):
+        free = weight[k] * slope[k]
+        clipped = free if free > low[k] else low[k]
+        slope[k] = clipped = clipped if clipped < high[k] else high[k]
+        curvature[k] = weight[k] * curvature[k] if clipped == free else 0.0
+    rise = second = 0.0
+    for k in range(len(u)):
+        rise += (slope[k] - u[k]) * change[k]
+        second += curvature[k] * change[k] * change[k]
+    return rise, second
 
 
 class MaximumEnvelope(Envelope):
@@ -182,10 +215,10 @@ class MaximumEnvelope(Envelope):
     def start(self, t: Floats) -> None:
         rows, weight = self.g.rows, self.g.weight
         self.state, self.outer = np.zeros((5, *rows(t).shape)), np.empty(len(weight))
-        self.state[0], self.starts = rows(self.anchor), np.arange(0, len(t), rows(t).shape[1])
+        self.state[0] = rows(self.anchor + self.kappa * t)
+        self.starts = np.arange(0, len(t), rows(t).shape[1])
         _, self.slope, self.curvature, shared, self.shift = self.state.reshape(5, -1)
         self.outers, self.rates = (Outer(self.outer, shared),), self.kappa[self.starts]
-        self.advance(t, 1.0)
 
     def probe(self, change: Floats, length: float, moves: bool = False) -> tuple[float, float]:
         state = self.state, self.rates, self.g.weight
@@ -196,29 +229,23 @@ class MaximumEnvelope(Envelope):
         return self.shift
 
 
-class LogSumExpEnvelope(Envelope):
+class LogSumExpEnvelope(SmoothEnvelope):
     """g itself, whose slope is the softmax p and whose curvature is diag(p) − p p′."""
 
     def start(self, t: Floats) -> None:
-        self.t, self.tops = self.g.rows(t).copy(), np.empty(len(self.g.weight))
-        self.starts, self.trial = np.arange(0, len(t), self.t.shape[1]), np.empty(self.t.shape)
-        self.slope = self.anchor.copy()
-        self.probe(t, 0.0)
-        self.advance(t, 0.0)
+        self.t, self.starts = t.copy(), np.arange(0, len(t), len(t) // len(self.g.weight))
 
     def probe(self, change: Floats, length: float) -> tuple[float, float]:
-        u, change = self.g.rows(self.slope), self.g.rows(change)
-        row_maxima.exponentials(self.t, change, length, self.trial, self.tops)
-        return row_maxima.probe_softmax(self.trial, self.g.weight, u, change, self.tops)
+        t, u, change = map(self.g.rows, (self.t, self.slope, change))
+        self.trial, tops = np.empty(t.shape), np.empty(len(t))
+        row_maxima.exponentials(t, change, length, self.trial, tops)
+        return row_maxima.probe_softmax(self.trial, self.g.weight, u, change, tops)
 
     def advance(self, change: Floats, length: float) -> Floats:
-        self.t += length * self.g.rows(change)
-        self.slope, self.trial = self.trial.ravel(), self.g.rows(self.slope)
+        self.t += length * change
+        before, self.slope = self.slope, self.trial.ravel()
         self.curvature, self.outers = self.slope, (Outer(-1 / self.g.weight, self.slope),)
-        return np.subtract(self.slope, self.trial.ravel(), out=self.trial.ravel())
-
-    def progress(self) -> float:
-        return 0.0
+        return self.slope - before
 
     def violation(self) -> Floats:
         return np.zeros(1)
@@ -231,11 +258,8 @@ class ConesEnvelope(Envelope):
     """
 
     def start(self, t: Floats) -> None:
-        self.starts, self.ends = self.g.starts, np.append(self.g.starts[1:], len(t))
-        self.v = self.anchor + self.kappa * t
+        self.starts, self.v = self.g.starts, self.anchor + self.kappa * t
         self.excess = self.g.norms(self.v) - self.v[self.starts]
-        self.probe(t, 0.0)
-        self.advance(t, 0.0)
 
     def probe(self, change: Floats, length: float) -> tuple[float, float]:
         self.trial = np.empty((5, len(change))), np.empty((3, len(self.starts)))

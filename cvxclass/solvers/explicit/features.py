@@ -1,10 +1,12 @@
-"""A working set of features, for an L1 or group penalty that holds most of many weights at zero.
+"""A working set of features, for an L1 or group norm that holds most of many weights at zero.
 
 The problem is solved on some features, with wⱼ = 0 on the rest. That is optimal if the penalty's
 multiplier can cancel the gradient in each wⱼ. Otherwise the worst features are taken in.
 """
 
 import dataclasses
+from collections.abc import Iterator
+from itertools import chain, combinations
 from typing import Any
 
 import numpy as np
@@ -17,7 +19,7 @@ from cvxclass.model.functions import PLQ, Cones, Separable
 
 #: A working set is used if at least this many weights may be left out.
 MANY_FEATURES = 400
-#: The size of the first set. It grows by at least half as many, and at most doubles.
+#: The size of the first set. It then grows by half at least, and at most doubles.
 FIRST_FEATURES = 80
 
 
@@ -26,13 +28,19 @@ class WorkingSet:
 
     def __init__(self, problem: Composite, start: Candidate | None) -> None:
         self.problem, self.d = problem, problem.shape[0] * problem.columns
-        kinks = [k for k, term in enumerate(problem.terms) if _is_kink(term)]
+        terms = problem.terms if self.d >= MANY_FEATURES else ()
+        kinks = [k for k, term in enumerate(terms) if _is_kink(term, 1)]
         # The multiplier of an L1 penalty goes first, since it leaves the least for a group's.
-        self.groups = [k for k in kinks if isinstance(problem.terms[k].function, Cones)]
-        self.kinks = dict.fromkeys([*sorted(set(kinks) - set(self.groups)), *self.groups])
-        self.kept = np.ones(len(problem.ridge), bool)
+        self.singles = sorted(kinks, key=lambda k: isinstance(terms[k].function, Cones))
+        #: The two halves of each |w| ≤ s, which is how an L1 ball is read.
+        self.pairs = [
+            (j, k)
+            for j, k in combinations([k for k, term in enumerate(terms) if _is_kink(term, 2)], 2)
+            if np.array_equal(terms[j].direct.indices, terms[k].direct.indices)
+        ]
+        self.kinks, self.kept = {*kinks, *chain(*self.pairs)}, np.ones(len(problem.ridge), bool)
         for k in self.kinks:
-            self.kept[problem.terms[k].direct.indices] = False
+            self.kept[terms[k].direct.indices] = False
         if np.count_nonzero(~self.kept[: self.d]) < MANY_FEATURES:
             self.kept[:] = True
             return
@@ -86,47 +94,60 @@ class WorkingSet:
             return False
         problem = self.problem
         multipliers = tuple(u.copy() for u in point.multipliers) if always else point.multipliers
-        gradient = problem.linear.copy()
-        gradient[: self.d] -= (
-            problem.coefficients(multipliers).ravel() @ problem.space.points.values
-        )
+        gradient, Z = problem.linear.copy(), problem.space.points.values
+        gradient[: self.d] -= problem.coefficients(multipliers).ravel() @ Z
         for k, (term, u) in enumerate(zip(problem.terms, multipliers, strict=True)):
             if term.direct is not None and k not in self.kinks:
                 gradient += u @ term.direct
-        left = gradient.copy()
-        for k in self.kinks:
+        left, size = gradient.copy(), np.abs(gradient)
+        for k, u in self._cancelling(left):
             term, out = problem.terms[k], ~self._rows(k)
-            columns, entries = term.direct.indices, term.direct.data
-            u = term.function.feasible(-left[columns] / entries)
-            multipliers[k][out] = u[out]
-            left[columns] += entries * u
-        needed = ~self.kept & (np.abs(left) > 1e-14 * np.abs(gradient))
+            multipliers[k][out] = (u := term.function.feasible(u))[out]
+            part = term.direct.data * u.repeat(term.direct.indptr[1])
+            left[term.direct.indices] += part
+            size[term.direct.indices] += np.abs(part)
+        needed = ~self.kept & ~(np.abs(left) <= 1.5e-15 * size)
         if not (always or needed.any()):
             return False
         # The worst come first, then those that are likeliest to be needed next.
-        order = np.lexsort((-np.abs(gradient), -np.abs(left) * needed, self.kept))
-        count = min(2 * int(needed.sum()), int(self.kept.sum()))
-        self.kept[order[: max(count, FIRST_FEATURES if always else FIRST_FEATURES // 2)]] = True
+        priority = np.where(needed, np.abs(left), -1 / np.abs(gradient))
+        kept = np.count_nonzero(self.kept)
+        count = max(np.clip(2 * needed.sum(), kept // 2, kept), FIRST_FEATURES)
+        out = np.flatnonzero(~self.kept[: self.d] if needed[: self.d].any() else ~self.kept)
+        self.kept[out[np.argpartition(-priority[out], min(count, len(out) - 1))[:count]]] = True
         self.kept[0] |= not self.kept[: self.d].any()
-        members = [problem.terms[k].direct.indices for k in self.groups]
-        while broken := [group for group in members if 0 < self.kept[group].sum() < len(group)]:
-            self.kept[np.concatenate(broken)] = True
+        kinks = [problem.terms[k] for k in self.singles]
+        groups = [term.direct.indices for term in kinks if isinstance(term.function, Cones)]
+        groups += [problem.terms[k].direct.indices.reshape(-1, 2) for k, _ in self.pairs]
+        while kept < (kept := np.count_nonzero(self.kept)):
+            for members in groups:
+                self.kept[members] = self.kept[members].any(axis=-1, keepdims=True)
         return True
+
+    def _cancelling(self, left: Floats) -> Iterator[tuple[int, Floats]]:
+        """For each kink in turn, the multipliers that would cancel what is left of the gradient."""
+        terms = self.problem.terms
+        for k in self.singles:
+            yield k, -left[terms[k].direct.indices] / terms[k].direct.data
+        for j, k in self.pairs:
+            (a, b), (c, d) = (terms[m].direct.data.reshape(-1, 2).T for m in (j, k))
+            first, second = -left[terms[k].direct.indices].reshape(-1, 2).T / (a * d - b * c)
+            yield from ((j, d * first - c * second), (k, a * second - b * first))
 
     def _rows(self, k: int) -> Any:
         """Which entries of a term the restricted problem has."""
-        return self.kept[self.problem.terms[k].direct.indices] if k in self.kinks else slice(None)
+        A = self.problem.terms[k].direct
+        return self.kept[A.indices[A.indptr[:-1]]] if k in self.kinks else slice(None)
 
 
-def _is_kink(term: Term) -> bool:
-    """Whether each entry is a multiple of its own variable, and g is positively homogeneous."""
+def _is_kink(term: Term, width: int) -> bool:
+    """Whether each entry reads this many variables of its own, and g is positively homogeneous."""
     g, A = term.function, term.direct
-    homogeneous = isinstance(g, Cones) or (isinstance(g, PLQ) and not g.rho.any())
+    homogeneous = (isinstance(g, Cones) and width == 1) or (isinstance(g, PLQ) and not g.rho.any())
     if term.scores is not None or not (homogeneous and sp.issparse(A)) or term.offset.any():
         return False
-    return bool(
-        (np.diff(A.indptr) == 1).all() and A.data.all() and len(set(A.indices.tolist())) == A.nnz
-    )
+    regular = A.nnz and (np.diff(A.indptr) == width).all() and A.data.all()
+    return bool(regular and np.bincount(A.indices).max() == 1)
 
 
 def _slope_at_zero(term: Term) -> Floats:

@@ -1,12 +1,11 @@
 """Newton steps by Cholesky's method:  (D + Σ A′ G″ A) step = −gradient,  for few variables.
 
 The matrix only steers, so it may be approximate. A row's share is updated only when its curvature
-has changed by much. Long rows are summed in float32, and from a sample while they are many.
+has changed by much. Long rows are summed in float32, and many rows from a sample.
 """
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -24,12 +23,8 @@ LONG_ROWS = 48
 SAMPLE = 4
 #: A row's share is updated at the latest when its curvature has changed by this fraction.
 STALEST = 0.2
-
-
-def golden_sequence(indices: Indices) -> Floats:
-    """The fractional parts of multiples of the golden ratio: even in [0, 1), with no period."""
-    multiples = indices * 0.6180339887498949
-    return multiples - np.floor(multiples)
+#: The fractional parts of its multiples are even in [0, 1), with no period.
+GOLDEN = 0.6180339887498949
 
 
 class Scatter:
@@ -42,10 +37,10 @@ class Scatter:
         self.difference, self.lists = np.empty(len(matrix)), np.empty((2, len(matrix)), np.intp)
         #: The change in a row's curvature that is worth an update: more, the more that costs.
         self.stale = min(matrix.storage.cost / 3000, STALEST)
-        rough = matrix.width >= LONG_ROWS and not matrix.storage.scatters_by_entry
-        # Summing this many rows takes about as long as the rest of a step.
-        affordable = 400 + 12 * len(matrix) / matrix.width
-        self.sample_size = SAMPLE * matrix.width + affordable if rough else np.inf
+        #: Summing this many rows takes about as long as the rest of a step.
+        self.affordable = 400 + 12 * len(matrix) / matrix.width
+        sampled = not matrix.storage.scatters_by_entry
+        self.sample_size = SAMPLE * matrix.width + self.affordable if sampled else np.inf
         self.threshold = 0.0
         #: The largest diagonal since the last recount, which bounds the rounding in the sum.
         self.peak = np.zeros(matrix.width)
@@ -62,16 +57,15 @@ class Scatter:
         stale = STALEST if sampled else self.stale
         rising, falling, count = _follow(wanted, 1 / term.scale, stale, *state)
         if sampled and 3 * (rising + falling) < count:
-            self.sample_size *= 3  # The curvature has settled, so the sample is the larger error.
+            # The curvature has settled, so the sample is the larger error.
+            self.sample_size = 2 * self.sample_size + self.affordable
         self.updates += rising + falling
         if rising + falling > 0.8 * count or self.updates > 20 * count:
             self.held = wanted / term.scale
             self.recount()
         else:
-            if rising:
-                term.rows.add_scatter(self.total, lists[0, :rising], self.difference)
-            if falling:
-                term.rows.add_scatter(self.total, lists[1, :falling], self.difference)
+            for some in lists[0, :rising], lists[1, :falling]:
+                term.rows.add_scatter(self.total, some, self.difference)
         return dropped or rising + falling > 0
 
     def recount(self, dtype: Any = None) -> None:
@@ -79,20 +73,13 @@ class Scatter:
         self.term.rows.add_scatter(self.total, (self.held != 0).nonzero()[0], self.held)
         self.updates, self.peak[:] = 0, 0
 
-    @cached_property
-    def _sampling_keys(self) -> tuple[Floats, Floats]:
-        """Each row's influence, and a number in [0, 1) that decides if it is sampled."""
-        squares = self.term.block.matrix.row_squares
-        return squares + (0.2 * squares.mean() or 1.0), golden_sequence(np.arange(len(squares)))
-
     def _sampled(self, curvature: Floats) -> Floats:
         """An unbiased sample, in which long and curved rows are likelier to be chosen."""
-        influence, lots = (array[self.near] for array in self._sampling_keys)
-        threshold = float(curvature.dot(influence)) / self.sample_size / self.term.scale
+        rows, scale = self.term.rows, self.term.scale
+        threshold = float(curvature.dot(rows.influence)) / self.sample_size / scale
         if not 0.6 * threshold < self.threshold < 1.5 * threshold:
             self.threshold = threshold
-        floor = self.threshold * self.term.scale / influence
-        return np.maximum(curvature, floor) * (curvature > lots * floor)
+        return _sample(curvature, self.threshold * scale, rows.influence, rows.index)
 
     def _follow_screening(self) -> bool:
         held = np.zeros(len(self.term.u))
@@ -100,10 +87,20 @@ class Scatter:
         self.held = held[self.near].copy()
         held[self.near] = 0
         dropped = (held != 0).nonzero()[0]
-        if len(dropped):
-            self.difference[dropped] = -held[dropped]
-            self.term.block.matrix.add_scatter(self.total, dropped, self.difference)
+        self.difference[dropped] = -held[dropped]
+        self.term.block.matrix.add_scatter(self.total, dropped, self.difference)
         return len(dropped) > 0
+
+
+@compiled(fastmath=REORDER)
+def _sample(curvature: Floats, threshold: float, influence: Floats, index: Any) -> Floats:
+    """Each curvature that is under threshold/influence becomes either that or zero."""
+    out = np.empty(len(curvature))
+    for k in range(len(out)):
+        floor, lot = threshold / influence[k], np.int32(index[k]) * GOLDEN
+        chosen = curvature[k] > (lot - np.floor(lot)) * floor
+        out[k] = (curvature[k] if curvature[k] > floor else floor) * chosen
+    return out
 
 
 @compiled(fastmath=REORDER)
@@ -129,19 +126,16 @@ class Cholesky:
     """Solves for Newton steps with a dense factor, which is kept while nothing changes."""
 
     def __init__(self, terms: Sequence[Screened], size: int) -> None:
-        self.single = any(
-            term.rows.width >= LONG_ROWS and not term.rows.storage.scatters_by_entry
-            for term in terms
-            if term.block.is_loss
-        )
+        losses = [term.rows for term in terms if term.block.is_loss]
+        self.single = any(A.width >= LONG_ROWS and not A.storage.scatters_by_entry for A in losses)
         self.factor = np.zeros((size, size), np.float32 if self.single else float)
         #: Terms whose share is cheap, or must match their outer products, are summed at each step.
-        self.fresh = [term for term in terms if term.envelope.outers or _is_cheap(term)]
+        cheap = [t for t in terms if not t.block.is_loss and len(t.u) * t.rows.storage.cost < 2e4]
+        self.fresh = [term for term in terms if term.envelope.outers or term in cheap]
         self.sums = [Scatter(term, self.factor.dtype) for term in terms if term not in self.fresh]
-        self.diagonal = np.empty(0)
-        self.sizes, self.decrease = np.empty(size), np.inf
+        self.diagonal, self.decrease = np.empty(0), np.inf
 
-    def solve(self, diagonal: Floats, descent: Floats, accuracy: float) -> Floats:
+    def solve(self, diagonal: Floats, descent: Floats) -> Floats:
         """The step. ``diagonal`` is D, and is a new array whenever σ has changed."""
         changed = diagonal is not self.diagonal
         for scatter in self.sums:
@@ -169,9 +163,8 @@ class Cholesky:
             envelope = term.envelope
             term.rows.add_scatter(H, envelope.curvature.nonzero()[0], envelope.curvature)
             if envelope.outers:
-                weight, V = outer_rows(term)
-                H += (V.T * weight) @ V
-        _add_diagonal(H, self.diagonal, perturbation, self.sizes)
+                _add_outer(H, *outer_rows(term))
+        H.ravel()[:: len(H) + 1] = self.sizes = H.diagonal() * (1 + perturbation) + self.diagonal
         for scatter in self.sums:
             _add_upper(H, scatter.total, scatter.term.scale, perturbation, scatter.peak, self.sizes)
         if not self.single:
@@ -195,29 +188,28 @@ class Cholesky:
             self.diagonal = np.copy(self.diagonal)  # So that the next step factorises again.
 
 
-def _is_cheap(term: Screened) -> bool:
-    return not term.block.is_loss and len(term.u) * term.rows.storage.cost < 20_000
-
-
 def outer_rows(term: Screened) -> tuple[Floats, Floats]:
-    """The weights and the rows A′vᵢ of a term's outer products, without those of weight zero."""
-    envelope, A = term.envelope, term.rows.storage.Z
-    weight = np.concatenate([outer.weight for outer in envelope.outers])
-    if not sp.issparse(A):
-        sums = [np.add.reduceat(v[:, None] * A, envelope.starts) for _, v in envelope.outers]
+    """The weights and the rows A′vᵢ of a term's outer products."""
+    G, A = term.envelope, term.rows.storage.Z
+    if sp.issparse(A):
+        counts, size = A.indptr[1:] - A.indptr[:-1], len(G.starts) * A.shape[1]
+        places = G.spread(np.arange(0, size, A.shape[1])).repeat(counts) + A.indices
+        sums = [np.bincount(places, v.repeat(counts) * A.data, size) for _, v in G.outers]
     else:
-        counts, pieces = A.indptr[1:] - A.indptr[:-1], len(envelope.starts)
-        piece = envelope.starts.searchsorted(np.arange(len(counts)), "right") - 1
-        places, size = (piece * A.shape[1]).repeat(counts) + A.indices, pieces * A.shape[1]
-        sums = [np.bincount(places, v.repeat(counts) * A.data, size) for _, v in envelope.outers]
-    return weight[weight != 0], np.concatenate(sums).reshape(len(weight), -1)[weight != 0]
+        sums = [np.add.reduceat(v[:, None] * A, G.starts) for _, v in G.outers]
+    weight = np.concatenate([outer.weight for outer in G.outers])
+    return weight, np.concatenate(sums).reshape(len(weight), -1)
 
 
 @compiled(fastmath=REORDER)
-def _add_diagonal(H: Floats, diagonal: Floats, perturbation: float, sizes: Floats) -> None:
-    """Add D to H. ``sizes`` begins as that diagonal."""
-    for i in range(len(H)):
-        sizes[i] = H[i, i] = H[i, i] * (1 + perturbation) + diagonal[i]
+def _add_outer(H: Floats, weight: Floats, V: Floats) -> None:
+    """The upper triangle of H += V′ diag(weight) V, where V is mostly zero."""
+    for k in range(len(V)):
+        for i in range(np.uintp(len(H) if weight[k] else 0)):
+            if V[k, i]:
+                factor = weight[k] * V[k, i]
+                for j in range(i, np.uintp(len(H))):
+                    H[i, j] += factor * V[k, j]
 
 
 @compiled(fastmath=REORDER)

@@ -4,7 +4,8 @@
 
 Each round minimises  ½ z′Rz + q′z + Σ G(A z + c) + ½ ‖z − z₀‖²_δ,  where G is the envelope of g
 about the current multipliers, with penalties κ ∝ σ and δ ∝ 1/σ. The slopes of G become the next
-multipliers, and σ grows. A round ends when a Newton step gains little beside ‖u − u₀‖²/κ.
+multipliers, and σ grows. A round ends when a Newton step gains little beside ‖u − u₀‖²/κ. Its
+first step is a predictor: it takes each entry to stay on the piece of g where the last round ended.
 
 The method stops when both  R z + q + Σ A′u = 0  and  A z + c ∈ ∂g*(u)  hold to rounding, relative
 to the sizes of their terms. It gives up when σ has grown by 10¹⁴ without that.
@@ -19,7 +20,7 @@ from cvxclass.core.arrays import Floats
 from cvxclass.model.functions import Cones
 from cvxclass.solvers.explicit.envelopes import Envelope
 from cvxclass.solvers.explicit.screening import Screened
-from cvxclass.solvers.explicit.stacking import Stacked
+from cvxclass.solvers.explicit.stacking import Equilibrated
 from cvxclass.solvers.options import Budget
 
 MAX_ROUNDS = 80
@@ -30,12 +31,10 @@ MAX_SIGMA = 1e14
 NEAR = 1e-10
 #: The first δ, beside the curvature that all the losses could give a variable.
 DAMPING = 1e-5
-#: The relative residual to which an iterative method solves for a step.
-ACCURACY = 0.05
 
 
-class NewtonSystem(Protocol):
-    def solve(self, diagonal: Floats, descent: Floats, accuracy: float) -> Floats:
+class StepSolver(Protocol):
+    def solve(self, diagonal: Floats, descent: Floats) -> Floats:
         """Solve (diag(diagonal) + Σ A′G″A) step = descent, at the terms' current envelopes."""
 
 
@@ -54,20 +53,21 @@ class Lagrangian:
 
     def __init__(
         self,
-        problem: Stacked,
+        problem: Equilibrated,
         z: Floats,
         multipliers: Sequence[Floats],
-        make_system: Callable[[Sequence[Screened]], NewtonSystem],
+        make_system: Callable[[Sequence[Screened]], StepSolver],
         budget: Budget,
     ) -> None:
         self.problem, self.z, self.budget, self.make_system = problem, z, budget, make_system
         self.terms = [Screened(b, z, u) for b, u in zip(problem.blocks, multipliers, strict=True)]
-        self.system: NewtonSystem | None = None
+        self.system: StepSolver | None = None
         # An intercept or two need no more damping than keeps the Hessian definite.
         free = problem.ridge == 0
         self.proximal = np.count_nonzero(free) > 2 or problem.linear[free].any()
         share = DAMPING if self.proximal else 1e-12
         self.damping = share * problem.stiffness * problem.scale**2 * free
+        self.smooth = all(term.smooth for term in self.terms if term.block.is_loss)
         self.sigma, self.count, self.steps, self.converged = 1.0, 0, 0, False
         self.error = self.worst = self.target = np.inf
         self.size = self.largest_size = self.force = 0.0
@@ -79,10 +79,12 @@ class Lagrangian:
         while not (self.converged or self.budget.exhausted) and self.count < MAX_ROUNDS:
             before, size = self.error, self.largest_size
             self._round()
+            if self.size > 1e12 * size > 0:
+                self.error = np.inf  # Residuals relative to such a size would say nothing.
             self.converged = self.error <= target or before / 3 < self.error < NEAR
             stuck += self.steps == MAX_STEPS
             # On an unbounded problem z runs away, and on an infeasible one σ does.
-            receding = receding + 1 if self.size > 2 * size and self.error > before / 2 else 0
+            receding = receding + (self.error > before / 2) if self.size > 2 * size else 0
             if stuck > 5 or receding > 7 or self.sigma > MAX_SIGMA or not self.error < np.inf:
                 return
             self.budget.report(lambda: self.error)
@@ -112,8 +114,6 @@ class Lagrangian:
         problem, terms, centre = self.problem, self.terms, self.z
         while True:
             start = self.z, [term.t for term in terms]
-            for term in terms:
-                term.begin(self.sigma, self.total)
             self._minimise(centre)
             for term in terms:
                 term.end(self.z)
@@ -133,14 +133,16 @@ class Lagrangian:
                     term.t = t
         self.count, self.worst, self.size = self.count + 1, worst, size
         self.largest_size = max(self.largest_size, size)
-        if worst < 1e-7 and not self.recounted:
+        if worst < 1e-7 and not self.recounted and self.target < NEAR:
             self.total, self.recounted = self._total(), True  # Updates have gathered rounding.
         Rz = problem.ridge * self.z
         self.force = float(((np.abs(problem.linear) + np.abs(Rz)) / problem.scale).max())
         self.force += sum(term.force for term in terms)
         self.error = max(worst, self._largest(Rz + self.total) / (self.force or 1e-300))
+        # While many rows switch, the predictor would only mislead.
+        settled = sum(term.switched for term in terms) < 1000
         for term in terms:
-            term.accept()
+            term.accept(self.sigma * settled)
 
     def _largest(self, gradient: Floats) -> float:
         return float(np.abs(gradient / self.problem.scale).max())
@@ -148,15 +150,24 @@ class Lagrangian:
     def _minimise(self, centre: Floats) -> None:
         """Newton's method on this round's function."""
         terms, total, damping = self.terms, self.total, self.damping / self.sigma
+        for term in terms:
+            term.begin(self.sigma, total)
         diagonal, envelopes = self.problem.ridge + damping, [term.envelope for term in terms]
         self.system = self.system or self.make_system(terms)
         own, earlier, self.steps = damping * centre - diagonal * self.z, np.inf, 0
         force = self.force or sum(float(np.abs(e.slope).sum()) for e in envelopes)
         descent, small = own - total, 1e-16 * force * (self.size or 1.0)
-        while self.steps < MAX_STEPS and not self.budget.exhausted:
-            step = self.system.solve(diagonal, descent, ACCURACY)
-            if not (decrease := float(descent.dot(step))) > 0:
+        while self.steps < MAX_STEPS:
+            step = self.system.solve(diagonal, descent)
+            if predicts := any(term.lag is not None for term in terms):
+                for term in terms:
+                    term.catch_up(total)
+                descent = own - total
+            decrease = float(descent.dot(step))
+            if self.budget.exhausted or not (decrease > 0 or predicts):
                 break
+            if not decrease > 0:
+                continue
             self.steps += 1
             self.budget.spend()
             changes, bend = [term.rows.times(step) for term in terms], diagonal * step
@@ -167,14 +178,18 @@ class Lagrangian:
                 progress += envelope.progress()
             if self.proximal:
                 progress += float(damping.dot((self.z - centre) ** 2))
-            if decrease * max(length, 1) <= 0.15 * progress:
+            # A predicted step says little of what is left, unless its model has held.
+            trusted = not predicts or (self.smooth and abs(length - 1) < 0.3)
+            if trusted and decrease * max(length, 1) <= (1 if self.smooth else 0.15) * progress:
                 break
             descent = own - total
-            if decrease < small:
+            if decrease < small or self.target > NEAR:
                 residual = self._largest(descent) / force
                 if residual < self.target / 3 or earlier / 2 < residual < NEAR / 100:
                     break
                 earlier = residual
+        for term in terms:
+            term.u[term.near] = term.envelope.slope
 
 
 def _line_search(

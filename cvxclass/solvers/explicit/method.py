@@ -8,18 +8,14 @@ import scipy.sparse as sp
 
 from cvxclass.core.arrays import Floats
 from cvxclass.model.composite import Candidate, Composite
-from cvxclass.model.functions import PLQ, Cones
-from cvxclass.solvers.explicit.envelopes import ENVELOPES
+from cvxclass.model.functions import PLQ, Cones, LogSumExp, Smooth
 from cvxclass.solvers.explicit.features import WorkingSet
-from cvxclass.solvers.explicit.hessian import Cholesky
-from cvxclass.solvers.explicit.lagrangian import Lagrangian, NewtonSystem
+from cvxclass.solvers.explicit.lagrangian import Lagrangian, StepSolver
 from cvxclass.solvers.explicit.screening import Screened
-from cvxclass.solvers.explicit.stacking import Stacked, stack
-from cvxclass.solvers.explicit.wide import wide_system
+from cvxclass.solvers.explicit.stacking import Equilibrated, stack
+from cvxclass.solvers.explicit.wide import step_solver
 from cvxclass.solvers.options import Budget, Options
 
-#: The most variables whose Hessian is factorised.
-MOST_VARIABLES = 2_000
 #: A variable or multiplier this near a bound, relative to its scale, is put on it.
 ZERO = 1e-13
 #: A point whose relative residuals are larger is not worth verifying.
@@ -27,70 +23,66 @@ HOPELESS = 1e-6
 #: The relative residuals at which a working set of features is first checked.
 ROUGH = 1e-2
 #: The relative residuals of the first candidate, and of the second.
-TARGETS = 3e-13, 3e-15
+TARGETS = 3e-13, 1.5e-15
+#: A smooth problem's first candidate aims at a gap of this share of the rows' total weight.
+GAP = 1e-11
+#: With fewer numbers than this in the data, further digits cost next to nothing.
+SMALL = 50_000
 
 
 def refusal(problem: Composite) -> str | None:
-    """Why this solver does not take the problem, or None if it does."""
-    if problem.implicit:
-        return "the rows are known only through a kernel"
-    if problem.columns > 1:
-        return "it has more than one score"
-    if not problem.terms:
-        return "it has no loss and no constraint"
-    for term in problem.terms:
-        if type(term.function) not in ENVELOPES:
-            return f"it has no Newton step for the term {term.function.name}"
-    return None
+    """Why this solver does not take a problem of its kind, or None if it does."""
+    return None if problem.terms else "it has no loss and no constraint"
 
 
 def candidates(
     problem: Composite, options: Options, budget: Budget, start: Candidate | None = None
 ) -> Iterator[Candidate]:
     """Points believed to be optimal, or the last one reached when the budget ran out."""
-    before = budget.iterations
+    before, sigma = budget.iterations, 1.0
     with np.errstate(all="ignore"):
         features = WorkingSet(problem, start)
     while True:
         with np.errstate(all="ignore"):
-            part = features.restricted()
-            stacked = stack(part)
-        system = partial(newton_system, stacked, budget)
-        targets = (ROUGH,) * (part is not problem) + TARGETS
-        narrowed = start and features.narrowed(start)
-        for method, point in runs(part, stacked, system, budget, narrowed, targets):
+            stacked = stack(part := features.restricted())
+            rough = part.space.points.values.size > SMALL and rough_target(part, stacked)
+        rough = rough if part is problem else ROUGH
+        # Where weights have no ridge, a last step is far cheaper than the certificate's repair.
+        exact = TARGETS if part.weights(part.ridge).all() else TARGETS[1:]
+        targets = (rough, *exact) if rough else exact
+        system, narrowed = partial(step_solver, stacked, budget), start and features.narrowed(start)
+        for method, point in runs(part, stacked, system, budget, narrowed, targets, sigma):
             point = features.widened(point)
             # If the restricted problem is infeasible, its multipliers still point to what it lacks.
             if features.grow(point) and not budget.exhausted:
-                start = point if method.converged else None
+                start, sigma = (point, min(method.sigma, 6)) if method.converged else (None, 1)
                 break
             if method.target < ROUGH or not method.converged:
-                yield from _offered(method, point, budget.iterations - before)
+                yield from offered(method, point, budget.iterations - before)
         else:
             return
 
 
-def iterate(
-    problem: Composite,
-    stacked: Stacked,
-    make_system: Callable[[Sequence[Screened]], NewtonSystem],
-    budget: Budget,
-    start: Candidate | None,
-    targets: Sequence[float] = TARGETS,
-) -> Iterator[Candidate]:
-    """The candidates of a problem that is stacked already, with any system for its steps."""
-    before = budget.iterations
-    for method, point in runs(problem, stacked, make_system, budget, start, targets):
-        yield from _offered(method, point, budget.iterations - before)
+def rough_target(problem: Composite, stacked: Equilibrated) -> float:
+    """The residual at which one smooth loss with a ridge has a gap near ``GAP``. Otherwise 0."""
+    (block, *others), ridged = stacked.blocks, stacked.ridge > 0
+    if others or not isinstance(block.g, Smooth | LogSumExp) or len(block.terms) > 1:
+        return 0.0
+    if np.count_nonzero(~ridged) > len(problem.intercept):
+        return 0.0
+    compliance = (stacked.scale[ridged] ** 2 / stacked.ridge[ridged]).sum()
+    target = min(np.sqrt(GAP / (block.g.weight.sum() * compliance)), 1e-8)
+    return float(target) if target > TARGETS[0] else 0.0
 
 
 def runs(
     problem: Composite,
-    stacked: Stacked,
-    make_system: Callable[[Sequence[Screened]], NewtonSystem],
+    stacked: Equilibrated,
+    make_system: Callable[[Sequence[Screened]], StepSolver],
     budget: Budget,
     start: Candidate | None,
     targets: Sequence[float],
+    sigma: float = 1.0,
 ) -> Iterator[tuple[Lagrangian, Candidate]]:
     """The method and its point after each target, up to the first that it fails to reach."""
     if start is None:
@@ -102,6 +94,7 @@ def runs(
             for block in stacked.blocks
         ]
         method = Lagrangian(stacked, start.z[stacked.order], multipliers, make_system, budget)
+    method.sigma = sigma
     for target in targets:
         with np.errstate(all="ignore"):
             for _ in method.rounds(target):
@@ -112,21 +105,14 @@ def runs(
             return
 
 
-def _offered(method: Lagrangian, point: Candidate, steps: int) -> Iterator[Candidate]:
+def offered(method: Lagrangian, point: Candidate, steps: int) -> Iterator[Candidate]:
+    """The point with its stage, if it is worth verifying."""
     if method.error < HOPELESS or (method.budget.exhausted and np.isfinite(point.z).all()):
         point = point._replace(stages=(f"augmented Lagrangian: {steps:,} Newton steps",))
         # An optimum at zero has no relative accuracy, so only zero itself can be certified.
         if np.abs(method.z * method.problem.scale).max() < 1e-9 * method.largest_size:
             yield point._replace(z=np.zeros(len(point.z)))
         yield point
-
-
-def newton_system(problem: Stacked, budget: Budget, terms: Sequence[Screened]) -> NewtonSystem:
-    """The linear algebra that suits the problem's shape."""
-    size, rows = len(problem.ridge), sum(len(term.u) for term in terms if term.block.is_loss)
-    if size <= min(MOST_VARIABLES, 250 + 2 * rows):
-        return Cholesky(terms, size)
-    return wide_system(terms, problem.ridge, budget)
 
 
 def _unstacked(problem: Composite, method: Lagrangian) -> Candidate:

@@ -11,9 +11,9 @@ import numpy as np
 
 from cvxclass.core.arrays import Floats
 from cvxclass.kernels.compiling import REORDER, compiled
-from cvxclass.model.functions import PLQ, Maximum
-from cvxclass.solvers.explicit.envelopes import ENVELOPES, Envelope
-from cvxclass.solvers.explicit.stacking import Block
+from cvxclass.model.functions import PLQ, LogSumExp, Maximum, Smooth
+from cvxclass.solvers.explicit.envelopes import ENVELOPES
+from cvxclass.solvers.explicit.stacking import StackedTerm
 
 #: A block with fewer rows than this is not worth screening.
 FEW_ROWS = 400
@@ -35,36 +35,52 @@ class Screened:
         The mean |t|, and Σ |u| in units.
     """
 
-    envelope: Envelope
+    envelope: Any
 
-    def __init__(self, block: Block, z: Floats, u: Floats) -> None:
+    def __init__(self, block: StackedTerm, z: Floats, u: Floats) -> None:
         self.block, self.near, self.rows = block, EVERY_ROW, block.matrix
         self.anchor, self.u = u, u.copy()
-        self.t = self.earlier = (
-            block.offset + block.matrix.times(z) if z.any() else block.offset.copy()
-        )
+        self.t = self.earlier = block.offset + (block.matrix.times(z) if z.any() else 0)
         self.screens = isinstance(block.g, PLQ) and block.is_loss and len(u) >= FEW_ROWS
         self.violation, self.g = np.empty(len(u)), block.g
         self.worst, self.drift, self.switched = np.inf, 0.0, 0
         self.radius, self.scale = RADIUS, 1.0
         self.size = self.force = 0.0
+        #: t less the point at which the anchor is a subgradient, if the next round is to use it.
+        self.lag: Floats | None = None
+        self.smooth = isinstance(block.g, Smooth | LogSumExp)
+        self.kinked = not (self.smooth or (isinstance(block.g, PLQ) and block.g.rho[0]))
 
     def begin(self, sigma: float, total: Floats) -> None:
-        """Start a round, and keep ``total``, which is Σ A′u, in step."""
+        """Start a round, and keep ``total``, which is Σ A′u, in step.
+
+        With a ``lag`` the envelope starts that far short of t, and so on the pieces of g where the
+        last round ended. ``total`` then counts its linear model at t, until ``catch_up``.
+        """
         block, near = self.block, self.near
-        state = self.t[near], self.anchor[near], sigma * block.penalty[near]
-        self.envelope = ENVELOPES[type(block.g)](self.g, *state)
-        self.rows.add_combination(total, self.envelope.slope - self.u[near])
+        if self.smooth and not self.worst:
+            return
+        t, lag = self.t[near], self.lag
+        state = t if lag is None else t - lag, self.anchor[near], sigma * block.penalty[near]
+        self.envelope = envelope = ENVELOPES[type(block.g)](self.g, *state)
+        self.counted = envelope.slope if lag is None else envelope.slope + envelope.times(lag)
+        self.rows.add_combination(total, self.counted - self.u[near])
         if isinstance(block.g, PLQ):
             # The common factor of the curvatures, so that a larger σ alone changes no row's share.
             self.scale = min(sigma * block.penalty[0], 1 / block.g.rho[0])
 
+    def catch_up(self, total: Floats) -> None:
+        """Move the envelope to t."""
+        if self.lag is not None:
+            self.envelope.probe(self.lag, 1.0)
+            self.envelope.advance(self.lag, 1.0)
+            self.rows.add_combination(total, self.envelope.slope - self.counted)
+            self.lag = None
+
     def end(self, z: Floats) -> None:
-        """Take the round's multipliers, and check them on every row."""
+        """Check the round's multipliers on every row."""
         block, g = self.block, self.block.g
-        self.u[self.near] = self.envelope.slope
-        self.t = block.matrix.times(z)
-        self.t += block.offset
+        self.t = self.envelope.t if self.smooth else block.offset + block.matrix.times(z)
         if not isinstance(g, PLQ):
             self.worst = float((self.envelope.violation() / block.unit).max())
             self.size = float(np.abs(self.t).sum()) / len(self.t)
@@ -91,21 +107,27 @@ class Screened:
         self.radius *= 1.5
         return True
 
-    def accept(self) -> None:
-        """Anchor the next round at these multipliers, and choose its rows."""
-        self.anchor, self.earlier = self.u.copy(), self.t
+    def accept(self, sigma: float) -> None:
+        """Anchor the next round at these multipliers, and choose its rows.
+
+        ``sigma`` is that of the last round, or 0 if the next is not to start on the same pieces.
+        """
         if self.screens:
             self._look_at(self.violation >= -self.radius * self.drift * self._spread)
+        near, self.lag = self.near, None
+        if sigma and self.kinked:
+            self.lag = (self.u[near] - self.anchor[near]) / (sigma * self.block.penalty[near])
+        self.anchor, self.earlier = self.u.copy(), self.t
 
     @cached_property
     def _spread(self) -> Floats:
         """How far each row's t moves, beside the mean."""
-        length = np.sqrt(self.block.matrix.row_squares)
-        return 0.5 + 0.5 / (length.mean() or 1.0) * length
+        length = np.sqrt(self.block.matrix.influence)
+        return 0.4 + 0.6 / (length.mean() or 1.0) * length
 
     def _look_at(self, chosen: Any) -> None:
         near, block = chosen.nonzero()[0], self.block
-        if 0 < len(near) < 0.8 * len(chosen):
+        if 0 < len(near) < 0.65 * len(chosen):
             g = block.g
             self.near, self.rows = near, block.matrix.take(near)
             self.g = PLQ(g.low.take(near), g.high.take(near), g.rho.take(near))

@@ -1,13 +1,14 @@
 """A composite as  minimize ½ z′Rz + q′z + Σ g(A z + c),  with terms of one kind stacked.
 
 A term that reads one score per entry refers to the rows of the data, which are never copied. Any
-other is multiplied out. Newton's method needs no scaling, but the penalties κ do: ``equilibrate``
+other is multiplied out. Newton's method needs no scaling, but the penalties κ do: equilibration
 finds how far each variable and each entry of t moves while the scores move by 1.
 """
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ MOST_LEVERAGE = 1e3
 
 
 @dataclass(eq=False)
-class Block:
+class StackedTerm:
     """g(A z + c), where ``terms`` lists the terms of the composite that were stacked.
 
     ``unit`` is the scale of each entry of t, and ``penalty`` its κ in the first round.
@@ -43,7 +44,7 @@ class Block:
 
 
 @dataclass(eq=False)
-class Stacked:
+class Equilibrated:
     """The problem above. Its variables are the composite's z[order], in units of 1/``scale``.
 
     ``stiffness`` is the sum of the losses' first penalties, and ``margin`` their mean |c|.
@@ -51,11 +52,14 @@ class Stacked:
 
     ridge: Floats
     linear: Floats
-    blocks: list[Block]
+    blocks: list[StackedTerm]
     order: Indices
     scale: Any = None
     stiffness: float = 1.0
     margin: float = 0.0
+
+    def __post_init__(self) -> None:
+        _equilibrate(self)
 
 
 def reads_rows(term: Term, weights: int) -> bool:
@@ -71,39 +75,39 @@ def reads_rows(term: Term, weights: int) -> bool:
     return not read[:weights].any() and int(read.sum()) <= MOST_OTHERS
 
 
-def stack(problem: Composite) -> Stacked:
+def stack(problem: Composite) -> Equilibrated:
     """The problem of a composite with at most one score, equilibrated."""
-    d, size = problem.shape[0] * problem.columns, len(problem.ridge)
-    groups: dict[Any, list[int]] = {}
-    space = problem.space
-    first = np.arange(size) < d
-    for k, term in enumerate(problem.terms):
-        if not len(term.offset):
-            continue
-        by_rows = reads_rows(term, d)
-        if by_rows and term.direct is not None:
-            first |= _columns_read(term.direct)
-        dense = not by_rows and (term.scores is not None or not sp.issparse(term.direct))
-        groups.setdefault((by_rows, dense, kind(term)), []).append(k)
-    order, blocks = np.argsort(~first, kind="stable"), []
-    storage = (
-        Storage(space.points.values, lambda: space.diagonal)
-        if any(key[0] for key in groups)
-        else None
-    )
-    for (by_rows, _, _), members in groups.items():
-        terms = [problem.terms[k] for k in members]
-        if storage and by_rows:
-            matrix = _row_references(terms, storage, order[d : np.count_nonzero(first)])
-        else:
-            matrix = DesignMatrix.of(multiplied_out(terms, problem, order))
-        offset = np.concatenate([term.offset for term in terms])
-        blocks.append(Block(joined(terms), matrix, offset, members, by_rows))
-    if not storage:
+    d, space = problem.shape[0] * problem.columns, problem.space
+    losses = [term for term in problem.terms if len(term.offset) and reads_rows(term, d)]
+    first = np.arange(len(problem.ridge)) < d
+    for direct in (term.direct for term in losses if term.direct is not None):
+        first |= _columns_read(direct)
+    order = np.argsort(~first, kind="stable")
+    storage = losses and Storage(space.points.values, lambda: space.diagonal)
+    references = partial(_row_references, storage, order[d : np.count_nonzero(first)])
+    blocks = grouped(problem, dict(enumerate(problem.terms)), losses, references, order)
+    if not losses:
         max(blocks, key=lambda block: len(block.matrix) * block.matrix.storage.cost).is_loss = True
-    stacked = Stacked(problem.ridge[order], problem.linear[order], blocks, order)
-    equilibrate(stacked)
-    return stacked
+    return Equilibrated(problem.ridge[order], problem.linear[order], blocks, order)
+
+
+def grouped(
+    problem: Composite, terms: dict[int, Term], losses: Sequence[Term],
+    loss_matrix: Callable[[list[Term]], Any], order: Indices,
+) -> list[StackedTerm]:  # fmt: skip
+    """These terms, with those of one kind stacked. All but the losses are multiplied out."""
+    groups: dict[Any, list[int]] = {}
+    for k, term in terms.items():
+        if len(term.offset):
+            dense = term.scores is not None or not sp.issparse(term.direct)
+            groups.setdefault((term in losses, dense, _kind(term)), []).append(k)
+    blocks = []
+    for (is_loss, *_), members in groups.items():
+        some = [terms[k] for k in members]
+        A = loss_matrix(some) if is_loss else DesignMatrix.of(_multiplied_out(some, problem, order))
+        offset = np.concatenate([term.offset for term in some])
+        blocks.append(StackedTerm(_joined(some), A, offset, members, is_loss))
+    return blocks
 
 
 def _columns_read(direct: Matrix) -> Any:
@@ -112,7 +116,7 @@ def _columns_read(direct: Matrix) -> Any:
     return np.bincount(direct.indices, minlength=direct.shape[1]) > 0
 
 
-def kind(term: Term) -> Any:
+def _kind(term: Term) -> Any:
     """Terms of one kind can be stacked."""
     g = term.function
     if isinstance(g, Maximum):
@@ -120,7 +124,7 @@ def kind(term: Term) -> Any:
     return g.loss if isinstance(g, Smooth) else bool(g.rho.any()) if isinstance(g, PLQ) else Cones
 
 
-def joined(terms: Sequence[Term]) -> Function:
+def _joined(terms: Sequence[Term]) -> Function:
     """The function of the stacked terms."""
     functions: list[Any] = [term.function for term in terms]
     if isinstance(functions[0], Cones):
@@ -133,7 +137,7 @@ def joined(terms: Sequence[Term]) -> Function:
     return dataclasses.replace(functions[0], **arrays)
 
 
-def _row_references(terms: Sequence[Term], storage: Storage, others: Indices) -> DesignMatrix:
+def _row_references(storage: Any, others: Indices, terms: Sequence[Term]) -> DesignMatrix:
     index = np.concatenate([term.scores.indices for term in terms]).astype(np.uintp)
     factors, start = np.zeros((1 + len(others), len(index))), 0
     for term in terms:
@@ -144,7 +148,7 @@ def _row_references(terms: Sequence[Term], storage: Storage, others: Indices) ->
     return DesignMatrix(storage, index, factors)
 
 
-def multiplied_out(terms: Sequence[Term], problem: Composite, order: Indices) -> Matrix:
+def _multiplied_out(terms: Sequence[Term], problem: Composite, order: Indices) -> Matrix:
     """The stacked terms' matrix A, with its columns in this order."""
     parts = []
     for term in terms:
@@ -158,15 +162,17 @@ def multiplied_out(terms: Sequence[Term], problem: Composite, order: Indices) ->
                 part = part.toarray() if sp.issparse(part) else part.copy()
                 part[:, : product.shape[1]] += product
         parts.append(part)
-    if any(map(sp.issparse, parts)):
-        A = sp.vstack(list(map(sp.csr_array, parts)), "csr") if len(parts) > 1 else parts[0]
+    if len(parts) == 1:
+        A = parts[0]
+    elif any(map(sp.issparse, parts)):
+        A = sp.vstack([p if sp.issparse(p) else sp.csr_array(p) for p in parts], "csr")
     else:
-        A = np.vstack(parts) if len(parts) > 1 else parts[0]
+        A = np.vstack(parts)
     A = A[:, order] if (order[1:] < order[:-1]).any() else A
     return A if sp.issparse(A) else np.ascontiguousarray(A, float)
 
 
-def _multiplier_scale(block: Block) -> Floats:
+def _multiplier_scale(block: StackedTerm) -> Floats:
     """The size of each entry's multiplier while t is about 1, or 0 where g sets none."""
     g = block.g
     if isinstance(g, Cones):
@@ -177,7 +183,7 @@ def _multiplier_scale(block: Block) -> Floats:
     return np.where(size < np.inf, size, 0)
 
 
-def equilibrate(problem: Stacked) -> None:
+def _equilibrate(problem: Equilibrated) -> None:
     """Set the scales of the variables, and each block's units and first penalties."""
     losses = [block for block in problem.blocks if block.is_loss]
     others = [block for block in problem.blocks if not block.is_loss]
@@ -226,7 +232,7 @@ def equilibrate(problem: Stacked) -> None:
             block.penalty = np.minimum(block.penalty, limit)
 
 
-def _units(block: Block, variances: Floats) -> Floats:
+def _units(block: StackedTerm, variances: Floats) -> Floats:
     """The length of each row of A in scaled variables. The entries of one piece share theirs."""
     Z, g = block.matrix.storage.Z, block.g
     if sp.issparse(Z):
@@ -236,12 +242,9 @@ def _units(block: Block, variances: Floats) -> Floats:
         squares = np.einsum("ij,ij,j->i", Z, Z, variances)
     if isinstance(g, Separable):
         return np.sqrt(squares)
-    starts = (
-        g.starts
-        if isinstance(g, Cones)
-        else np.arange(0, len(squares), len(squares) // len(g.weight))
-    )
+    size = len(squares)
+    starts = g.starts if isinstance(g, Cones) else np.arange(0, size, size // len(g.weight))
     known = np.add.reduceat(1.0 * (squares > 0), starts)
     logarithms = np.add.reduceat(np.log(np.where(squares > 0, squares, 1)), starts)
     means = np.where(known > 0, np.exp(logarithms / known / 2), 0)
-    return np.repeat(means, np.diff(starts, append=len(squares)))
+    return np.repeat(means, np.diff(starts, append=size))

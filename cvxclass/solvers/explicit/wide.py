@@ -2,7 +2,7 @@
 
 V has a row for each entry of a term, except that entries which read one variable are counted in D.
 With few rows the system is solved in their space, by Woodbury's identity. With many it is solved
-by conjugate gradients, until the residual has shrunk by the factor ``accuracy``.
+by conjugate gradients, until the residual has shrunk by the factor ``ACCURACY``.
 """
 
 from collections.abc import Sequence
@@ -13,15 +13,19 @@ from scipy.linalg.lapack import dgesv
 
 from cvxclass.core.arrays import Floats, Indices, dense
 from cvxclass.solvers.conjugate_gradients import conjugate_gradients
-from cvxclass.solvers.explicit.hessian import outer_rows
+from cvxclass.solvers.explicit.hessian import Cholesky, outer_rows
+from cvxclass.solvers.explicit.lagrangian import StepSolver
 from cvxclass.solvers.explicit.screening import Screened
+from cvxclass.solvers.explicit.stacking import Equilibrated
 from cvxclass.solvers.options import Budget
 
+#: The most variables whose Hessian is factorised.
+MOST_VARIABLES = 2_000
 #: The most dense rows, and sparse ones, in whose space the system is solved.
 MOST_ROWS, MOST_SPARSE_ROWS = 4_000, 1_000
 #: The most variables without curvature of their own that are kept out of Woodbury's identity.
 MOST_FLAT = 1_000
-MOST_CONJUGATE_STEPS = 500
+MOST_CONJUGATE_STEPS, ACCURACY = 500, 0.05
 #: The share of the diagonal of V′cV in the preconditioner.
 SHARE = 0.03
 
@@ -30,20 +34,18 @@ class Wide:
     """What both methods share: the split of the terms into D and V."""
 
     def __init__(self, terms: Sequence[Screened], ridge: Floats, budget: Budget) -> None:
-        self.ridge, self.budget = ridge, budget
-        self.diagonal_terms = [term for term in terms if _reads_one_variable(term)]
-        self.row_terms = [term for term in terms if term not in self.diagonal_terms]
-        self.outer_terms = [term for term in terms if term.envelope.outers]
+        self.terms, self.ridge, self.budget = terms, ridge, budget
+        self.row_terms = [term for term in terms if not _reads_one_variable(term)]
 
     def split(self, diagonal: Floats) -> tuple[Floats, Indices, Floats, Floats]:
         """D, the variables in which it is only damping, and the outer products' c and V."""
-        added = np.zeros(len(diagonal))
-        for term in self.diagonal_terms:
-            added += term.rows.column_squares(term.envelope.curvature)
-        outers = [(np.empty(0), np.empty((0, len(added)))), *map(outer_rows, self.outer_terms)]
-        weights, rows = zip(*outers, strict=True)
+        singles = [term for term in self.terms if term not in self.row_terms]
+        added = sum(term.rows.column_squares(term.envelope.curvature) for term in singles)
+        outers = [outer_rows(term) for term in self.terms if term.envelope.outers]
+        outers.append((np.empty(0), np.empty((0, len(diagonal)))))
+        weights, rows = map(np.concatenate, zip(*outers, strict=True))
         flat = (self.ridge + added == 0).nonzero()[0]
-        return diagonal + added, flat, np.concatenate(weights), np.concatenate(rows)
+        return diagonal + added, flat, weights[weights != 0], rows[weights != 0]
 
 
 class RowSpace(Wide):
@@ -51,15 +53,11 @@ class RowSpace(Wide):
 
     def __init__(self, terms: Sequence[Screened], ridge: Floats, budget: Budget) -> None:
         super().__init__(terms, ridge, budget)
-        parts = [term.block.matrix.explicit(len(ridge)) for term in self.row_terms]
-        if any(map(sp.issparse, parts)) and not all(map(sp.issparse, parts)):
-            largest = max(parts, key=lambda part: part.shape[0])
-            convert = sp.csr_array if sp.issparse(largest) else dense
-            parts = list(map(convert, parts))
-        stack = (lambda parts: sp.vstack(parts, "csr")) if sp.issparse(parts[0]) else np.vstack
-        self.V, self.inverse = stack(parts) if len(parts) > 1 else parts[0], np.empty(0)
+        sparse = max(self.row_terms, key=lambda term: len(term.u)).rows.storage.sparse
+        parts = [term.block.matrix.explicit(len(ridge), sparse) for term in self.row_terms]
+        self.V, self.inverse = sp.vstack(parts, "csr") if sparse else np.vstack(parts), np.empty(0)
 
-    def solve(self, diagonal: Floats, descent: Floats, accuracy: float) -> Floats:
+    def solve(self, diagonal: Floats, descent: Floats) -> Floats:
         diagonal, flat, weight, extra = self.split(diagonal)
         V, inverse, flat = self.V, 1 / diagonal, flat[:MOST_FLAT]
         inverse[flat] = 0
@@ -91,7 +89,7 @@ class RowSpace(Wide):
 class ConjugateGradients(Wide):
     """Preconditioned mostly by D, which leaves all but rank(V) eigenvalues near 1."""
 
-    def solve(self, diagonal: Floats, descent: Floats, accuracy: float) -> Floats:
+    def solve(self, diagonal: Floats, descent: Floats) -> Floats:
         diagonal, flat, weights, extra = self.split(diagonal)
         curved, scaling = [], np.zeros(len(diagonal))
         for term in self.row_terms:
@@ -111,18 +109,22 @@ class ConjugateGradients(Wide):
                 product += (weights * (extra @ direction)) @ extra
             return product
 
-        step, limits = np.zeros(len(descent)), (self.budget, MOST_CONJUGATE_STEPS, accuracy)
+        step, limits = np.zeros(len(descent)), (self.budget, MOST_CONJUGATE_STEPS, ACCURACY)
         conjugate_gradients(times, inverse.__mul__, step, descent.copy(), *limits)
         return step
 
 
-def wide_system(
-    terms: Sequence[Screened], ridge: Floats, budget: Budget
-) -> RowSpace | ConjugateGradients:
-    """The method that suits the number of rows."""
-    rows = [term for term in terms if not _reads_one_variable(term)]
+def step_solver(problem: Equilibrated, budget: Budget, terms: Sequence[Screened]) -> StepSolver:
+    """The linear algebra that suits the problem's shape."""
+    rows, size = [term for term in terms if not _reads_one_variable(term)], len(problem.ridge)
+    most = min(MOST_VARIABLES, 250 + 2 * sum(len(term.u) for term in rows))
+    if all(term.rows.storage.sparse and not term.kinked for term in rows):
+        # Without kinks, conjugate gradients need few products.
+        most = min(most, max(300, (1e4 * rows[0].rows.storage.Z.nnz) ** (1 / 3)))
+    if size <= most:
+        return Cholesky(terms, size)
     load = sum(len(t.u) / (MOST_SPARSE_ROWS if t.rows.storage.sparse else MOST_ROWS) for t in rows)
-    return (RowSpace if load <= 1 else ConjugateGradients)(terms, ridge, budget)
+    return (RowSpace if load <= 1 else ConjugateGradients)(terms, problem.ridge, budget)
 
 
 def _reads_one_variable(term: Screened) -> bool:

@@ -16,10 +16,10 @@ from cvxclass.core import threads
 from cvxclass.core.arrays import Floats, Indices
 from cvxclass.kernels.compiling import REORDER, compiled
 from cvxclass.model.functions import LogSumExp, Maximum
-from cvxclass.solvers.explicit.hessian import golden_sequence
+from cvxclass.solvers.explicit.hessian import GOLDEN
 from cvxclass.solvers.explicit.screening import Screened
-from cvxclass.solvers.joint.factors import Rows
-from cvxclass.solvers.joint.score_matrix import ScoreMatrix, by_runs, part
+from cvxclass.solvers.joint.factors import HessianRoot
+from cvxclass.solvers.joint.score_matrix import ScoreMatrix, by_runs
 
 #: A log-sum-exp's entry is left out if its curvature is under this share of the least ridge, and
 #: of the mean piece's.
@@ -66,9 +66,7 @@ class Curvature:
         if self.whole:
             W = (z[: X.shape[1] * A.columns] / size).reshape(-1, A.columns).astype(np.float32)
             a = self.a.reshape(-1, A.columns)
-            sums = by_runs(
-                lambda rows: (x := part(X, rows)).T @ _centred(a[rows], x @ W), X, A.columns
-            )
+            sums = by_runs(lambda x, rows: x.T @ _centred(a[rows], x @ W), X, A.columns)
             total[: W.size] += np.multiply(sum(sums), size, dtype=float).ravel()
             return
         W = np.ascontiguousarray(z[: A.weights].reshape(-1, A.columns).T / size, self.dtype)
@@ -88,17 +86,17 @@ class Curvature:
     def sizes(self) -> Floats:
         return self.weights * self.lengths[self.entries // self.width]
 
-    def sample(self, threshold: float) -> Rows:
+    def sample(self, threshold: float) -> HessianRoot:
         """The approximation's rows. Those of squared length under the threshold are sampled."""
         A, sizes = self.A, self.sizes
-        kept = np.flatnonzero(sizes > threshold * golden_sequence(self.entries))
+        kept = np.flatnonzero(sizes > threshold * (self.entries * GOLDEN % 1))
         root = np.sqrt(self.weights[kept] * np.maximum(threshold / sizes[kept], 1))
         centres = self.starts[self.starts.searchsorted(kept, "right") - 1]
         classes, rest = np.zeros((len(kept), A.columns)), np.zeros((len(kept), A.D.shape[1]))
         owners = np.zeros(len(kept), np.intp)
         for places, factor in [(kept, root), (centres, -root)][: 1 + (self.width > 1)]:
             _add_rows(*A.arrays, self.entries[places], factor, owners, classes, rest)
-        return Rows(A.X, A.origin[owners], classes, rest)
+        return HessianRoot(A.X, A.origin[owners], classes, rest)
 
 
 @compiled(fastmath=REORDER)

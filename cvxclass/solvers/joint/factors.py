@@ -20,7 +20,7 @@ Inverse = Callable[[Floats], Floats]
 BLOCK = 128
 
 
-class Rows(NamedTuple):
+class HessianRoot(NamedTuple):
     """V. Its xᵣ is X[owners[r]], and ``classes`` has the rows vᵣ."""
 
     X: Matrix
@@ -29,7 +29,9 @@ class Rows(NamedTuple):
     rest: Floats
 
 
-def in_variables(V: Rows, P: Callable[[Indices], Floats], free: Any, diagonal: Floats) -> Inverse:
+def in_variables(
+    V: HessianRoot, P: Callable[[Indices], Floats], free: Any, diagonal: Floats
+) -> Inverse:
     """Cholesky's factor of H on the ``free`` variables, and ``diagonal`` on the others.
 
     ``P`` gives its block on some variables, in the precision that the factor is to have.
@@ -69,7 +71,7 @@ def in_variables(V: Rows, P: Callable[[Indices], Floats], free: Any, diagonal: F
     return inverse
 
 
-def in_subspace(V: Rows, Q: Floats, diagonal: Floats, across: float) -> Inverse:
+def in_subspace(V: HessianRoot, Q: Floats, diagonal: Floats, across: float) -> Inverse:
     """Cholesky's factor of H on the weights Q C, and ``across`` times P on the others.
 
     The columns of Q are orthonormal, ``V.X`` is X Q, and P is ``diagonal``, which is the
@@ -96,7 +98,7 @@ def leading_directions(X: Matrix, rank: int) -> Floats:
     return qr((sample.T @ (sample @ Q)).astype(float), mode="economic", check_finite=False)[0]
 
 
-def in_rows(V: Rows, diagonal: Floats, P: Floats) -> Inverse:
+def in_rows(V: HessianRoot, diagonal: Floats, P: Floats) -> Inverse:
     """Woodbury's identity on W, where the penalties are ``diagonal``. P is theirs on the rest."""
     k, d, m = V.classes.shape[1], V.X.shape[1], len(V.owners)
     X, compliance = V.X[V.owners], 1 / diagonal.reshape(d, k)

@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from cvxclass.core.arrays import Floats
 from cvxclass.solvers.explicit.screening import Screened
 from cvxclass.solvers.joint.curvature import Curvature
-from cvxclass.solvers.joint.factors import Rows
+from cvxclass.solvers.joint.factors import HessianRoot
 from cvxclass.solvers.joint.score_matrix import ScoreMatrix
 
 #: float32 is enough while the losses' diagonal is at most this many times a weight's own.
@@ -38,7 +38,7 @@ class Hessian:
         for term in self.penalties:
             A, G = term.rows.storage.Z, term.envelope
             alone = np.diff(A.indptr) == 1 if sp.issparse(A) else np.zeros(len(A), bool)
-            outer = sum(_spread(weight, G.starts, len(v)) * v * v for weight, v in G.outers)
+            outer = sum(G.spread(weight) * v * v for weight, v in G.outers)
             self.own += (G.curvature * alone) @ (squares := A * A)
             self.shared += (G.curvature * ~alone + outer) @ squares
         losses = [term for term in terms if term.block.is_loss]
@@ -53,14 +53,10 @@ class Hessian:
         for loss in self.losses:
             loss.add_product(total, z)
         for term in self.penalties:
-            t, G = term.rows.times(z), term.envelope
-            curved = G.curvature * t
-            for weight, v in G.outers:
-                curved += _spread(weight * np.add.reduceat(v * t, G.starts), G.starts, len(t)) * v
-            term.rows.add_combination(total, curved)
+            term.rows.add_combination(total, term.envelope.times(term.rows.times(z)))
         return total
 
-    def rows(self, most: int) -> Rows:
+    def rows(self, most: int) -> HessianRoot:
         """V, or an unbiased sample of about this many of its rows. Long rows are likelier."""
         threshold = 0.0
         if self.count > most:
@@ -69,7 +65,7 @@ class Hessian:
             for _ in range(3):
                 threshold = np.minimum(sizes, threshold).sum() / most
         _, *parts = zip(*(loss.sample(threshold) for loss in self.losses), strict=True)
-        return Rows(self.A.X, *map(np.concatenate, parts))
+        return HessianRoot(self.A.X, *map(np.concatenate, parts))
 
     def penalty(self, variables: Any) -> Floats:
         """P, on some variables."""
@@ -81,8 +77,3 @@ class Hessian:
                 V = sp.csr_array((v, np.arange(len(v)), np.append(G.starts, len(v)))) @ A
                 P += (V.T * weight) @ V
         return P
-
-
-def _spread(values: Floats, starts: Any, length: int) -> Floats:
-    """Each piece's value, for each of its entries."""
-    return np.repeat(values, np.diff(starts, append=length))

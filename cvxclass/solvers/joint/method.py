@@ -12,24 +12,14 @@ import scipy.sparse as sp
 from cvxclass.core.arrays import Floats, Indices, dense
 from cvxclass.model.composite import Candidate, Composite, Term
 from cvxclass.model.functions import PLQ, Cones, LogSumExp, Maximum, Separable
-from cvxclass.solvers.explicit.design_matrix import DesignMatrix
-from cvxclass.solvers.explicit.method import TARGETS, iterate
-from cvxclass.solvers.explicit.stacking import (
-    Block,
-    Stacked,
-    equilibrate,
-    joined,
-    kind,
-    multiplied_out,
-)
-from cvxclass.solvers.joint.newton import ConjugateGradients
+from cvxclass.solvers.explicit.method import TARGETS, offered, rough_target, runs
+from cvxclass.solvers.explicit.stacking import Equilibrated, grouped
+from cvxclass.solvers.joint.newton import TruncatedNewton
 from cvxclass.solvers.joint.score_matrix import ScoreMatrix
 from cvxclass.solvers.options import Budget, Options
 
 #: The most entries of a term that mixes the scores of several rows, once it is multiplied out.
 MOST_ENTRIES = 20_000_000
-#: A smooth problem's first candidate aims at a gap of this share of the rows' total weight.
-GAP = 1e-11
 #: The curvature that the first penalty gives a row's score, beside the ridge's.
 LEVERAGE = 2.0
 #: The first penalty of an L1 norm, beside that of a constraint.
@@ -38,8 +28,6 @@ NORM_SHARE = 0.03
 
 def refusal(problem: Composite) -> str | None:
     """Why this solver does not take the problem, or None if it does."""
-    if problem.implicit:
-        return "the rows are known only through a kernel"
     scored = [term for term in problem.terms if term.scores is not None and not _is_linear(term)]
     mixed = [term for term in scored if not _is_loss(term, problem)]
     if len(mixed) == len(scored):
@@ -55,29 +43,18 @@ def candidates(
     """Points believed to be optimal, or the last one reached when the budget ran out."""
     with np.errstate(all="ignore"):
         stacked = _stack(problem)
-        loss, rough = stacked.blocks[0], _rough_target(problem, stacked)
+        loss, rough = stacked.blocks[0], rough_target(problem, stacked)
     goal = rough and rough * loss.g.weight.sum() / 2
-    system = ConjugateGradients(stacked, _level(problem, stacked), goal, budget)
+    system = TruncatedNewton(stacked, _level(problem, stacked), goal, budget)
     targets = (rough, *TARGETS) if rough else TARGETS
-    for z, multipliers, stages in iterate(problem, stacked, system.bound, budget, start, targets):
-        pairs = zip(problem.terms, multipliers, strict=True)
+    before = budget.iterations
+    for method, point in runs(problem, stacked, system.bound, budget, start, targets):
+        pairs = zip(problem.terms, point.multipliers, strict=True)
         found = [t.function.feasible(t.offset) if _is_linear(t) else u for t, u in pairs]
         if rough and len(problem.intercept) and loss.matrix.is_plain:  # type: ignore[attr-defined]
             _balance(problem, found, loss.terms[0])
-        yield Candidate(z, tuple(found), stages)
+        yield from offered(method, Candidate(point.z, tuple(found)), budget.iterations - before)
         system.goal = 0.0
-
-
-def _rough_target(problem: Composite, stacked: Stacked) -> float:
-    """The residual at which a log-sum-exp with a ridge has a gap near ``GAP``. Otherwise 0."""
-    (block, *others), ridged = stacked.blocks, problem.ridge > 0
-    if others or not isinstance(block.g, LogSumExp) or len(block.terms) > 1:
-        return 0.0
-    if np.count_nonzero(~ridged) > len(problem.intercept):
-        return 0.0
-    compliance = (stacked.scale[ridged] ** 2 / problem.ridge[ridged]).sum()
-    target = min(np.sqrt(GAP / (block.g.weight.sum() * compliance)), 1e-8)
-    return float(target) if target > TARGETS[0] else 0.0
 
 
 def _balance(problem: Composite, multipliers: list[Floats], loss: int) -> None:
@@ -110,38 +87,25 @@ def _is_loss(term: Term, problem: Composite) -> bool:
     return np.array_equal(first, last)
 
 
-def _stack(problem: Composite) -> Stacked:
+def _stack(problem: Composite) -> Equilibrated:
     """The equilibrated problem, with its linear terms moved into q."""
-    groups: dict[Any, list[int]] = {}
-    linear, order = problem.linear.copy(), np.arange(len(problem.ridge))
+    linear, order, terms = problem.linear.copy(), np.arange(len(problem.ridge)), {}
     for index, term in enumerate(problem.terms):
-        if _is_linear(term):
-            u = term.function.feasible(term.offset)
-            if term.scores is not None:
-                by_row = (u @ term.scores).reshape(-1, problem.columns)
-                sums = problem.space.points.values.T @ by_row
-                linear[: sums.size] += sums.ravel()
-            linear += 0 if term.direct is None else u @ term.direct
-        else:
-            key = _is_loss(term, problem), term.scores is None, sp.issparse(term.direct), kind(term)
-            groups.setdefault(key, []).append(index)
-    blocks = []
-    for (is_loss, *_), members in groups.items():
-        terms = [problem.terms[index] for index in members]
-        if is_loss:
-            matrix: Any = _score_matrix(terms, problem)
-        else:
-            matrix = DesignMatrix.of(
-                multiplied_out([_direct(t, problem) for t in terms], problem, order)
-            )
-        offset = np.concatenate([term.offset for term in terms])
-        blocks.append(Block(joined(terms), matrix, offset, members, is_loss))
-    equilibrate(stacked := Stacked(problem.ridge, linear, blocks, order))
-    _soften(stacked)
+        if not _is_linear(term):
+            terms[index] = term if _is_loss(term, problem) else _direct(term, problem)
+            continue
+        u = term.function.feasible(term.offset)
+        if term.scores is not None:
+            sums = problem.space.points.values.T @ (u @ term.scores).reshape(-1, problem.columns)
+            linear[: sums.size] += sums.ravel()
+        linear += 0 if term.direct is None else u @ term.direct
+    losses = [term for term in terms.values() if term.scores is not None]
+    blocks = grouped(problem, terms, losses, lambda some: _score_matrix(some, problem), order)
+    _soften(stacked := Equilibrated(problem.ridge, linear, blocks, order))
     return stacked
 
 
-def _soften(problem: Stacked) -> None:
+def _soften(problem: Equilibrated) -> None:
     """Lower the first penalties. With stiff ones, Newton's method meets the kinks one by one."""
     ridged, blocks = problem.ridge > 0, problem.blocks
     ratios = problem.stiffness * problem.scale[ridged] ** 2 / problem.ridge[ridged] - 1
@@ -176,7 +140,7 @@ def _score_matrix(terms: list[Term], problem: Composite) -> ScoreMatrix:
     return ScoreMatrix(X, k, scores, direct, np.arange(X.shape[0]))
 
 
-def _level(problem: Composite, stacked: Stacked) -> Indices:
+def _level(problem: Composite, stacked: Equilibrated) -> Indices:
     """The intercepts, if adding one number to them all changes the slope of no term."""
     shift = np.zeros(len(problem.ridge))
     shift[problem.intercept] = 1

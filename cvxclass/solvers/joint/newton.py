@@ -18,7 +18,8 @@ from cvxclass.core.arrays import Floats, Indices
 from cvxclass.model.functions import LogSumExp
 from cvxclass.solvers.conjugate_gradients import conjugate_gradients
 from cvxclass.solvers.explicit.screening import Screened
-from cvxclass.solvers.explicit.stacking import Stacked
+from cvxclass.solvers.explicit.stacking import Equilibrated
+from cvxclass.solvers.explicit.wide import ACCURACY
 from cvxclass.solvers.joint import factors
 from cvxclass.solvers.joint.hessian import Hessian
 from cvxclass.solvers.joint.score_matrix import ScoreMatrix
@@ -33,7 +34,7 @@ SAMPLE = 10
 MOST_ITERATIONS = 1_000
 
 
-class Choice(NamedTuple):
+class Preconditioner(NamedTuple):
     """A factor: what it costs to make and to use, and its iterations per e-fold of the residual."""
 
     make: Callable[[], factors.Inverse | None]
@@ -42,14 +43,14 @@ class Choice(NamedTuple):
     pace: float = 1.2
 
 
-class ConjugateGradients:
+class TruncatedNewton:
     """Solves for Newton steps.
 
     ``level`` lists variables whose common shift changes nothing, and steps leave their sum alone.
     A smooth problem's gradient, over ``problem.scale``, need not be made smaller than ``goal``.
     """
 
-    def __init__(self, problem: Stacked, level: Indices, goal: float, budget: Budget) -> None:
+    def __init__(self, problem: Equilibrated, level: Indices, goal: float, budget: Budget) -> None:
         self.problem, self.level, self.goal, self.budget = problem, level, goal, budget
         self.smooth = all(isinstance(block.g, LogSumExp) for block in problem.blocks)
         self.A = next(cast(ScoreMatrix, b.matrix) for b in problem.blocks if b.is_loss)
@@ -58,15 +59,15 @@ class ConjugateGradients:
         self.squares = np.maximum(problem.scale**2 - problem.ridge / problem.stiffness, 0)
         self.trace = problem.stiffness / self.A.columns
         self.inverse: factors.Inverse | None = None
-        self.choice = Choice(lambda: None, 0, 0, 0)
+        self.choice = Preconditioner(lambda: None, 0, 0, 0)
         self.wasted = self.spent = self.first = 0.0
 
-    def bound(self, terms: Sequence[Screened]) -> "ConjugateGradients":
+    def bound(self, terms: Sequence[Screened]) -> "TruncatedNewton":
         """This system, which from now on follows these terms."""
         self.terms = terms
         return self
 
-    def solve(self, diagonal: Floats, descent: Floats, accuracy: float) -> Floats:
+    def solve(self, diagonal: Floats, descent: Floats) -> Floats:
         step, residual = np.zeros(len(descent)), descent.copy()
         if not (size := float(np.abs(descent / self.problem.scale).max())) > self.goal:
             return step
@@ -75,9 +76,9 @@ class ConjugateGradients:
         data, self.first = self.trace * self.squares, self.first or size
         # Under a ridge, the whole diagonal would spread the eigenvalues that the ridge clusters.
         self.jacobi = H.own + np.maximum(H.shared, 0) + data * (0.01 if self.has_ridge else 1)
-        if self.smooth:
-            # Inexact Newton: the nearer the optimum, the more accurate the step.
-            accuracy = min(max((size / self.first) ** 0.5, 0.3 * self.goal / size, 1e-3), 0.2)
+        # Inexact Newton: the nearer a smooth problem's optimum, the more accurate the step.
+        forcing = min(max((size / self.first) ** 0.5, 0.3 * self.goal / size, 1e-3), 0.2)
+        accuracy = forcing if self.smooth else ACCURACY
         choice = self._cheapest((data + np.abs(H.shared)) / H.own)
         each = 5e4 + 10 * len(step) + sum(loss.cost for loss in H.losses) + self.choice.use
         if self.smooth or self.inverse is None:
@@ -96,7 +97,7 @@ class ConjugateGradients:
         self.spent += each * self._iterate(descent, step, residual, accuracy, MOST_ITERATIONS)
         return step
 
-    def _cheapest(self, ratio: Floats) -> Choice:
+    def _cheapest(self, ratio: Floats) -> Preconditioner:
         """``ratio`` is the rest of each variable's diagonal over its own part."""
         H, k, weights = self.H, self.A.columns, self.A.weights
         ridge, size = self.problem.ridge[:weights], H.dtype.itemsize
@@ -126,18 +127,18 @@ class ConjugateGradients:
             across = 1 + 8 * remainder * ratio[:weights].sum() / (weights - SUBSPACE)
             return factors.in_subspace(H.rows(SAMPLE * SUBSPACE)._replace(X=X), Q, H.D, across)
 
-        best = Choice(in_variables, price(order), order**2 * size / 24)
+        best = Preconditioner(in_variables, price(order), order**2 * size / 24)
         if not order or np.count_nonzero(ratio > 0.5) > 2 * MOST_ORDER:
-            best = Choice(lambda: None, np.inf)
+            best = Preconditioner(lambda: None, np.inf)
         basis = weights * SUBSPACE / k**2
         is_large = min(order, weights) > 1.5 * SUBSPACE > 3 * k and self.A.X.size > basis
         if size == 4 and is_large and self.spent < best.cost and ridge.min() == ridge.max() > 0:
-            return Choice(in_subspace, price(SUBSPACE), SUBSPACE**2 / 6 + basis, 3.5)
+            return Preconditioner(in_subspace, price(SUBSPACE), SUBSPACE**2 / 6 + basis, 3.5)
         m, per_row = H.count, self.A.X.size / self.A.X.shape[0]
         cost = m**3 / 150 + m**2 / k * (per_row / 10 + 32) + 6e4 * (16 + k)
         suits = self.has_ridge and 0 < m <= MOST_ORDER and len(ratio) - weights <= 20 * k
         if suits and cost < best.cost and not any(term.envelope.outers for term in H.penalties):
-            return Choice(in_rows, cost, m**2 / 3)
+            return Preconditioner(in_rows, cost, m**2 / 3)
         return best
 
     @cached_property

@@ -19,19 +19,14 @@ WORTH_SHARING = 4_000_000
 RUN = 40_000
 
 
-def by_runs(task: Callable[[slice], Any], X: Matrix, columns: int) -> list[Any]:
-    """``task(rows)`` for runs that cover the rows of X, on all threads if that pays."""
+def by_runs(task: Callable[[Matrix, slice], Any], X: Matrix, columns: int) -> list[Any]:
+    """``task(X[rows], rows)`` for runs that cover the rows of X, on all threads if that pays."""
     if sp.issparse(X):
-        return [task(slice(None))]
+        return [task(X, slice(None))]
     runs = threads.spans(len(X), max(RUN // max(X.shape[1], columns), 256)) or [slice(0)]
     if X.size * columns < WORTH_SHARING:
-        return [task(rows) for rows in runs]
-    return threads.each(task, runs)
-
-
-def part(X: Matrix, rows: slice) -> Matrix:
-    """X[rows], without the copy that SciPy would make of a whole sparse matrix."""
-    return X if rows == slice(None) else X[rows]
+        return [task(X[rows], rows) for rows in runs]
+    return threads.each(lambda rows: task(X[rows], rows), runs)
 
 
 class ScoreMatrix:
@@ -56,15 +51,15 @@ class ScoreMatrix:
         return squared_norms(self.X)
 
     @cached_property
-    def row_squares(self) -> Floats:
+    def influence(self) -> Floats:
         """The squared length of each row of A."""
         own = _squared(self.S) @ self.squares.repeat(self.columns)
         return own + _squared(self.D) @ np.ones(self.D.shape[1])
 
     def lengths(self, width: int) -> Floats:
-        """The mean of ``row_squares`` over each stretch of this width."""
+        """The mean of ``influence`` over each stretch of this width."""
         if width not in self._lengths:
-            self._lengths[width] = self.row_squares.reshape(-1, width) @ np.full(width, 1 / width)
+            self._lengths[width] = self.influence.reshape(-1, width) @ np.full(width, 1 / width)
         return self._lengths[width]
 
     @cached_property
@@ -87,13 +82,13 @@ class ScoreMatrix:
 
     @cached_property
     def _departure(self) -> Floats:
-        """A z − (X W + b) at generic scores and b, or ∞ if A has not that shape. There may be no b.
+        """A z − (X W + b) at generic scores and b, or I if A has not that shape. There may be no b.
 
         One probe is evidence enough, since no verdict rests on a solver.
         """
         n, k, others = self.X.shape[0], self.columns, self.D.shape[1]
         if len(self) != n * k or others not in (0, k):
-            return np.full((1, 1), np.inf)
+            return np.eye(2)
         F, b = np.outer(1 + np.arange(n) / n, np.sin(np.arange(k) + 0.5)), np.cos(np.arange(others))
         return (self.S @ F.ravel() + self.D @ b).reshape(n, k) - (F + b if others else F)
 
@@ -105,10 +100,7 @@ class ScoreMatrix:
     @cached_property
     def is_plain(self) -> bool:
         """Whether A z is X W + b up to a shift of each row, as when its own score is subtracted."""
-        with np.errstate(invalid="ignore"):
-            return (
-                self.is_identity or np.abs(self._departure - self._departure[:, :1]).max() < 1e-14
-            )
+        return self.is_identity or np.abs(self._departure - self._departure[:, :1]).max() < 1e-14
 
     def take(self, rows: Indices) -> "ScoreMatrix":
         """Some rows of A, with only the rows of X that they read, unless that is most of them."""
@@ -123,27 +115,20 @@ class ScoreMatrix:
     def times(self, z: Floats) -> Floats:
         """A z."""
         X, W = self.X, z[: self.weights].reshape(-1, self.columns)
-        F = np.concatenate(by_runs(lambda rows: part(X, rows) @ W, X, self.columns))
+        F = np.concatenate(by_runs(lambda x, _: x @ W, X, self.columns))
         if self.is_identity:
             return (np.add(F, z[self.weights :], out=F) if self.width > self.weights else F).ravel()
         t = self.S @ F.ravel()
         t += self.D @ z[self.weights :]
         return t
 
-    @cached_property
-    def _transposes(self) -> tuple[Any, Any]:
-        return self.S.T, self.D.T
-
     def add_combination(self, total: Floats, u: Floats) -> None:
         """total += A′u."""
-        X = self.X
-        U = (u if self.is_identity else self._transposes[0] @ u).reshape(-1, self.columns)
-        sums = by_runs(lambda rows: part(X, rows).T @ U[rows], X, self.columns)
+        U = (u if self.is_identity else u @ self.S).reshape(-1, self.columns)
+        sums = by_runs(lambda x, rows: x.T @ U[rows], self.X, self.columns)
         total[: self.weights] += np.ravel(sum(sums))
         if self.width > self.weights:
-            total[self.weights :] += (
-                np.ones(len(U)) @ U if self.is_identity else self._transposes[1] @ u
-            )
+            total[self.weights :] += np.ones(len(U)) @ U if self.is_identity else u @ self.D
 
     def column_squares(self, weight: Floats) -> Floats:
         """Σᵢ weightᵢ Aᵢⱼ² for each column j, averaged over the classes of each feature."""

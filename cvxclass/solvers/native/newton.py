@@ -14,7 +14,7 @@ from cvxclass.model.svm import SVM
 from cvxclass.solvers import multipliers
 from cvxclass.solvers.explicit.hessian import Cholesky
 from cvxclass.solvers.explicit.lagrangian import Lagrangian
-from cvxclass.solvers.explicit.stacking import Block, Stacked, equilibrate
+from cvxclass.solvers.explicit.stacking import Equilibrated, StackedTerm
 from cvxclass.solvers.native.linear_polish import Reached, negated_rows, polish_linear
 from cvxclass.solvers.options import Budget
 
@@ -33,9 +33,8 @@ def solve_by_newton(problem: SVM, a: Floats, target: float, budget: Budget) -> R
     """
     rows = negated_rows(problem)
     d, size = rows.storage.width, rows.width
-    block = Block(PLQ(*problem.box, np.zeros(len(a))), rows, problem.y, [0], is_loss=True)
-    stacked = Stacked(1.0 * (np.arange(size) < d), np.zeros(size), [block], np.arange(size))
-    equilibrate(stacked)
+    block = StackedTerm(PLQ(*problem.box, np.zeros(len(a))), rows, problem.y, [0], is_loss=True)
+    stacked = Equilibrated(1.0 * (np.arange(size) < d), np.zeros(size), [block], np.arange(size))
     method = Lagrangian(stacked, np.zeros(size), [a], partial(Cholesky, size=size), budget)
     (term,), hopeful = method.terms, True
     for _ in method.rounds(1e-9):
