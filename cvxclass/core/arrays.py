@@ -276,15 +276,18 @@ def first_equal_rows(matrix: Matrix) -> Indices:
     line = np.sin(np.arange(1.0, matrix.shape[1] + 1) ** 2).astype(matrix.dtype)
     keys = matrix @ line if sp.issparse(matrix) else np.einsum("ij,j->i", matrix, line)
     order, seen = np.argsort(keys), dict[bytes, int]()
-    tied = np.flatnonzero(keys[order[1:]] == keys[order[:-1]])
-    for row in np.union1d(order[tied], order[tied + 1]).tolist():
-        first[row] = seen.setdefault(_row_bytes(matrix, row), row)
+    tied = np.concatenate([[False], keys[order[1:]] == keys[order[:-1]], [False]])
+    rows = np.sort(order[tied[1:] | tied[:-1]])
+    if sp.issparse(matrix):
+        first[rows] = [seen.setdefault(_row_bytes(matrix, row), row) for row in rows.tolist()]
+    elif len(rows):
+        # Adding zero turns -0.0 into 0.0.
+        texts = np.ascontiguousarray(matrix[rows] + 0.0, float).view(f"V{8 * matrix.shape[1]}")
+        first[rows] = list(map(seen.setdefault, texts.ravel().tolist(), rows.tolist()))
     return first
 
 
 def _row_bytes(matrix: Matrix, row: int) -> bytes:
-    if not sp.issparse(matrix):
-        return bytes((matrix[row] + 0.0).tobytes())  # Adding zero turns -0.0 into 0.0.
     part = slice(matrix.indptr[row], matrix.indptr[row + 1])
     filled = matrix.data[part] != 0
     return bytes(matrix.indices[part][filled].tobytes() + matrix.data[part][filled].tobytes())
