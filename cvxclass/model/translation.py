@@ -134,6 +134,9 @@ def translate(reading: Reading, data: Data) -> Translation:
         numbers.append(last)
     if (implicit or spans) and not (width and ridge[0] > 0 and same(ridge[:width], ridge[0])):
         raise Unreadable("a sum over rows stands for w, but ‖w‖² is not in the objective")
+    centred = getattr(data.space, "centred_on", None) is not None
+    if centred and not len(intercept) and intercepts.absorbs_origin(reading):
+        raise Unreadable("the kernel is only conditionally definite, and the intercepts are tied")
     data = data if len(intercept) else data.about_origin()
     composite = Composite(
         data.space, columns, frozen(ridge), frozen(linear), constant, tuple(numbers), intercept

@@ -52,6 +52,9 @@ def _by_features(problem: SVM, space: FeatureSpace) -> Point:
         along = misfit @ Q + solve_triangular(R, excess * (abs(excess) > floor / 4), trans="T")
         dw = solve_triangular(R, along)
         w, offset, c = w + dw, offset + shift - float(mean @ dw), c + root * (misfit - Q @ along)
+        # At the optimum ‖c / root‖ ≤ ‖root‖, as at w = 0. Far past that, refinement has diverged.
+        if EPS * np.abs(c / root).max() > np.linalg.norm(root):
+            break
     return Point(y * c, offset, w)
 
 

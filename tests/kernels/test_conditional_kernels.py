@@ -271,3 +271,9 @@ def test_the_witness_of_a_truly_indefinite_kernel_balances(kernel):
     assert_close([v.sum(), v @ v, *v[::5]], [0, 1, *[0] * 8], 1e-12)
     assert v @ kernel(X, X) @ v < 0
     assert f"v'Kv = {v @ kernel(X, X) @ v:.3g} " in str(caught.value)
+
+
+def test_tied_intercepts_take_a_conditional_kernel_on_any_number_of_rows():
+    X, y = np.random.default_rng(0).normal(size=(400, 2)), np.arange(400) % 3
+    shifted = cc.CrammerSinger(kernel=cc.Polynomial(1, 1.0, -5.0)).solve(X, y)
+    assert shifted.objective == pytest.approx(cc.CrammerSinger().solve(X, y).objective, rel=1e-7)

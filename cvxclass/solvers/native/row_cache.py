@@ -26,7 +26,10 @@ class RowCache:
         self.space, self.kernel = space, space.kernel
         self.points = dataclasses.replace(space.points, compiled=True)
         # Rows many kernel widths from the origin need float64 to tell their distances.
-        if self.kernel.arithmetic and (self.points.norms is None or self.points.norms.mean() < 1e4):
+        near = self.points.norms is None or self.points.norms.mean() < 1e4
+        # The products of huge monomials would overflow float32.
+        huge = isinstance(space, FeatureSpace) and space.extent.max() > 1e15
+        if self.kernel.arithmetic and near and not huge:
             self.points = self.points.single()
         # With coordinates, a whole update through w costs no more than computing one row.
         self.direct = isinstance(space, FeatureSpace)
