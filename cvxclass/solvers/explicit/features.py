@@ -19,7 +19,7 @@ from cvxclass.model.functions import PLQ, Cones, Separable
 
 #: A working set is used if at least this many weights may be left out.
 MANY_FEATURES = 400
-#: The size of the first set. It then grows by half at least, and at most doubles.
+#: The size of the first set. It grows by at least half as many, and at most doubles.
 FIRST_FEATURES = 80
 
 
@@ -112,7 +112,7 @@ class WorkingSet:
         # The worst come first, then those that are likeliest to be needed next.
         priority = np.where(needed, np.abs(left), -1 / np.abs(gradient))
         kept = np.count_nonzero(self.kept)
-        count = max(np.clip(2 * needed.sum(), kept // 2, kept), FIRST_FEATURES)
+        count = max(min(2 * needed.sum(), kept), FIRST_FEATURES if always else FIRST_FEATURES // 2)
         out = np.flatnonzero(~self.kept[: self.d] if needed[: self.d].any() else ~self.kept)
         self.kept[out[np.argpartition(-priority[out], min(count, len(out) - 1))[:count]]] = True
         self.kept[0] |= not self.kept[: self.d].any()

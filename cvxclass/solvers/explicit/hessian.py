@@ -37,10 +37,9 @@ class Scatter:
         self.difference, self.lists = np.empty(len(matrix)), np.empty((2, len(matrix)), np.intp)
         #: The change in a row's curvature that is worth an update: more, the more that costs.
         self.stale = min(matrix.storage.cost / 3000, STALEST)
-        #: Summing this many rows takes about as long as the rest of a step.
-        self.affordable = 400 + 12 * len(matrix) / matrix.width
-        sampled = not matrix.storage.scatters_by_entry
-        self.sample_size = SAMPLE * matrix.width + self.affordable if sampled else np.inf
+        # Summing this many rows takes about as long as the rest of a step.
+        affordable = SAMPLE * matrix.width + 400 + 12 * len(matrix) / matrix.width
+        self.sample_size = np.inf if matrix.storage.scatters_by_entry else affordable
         self.threshold = 0.0
         #: The largest diagonal since the last recount, which bounds the rounding in the sum.
         self.peak = np.zeros(matrix.width)
@@ -57,8 +56,7 @@ class Scatter:
         stale = STALEST if sampled else self.stale
         rising, falling, count = _follow(wanted, 1 / term.scale, stale, *state)
         if sampled and 3 * (rising + falling) < count:
-            # The curvature has settled, so the sample is the larger error.
-            self.sample_size = 2 * self.sample_size + self.affordable
+            self.sample_size *= 3  # The curvature has settled, so the sample is the larger error.
         self.updates += rising + falling
         if rising + falling > 0.8 * count or self.updates > 20 * count:
             self.held = wanted / term.scale

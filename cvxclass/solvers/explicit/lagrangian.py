@@ -183,7 +183,7 @@ class Lagrangian:
             if trusted and decrease * max(length, 1) <= (1 if self.smooth else 0.15) * progress:
                 break
             descent = own - total
-            if decrease < small or self.target > NEAR:
+            if decrease < small or (self.smooth and self.target > NEAR):
                 residual = self._largest(descent) / force
                 if residual < self.target / 3 or earlier / 2 < residual < NEAR / 100:
                     break

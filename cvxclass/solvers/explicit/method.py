@@ -39,7 +39,7 @@ def candidates(
     problem: Composite, options: Options, budget: Budget, start: Candidate | None = None
 ) -> Iterator[Candidate]:
     """Points believed to be optimal, or the last one reached when the budget ran out."""
-    before, sigma = budget.iterations, 1.0
+    before = budget.iterations
     with np.errstate(all="ignore"):
         features = WorkingSet(problem, start)
     while True:
@@ -51,11 +51,11 @@ def candidates(
         exact = TARGETS if part.weights(part.ridge).all() else TARGETS[1:]
         targets = (rough, *exact) if rough else exact
         system, narrowed = partial(step_solver, stacked, budget), start and features.narrowed(start)
-        for method, point in runs(part, stacked, system, budget, narrowed, targets, sigma):
+        for method, point in runs(part, stacked, system, budget, narrowed, targets):
             point = features.widened(point)
             # If the restricted problem is infeasible, its multipliers still point to what it lacks.
             if features.grow(point) and not budget.exhausted:
-                start, sigma = (point, min(method.sigma, 6)) if method.converged else (None, 1)
+                start = point if method.converged else None
                 break
             if method.target < ROUGH or not method.converged:
                 yield from offered(method, point, budget.iterations - before)
@@ -82,7 +82,6 @@ def runs(
     budget: Budget,
     start: Candidate | None,
     targets: Sequence[float],
-    sigma: float = 1.0,
 ) -> Iterator[tuple[Lagrangian, Candidate]]:
     """The method and its point after each target, up to the first that it fails to reach."""
     if start is None:
@@ -94,7 +93,6 @@ def runs(
             for block in stacked.blocks
         ]
         method = Lagrangian(stacked, start.z[stacked.order], multipliers, make_system, budget)
-    method.sigma = sigma
     for target in targets:
         with np.errstate(all="ignore"):
             for _ in method.rounds(target):

@@ -127,7 +127,7 @@ class Screened:
 
     def _look_at(self, chosen: Any) -> None:
         near, block = chosen.nonzero()[0], self.block
-        if 0 < len(near) < 0.65 * len(chosen):
+        if 0 < len(near) < 0.8 * len(chosen):
             g = block.g
             self.near, self.rows = near, block.matrix.take(near)
             self.g = PLQ(g.low.take(near), g.high.take(near), g.rho.take(near))
