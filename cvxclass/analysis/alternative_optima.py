@@ -10,7 +10,7 @@ from cvxclass.core.arrays import dense
 from cvxclass.core.data import Data
 from cvxclass.core.errors import CvxclassError
 from cvxclass.engine.check import check
-from cvxclass.engine.classifiers import Values, parts_of
+from cvxclass.engine.classifiers import NamedValues, parts_of
 from cvxclass.engine.formulated import is_built_in_svm, primal_of
 from cvxclass.engine.solution import Solution
 from cvxclass.engine.statement import Statement
@@ -75,7 +75,7 @@ def _optimal(host: Solution, guest: Solution, same: Same, tol: float) -> bool | 
         if point.keys() == {"c", "b"} and "w" in host.values and "c" in per_row:
             values["w"] = data.X.T @ point["c"]
         try:
-            function = form.classifier(data, Values({**host.values, **values}, values))
+            function = form.classifier(data, NamedValues({**host.values, **values}, values))
         except (ValueError, KeyError):
             continue
         given = {k: data.spread(v) if k in per_row else v for k, v in point.items()}

@@ -7,7 +7,7 @@ import numpy as np
 
 from cvxclass.analysis.alternative_optima import functions_are_optimal, multipliers_are_optimal
 from cvxclass.analysis.comparison import Comparison, Side, dependence
-from cvxclass.analysis.differences import TINY, Scores, apart, common_factor, slope_difference
+from cvxclass.analysis.differences import TINY, ScorePair, apart, common_factor, slope_difference
 from cvxclass.core import threads
 from cvxclass.core.arrays import Floats
 from cvxclass.core.data import Data
@@ -161,11 +161,11 @@ class _Pair:
             )
         return found
 
-    def _scores(self, *functions: Any) -> Scores | None:
+    def _scores(self, *functions: Any) -> ScorePair | None:
         """The two functions on the training rows, or None if one problem has no classifier."""
         if any(isinstance(function, Undefined) for function in functions):
             return None
-        return Scores.of(self.data, *functions)
+        return ScorePair.of(self.data, *functions)
 
     def _same(self, first: Any, second: Any) -> bool:
         """Whether two functions are one, but for rounding."""

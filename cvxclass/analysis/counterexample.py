@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cvxclass.analysis.same_classifier import Solved, difference
+from cvxclass.analysis.same_classifier import ScoredSolution, difference
 from cvxclass.analysis.sweep import WarmStarts, require_formulation
 from cvxclass.core import threads
 from cvxclass.core.errors import CvxclassError
@@ -51,7 +51,7 @@ def counterexample(a: Any, b: Any, *, trials: int = 120, random_state: int = 0) 
     require_formulation("counterexample", b)
     require_count("trials", trials)
     require_count("random_state", random_state, 0)
-    pair, random = _Pair(a, b), np.random.default_rng(random_state)
+    pair, random = _Contenders(a, b), np.random.default_rng(random_state)
     with threads.cores(1):
         cases = (_drawn(random, k / trials, a.multiclass and b.multiclass) for k in range(trials))
         if (case := next(filter(pair.differ, cases), None)) is None:
@@ -66,7 +66,7 @@ def counterexample(a: Any, b: Any, *, trials: int = 120, random_state: int = 0) 
     return case[0][order], case[1][order]
 
 
-class _Pair:
+class _Contenders:
     def __init__(self, a: Any, b: Any) -> None:
         self.forms, self.compared = (a, b), False
         self.seen: dict[tuple[bytes, bytes], bool] = {}
@@ -80,7 +80,8 @@ class _Pair:
     def _differ(self, X: Any, y: Any) -> bool:
         try:
             a, b = (
-                Solved(WarmStarts(f, read_data(f, X, y), Options()).solve(f)) for f in self.forms
+                ScoredSolution(WarmStarts(f, read_data(f, X, y), Options()).solve(f))
+                for f in self.forms
             )
         except (CvxclassError, ValueError, IndexError) as error:
             # A statement may need more rows or features than this case has.

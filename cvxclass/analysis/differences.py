@@ -22,14 +22,14 @@ def apart(first: float, second: float, size: float = 0.0) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class Scores:
+class ScorePair:
     """Two functions on the training rows: each class's score less that of the first class."""
 
     f: Floats
     g: Floats
 
     @classmethod
-    def of(cls, data: Data, first: Any, second: Any) -> "Scores":
+    def of(cls, data: Data, first: Any, second: Any) -> "ScorePair":
         return cls(_scores(data, first), _scores(data, second))
 
     @cached_property
@@ -59,7 +59,7 @@ class Scores:
         if self.difference((-np.inf, np.inf)).max() <= tol:
             return f"They differ only in the intercept, by {np.median(self.f - self.g):.6g}. "
         factor = common_factor(self.f, self.g)
-        if Scores(self.f, factor * self.g).difference().max() <= tol:
+        if ScorePair(self.f, factor * self.g).difference().max() <= tol:
             return f"They differ only by a factor: f₁ = {factor:.6g} f₂. "
         return ""
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from cvxclass.analysis.parameter_search import DECADES, nearest
-from cvxclass.analysis.same_classifier import Solved, difference, difference_from_mixture
+from cvxclass.analysis.same_classifier import ScoredSolution, difference, difference_from_mixture
 from cvxclass.analysis.sweep import WarmStarts, require_formulation
 from cvxclass.core import threads
 from cvxclass.core.arrays import Floats
@@ -112,9 +112,9 @@ def equivalent(
             WarmStarts(form, read_data(form, X, y, sample_weight, side), Options())
             for form in (a, b)
         )
-        first = Solved(left.solve(a))
+        first = ScoredSolution(left.solve(a))
         if find is None or start is None:
-            return _report(first, Solved(right.solve(b)), tol)
+            return _report(first, ScoredSolution(right.solve(b)), tol)
         search = _Search(right, find, start if 0 < abs(start) < math.inf else 1.0)
         reports = []
         for xs in search.matches(first):
@@ -135,17 +135,17 @@ class _Search:
     def value(self, x: float) -> float:
         return float(self.start * 10**x)
 
-    def _solved(self, x: float) -> Solved | None:
+    def _solved(self, x: float) -> ScoredSolution | None:
         try:
             form = neighbours.changed(self.solver.form, self.name, self.value(x))
-            return Solved(self.solver.solve(form))
+            return ScoredSolution(self.solver.solve(form))
         except TooLarge:
             raise
         except (ValueError, CvxclassError) as error:  # The value is outside the parameter's range.
             self.failure = self.failure or error
             return None
 
-    def matches(self, target: Solved) -> Iterator[tuple[float, ...]]:
+    def matches(self, target: ScoredSolution) -> Iterator[tuple[float, ...]]:
         """Where each view of the classifier comes nearest to the target's."""
         for view, trials in VIEWS:
             curve = partial(self._viewed, view)
@@ -156,10 +156,12 @@ class _Search:
                 ) from self.failure
             yield xs
 
-    def _viewed(self, view: Callable[[Solved], Floats], x: float) -> Floats | None:
+    def _viewed(self, view: Callable[[ScoredSolution], Floats], x: float) -> Floats | None:
         return None if (found := self.at(x)) is None else view(found)
 
-    def report(self, target: Solved, xs: tuple[float, ...], tol: float) -> EquivalenceReport:
+    def report(
+        self, target: ScoredSolution, xs: tuple[float, ...], tol: float
+    ) -> EquivalenceReport:
         ends: Any = [self.at(x) for x in xs]
         report = _report(target, ends[0], tol)
         if not report.ok and len(xs) == 2:
@@ -175,15 +177,15 @@ class _Search:
         return replace(report, parameter=self.name, value=self.value(xs[0]), decided=decided)
 
 
-def _direction(solved: Solved) -> Floats:
+def _direction(solved: ScoredSolution) -> Floats:
     return solved.f.ravel() / (np.linalg.norm(solved.f) or 1.0)
 
 
-def _with_size(solved: Solved) -> Floats:
+def _with_size(solved: ScoredSolution) -> Floats:
     return np.r_[_direction(solved), np.log10(np.linalg.norm(solved.f) or 1.0)]
 
 
-def _without_intercept(solved: Solved) -> Floats:
+def _without_intercept(solved: ScoredSolution) -> Floats:
     f = (solved.f - solved.f.mean(axis=0)).ravel() * (not is_constant(solved.solution.function))
     return f / (np.linalg.norm(f) or 1.0)
 
@@ -193,7 +195,7 @@ def _without_intercept(solved: Solved) -> Floats:
 VIEWS = ((_with_size, 70), (_direction, 150), (_without_intercept, 80))
 
 
-def _report(a: Solved, b: Solved, tol: float) -> EquivalenceReport:
+def _report(a: ScoredSolution, b: ScoredSolution, tol: float) -> EquivalenceReport:
     found, scale = difference(a, b)
     check, notes, decided = Condition("decision values", "f₁ = k f₂", found, tol), [], True
     # Only a problem with several optima can have the other's classifier among them.

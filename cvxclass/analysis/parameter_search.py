@@ -28,14 +28,14 @@ JUMP, STEEP = 1e-7, 20.0
 
 #: The vector at 10ˣ times the start; None where there is no solution, or zero.
 Curve = Callable[[float], Floats | None]
-Points = dict[float, Floats | None]
+CurveSamples = dict[float, Floats | None]
 #: A rating, of which less is better and more than 1 is hopeless, and the x to try.
 Trial = tuple[float, float]
 
 
 def nearest(curve: Curve, target: Floats, trials: int) -> tuple[float, ...]:
     """The best x; or the two sides of a jump that passes over the target; or none at all."""
-    points, x, distances = Points(), 0.0, dict[tuple[float, ...], float]()
+    points, x, distances = CurveSamples(), 0.0, dict[tuple[float, ...], float]()
     for _ in range(trials):
         if (v := points.setdefault(x, curve(x))) is not None:
             distances[x,] = float(np.linalg.norm(v - target))
@@ -84,7 +84,7 @@ class _Chord(NamedTuple):
         return rating, self.low + width * (self.share if straight and not bisect else 0.5)
 
 
-def _chords(points: Points, target: Floats) -> Iterator[_Chord]:
+def _chords(points: CurveSamples, target: Floats) -> Iterator[_Chord]:
     for low, high in pairwise(sorted(points)):
         u, v = points[low], points[high]
         if u is None or v is None or not (u.any() and v.any()):
@@ -95,13 +95,13 @@ def _chords(points: Points, target: Floats) -> Iterator[_Chord]:
             yield _Chord(low, high, length, miss, share)
 
 
-def _at_edges(points: Points) -> Iterator[Trial]:
+def _at_edges(points: CurveSamples) -> Iterator[Trial]:
     kinds = {x: 0 if v is None else 1 + bool(v.any()) for x, v in points.items()}
     for low, high in pairwise(sorted(points)):
         if kinds[low] != kinds[high]:
             yield math.sqrt(EDGE / (high - low)), (low + high) / 2
 
 
-def _beyond(points: Points) -> Iterator[Trial]:
+def _beyond(points: CurveSamples) -> Iterator[Trial]:
     for x in min(points) - 1, max(points) + 1:
         yield (abs(x) / DECADES) ** 1.5, x

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import nnls
 
-from cvxclass.analysis.differences import Scores, apart, slope_difference
+from cvxclass.analysis.differences import ScorePair, apart, slope_difference
 from cvxclass.core.arrays import Floats
 from cvxclass.core.data import Data
 from cvxclass.core.errors import CvxclassError, Infeasible
@@ -40,12 +40,12 @@ ZERO = 1e-9
 FACTOR, HELD = "held factor", "held scores"
 
 
-class Solved:
+class ScoredSolution:
     """A solution, with its classifier's values on the rows."""
 
     def __init__(self, solution: Solution) -> None:
         self.solution, self.data = solution, solution.training_data()
-        self.f = Scores.of(self.data, solution.function, solution.function).f
+        self.f = ScorePair.of(self.data, solution.function, solution.function).f
         if is_constant(solution.function) and np.abs(self.f).max() <= ZERO:
             self.f = np.zeros_like(self.f)
 
@@ -147,11 +147,11 @@ def as_expression(affine: Affine, found: Recognised) -> Any:
     return total
 
 
-def difference(a: Solved, b: Solved) -> tuple[float, float]:
+def difference(a: ScoredSolution, b: ScoredSolution) -> tuple[float, float]:
     """The largest relative difference between f₁ and k f₂, and k, the ratio of their lengths."""
     lengths = float(np.linalg.norm(a.f)), float(np.linalg.norm(b.f))
     scale = lengths[0] / lengths[1] if all(lengths) else 1.0
-    scores = Scores(a.f, scale * b.f)
+    scores = ScorePair(a.f, scale * b.f)
     typical = float(np.abs(a.f).mean())
     found, second = float(scores.difference(least=typical).max()), b.solution.function
     if isinstance(second, Hyperplane) and second.lift is None:
@@ -161,7 +161,9 @@ def difference(a: Solved, b: Solved) -> tuple[float, float]:
     return found, scale
 
 
-def difference_from_mixture(a: Solved, left: Solved, right: Solved) -> tuple[float, float]:
+def difference_from_mixture(
+    a: ScoredSolution, left: ScoredSolution, right: ScoredSolution
+) -> tuple[float, float]:
     """As ``difference``, for the nearest f₂ between those on the two sides of a jump.
 
     Both are optimal at the jump, and in a convex problem so is everything between them.
@@ -170,5 +172,5 @@ def difference_from_mixture(a: Solved, left: Solved, right: Solved) -> tuple[flo
     if integer or apart(left.solution.objective, right.solution.objective) > 1e-5:
         return math.inf, 1.0
     shares = nnls(np.c_[left.f.ravel(), right.f.ravel()], a.f.ravel())[0]
-    scores = Scores(a.f, shares[0] * left.f + shares[1] * right.f)
+    scores = ScorePair(a.f, shares[0] * left.f + shares[1] * right.f)
     return float(scores.difference(least=float(np.abs(a.f).mean())).max()), float(shares.sum())

@@ -11,11 +11,11 @@ from cvxclass.core.data import Data
 from cvxclass.engine.statement import Statement
 from cvxclass.kernels.functions import Expansion, Hyperplane
 from cvxclass.kernels.spaces import FeatureSpace
-from cvxclass.model.affine import Combination, Point
+from cvxclass.model.affine import Combination, Valuation
 from cvxclass.model.score import Score, Unclear
 
 
-class Values(dict[str, Any]):
+class NamedValues(dict[str, Any]):
     """Variables and multipliers by name. ``variables`` says which are which.
 
     ``statement`` is the one that has the score, and ``function`` is that score if a route has it
@@ -69,7 +69,7 @@ def stated_classifier(form: Any, data: Data, values: Mapping[str, Any]) -> Calla
     if score is not None:
         sources = {*score.weights.sources(), *score.intercept.sources()}
         named = found.reading.variables.items()
-        point = Point({s: np.ravel(values[name]) for name, s in named if s in sources}, data.X)
+        point = Valuation({s: np.ravel(values[name]) for name, s in named if s in sources}, data.X)
         return _of_score(score, point, data)
     # A multiplier named w does not count: that of |g| ≤ 1, for one, has lost w's signs.
     variables = getattr(values, "variables", values)
@@ -80,7 +80,7 @@ def stated_classifier(form: Any, data: Data, values: Mapping[str, Any]) -> Calla
     return Undefined(type(form).__name__)
 
 
-def _of_score(score: Score, point: Point, data: Data) -> Hyperplane | Expansion:
+def _of_score(score: Score, point: Valuation, data: Data) -> Hyperplane | Expansion:
     shape, b = (-1, score.columns) if score.columns > 1 else -1, score.intercept.at(point)
     span, *others = score.weights.parts
     if isinstance(span, Combination) and not others:

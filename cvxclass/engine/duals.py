@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cvxclass.engine.answer import Answer
-from cvxclass.engine.classifiers import Values, parts_of
+from cvxclass.engine.classifiers import NamedValues, parts_of
 from cvxclass.engine.conic.constant import without_cancellation
 from cvxclass.engine.formulated import shortcut
 from cvxclass.engine.native import CANCELLED
@@ -72,4 +72,4 @@ def nearly_cancels(statement: Statement, answer: Answer) -> bool:
 
 def _classifier(statement: Statement, answer: Answer) -> Any:
     data = answer.training_data()
-    return lambda values: statement.formulation.classifier(data, Values(values, (), statement))
+    return lambda values: statement.formulation.classifier(data, NamedValues(values, (), statement))

@@ -10,12 +10,12 @@ import numpy as np
 from cvxclass.core.arrays import Floats
 from cvxclass.core.errors import NotSeparable
 from cvxclass.engine.answer import Answer
-from cvxclass.engine.classifiers import Values, parts_of
+from cvxclass.engine.classifiers import NamedValues, parts_of
 from cvxclass.engine.conic.constant import without_cancellation
 from cvxclass.engine.provenance import Provenance
 from cvxclass.engine.statement import Statement
 from cvxclass.model import svm
-from cvxclass.model.affine import Point
+from cvxclass.model.affine import Valuation
 from cvxclass.model.composite import Candidate, Composite
 from cvxclass.model.faithfulness import faithfulness
 from cvxclass.model.score import Score
@@ -198,7 +198,7 @@ def judged(
     )
 
 
-def _classifier(statement: Statement, values: Values, *, constant: bool) -> Any:
+def _classifier(statement: Statement, values: NamedValues, *, constant: bool) -> Any:
     """The formulation's function. At W = 0, one that adds up rows itself has only rounding left."""
     data = _form(statement).data.without_symbol()
     function = statement.formulation.classifier(data, values)
@@ -206,7 +206,7 @@ def _classifier(statement: Statement, values: Values, *, constant: bool) -> Any:
         return function
 
     def classifier(moved: Mapping[str, Any]) -> Any:
-        named = Values(moved, values.variables, statement)
+        named = NamedValues(moved, values.variables, statement)
         named.deferred = values.deferred
         return statement.formulation.classifier(data, named)
 
@@ -231,7 +231,12 @@ def _certificate(
 
 
 def _as_stated(
-    statement: Statement, candidate: Candidate, F: Floats, point: Point, tol: float, places: Places
+    statement: Statement,
+    candidate: Candidate,
+    F: Floats,
+    point: Valuation,
+    tol: float,
+    places: Places,
 ) -> Iterator[Condition]:
     """The conditions that tie the composite to the statement."""
     found = faithfulness(_form(statement), statement.recognised.program, candidate, F, point)
@@ -244,7 +249,7 @@ def _as_stated(
     yield Condition("slacks", "the Lagrangian is the same", found.lagrangian, tol + READING_TOL)
 
 
-def named_values(statement: Statement, candidate: Candidate, point: Point) -> Values:
+def named_values(statement: Statement, candidate: Candidate, point: Valuation) -> NamedValues:
     """The variables and multipliers by name, with the classifier that the score gives."""
     form, program = _form(statement), statement.recognised.program
     reading = form.reading
@@ -252,7 +257,7 @@ def named_values(statement: Statement, candidate: Candidate, point: Point) -> Va
     for name, constraint in program.constraints.items():
         shape = -1 if type(constraint).__name__ == "SOC" else constraint.shape
         values[name] = reading.multipliers[name].at(point).reshape(shape) + 0.0
-    named = Values(values, reading.variables, statement)
+    named = NamedValues(values, reading.variables, statement)
     if isinstance(form, Transposition) or form.layout.scores is None:
         return named
     if (deferred := _weights_name(form)) is not None:
@@ -281,7 +286,7 @@ def coordinates(statement: Statement, z: Floats, wanted: str | None) -> dict[str
     return {name: w[:, 0] if len(shape) == 1 else w if shape[0] == form.data.d else w.T}
 
 
-def _function(problem: Composite, z: Floats, score: Score, point: Point) -> Any:
+def _function(problem: Composite, z: Floats, score: Score, point: Valuation) -> Any:
     space: Any = problem.space
     W = score.factor * problem.weights(z)
     b: Any = score.intercept.at(point)

@@ -11,7 +11,7 @@ from cvxclass.core.data import Data
 from cvxclass.core.errors import NotCertified, TooLarge
 from cvxclass.engine.answer import Answer
 from cvxclass.engine.formulated import is_built_in_svm
-from cvxclass.engine.rationals import Reader
+from cvxclass.engine.rationals import RationalReader
 from cvxclass.engine.scales import Converted
 from cvxclass.engine.statement import Statement
 from cvxclass.engine.svm_routes import warm_alpha
@@ -92,7 +92,7 @@ def uniqueness(solution: Answer) -> UniquenessReport:
 def exact(solution: Answer, decimal: bool = False) -> ExactSolution:
     """The optimum in fractions, proved. ``decimal`` reads floats as decimals."""
     problem, factor = _standard_problem(solution, "exact")
-    form, data, reader = solution.formulation, problem.data, Reader(decimal)
+    form, data, reader = solution.formulation, problem.data, RationalReader(decimal)
     samples, known = data.samples, is_built_in_svm(form)
     weight = reader.array("sample_weight", data.weight, _rows_of(samples.given_weight, data))
     if known:
@@ -123,7 +123,9 @@ def _rows_of(given: Any, data: Data) -> Any:
     return None if given is None else given[data.rows]
 
 
-def _cost(form: Any, data: Data, n: Fraction, reader: Reader) -> tuple[Fraction | None, Fraction]:
+def _cost(
+    form: Any, data: Data, n: Fraction, reader: RationalReader
+) -> tuple[Fraction | None, Fraction]:
     """C, or None for a hard margin; and the form's objective over that on the C scale."""
     name = "lam" if hasattr(form, "lam") else "C"
     value = getattr(form, name)
@@ -137,7 +139,7 @@ def _cost(form: Any, data: Data, n: Fraction, reader: Reader) -> tuple[Fraction 
     return (1 / (2 * number * n), 2 * number) if name == "lam" else (number, Fraction(1))
 
 
-def _polynomial(data: Data, reader: Reader) -> tuple[int, Fraction, Fraction] | None:
+def _polynomial(data: Data, reader: RationalReader) -> tuple[int, Fraction, Fraction] | None:
     """The kernel's degree, gamma and coef0; None if it is linear."""
     kernel = data.kernel
     if type(kernel) is Linear:

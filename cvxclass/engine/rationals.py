@@ -15,7 +15,7 @@ from cvxclass.core.arrays import Floats
 from cvxclass.core.parameters import as_given
 
 
-class Reader:
+class RationalReader:
     """Takes Fractions, Decimals and integers as they are, and floats in binary or in decimal."""
 
     def __init__(self, decimal: bool) -> None:

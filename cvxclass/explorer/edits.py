@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from cvxclass.core.arrays import Floats
-from cvxclass.explorer.samples import SETS, Points
+from cvxclass.explorer.samples import SETS, LabelledPoints
 
 #: A click this near to a point is on it.
 CLICK_RADIUS = 0.16
@@ -14,7 +14,7 @@ CLICK_RADIUS = 0.16
 MAX_POINTS = 300
 
 
-def replay(edits: Sequence[Mapping[str, Any]]) -> tuple[str, Points]:
+def replay(edits: Sequence[Mapping[str, Any]]) -> tuple[str, LabelledPoints]:
     """The name of the sample, and its points, after these edits.
 
     An edit is ``{"load": name}``, ``{"undo": True}`` or ``{"spot": x, "label": y, "seen": k}``.
@@ -38,17 +38,19 @@ def replay(edits: Sequence[Mapping[str, Any]]) -> tuple[str, Points]:
     return history[-1]
 
 
-def _clicked(points: Points, seen: Points, spot: Floats, label: int) -> Points:
+def _clicked(
+    points: LabelledPoints, seen: LabelledPoints, spot: Floats, label: int
+) -> LabelledPoints:
     """Remove the point that was seen at this spot, or else add one. Neither happens twice."""
     if (row := _row_at(seen, spot, CLICK_RADIUS)) is not None:
         if (row := _row_at(points, seen.X[row], 0)) is None:
             return points
-        return Points(np.delete(points.X, row, axis=0), np.delete(points.y, row))
+        return LabelledPoints(np.delete(points.X, row, axis=0), np.delete(points.y, row))
     if len(points.y) >= MAX_POINTS or _row_at(points, spot, CLICK_RADIUS) is not None:
         return points
-    return Points(np.vstack([points.X, np.round(spot, 2)]), np.append(points.y, label))
+    return LabelledPoints(np.vstack([points.X, np.round(spot, 2)]), np.append(points.y, label))
 
 
-def _row_at(points: Points, spot: Floats, radius: float) -> int | None:
+def _row_at(points: LabelledPoints, spot: Floats, radius: float) -> int | None:
     distances = np.linalg.norm(points.X - spot, axis=1)
     return int(distances.argmin()) if (distances <= radius).any() else None

@@ -11,7 +11,7 @@ from cvxclass import plot
 from cvxclass.core.arrays import Floats
 from cvxclass.core.errors import CvxclassError
 from cvxclass.engine.solution import Solution
-from cvxclass.explorer.samples import VIEW, Points
+from cvxclass.explorer.samples import VIEW, LabelledPoints
 from cvxclass.plot import style
 from cvxclass.plot.convex_hulls import reduced_hull
 from cvxclass.plot.embedding import DRAWING, figure_address
@@ -37,7 +37,7 @@ def boundary(solution: Solution) -> Picture:
         return _clickable(plot.boundary(solution, view=VIEW, ax=style.private_axes(SIZE)))
 
 
-def unsolved(points: Points, witness: Floats | None = None) -> Picture:
+def unsolved(points: LabelledPoints, witness: Floats | None = None) -> Picture:
     """The points alone or, with a ``NotSeparable``'s weights, their hulls and a common point."""
     with DRAWING:
         ax, keys = style.private_axes(SIZE), class_keys([-1, 1], signed=True)
@@ -58,12 +58,12 @@ def unsolved(points: Points, witness: Floats | None = None) -> Picture:
         return _clickable(label(ax, "", "x₁", "x₂", keys))
 
 
-def common_point(points: Points, witness: Floats) -> Floats:
+def common_point(points: LabelledPoints, witness: Floats) -> Floats:
     """The weighted mean of either class, which is the same for both."""
     return witness @ points.X / 2
 
 
-def beside(name: str, solution: Solution, points: Points) -> str:
+def beside(name: str, solution: Solution, points: LabelledPoints) -> str:
     """The figure of ``cc.plot`` with this name, or why there is none, as HTML."""
     given = (solution.formulation, points.X, points.y) if name == "convergence" else (solution,)
     with DRAWING:
@@ -74,7 +74,7 @@ def beside(name: str, solution: Solution, points: Points) -> str:
         return f'<img src="{figure_address(ax)}" alt="{name}">'
 
 
-def multipliers(solution: Solution, points: Points) -> str:
+def multipliers(solution: Solution, points: LabelledPoints) -> str:
     """Each row's α against its margin, under any loss, as HTML."""
     margins = points.y * solution.decision_function(points.X)
     with DRAWING:

@@ -10,7 +10,7 @@ from cvxclass.engine.solution import Solution
 from cvxclass.explorer import pictures
 from cvxclass.explorer.edits import MAX_POINTS
 from cvxclass.explorer.problems import Choice
-from cvxclass.explorer.samples import Points
+from cvxclass.explorer.samples import LabelledPoints
 from cvxclass.kernels.standard import Linear
 from cvxclass.plot.words import name_of, number
 
@@ -25,7 +25,7 @@ class Scene:
     optima: tuple[str, str] = ("", "")
 
 
-def scene(points: Points, choice: Choice, second: str = "multipliers") -> Scene:
+def scene(points: LabelledPoints, choice: Choice, second: str = "multipliers") -> Scene:
     """Solve the chosen problem, and draw it.
 
     ``second`` stands beside the boundary. It is ``"report"``, or names a figure of ``cc.plot``.
@@ -62,7 +62,7 @@ def scene(points: Points, choice: Choice, second: str = "multipliers") -> Scene:
     )
 
 
-def _second(name: str, solution: Solution, choice: Choice, points: Points) -> str:
+def _second(name: str, solution: Solution, choice: Choice, points: LabelledPoints) -> str:
     if name == "report":
         return replace(solution.kkt(), title=name_of(solution.formulation))._repr_html_()
     if choice.standard:
@@ -72,14 +72,14 @@ def _second(name: str, solution: Solution, choice: Choice, points: Points) -> st
     return "<p>This figure is of the standard SVM. Choose the hinge loss and L2.</p>"
 
 
-def _facts(solution: Solution, choice: Choice, points: Points) -> dict[str, float]:
+def _facts(solution: Solution, choice: Choice, points: LabelledPoints) -> dict[str, float]:
     facts = {"C": choice.C, "λ = 1/(2CN)": 1 / (2 * choice.C * len(points.y))}
     if choice.standard:
         facts |= {"margin": solution.margin, "support vectors": len(solution.support)}
     return facts | {"training errors": int(np.sum(solution.predict(points.X) != points.y))}
 
 
-def _summary(ok: bool, verdict: str, points: Points, **facts: float) -> str:
+def _summary(ok: bool, verdict: str, points: LabelledPoints, **facts: float) -> str:
     parts = [f'<b id="verdict" class="{"ok" * ok}">{verdict}</b>']
     for name, value in ({"N": len(points.y)} | facts).items():
         parts.append(f"<span>{name}: <b>{number(value)}</b></span>")
@@ -88,6 +88,6 @@ def _summary(ok: bool, verdict: str, points: Points, **facts: float) -> str:
     return " ".join(parts)
 
 
-def _unsolved(points: Points, verdict: str, why: str) -> Scene:
+def _unsolved(points: LabelledPoints, verdict: str, why: str) -> Scene:
     summary = _summary(False, verdict, points)
     return Scene(pictures.unsolved(points), f"<p>{escape(why)}</p>", summary)

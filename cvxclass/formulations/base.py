@@ -13,7 +13,7 @@ import numpy as np
 from cvxclass.core.arrays import Floats
 from cvxclass.core.data import Data
 from cvxclass.core.program import Program
-from cvxclass.engine.classifiers import Values
+from cvxclass.engine.classifiers import NamedValues
 from cvxclass.engine.conic.answers import ConicStatement
 from cvxclass.engine.duals import duality_of
 from cvxclass.engine.formulated import read_data, settled, stated
@@ -238,7 +238,7 @@ class AutomaticDual(Derived):
     def classifier(self, data: Data, values: Mapping[str, Any]) -> Callable[[Any], Floats]:
         multipliers = values.keys() - getattr(values, "variables", ())
         statement = getattr(values, "statement", None)
-        return self.base.classifier(data, Values(values, multipliers, statement))
+        return self.base.classifier(data, NamedValues(values, multipliers, statement))
 
     @property
     def _primal(self) -> Formulation:
@@ -290,6 +290,6 @@ class DerivedDual(AutomaticDual):
         if statement is None or statement.formulation is not self:
             statement = Statement(self, data)
         if (duality := duality_of(statement)) is None:
-            return super().classifier(data, Values(values, getattr(values, "variables", ())))
+            return super().classifier(data, NamedValues(values, getattr(values, "variables", ())))
         variables = [symbol.name for symbol in duality.primal.variables]
-        return self.base.classifier(data, Values(duality.recover(values), variables))
+        return self.base.classifier(data, NamedValues(duality.recover(values), variables))

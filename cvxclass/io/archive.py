@@ -70,7 +70,7 @@ class Writer:
         return {"array": name}
 
     def write(self, path: str | os.PathLike[str], document: dict[str, Any]) -> None:
-        """Write the file, which must be one that ``Reader`` accepts."""
+        """Write the file, which must be one that ``ArchiveReader`` accepts."""
         text = json.dumps(document, indent=1, allow_nan=False).encode()
         _require_sizes(len(text), [array.nbytes + 256 for array in self.arrays.values()])
         with replacing(path, SAVED_SOLUTION) as file:
@@ -90,7 +90,7 @@ def _require_sizes(document: int, arrays: list[int]) -> None:
     require_within(limits.ARRAY_BYTES, sum(arrays), "The arrays take {} bytes")
 
 
-class Reader:
+class ArchiveReader:
     """The document and arrays of a file. Every size is checked before the memory is taken."""
 
     def __init__(self, content: bytes) -> None:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from cvxclass.io.layout import Layout
+from cvxclass.io.layout import TableLayout
 from cvxclass.io.numerals import Numerals, is_numeral
 from cvxclass.io.text import clean, folded, listed, shown, unquoted
 
@@ -26,7 +26,7 @@ class Cells(NamedTuple):
     """A parsed table, indexed by row number. ``written`` gives columns as the file spells them."""
 
     frame: pd.DataFrame
-    layout: Layout
+    layout: TableLayout
     numerals: Numerals
     written: Callable[[list[int]], pd.DataFrame]
 

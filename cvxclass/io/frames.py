@@ -10,7 +10,7 @@ import pandas as pd
 from cvxclass.io import limits
 from cvxclass.io.columns import Cells
 from cvxclass.io.delimited import read_delimited
-from cvxclass.io.layout import NO_ROWS, Layout
+from cvxclass.io.layout import NO_ROWS, TableLayout
 from cvxclass.io.numerals import AMBIGUOUS, Numerals
 from cvxclass.io.text import clean, folded, listed, shown
 
@@ -84,6 +84,6 @@ def read_arff(text: str) -> Cells:
 def _typed(frame: pd.DataFrame) -> Cells:
     if frame.empty:
         raise ValueError(NO_ROWS)
-    layout = Layout([clean(str(name)) for name in frame.columns])
+    layout = TableLayout([clean(str(name)) for name in frame.columns])
     frame.index, frame.columns = range(1, len(frame) + 1), range(frame.shape[1])
     return Cells(frame, layout, Numerals("."), frame.__getitem__)

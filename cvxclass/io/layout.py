@@ -11,7 +11,7 @@ from cvxclass.io.text import clean, folded
 NO_ROWS = "The file has no rows of data. Give it a row per sample."
 
 
-class Layout(NamedTuple):
+class TableLayout(NamedTuple):
     """``names`` has an entry per column, empty where there is no name. Rows count from 1."""
 
     names: list[str]
@@ -23,7 +23,9 @@ class Layout(NamedTuple):
     short_header: bool = False
 
 
-def find_layout(head: dict[int, list[str]], header: int | None, label: str | int | None) -> Layout:
+def find_layout(
+    head: dict[int, list[str]], header: int | None, label: str | int | None
+) -> TableLayout:
     """The layout that the first rows of a table show. Rows above the header are titles."""
     numbers, rows = list(head), [list(map(clean, row)) for row in head.values()]
     if not rows:
@@ -38,7 +40,7 @@ def find_layout(head: dict[int, list[str]], header: int | None, label: str | int
     if not named:
         if header is None and width > 1 and _counts_from_zero(rows[at]):
             raise names_or_data(numbers[at], "counts from 0, as pandas' column names do")
-        return Layout([""] * width, None, numbers[at], header is None)
+        return TableLayout([""] * width, None, numbers[at], header is None)
     if header is None and (count := _count_notes(rows[at + 1 :])):
         raise ValueError(
             f"Row {numbers[at + 1]} is unlike the rows below it in every column, so it may hold "
@@ -49,7 +51,7 @@ def find_layout(head: dict[int, list[str]], header: int | None, label: str | int
     first, *names = rows[at]
     names = names if first == "#" and len(names) >= width else [first.removeprefix("# "), *names]
     short = len(names) == width - 1 > 1 and all(names)
-    return Layout([""] * short + names, numbers[at], numbers[at + 1], header is None, short)
+    return TableLayout([""] * short + names, numbers[at], numbers[at + 1], header is None, short)
 
 
 def names_or_data(row: int, cause: str) -> ValueError:

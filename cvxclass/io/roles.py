@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 
 from cvxclass.io.columns import Column
-from cvxclass.io.layout import Layout
+from cvxclass.io.layout import TableLayout
 from cvxclass.io.text import listed
 
 _LABEL = re.compile(
@@ -27,7 +27,7 @@ _GROUPS = {"index", "individual", "subject", "patient", "participant"}
 _COUNTED, _DISTINCT = 5, 10
 
 
-def identifier(column: Column, layout: Layout, alone: bool) -> tuple[str, bool]:
+def identifier(column: Column, layout: TableLayout, alone: bool) -> tuple[str, bool]:
     """Why the column may be an identifier, if at all, and whether that is certain."""
     name, n, first = column.words, len(column.rows), column.at == 0
     if _IDENTIFIER.fullmatch(name):

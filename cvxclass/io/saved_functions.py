@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from cvxclass.core.arrays import squared_norms
 from cvxclass.core.data import InputFormat
 from cvxclass.engine.standardization import Standardization
-from cvxclass.io.archive import Reader, Refusal, Writer
+from cvxclass.io.archive import ArchiveReader, Refusal, Writer
 from cvxclass.kernels.base import Clipped, Kernel, Points
 from cvxclass.kernels.functions import Anchors, Expansion, Hyperplane
 from cvxclass.kernels.standard import RBF, Linear, Polynomial
@@ -56,7 +56,7 @@ def _sample(kernel: Kernel, support: Points) -> Any:
 
 
 def read_function(
-    entry: dict[str, Any], reader: Reader, inputs: InputFormat, columns: tuple[int, ...]
+    entry: dict[str, Any], reader: ArchiveReader, inputs: InputFormat, columns: tuple[int, ...]
 ) -> Hyperplane | Expansion:
     """The function of an entry. ``columns`` is () for one score, or (k,) for one per class."""
     kernel, kind = inputs.kernel, entry["kind"]
@@ -112,7 +112,7 @@ def write_standardization(scaling: Standardization | None, writer: Writer) -> di
 
 
 def read_standardization(
-    entry: dict[str, Any], reader: Reader, inputs: InputFormat
+    entry: dict[str, Any], reader: ArchiveReader, inputs: InputFormat
 ) -> Standardization | None:
     """The scaling that the document's ``inputs`` record, if they do."""
     if (parts := entry.get("standardization")) is None:

@@ -170,7 +170,7 @@ def _parse(content: bytes, formulation: Formulation | None, writers: str = "cc.s
         raise ValueError("The file is cut off: its end is missing. Copy or save it again.")
     try:
         with np.errstate(all="ignore"):
-            return _solution(archive.Reader(content), formulation)
+            return _solution(archive.ArchiveReader(content), formulation)
     except (Refusal, TooLarge, MemoryError):
         raise
     except Exception as error:
@@ -183,7 +183,7 @@ def _parse(content: bytes, formulation: Formulation | None, writers: str = "cc.s
         ) from error
 
 
-def _solution(reader: archive.Reader, given: Formulation | None) -> Solution:
+def _solution(reader: archive.ArchiveReader, given: Formulation | None) -> Solution:
     document = reader.document
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise Refusal("The file is not a cvxclass solution. Pass one that cc.save wrote.")
@@ -259,7 +259,7 @@ def _formulation(description: Any, given: Formulation | None) -> Formulation:
     return formulation
 
 
-def _provenance(reader: archive.Reader, formulation: Formulation) -> Provenance:
+def _provenance(reader: archive.ArchiveReader, formulation: Formulation) -> Provenance:
     inputs, training = reader.document["inputs"], reader.document["training"]
     shape = tuple(_whole(size, 1) for size in inputs["shape"])
     archive.require_within(limits.SPARSE_COLUMNS, math.prod(shape), "The inputs have {} features")

@@ -9,7 +9,7 @@ import pandas as pd
 
 from cvxclass.io import limits, roles
 from cvxclass.io.columns import Cells, Column, find_columns
-from cvxclass.io.layout import Layout, names_or_data
+from cvxclass.io.layout import TableLayout, names_or_data
 from cvxclass.io.numerals import Numerals, is_numeral
 from cvxclass.io.text import listed, shown, unquoted
 
@@ -103,7 +103,7 @@ def summary(label: str, features: str, used: int, rows: int, others: str = "") -
     return [f"Label: {label}.", f"Features: {features}.", count, others]
 
 
-def _confirm_header(layout: Layout, target: Column) -> None:
+def _confirm_header(layout: TableLayout, target: Column) -> None:
     """Refuse a first row that the labels show could be either names or data."""
     first, n, others = str(target.cells[0]), len(target.cells), len(target.distinct) - 1
     if layout.guessed and layout.header_row and target.name in list(target.distinct):

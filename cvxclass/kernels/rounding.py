@@ -28,7 +28,7 @@ def absolute(A: Any) -> Any:
     return A
 
 
-class LinearMap:
+class RoundedMatrix:
     """A dense or CSR matrix on its ``columns``. A small one is held dense, as is an intercept's."""
 
     def __init__(self, A: Any) -> None:

@@ -28,7 +28,7 @@ class Source:
     size: int
     name: str
 
-    def at(self, point: "Point") -> Floats:
+    def at(self, point: "Valuation") -> Floats:
         """The value of a source that follows from others."""
         raise KeyError(self.name)
 
@@ -44,7 +44,7 @@ class Product(Source):
     def factor(self, X: Any) -> Any:
         return self.matrix
 
-    def at(self, point: "Point") -> Floats:
+    def at(self, point: "Valuation") -> Floats:
         return (self.factor(point.X) @ self.inner.at(point).reshape(-1, self.columns)).ravel()
 
 
@@ -215,21 +215,21 @@ class Affine:
         return filled(size, len(self))
 
 
-class Point(dict[Source, Floats]):
+class Valuation(dict[Source, Floats]):
     """Values of sources. That of a product is computed when it is first asked for."""
 
     def __init__(self, values: Any, X: Any) -> None:
         super().__init__(values)
         self.X = X
 
-    def without(self, changed: Collection[Source]) -> "Point":
+    def without(self, changed: Collection[Source]) -> "Valuation":
         """A copy without these sources, and without the products that follow from them."""
 
         def stale(source: Source) -> bool:
             inside = source.inner.sources() if isinstance(source, Product) else ()
             return source in changed or any(s in changed for s in inside)
 
-        return Point({s: value for s, value in self.items() if not stale(s)}, self.X)
+        return Valuation({s: value for s, value in self.items() if not stale(s)}, self.X)
 
     def __missing__(self, source: Source) -> Floats:
         self[source] = source.at(self)

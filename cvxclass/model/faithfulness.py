@@ -16,7 +16,7 @@ import numpy as np
 
 from cvxclass.core.arrays import Floats, dense
 from cvxclass.core.program import Program
-from cvxclass.model.affine import Point, Source
+from cvxclass.model.affine import Source, Valuation
 from cvxclass.model.composite import Candidate
 from cvxclass.model.functions import Cones
 from cvxclass.model.matching import generic, stand_in
@@ -45,7 +45,7 @@ def faithfulness(
     program: Program,
     candidate: Candidate,
     F: Floats,
-    answer: Point,
+    answer: Valuation,
 ) -> Faithfulness:
     """``answer`` is the candidate in the reading's terms."""
     reading = form.reading
@@ -57,7 +57,7 @@ def faithfulness(
         else:
             other, expected = _moved(form, candidate, F, answer)
         if isinstance(form, Transposition):
-            lagrangian, size = _lagrangian(reading, Point(other, answer.X), answer, [])
+            lagrangian, size = _lagrangian(reading, Valuation(other, answer.X), answer, [])
         else:
             lagrangian, size = _lagrangian(reading, other, answer, form.squares)
         misread = _misreading(reading, program, other.without(reading.auxiliaries))
@@ -73,8 +73,8 @@ def faithfulness(
 
 
 def _moved(
-    form: Translation, candidate: Candidate, F: Floats, answer: Point
-) -> tuple[Point, float]:
+    form: Translation, candidate: Candidate, F: Floats, answer: Valuation
+) -> tuple[Valuation, float]:
     """Another point, and the composite's Lagrangian there."""
     composite, (z, multipliers, _) = form.composite, candidate
     moved = z + STEP * generic(len(z)) * (np.abs(z) + np.abs(z).min(where=z != 0, initial=1))
@@ -93,19 +93,19 @@ def _moved(
     return point, composite.penalty(moved, F) + float(priced)
 
 
-def _moved_dual(form: Transposition, answer: Point) -> Point:
+def _moved_dual(form: Transposition, answer: Valuation) -> Valuation:
     a = answer[form.variable]
     a, data = a + STEP * generic(len(a)) * (np.abs(a).max() or 1), form.data
     if not (data.symbolic and form.uses_gram):
-        return Point({form.variable: a}, answer.X)
+        return Valuation({form.variable: a}, answer.X)
     c = form.signs * a
-    return Point({form.variable: a}, stand_in(c[:, None], (data.K @ c)[:, None], data.d)[0])
+    return Valuation({form.variable: a}, stand_in(c[:, None], (data.K @ c)[:, None], data.d)[0])
 
 
 class _Stated:
     """CVXPY's own values of the statement at a point, which it puts in the program."""
 
-    def __init__(self, reading: Reading, program: Program, point: Point) -> None:
+    def __init__(self, reading: Reading, program: Program, point: Valuation) -> None:
         from cvxclass.core.cvxpy_internals import assign, evaluated
 
         for name, variable in program.variables.items():
@@ -131,12 +131,12 @@ class _Stated:
         return np.broadcast_to(value, constraint.shape)
 
 
-def auxiliary_values(reading: Reading, program: Program, point: Point) -> dict[Source, Floats]:
+def auxiliary_values(reading: Reading, program: Program, point: Valuation) -> dict[Source, Floats]:
     """The value of each atom that has a variable of its own, as CVXPY evaluates it."""
     return _Stated(reading, program, point).auxiliaries()
 
 
-def _violations(stated: _Stated, point: Point) -> dict[str, Floats]:
+def _violations(stated: _Stated, point: Valuation) -> dict[str, Floats]:
     """By how much each entry of each constraint fails, beside the largest terms and variables."""
     found, reading = {}, stated.reading
     for name, constraint in stated.constraints.items():
@@ -152,7 +152,7 @@ def _violations(stated: _Stated, point: Point) -> dict[str, Floats]:
     return found
 
 
-def _misreading(reading: Reading, program: Program, point: Point) -> float:
+def _misreading(reading: Reading, program: Program, point: Valuation) -> float:
     """The largest difference between the reading and CVXPY's values. Sets the auxiliaries."""
     stated = _Stated(reading, program, point)
     point.update(stated.auxiliaries())
@@ -170,7 +170,7 @@ def _misreading(reading: Reading, program: Program, point: Point) -> float:
     return float(np.max([abs(value - stated.objective) / (size + TINY), *worst]))
 
 
-def _misread(stated: _Stated, name: str, constraint: Any, point: Point) -> float:
+def _misread(stated: _Stated, name: str, constraint: Any, point: Valuation) -> float:
     """How far a constraint's summand is from what CVXPY makes of the constraint."""
     multiplier, found = stated.reading.multipliers[name], stated.residual(constraint).ravel()
     term: Any = next(iter(multiplier.parts), None)
@@ -188,7 +188,7 @@ def _misread(stated: _Stated, name: str, constraint: Any, point: Point) -> float
     return float(abs(prices @ np.where(prices == 0, 0, found) - u @ t) / (u @ sizes + TINY))
 
 
-def _rounding(term: Any, point: Point, t: Floats) -> float:
+def _rounding(term: Any, point: Valuation, t: Floats) -> float:
     """The size that the rounding of a term's argument is magnified to in its value."""
     g = term.function
     slopes = np.abs(g.slope(t)) if hasattr(g, "slope") else g.weight.max()
@@ -196,7 +196,7 @@ def _rounding(term: Any, point: Point, t: Floats) -> float:
 
 
 def _lagrangian(
-    reading: Reading, point: Point, answer: Point, ridge: list[Any]
+    reading: Reading, point: Valuation, answer: Valuation, ridge: list[Any]
 ) -> tuple[float, float]:
     """The Lagrangian at a point with the answer's multipliers, and the size of its terms.
 

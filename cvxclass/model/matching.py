@@ -25,7 +25,7 @@ def stand_in(c: Floats, F: Floats, d: int) -> tuple[Floats, Floats]:
     return X, length * np.eye(d, c.shape[1])
 
 
-class Rows(NamedTuple):
+class ScaledRows(NamedTuple):
     """A matrix that is factor∘X[rows], with one more column at ``extra`` if that is not None."""
 
     rows: Indices
@@ -57,10 +57,10 @@ class Matcher:
         for k in np.flatnonzero(np.bincount(self.data.labels) == count):
             yield np.flatnonzero(self.data.labels == k)
 
-    def features(self, matrix: Any) -> Rows | None:
+    def features(self, matrix: Any) -> ScaledRows | None:
         """Matches a multiple of X or y∘X: all rows or one class's, with a column more or not."""
         if matrix is self.data.X:
-            return Rows(counting(self.data.n), filled(1, self.data.n))
+            return ScaledRows(counting(self.data.n), filled(1, self.data.n))
         if matrix.shape[1] == 1 and np.all(dense(matrix) == 1):
             return None  # CVXPY repeats a row this way, whatever X may equal.
         spare = matrix.shape[1] - self.data.d
@@ -73,7 +73,7 @@ class Matcher:
                 for signs in self._signs():
                     factor = _factor(found, signs[rows] * product[rows], 4 * EPS * len(r))
                     if factor is not None:
-                        return Rows(rows, factor * signs[rows], extra)
+                        return ScaledRows(rows, factor * signs[rows], extra)
         return None
 
     def gram(self, matrix: Any) -> tuple[Floats, Floats] | None:

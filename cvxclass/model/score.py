@@ -7,7 +7,16 @@ import numpy as np
 from cvxclass.core.arrays import Floats, Indices
 from cvxclass.core.data import Data
 from cvxclass.model import ambiguity, intercepts
-from cvxclass.model.affine import Affine, Point, Product, Scores, Source, constant, same, stacked
+from cvxclass.model.affine import (
+    Affine,
+    Product,
+    Scores,
+    Source,
+    Valuation,
+    constant,
+    same,
+    stacked,
+)
 from cvxclass.model.functions import Separable
 from cvxclass.model.matching import generic
 from cvxclass.model.reading import Reading
@@ -240,7 +249,7 @@ def _following(expressions: list[Affine], w: Source, direction: Floats, data: Da
     """How the entries change when w goes from 0 to this direction."""
     zeros = {s: np.zeros(s.size) for e in expressions for s in e.sources()}
     zeros = {s: value for s, value in zeros.items() if not isinstance(s, Product)}
-    moved, start = Point(zeros | {w: direction}, data.X), Point(zeros, data.X)
+    moved, start = Valuation(zeros | {w: direction}, data.X), Valuation(zeros, data.X)
     linear = [e - e.constant for e in expressions]
     return np.concatenate([e.at(moved) - e.at(start) for e in linear])
 

@@ -36,7 +36,7 @@ AT_KINK = 1e-9
 Minimiser = Callable[[Any], Floats]
 
 
-class Minimum(NamedTuple):
+class Minimised(NamedTuple):
     """What is left after minimising, and how the old multipliers follow from the new."""
 
     summands: list[Summand]
@@ -126,7 +126,7 @@ def _is_alone(term: Summand) -> bool:
     return len(term.argument.parts) == 1
 
 
-def _minimum(slack: Source, layers: list[Summand], cost: Floats) -> Minimum | None:
+def _minimum(slack: Source, layers: list[Summand], cost: Floats) -> Minimised | None:
     bounds = [term for term in layers if _is_lower_bound(term)]
     costs = [term for term in layers if term not in bounds]
     if all(term.size == slack.size for term in layers):
@@ -146,7 +146,7 @@ def _minimum(slack: Source, layers: list[Summand], cost: Floats) -> Minimum | No
     return _largest(slack, bounds, cost) if not costs and cost.min() > 0 else None
 
 
-def _convolved(slack: Source, g: Summand, h: Summand, cost: Floats) -> Minimum | None:
+def _convolved(slack: Source, g: Summand, h: Summand, cost: Floats) -> Minimised | None:
     """Two functions. The multipliers of h are C + a u, where u are those of g and of the result."""
     if not isinstance(h.function, PLQ) or (_is_alone(g) and isinstance(g.function, PLQ)):
         g, h = (g, h) if _is_alone(h) and isinstance(h.function, PLQ) else (h, g)
@@ -192,10 +192,12 @@ def _convolved(slack: Source, g: Summand, h: Summand, cost: Floats) -> Minimum |
             share += rho * (cost + a * np.where(rho > 0, function.slope(t), 0))
         return e.at(point) - share
 
-    return Minimum([result], linear, [(g, u), (h, u * a + cost)], minimiser)
+    return Minimised([result], linear, [(g, u), (h, u * a + cost)], minimiser)
 
 
-def _over_bounds(slack: Source, h: Summand, bounds: list[Summand], cost: Floats) -> Minimum | None:
+def _over_bounds(
+    slack: Source, h: Summand, bounds: list[Summand], cost: Floats
+) -> Minimised | None:
     """One function of ξ and several lower bounds. The results add if at most one is active."""
     found = [_convolved(slack, bound, h, cost) for bound in bounds]
     if None in found or (cost.any() and not isinstance(h.function, PLQ)):
@@ -212,7 +214,7 @@ def _over_bounds(slack: Source, h: Summand, bounds: list[Summand], cost: Floats)
     multipliers = list(active[0].multipliers)
     for m in active[1:]:
         multipliers += [(term, u - u.constant if term is h else u) for term, u in m.multipliers]
-    return Minimum(results, active[0].linear, multipliers, _highest(minima))
+    return Minimised(results, active[0].linear, multipliers, _highest(minima))
 
 
 def _exclusive(results: list[Summand]) -> bool:
@@ -233,7 +235,7 @@ def _exclusive(results: list[Summand]) -> bool:
 
 def _over_costs(
     slack: Source, costs: list[Summand], bounds: list[Summand], cost: Floats
-) -> Minimum | None:
+) -> Minimised | None:
     """Several functions that all rise with ξ above a constant bound: each is minimised alone."""
     floors = [term.argument.constant for term in bounds if _is_alone(term)]
     if not floors or len(costs) + cost.any() < 2 or cost.min() < 0:
@@ -246,7 +248,7 @@ def _over_costs(
     parts += [_minimum(slack, bounds, cost)] if cost.any() else []
     if None in parts:
         return None
-    return Minimum(
+    return Minimised(
         [term for m in parts for term in m.summands],
         sum((m.linear for m in parts[1:]), parts[0].linear),
         [pair for m in parts for pair in m.multipliers],
@@ -254,7 +256,7 @@ def _over_costs(
     )
 
 
-def _largest(slack: Source, bounds: list[Summand], cost: Floats) -> Minimum:
+def _largest(slack: Source, bounds: list[Summand], cost: Floats) -> Minimised:
     """A linear cost and lower bounds only: ξ is the largest bound."""
     ends = np.cumsum([term.size for term in bounds])
     places = np.split(np.arange(ends[-1]), ends[:-1])
@@ -262,7 +264,7 @@ def _largest(slack: Source, bounds: list[Summand], cost: Floats) -> Minimum:
     argument = stacked([term.argument.without(slack) for term in bounds])[order]
     result = summand(bounds[0].name, Maximum(cost), argument)
     u = Affine.of(result)[np.argsort(order)]
-    return Minimum(
+    return Minimised(
         [result],
         constant(np.zeros(slack.size)),
         [(term, u[some]) for term, some in zip(bounds, places, strict=True)],
@@ -270,5 +272,5 @@ def _largest(slack: Source, bounds: list[Summand], cost: Floats) -> Minimum:
     )
 
 
-def _highest(minima: list[Minimum]) -> Minimiser:
+def _highest(minima: list[Minimised]) -> Minimiser:
     return lambda point: np.max([m.minimiser(point) for m in minima], axis=0)

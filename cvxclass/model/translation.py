@@ -11,7 +11,16 @@ from cvxclass.core.arrays import Floats, frozen
 from cvxclass.core.data import Data
 from cvxclass.kernels.spaces import KernelSpace
 from cvxclass.model import intercepts
-from cvxclass.model.affine import Affine, Combination, Point, Product, Scores, Source, same, stacked
+from cvxclass.model.affine import (
+    Affine,
+    Combination,
+    Product,
+    Scores,
+    Source,
+    Valuation,
+    same,
+    stacked,
+)
 from cvxclass.model.composite import Candidate, Composite
 from cvxclass.model.functions import PLQ, Cones
 from cvxclass.model.layout import Layout
@@ -41,7 +50,7 @@ class Translation:
     squares: list[Summand]
     spans: list[Combination]
 
-    def point(self, candidate: Candidate, F: Floats) -> Point:
+    def point(self, candidate: Candidate, F: Floats) -> Valuation:
         """The values of the reading's variables and multipliers at a candidate with scores F."""
         point = self.variables(candidate, F)
         point.update(zip(self.terms, candidate.multipliers, strict=True))
@@ -57,14 +66,14 @@ class Translation:
             point.setdefault(term, np.zeros(term.size))
         return point
 
-    def variables(self, candidate: Candidate, F: Floats) -> Point:
+    def variables(self, candidate: Candidate, F: Floats) -> Valuation:
         """The values of the variables that are in z."""
         composite, layout = self.composite, self.layout
         z, W = candidate.z.copy(), composite.weights(candidate.z)
         if (centre := getattr(composite.space, "centre", None)) is not None and W.size:
             z[composite.intercept] -= centre @ W
         z *= layout.units
-        point = Point({s: z[places] for s, places in layout.places.items()}, None)
+        point = Valuation({s: z[places] for s, places in layout.places.items()}, None)
         if self.data.symbolic:
             point.X, weights = stand_in(W, F, self.data.d)
         else:
@@ -94,7 +103,7 @@ class Translation:
         return z
 
 
-def _assign(point: Point, selection: Affine, value: Floats) -> None:
+def _assign(point: Valuation, selection: Affine, value: Floats) -> None:
     source, places, by = selection.selection()  # type: ignore[misc]
     point.setdefault(source, np.zeros(source.size))[places] = value.ravel() / by
 

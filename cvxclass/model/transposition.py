@@ -18,7 +18,7 @@ from cvxclass.core.arrays import Floats, Indices, frozen
 from cvxclass.core.data import Data
 from cvxclass.kernels.spaces import KernelSpace
 from cvxclass.model import intercepts
-from cvxclass.model.affine import Affine, Combination, Point, Source, same
+from cvxclass.model.affine import Affine, Combination, Source, Valuation, same
 from cvxclass.model.composite import Candidate, Composite, Term
 from cvxclass.model.functions import PLQ
 from cvxclass.model.matching import stand_in
@@ -44,7 +44,7 @@ class Transposition:
     signs: Floats
     uses_gram: bool
 
-    def point(self, candidate: Candidate, F: Floats) -> Point:
+    def point(self, candidate: Candidate, F: Floats) -> Valuation:
         """The values of the reading's variable and multipliers at a candidate with scores F."""
         composite, a = self.composite, candidate.multipliers[0]
         W, rows = composite.weights(candidate.z), composite.terms[0]
@@ -52,7 +52,7 @@ class Transposition:
         if (centre := getattr(composite.space, "centre", None)) is not None:
             eta[composite.intercept - W.size] -= centre @ W
         X = stand_in(W, F, self.data.d)[0] if self.data.symbolic else self.data.X
-        point = Point({self.variable: a}, X)
+        point = Valuation({self.variable: a}, X)
         ends = np.cumsum([term.size for term in self.constraints], dtype=int)
         point.update(zip(self.constraints, np.split(eta * self.units, ends), strict=False))
         for term in (self.norm, *self.separable):

@@ -25,7 +25,7 @@ ZERO = 8
 #: Past this many rows the native solvers are the default, so Numba is loaded anyway.
 COMPILED_ROWS = 400
 
-Maps = list[rounding.LinearMap | None]
+Maps = list[rounding.RoundedMatrix | None]
 
 
 class Gradient:
@@ -74,7 +74,7 @@ class CompositeGap:
         # Only weights with no ridge bring the features into the repair.
         unridged = not ridge[: W.size].all()
         directs = [
-            None if t.direct is None else rounding.LinearMap(t.direct) for t in problem.terms
+            None if t.direct is None else rounding.RoundedMatrix(t.direct) for t in problem.terms
         ]
         gradient = _dual_feasible(problem, directs, candidate.multipliers, unridged, tol)
         self.imbalance = gradient.imbalance
@@ -167,7 +167,12 @@ def _dual_feasible(
 
 
 def _at_point(
-    term: Term, direct: rounding.LinearMap | None, u: Floats, z: Floats, F: Floats, F_error: Floats
+    term: Term,
+    direct: rounding.RoundedMatrix | None,
+    u: Floats,
+    z: Floats,
+    F: Floats,
+    F_error: Floats,
 ) -> TermAtPoint:
     g, t, error = term.function, term.argument(z, F), EPS * np.abs(term.offset)
     if direct is not None:

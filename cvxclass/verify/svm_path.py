@@ -18,7 +18,7 @@ from cvxclass.model.svm import SVM, Point
 from cvxclass.verify.svm import Assessment
 
 
-class Judged(NamedTuple):
+class PathVerdict(NamedTuple):
     """How many of the points pass before one fails, and for each f before its offset, and so on."""
 
     passed: int
@@ -27,7 +27,9 @@ class Judged(NamedTuple):
     objective: Floats
 
 
-def judge(problem: SVM, K: Any, Cs: list[float], points: Sequence[Point], tol: float) -> Judged:
+def judge(
+    problem: SVM, K: Any, Cs: list[float], points: Sequence[Point], tol: float
+) -> PathVerdict:
     """``K`` is the matrix that the problem has lent, or None if the points have w."""
     alpha, upper = np.array([point.alpha for point in points]), np.outer(Cs, problem.data.weight)
     a, offsets = problem.y * alpha, np.array([[point.offset] for point in points])
@@ -49,4 +51,4 @@ def judge(problem: SVM, K: Any, Cs: list[float], points: Sequence[Point], tol: f
     plain[-1] = False
     doubtful = np.flatnonzero(~plain).tolist()
     failing = (k for k in doubtful if not Assessment(problem.at(Cs[k]), points[k], tol).ok[0])
-    return Judged(next(failing, len(Cs)), f, norm_squared, objective)
+    return PathVerdict(next(failing, len(Cs)), f, norm_squared, objective)

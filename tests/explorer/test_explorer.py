@@ -13,7 +13,7 @@ from cvxclass.explorer import server
 from cvxclass.explorer.edits import MAX_POINTS, replay
 from cvxclass.explorer.pictures import common_point
 from cvxclass.explorer.problems import LOSSES, PENALTIES, Choice
-from cvxclass.explorer.samples import SETS, VIEW, Points
+from cvxclass.explorer.samples import SETS, VIEW, LabelledPoints
 from cvxclass.explorer.scene import scene
 
 SQUARE, UNDO = {"load": "The square"}, {"undo": True}
@@ -59,7 +59,7 @@ def test_the_limit_on_points_is_kept_and_announced():
     _, points = replay([{"load": "Empty"}, *(click(*spot, 1) for spot in spots)])
     assert len(points.y) == MAX_POINTS
     assert "limit is 300 points" in scene(points, Choice()).summary
-    assert "limit" not in scene(Points(points.X[1:], points.y[1:]), Choice()).summary
+    assert "limit" not in scene(LabelledPoints(points.X[1:], points.y[1:]), Choice()).summary
 
 
 def test_a_scene_solves_the_chosen_form():
@@ -115,7 +115,7 @@ def test_the_common_point_is_in_both_hulls(kernel):
     X, y = np.array([[2.0, 1], [0, 0], [0, 2], [2, 1], [3, 1]]), np.array([1, 1, 1, -1, -1])
     with pytest.raises(cc.NotSeparable) as failure:
         cc.HardMarginPrimal(kernel).solve(X, y)
-    assert common_point(Points(X, y), failure.value.witness) == pytest.approx([2, 1])
+    assert common_point(LabelledPoints(X, y), failure.value.witness) == pytest.approx([2, 1])
 
 
 def test_a_missing_extra_is_one_line(monkeypatch, capsys):

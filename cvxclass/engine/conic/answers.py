@@ -11,7 +11,7 @@ import numpy as np
 from cvxclass.core.data import Data
 from cvxclass.core.program import Program
 from cvxclass.engine.answer import Answer
-from cvxclass.engine.classifiers import Values, parts_of
+from cvxclass.engine.classifiers import NamedValues, parts_of
 from cvxclass.engine.conic.centring import Centring, centring_of
 from cvxclass.engine.conic.constant import without_cancellation
 from cvxclass.engine.formulated import primal_of, settled, stated
@@ -130,7 +130,7 @@ class ConicStatement:
         """The classifier that values of this statement define."""
 
         def classifier(centred: Mapping[str, Any]) -> Any:
-            named = Values(self.outward(centred), self.program.variables, self.source)
+            named = NamedValues(self.outward(centred), self.program.variables, self.source)
             function = self.formulation.classifier(self.given_data, named)
             return (
                 function if self.centring is None else self.centring.from_centre(function, centred)

@@ -24,7 +24,7 @@ ZERO_THRESHOLDS = (1e-6, 1e-9, 1e-12)
 #: The relative step of the finite differences that measure the terms of a sum.
 STEP = 1e-9
 
-Classifier = Callable[[Mapping[str, Any]], Any]
+FunctionOfValues = Callable[[Mapping[str, Any]], Any]
 
 
 def with_exact_zeros(conic: Conic, pair: Pair, zero_objective: bool) -> Iterator[Pair]:
@@ -42,7 +42,9 @@ def with_exact_zeros(conic: Conic, pair: Pair, zero_objective: bool) -> Iterator
         last = count
 
 
-def without_intercept(compiled: Compiled, pair: Pair, classifier: Classifier) -> Iterator[Pair]:
+def without_intercept(
+    compiled: Compiled, pair: Pair, classifier: FunctionOfValues
+) -> Iterator[Pair]:
     """For a constant classifier, the best pairs in which the value that gives it its b is zero.
 
     Every optimal x goes with every optimal z, so only the side that holds that value changes.
@@ -64,7 +66,7 @@ def without_intercept(compiled: Compiled, pair: Pair, classifier: Classifier) ->
 
 
 def without_cancellation(
-    classifier: Classifier, values: Mapping[str, Any], data: Data, share: float = 0.0
+    classifier: FunctionOfValues, values: Mapping[str, Any], data: Data, share: float = 0.0
 ) -> Any:
     """The classifier of these values. If its w cancels to rounding, w = 0, and likewise b.
 
@@ -100,7 +102,7 @@ def without_cancellation(
     return constant_like(function, with_exact_ties(b) if b.ndim else float(b))
 
 
-def gives_constant(function_of: Classifier, values: Mapping[str, Any]) -> bool:
+def gives_constant(function_of: FunctionOfValues, values: Mapping[str, Any]) -> bool:
     """Whether values that are only proposed have a constant classifier."""
     try:
         with np.errstate(all="ignore"):

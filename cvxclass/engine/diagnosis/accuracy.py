@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from cvxclass.engine.diagnosis.trial import LOOSE, Trial, Values
+from cvxclass.engine.diagnosis.trial import LOOSE, ByName, Trial
 from cvxclass.verify.render import outward
 
 #: How far from the optimum, relative to its size, a point may be and still have right decimals.
@@ -13,7 +13,7 @@ NEAR = 2e-2
 NEAR_IF_ROUNDED = 0.2
 
 
-def decimals(trial: Trial, values: Values) -> tuple[int, float] | None:
+def decimals(trial: Trial, values: ByName) -> tuple[int, float] | None:
     """The decimals to which every entry agrees with a certified optimum, and the largest error."""
     if not (pairs := trial.paired_with_optimum(values)):
         return None
@@ -27,11 +27,11 @@ def decimals(trial: Trial, values: Values) -> tuple[int, float] | None:
     return (min(written, default=places), error) if near and places >= 1 else None
 
 
-def is_rounded(values: Values, places: int) -> bool:
+def is_rounded(values: ByName, places: int) -> bool:
     return all(np.allclose(v, v.round(places), rtol=1e-15, atol=0) for v in values.values())
 
 
-def accuracy(trial: Trial, values: Values) -> str | None:
+def accuracy(trial: Trial, values: ByName) -> str | None:
     """Words for a point that is only imprecise."""
     found = decimals(trial, values)
     if found is None and trial.standard and trial.error(values) > LOOSE:

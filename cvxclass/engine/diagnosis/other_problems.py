@@ -14,7 +14,7 @@ import scipy.sparse as sp
 
 from cvxclass.core.arrays import dense
 from cvxclass.core.data import Data, Samples
-from cvxclass.engine.diagnosis.trial import LOOSE, Repair, Trial, Values, without_zero
+from cvxclass.engine.diagnosis.trial import LOOSE, ByName, Repair, Trial, without_zero
 from cvxclass.kernels.standard import Linear
 from cvxclass.kernels.supplied import Precomputed
 
@@ -55,7 +55,7 @@ def _with_ones(X: Any) -> Any:
 
 
 def _penalised(form: Any, data: Data) -> Trial:
-    def convert(given: Values) -> Values | None:
+    def convert(given: ByName) -> ByName | None:
         values = {k: v if k in ("w", "b") else v[data.rows] for k, v in given.items()}
         b = values.pop("b", None)
         if "c" in values and data.linear:
@@ -77,7 +77,7 @@ def _squared(form: Any, data: Data, penalised: bool) -> Trial:
     n = float(data.weight.sum())
     root = np.sqrt(2 * form.cost(n) * data.weight)
 
-    def convert(given: Values) -> Values | None:
+    def convert(given: ByName) -> ByName | None:
         if form.fit_intercept and "b" not in given:
             return None
         w, b = given["w"], given.get("b", np.zeros(1))

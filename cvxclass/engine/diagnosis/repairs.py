@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cvxclass.engine.diagnosis.trial import Repair, Trial, Values
+from cvxclass.engine.diagnosis.trial import ByName, Repair, Trial
 
 SYMBOLS = {"alpha": "α", "xi": "ξ"}
 #: The parts that are linear in f.
@@ -16,11 +16,11 @@ def listed(names: list[str]) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
-def times(values: Values, names: list[str], factor: float) -> Values:
+def times(values: ByName, names: list[str], factor: float) -> ByName:
     return values | {name: factor * values[name] + 0.0 for name in names}
 
 
-def signs(trial: Trial, given: Values) -> Iterator[Repair]:
+def signs(trial: Trial, given: ByName) -> Iterator[Repair]:
     """The point as it is, and with each usual mistake of sign undone."""
     start = _unsigned(trial, given) if trial.standard else Repair(trial, given)
     values = start.values
@@ -39,7 +39,7 @@ def signs(trial: Trial, given: Values) -> Iterator[Repair]:
         )
 
 
-def _unsigned(trial: Trial, values: Values) -> Repair:
+def _unsigned(trial: Trial, values: ByName) -> Repair:
     """α and c = y α, each passed for the other."""
     start, y = Repair(trial, values), trial.data.spread(trial.data.y)
 

@@ -16,7 +16,7 @@ from cvxclass.engine.diagnosis.accuracy import accuracy, count_of, decimals, is_
 from cvxclass.engine.diagnosis.other_cost import other_costs
 from cvxclass.engine.diagnosis.other_problems import other_problems, other_settings
 from cvxclass.engine.diagnosis.repairs import factors, recomputed, signs, usual_factors
-from cvxclass.engine.diagnosis.trial import LOOSE, Repair, Trial, Values
+from cvxclass.engine.diagnosis.trial import LOOSE, ByName, Repair, Trial
 
 #: The most rows on which other problems are solved: for a standard form, and for any other.
 MAX_ROWS, MAX_STATED_ROWS = 2_000, 300
@@ -28,13 +28,13 @@ DECISIVE = 10
 EXACT = 1e-6
 
 
-def copied(own: Trial, given: Mapping[str, Any]) -> Values:
+def copied(own: Trial, given: Mapping[str, Any]) -> ByName:
     """The values that ``check`` accepted, safe from later changes to the caller's arrays."""
     values = {name: np.array(dense(value), float, ndmin=1) for name, value in given.items()}
     return {name: value.ravel() for name, value in values.items()} if own.standard else values
 
 
-def diagnose(own: Trial, given: Values) -> str | None:
+def diagnose(own: Trial, given: ByName) -> str | None:
     """Sentences that name what is wrong with a point that fails, or None."""
     data = own.data
     if not own.standard and (data.n > MAX_ROWS or (data.linear and data.n * data.d > MAX_ENTRIES)):
@@ -65,19 +65,19 @@ def diagnose(own: Trial, given: Values) -> str | None:
         return best or imprecise
 
 
-def _has_decimals(own: Trial, given: Values, repair: Repair) -> bool:
+def _has_decimals(own: Trial, given: ByName, repair: Repair) -> bool:
     """Whether a repair that fits and drops nothing gives the optimum to some decimals."""
     whole = not repair.fitted and repair.values.keys() == given.keys()
     return whole and repair.trial is own and decimals(own, repair.values) is not None
 
 
-def _degrees_of_freedom(trial: Trial, values: Values) -> int:
+def _degrees_of_freedom(trial: Trial, values: ByName) -> int:
     """How many given numbers could refute a guess. ξ follows from f, and b may be free to vary."""
     low, high = getattr(trial.optimum and trial.optimum.report, "b_interval", None) or (0, 0)
     return sum(v.size for k, v in values.items() if k != "xi" and (k != "b" or low == high))
 
 
-def _guesses(own: Trial, given: Values, by_part: bool) -> Iterator[Repair]:
+def _guesses(own: Trial, given: ByName, by_part: bool) -> Iterator[Repair]:
     """Those with one mistake come first. ``by_part`` allows one part to be blamed alone."""
     starts, names = list(signs(own, given)), usual_factors(own)
     yield from starts
@@ -109,7 +109,7 @@ def _other_problems(start: Repair) -> Iterator[Repair]:
         yield from other_settings(start)
 
 
-def _evidence(trial: Trial, values: Values) -> str | None:
+def _evidence(trial: Trial, values: ByName) -> str | None:
     """What the certificate says of the repaired point."""
     tol, converted = trial.least_tol(values), trial.convert(values)
     assert converted is not None

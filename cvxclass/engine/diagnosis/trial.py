@@ -24,9 +24,9 @@ from cvxclass.solvers.options import Options
 from cvxclass.verify.report import KKTReport
 
 #: A point by name, with an entry for each row that the user passed.
-Values = dict[str, Floats]
+ByName = dict[str, Floats]
 #: The certificate of any formulation, without a diagnosis.
-Judge = Callable[[Statement, Values, Options], KKTReport]
+Judge = Callable[[Statement, ByName, Options], KKTReport]
 
 #: The largest error of a point that counts as solving a problem. LIBSVM's default stays within it.
 LOOSE = 1e-3
@@ -35,7 +35,7 @@ GAP_FACTOR = 50
 TOLS = (0.1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9)
 
 
-def without_zero(name: str, values: Values) -> Values | None:
+def without_zero(name: str, values: ByName) -> ByName | None:
     """A point for a problem that fixes b or ξ at 0, if it has them at 0."""
     if np.abs(values.get(name, 0)).max() > 10 * LOOSE:
         return None
@@ -49,7 +49,7 @@ class Trial:
     form: Any
     data: Data
     judge: Judge | None = None
-    convert: Callable[[Values], Values | None] = dict
+    convert: Callable[[ByName], ByName | None] = dict
     #: Whether the optimum may be computed. Without it, only a point with multipliers is judged.
     solvable: bool = True
     #: The optimum, if the caller has it already.
@@ -68,7 +68,7 @@ class Trial:
     def standard(self) -> bool:
         return is_built_in_form(self.form)
 
-    def report(self, values: Values, tol: float | None) -> KKTReport | None:
+    def report(self, values: ByName, tol: float | None) -> KKTReport | None:
         """The certificate of a point in this problem's variables, if it has one."""
         options, best = Options(tol=tol), None if "alpha" in values else self.optimum
         if best is None and "alpha" not in values:
@@ -85,7 +85,7 @@ class Trial:
         except (ValueError, CvxclassError):  # A repair may give a point that ``check`` refuses.
             return None
 
-    def error(self, given: Values) -> float:
+    def error(self, given: ByName) -> float:
         """The lesser of the certificate's largest residual and the entries' relative error."""
         if (values := self.convert(given)) is None:
             return math.inf
@@ -100,7 +100,7 @@ class Trial:
             error = float(np.nan_to_num(LOOSE * np.max(shares), nan=math.inf))
         return min(error, self.relative_difference(values) / 2)
 
-    def least_tol(self, given: Values) -> float | None:
+    def least_tol(self, given: ByName) -> float | None:
         """The least of ``TOLS`` at which the certificate passes the point; 0 for its default."""
         values = self.convert(given)
         assert values is not None
@@ -113,7 +113,7 @@ class Trial:
             least = tol
         return least
 
-    def paired_with_optimum(self, values: Values) -> dict[str, tuple[Floats, Floats]]:
+    def paired_with_optimum(self, values: ByName) -> dict[str, tuple[Floats, Floats]]:
         """Each part and its optimal value. Empty if the optimum lacks one of them."""
         if (best := self.optimum) is None:
             return {}
@@ -130,7 +130,7 @@ class Trial:
                 pairs["c"] = self.data.X.T @ own[self.data.rows], best.w
         return pairs
 
-    def relative_difference(self, values: Values) -> float:
+    def relative_difference(self, values: ByName) -> float:
         """The largest error of an entry, over the largest optimal entry of its part."""
         shares = [
             # b and ξ are in units of the margin, and may well be zero.
@@ -144,12 +144,12 @@ class Repair(NamedTuple):
     """The point and the problem that it solves, if the mistakes that ``words`` name were made."""
 
     trial: Trial
-    values: Values
+    values: ByName
     words: tuple[str, ...] = ()
     #: How many numbers were chosen to make it fit.
     fitted: int = 0
 
-    def then(self, sentence: str, change: Values | Trial, fitted: int = 0) -> "Repair":
+    def then(self, sentence: str, change: ByName | Trial, fitted: int = 0) -> "Repair":
         """With a further mistake, which changes the point or the problem."""
         trial, values = (change, self.values) if isinstance(change, Trial) else (self.trial, change)
         return Repair(trial, values, (*self.words, sentence), self.fitted + fitted)
