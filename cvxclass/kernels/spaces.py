@@ -45,7 +45,10 @@ class Space:
 
     def __post_init__(self) -> None:
         # Solvers read these, and the certificate must find them as they were.
-        frozen(self.points.values if self.points.table is None else self.points.table)
+        frozen(self.points.values)
+        for part in (*vars(self).values(), self.points.norms, self.points.table):
+            if isinstance(part, np.ndarray):
+                frozen(part)
 
     def __len__(self) -> int:
         return len(self.points)

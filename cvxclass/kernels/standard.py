@@ -218,7 +218,8 @@ class RBF(DotProductKernel):
         if A.compiled or B.compiled:
             from cvxclass.kernels.exponential import gaussian_in_place
 
-            gaussian_in_place(block, 2.0 * self.gamma, A.norms, B.norms)
+            # Copies, since Numba would compile again for each that is read-only.
+            gaussian_in_place(block, 2.0 * self.gamma, A.norms.copy(), B.norms.copy())
         else:
             block *= 2.0 * float(self.gamma)
             block -= A.norms[:, None]

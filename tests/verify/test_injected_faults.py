@@ -26,10 +26,11 @@ def problem_of(kernel=RBF, rows=X):
 def test_nothing_that_a_verdict_rests_on_can_be_written_to(kernel):
     problem = problem_of(kernel, X + 1e3 * (kernel is None or kernel is RBF))
     space, some = problem.space, np.arange(10)
-    rows = space.points.values if space.points.table is None else space.points.table
+    held = [*vars(space).values(), *vars(space.points).values()]
     for array in (
-        problem.y, problem.upper, problem.diagonal, problem.lend(), problem.lend(some), rows,
+        problem.y, problem.upper, problem.diagonal, problem.lend(), problem.lend(some),
         space.gram(), space.block(some), problem.data.weight,
+        *(part for part in held if isinstance(part, np.ndarray)),
     ):  # fmt: skip
         with pytest.raises(ValueError, match="read-only"):
             array[0] += 0.1
