@@ -27,9 +27,11 @@ def solve(formulation: Any, data: Data, options: Options) -> Solution:
     statement, budget = Statement(formulation, data), Budget(options)
     if options.solver != "native" and (fallback := conic_dual_of(formulation)) is not None:
         # Only the conic dual can be centred, restart from the primal's answer, or give w = 0.
-        if data.centred().origin is None:
+        far = data.centred().origin is not None
+        if not far or next(plan.solvers(statement, options)) == "native":
+            first = dataclasses.replace(options, solver="native") if far else options
             with suppress(NotCertified, Infeasible, IndefiniteKernel):
-                answer = _first_certified(statement, options, budget)
+                answer = _first_certified(statement, first, budget)
                 if not (answer.report.ok and nearly_cancels(statement, answer)):
                     return Solution.of(answer)
         statement = Statement(fallback, data)

@@ -3,7 +3,7 @@ from dataclasses import dataclass, replace
 import cvxpy as cp
 import numpy as np
 import pytest
-from stated_problems import OVERLAPPING, X, cancer
+from stated_problems import OVERLAPPING, X, blobs, cancer
 
 import cvxclass as cc
 from cvxclass.engine.duals import with_primal
@@ -90,6 +90,16 @@ def test_the_estimator_solves_a_dual_as_solve_does(offset):
     assert fitted.objective == pytest.approx(3.5)
     assert fitted["alpha"] + fitted["mu"] == pytest.approx(np.ones(6))
     assert fitted.formulation == form.solve(rows, OVERLAPPING).formulation
+
+
+def test_a_dual_on_a_far_feature_takes_the_native_route_that_it_announces():
+    rows, y = blobs(1100)
+    form, far = cc.SquaredHinge(), rows + np.array([1e3, 0, 0, 0])
+    solution = form.dual().solve(far, y)
+    assert form.dual().route(far, y).startswith("native")
+    assert solution.solver == "native"
+    # The intercept absorbs the shift.
+    assert solution.objective == pytest.approx(form.solve(rows, y).objective, rel=1e-8)
 
 
 @pytest.mark.parametrize("name", ["b", "xi", "upper"])
