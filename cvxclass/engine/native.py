@@ -95,13 +95,16 @@ def _without_weights(problem: Composite, candidate: Candidate) -> Candidate | No
     W = problem.weights(candidate.z)
     if not W.any() or not problem.ridge[0]:
         return None
-    c, space = problem.coefficients(candidate.multipliers), problem.space
     if not problem.implicit:
-        # The columns' extents bound each row's length, without a pass over the rows.
-        longest = np.linalg.norm(space.extent)  # type: ignore[union-attr]
-        if problem.ridge[0] * np.linalg.norm(W) > CANCELLED * longest * np.abs(c).sum():
+        # Bounds on each row's length and on Σ |c|, which need no product.
+        longest = np.linalg.norm(problem.space.extent)  # type: ignore[union-attr]
+        pairs = zip(problem.terms, candidate.multipliers, strict=True)
+        total = sum(
+            abs(u).max() * abs(t.scores.data).sum() for t, u in pairs if t.scores is not None
+        )
+        if problem.ridge[0] * np.linalg.norm(W) > CANCELLED * longest * total:
             return None
-    lengths = np.sqrt(space.diagonal)
+    c, lengths = problem.coefficients(candidate.multipliers), np.sqrt(problem.space.diagonal)
     if problem.implicit:
         rows = np.argsort(-lengths)[:8]
         size = np.abs(problem.space.times(W, rows)).max() / lengths.max()

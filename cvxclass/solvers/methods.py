@@ -29,8 +29,9 @@ def _methods(problem: Composite) -> list[ModuleType]:
 
 def refusal(problem: Composite) -> str | None:
     """Why no solver takes the problem, or None if one does."""
-    reasons = [method.refusal(problem) for method in _methods(problem)]
-    return None if None in reasons else reasons[0]
+    first, *others = _methods(problem)
+    reason = first.refusal(problem)
+    return reason if reason and all(method.refusal(problem) for method in others) else None
 
 
 def candidates(
