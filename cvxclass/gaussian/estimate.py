@@ -87,7 +87,7 @@ def shared_estimate(moments: Moments, shrinkage: Any, automatic: float | None = 
     """Estimate the pooled covariance. ``automatic`` replaces the usual automatic shrinkage."""
     S, reason, pooled = moments.within, None, None
     if not shrinkage:
-        pooled, reason = whiten(S, moments.noise), UNBOUNDED
+        pooled, reason = _pooled(moments), UNBOUNDED
         if covers_means(moments, S, pooled.W):
             return Estimate(moments, [pooled], pooled=pooled)
     if not is_number(shrinkage):
@@ -98,6 +98,15 @@ def shared_estimate(moments: Moments, shrinkage: Any, automatic: float | None = 
     if not (shrinkage and covers_means(moments, C, whitening.W)):
         raise _too_little(shrinkage, UNBOUNDED)
     return Estimate(moments, [whitening], float(shrinkage), reason, pooled)
+
+
+def _pooled(moments: Moments) -> Whitening:
+    pooled = whiten(moments.within, moments.noise)
+    if moments.frame.basis is None or pooled.null is None:
+        return pooled
+    # A redundant axis holds a trace of the others, which whitening would weigh as much as them.
+    null = qr(pooled.null, mode="economic")[0]
+    return pooled._replace(W=pooled.W - null @ (null.T @ pooled.W))
 
 
 def spherical_estimate(moments: Moments, shrinkage: Any) -> Estimate:
@@ -144,7 +153,7 @@ def _unshrunk(moments: Moments) -> tuple[list[Whitening], Whitening | None, bool
     varies = moments.within.diagonal() > moments.noise**2
     if (moments.covariances.diagonal(0, 1, 2) <= moments.noise**2)[:, varies].any():
         return [], None, not moments.target[~varies].any()
-    pooled = whiten(moments.within, moments.noise)
+    pooled = _pooled(moments)
     W, bounded = pooled.W, covers_means(moments, moments.within, pooled.W)
     # A coordinate that is only rounding in the pool must be left out of every class alike.
     noise = np.where(varies, moments.noise, np.inf)
