@@ -89,7 +89,7 @@ class Solvable(Parameters):
         finish
             If False, return the solver's raw answer with its report, certified or not.
         warm_start
-            An earlier Solution on the same rows, or its multipliers, for the native solvers.
+            An earlier native Solution on the same rows. The standard forms take any, or its α.
         max_iter, time_limit
             Stop after this many iterations or seconds, with a ``ConvergenceWarning``.
         n_jobs
