@@ -1,7 +1,7 @@
 """The ``duality_gap`` of a composite without one of its rows, for many such rows at once.
 
-The left-out row's piece of g is dropped, and its multiplier with it. Each variable under a ridge is
-computed here from the other multipliers, z = −r/ridge, so only rounding is left of stationarity.
+The left-out row's piece of g is dropped, and its multiplier with it. A kernel's coefficients are
+computed here from the other multipliers, so only the explicit variables can fail stationarity.
 """
 
 from functools import partial
@@ -41,30 +41,34 @@ class RowSum:
         ends = pairwise(np.cumsum([0, *(len(term.offset) for term in terms)]))
         self.parts = [(term.function, slice(*pair)) for term, pair in zip(terms, ends, strict=True)]
 
-    def point(self, u: Floats, v: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-        """z, a kernel's c and K c, and t, where the Lagrangian is least. v has no ridge."""
-        z, c, F = -(self.linear + u @ self.A) * self.inverse, u[:, :0], u[:, :0]
+    def minimiser(self, u: Floats, v: Floats) -> Floats:
+        """The z at which the Lagrangian is least, with v for the variables that have no ridge."""
+        z = -(self.linear + u @ self.A) * self.inverse
         z[:, ~self.ridged] = v
-        t = z @ self.A.T + self.offset
+        return z
+
+    def point(self, u: Floats, z: Floats) -> tuple[Floats, Floats, Floats]:
+        """A kernel's c and K c, and t."""
+        c, F, t = u[:, :0], u[:, :0], z @ self.A.T + self.offset
         if self.problem.implicit:
             c = u[:, : self.n] * (-self.sign / self.problem.ridge[0])
             F = c @ self.gram
             t[:, : self.n] += self.sign * F
-        return z, c, F, t
+        return c, F, t
 
 
 def left_out_gaps(
-    whole: RowSum, rows: Indices, u: Floats, v: Floats, tol: float
-) -> tuple[Floats, Floats, Floats]:
-    """For each left-out row: the relative gap, or NaN if that is not certified; z; and its K c."""
+    whole: RowSum, rows: Indices, u: Floats, z: Floats, tol: float
+) -> tuple[Floats, Floats]:
+    """For each left-out row: the relative gap, or NaN if that is not certified; and its K c."""
     count, at = len(rows), (np.arange(len(rows)), rows)
     u, kept = np.clip(u, whole.low, whole.high), np.ones(u.shape, bool)
     u[at] = kept[at] = 0
-    z, c, F, t = whole.point(u, v)
+    (c, F, t), r = whole.point(u, z), np.abs(whole.ridge * z + whole.linear + u @ whole.A)
     unit, size = 4 * summation_error(max(whole.A.shape)), np.abs(whole.A)
     r_error = unit * (np.abs(whole.linear) + np.abs(u) @ size)
     r_error += EPS * r_error.max(axis=1, initial=0)[:, None]
-    ok = (np.abs(whole.linear + u @ whole.A) <= r_error)[:, ~whole.ridged].all(axis=1)
+    ok = (r <= r_error)[:, ~whole.ridged].all(axis=1)
     error = unit * (np.abs(whole.offset) + np.abs(z) @ size.T)
     if c.size:
         space: Any = whole.problem.space
@@ -88,7 +92,8 @@ def left_out_gaps(
     penalty += whole.problem.ridge[0] / 2 * np.einsum("ij,ij->i", c, F)
     sums = DualityGap(penalty, terms, 0.0, lambda pieces: by_problem(pieces).sum(axis=1))
     gap = sum(by_problem(pieces).sum(axis=1) for pieces in sums.complementarity)
-    floor = sums.floor + (r_error * np.where(whole.ridged, r_error * whole.inverse, abs(z))).sum(1)
+    gap, effect = gap + r**2 @ whole.inverse / 2, (r + r_error) * whole.inverse
+    floor = sums.floor + (r_error * np.where(whole.ridged, effect, abs(z))).sum(axis=1)
     gap, floor = gap / np.abs(sums.primal), floor / np.abs(sums.primal)
     ok &= np.isfinite(sums.primal) & (gap <= tol) & (gap + floor <= max(PRECISION_LIMIT, tol))
-    return np.where(ok, gap, np.nan), z, F[at] if c.size else np.zeros(count)
+    return np.where(ok, gap, np.nan), F[at] if c.size else np.zeros(count)

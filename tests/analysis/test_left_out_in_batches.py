@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from sweep_samples import awkward, blobs
 
 import cvxclass as cc
-from cvxclass.analysis.left_out import row_sums
+from cvxclass.analysis.left_out import row_sums, svm
 from cvxclass.analysis.left_out.symmetry import alike
 from cvxclass.engine.formulated import read_data
 from cvxclass.engine.sensitivity.tableau import Tableau
@@ -154,3 +154,24 @@ def test_a_refusal_names_the_row_that_was_left_out():
     # On all the rows ν may be as large as 2 × 2/6, but without row 4 only 2 × 1/5.
     with pytest.raises(cc.Unbounded, match="without row 4"):
         cc.leave_one_out(cc.NuSVM(0.5), np.arange(6.0)[:, None], [0, 0, 0, 0, 1, 1], n_jobs=1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_svm_on_unscaled_and_repeated_rows_needs_only_those_near_the_margin(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(200, 6))
+    y, rows = X.sum(axis=1) + rng.normal(size=200) > 0, np.r_[0:200, 0:100]
+    X, y, form = X[rows] * [1e4, 1e3, 1, 1, 1, 1], y[rows], cc.SoftMarginPrimal()
+    data, wanted, settled = read_data(form, X, y), np.arange(300), {}
+    by_tableau = svm._by_tableau
+
+    def recorded(*given):
+        for part, gap, f in by_tableau(*given):
+            settled.update(zip(part[gap <= 1e-9], f[gap <= 1e-9], strict=True))
+            yield part, gap, f
+
+    monkeypatch.setattr(svm, "_by_tableau", recorded)
+    monkeypatch.setattr(svm, "NEAR_ROWS", 40)
+    methods = svm.svm_outcomes(data, np.ones(300), True, Options(), wanted)["method"]
+    assert len(settled) > 0.8 * np.count_nonzero(methods == "warm refit")
+    assert_as_refits(dict(list(settled.items())[::5]), form, X, y)

@@ -122,11 +122,12 @@ def _decision_values(statement: Statement, F: Floats, z: Floats) -> Floats:
 
 
 def left_out_optima(
-    problem: Composite, optimum: Candidate, rows: Indices, options: Options
+    problem: Composite, optimum: Candidate, rows: Indices, options: Options, side: int | None = None
 ) -> tuple[Floats, Floats, Floats]:
     """Without each row: the gap, that row's score F, and z less a kernel's coefficients.
 
-    The gap is NaN unless the optimum is certified, and shown to be the only one.
+    The gap is NaN unless the optimum is certified, and shown to be the only one. At most ``side``
+    multipliers move, if that is given.
     """
     columns = np.arange(len(problem.space) * problem.implicit, len(problem.ridge))
     whole = RowSum(problem, np.vstack([on_variables(problem, t, columns) for t in problem.terms]))
@@ -134,8 +135,11 @@ def left_out_optima(
     def solve(own: Indices) -> tuple[Floats, Floats, Floats]:
         with np.errstate(all="ignore"):
             u, v = tableau.without(own)
-            unique = _balance(whole, own, u)
-            gap, z, F = left_out_gaps(whole, own, u, v, options.tol or DEFAULT_TOL)
+            unique, free = _balance(whole, own, u)
+            z = whole.minimiser(u, v)
+            for k in np.flatnonzero(unique & free.any(axis=1) & tableau.cancels):
+                tableau.refine(u[k], z[k], np.flatnonzero(free[k]))
+            gap, F = left_out_gaps(whole, own, u, z, options.tol or DEFAULT_TOL)
         if not problem.implicit:
             Z = dense(problem.space.points.values[own])
             F = np.einsum("ij,ij->i", Z, z[:, : Z.shape[1]])
@@ -143,7 +147,7 @@ def left_out_optima(
 
     try:
         with np.errstate(all="ignore"):
-            tableau = Tableau(whole, optimum)
+            tableau = Tableau(whole, optimum, rows, side or len(whole.A))
     except np.linalg.LinAlgError:  # The optimum on all the rows is not unique.
         return rows * np.nan, rows * np.nan, np.zeros((len(rows), len(columns)))
     spans = threads.spans(len(rows), max(BATCH_CELLS // len(whole.A), 32))
@@ -153,10 +157,11 @@ def left_out_optima(
     return gap, F, z
 
 
-def _balance(whole: RowSum, rows: Indices, u: Floats) -> Any:
+def _balance(whole: RowSum, rows: Indices, u: Floats) -> tuple[Any, Any]:
     """Move each line's free multipliers, in place, so that r = 0 where there is no ridge.
 
-    Returns whether their entries determine those variables, as in ``has_one_minimiser``.
+    Returns whether their entries determine those variables, as in ``has_one_minimiser``, and
+    which they are.
     """
     E, at = whole.A[:, ~whole.ridged], (np.arange(len(u)), rows)
     unique: Any = np.isfinite(u).all(axis=1)
@@ -171,4 +176,4 @@ def _balance(whole: RowSum, rows: Indices, u: Floats) -> Any:
         step, _, _, singular = np.linalg.lstsq((A / lengths).T, r[k] / lengths)
         u[k, free] -= step
         unique[k] = np.count_nonzero(singular > RANK_TOL) == len(lengths)
-    return unique
+    return unique, room > 0

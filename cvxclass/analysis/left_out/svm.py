@@ -1,6 +1,8 @@
 """Each row's decision value in the standard SVM trained without it."""
 
 from collections.abc import Iterator
+from math import isqrt
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -20,6 +22,8 @@ from cvxclass.verify.svm import optimal_offsets
 TIE = 1e-8
 #: The most problems times rows that are held at once.
 HELD_CELLS = 2_000_000
+#: With explicit features, a tableau has at most this many rows to leave out, and as many others.
+NEAR_ROWS = 500
 
 
 def svm_outcomes(
@@ -71,13 +75,12 @@ def _share(
         columns["method"][lost] = "wrong in training"
         columns["low"][lost] = columns["high"][lost] = np.nan
         again = rows[support & (worst >= -TIE - error)]
-        if pays(max(data.n, len(whole.a if whole.w is None else whole.w)), len(again), options):
-            gap, f = _by_tableau(sweep, C, whole, again)
+        for part, gap, f in _by_tableau(sweep, C, whole, again):
             # A value that is near zero is left to the method that bounds its rounding.
             done = ~np.isnan(gap) & (np.abs(f) > NEAR_TIE * np.abs(whole.f).max() + error)
-            columns["low"][again[done]] = columns["high"][again[done]] = f[done]
-            columns["gap"][again[done]], columns["method"][again[done]] = gap[done], "warm refit"
-            again = again[~done]
+            columns["low"][part[done]] = columns["high"][part[done]] = f[done]
+            columns["gap"][part[done]], columns["method"][part[done]] = gap[done], "warm refit"
+            again = np.setdiff1d(again, part[done])
         for span in threads.spans(len(again), HELD_CELLS // data.n):
             refits = sweep.without_each(again[span], C, whole)
             for row, (path, fit) in zip(again[span], refits, strict=True):
@@ -88,17 +91,21 @@ def _share(
     return columns
 
 
-def _by_tableau(sweep: Sweep, C: float, whole: Fit, rows: Indices) -> tuple[Floats, Floats]:
-    """The gap and the decision value without each row, from the SVM as a composite."""
+def _by_tableau(sweep: Sweep, C: float, whole: Fit, rows: Indices) -> Iterator[tuple[Any, ...]]:
+    """Runs of the rows, with the gap and f without each, from the SVM as a composite."""
     y, n, b = sweep.data.y, sweep.data.n, np.full(int(sweep.fit_intercept), whole.offset)
     W, hinge = whole.a if whole.w is None else whole.w, PLQ(0 * y, C * sweep.data.weight, 0 * y)
+    side = min(n, 2 * NEAR_ROWS + 4 * len(W))
+    if not pays(max(side, len(W), isqrt(n * len(W))), len(rows), sweep.options):
+        return
     direct = sp.hstack([sp.csr_array((n, len(W))), -y[:, None][:, : len(b)]], format="csr")
     term = Term(hinge, sp.diags_array(-y).tocsr(), direct, np.ones(n))
     ridge = np.r_[np.ones(len(W)), np.zeros(len(b))]
     problem = Composite(sweep.space, 1, ridge, 0 * ridge, 0.0, (term,), np.flatnonzero(ridge == 0))
     optimum = Candidate(np.r_[W, b], (np.abs(whole.a),))
-    gap, F, z = left_out_optima(problem, optimum, rows, sweep.options)
-    return gap, F + z[:, -1] if sweep.fit_intercept else F
+    for span in threads.spans(len(rows), NEAR_ROWS if side < n else n):
+        gap, F, z = left_out_optima(problem, optimum, rows[span], sweep.options, side)
+        yield rows[span], gap, F + z[:, -1] if sweep.fit_intercept else F
 
 
 def clipping_error(data: Data, c: Floats) -> float:
