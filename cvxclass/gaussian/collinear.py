@@ -14,12 +14,11 @@ from scipy.linalg import eigh
 from cvxclass.core.arrays import MAX_DENSE_ENTRIES, Floats, Matrix
 from cvxclass.gaussian.estimate import SHRINKAGE_FLOOR, Estimate
 from cvxclass.gaussian.frame import AffineFrame, product
-from cvxclass.gaussian.moments import Moments, require_room
+from cvxclass.gaussian.moments import ROW_ROUNDING, Moments, require_room
+from cvxclass.gaussian.principal_axes import principal_axes
 from cvxclass.gaussian.statistics import Labels
 from cvxclass.gaussian.whitening import LOOSEST, Whitening, covers_means, rounding_floor, whiten
 
-#: A spread below this share of the features' own is the rounding of the rows.
-ROW_ROUNDING = 1e-13
 #: Weights on the features cannot express a finer direction to the certificate's tolerance.
 _CERTIFIABLE = 1e-8
 #: Rounding errors grow with the values, so they alone make the classes' spreads differ somewhat.
@@ -41,7 +40,10 @@ def resolved(
             "The classes differ where features are nearly collinear. The copy that resolves this",
             "Replace such features by their differences, or use fewer rows.",
         )
-        return estimate_in(_axes(moments, moments.within, ROW_ROUNDING))
+        # Rounding mixes the covariance's weak axes, so that a redundant one would seem to vary.
+        frame = _axes(moments, moments.within, ROW_ROUNDING)
+        rotation = principal_axes(Moments.of(X, data.labels, data.weight, frame).within)[1]
+        return estimate_in(dataclasses.replace(frame, basis=frame.basis @ rotation))
     if size > MAX_DENSE_ENTRIES:
         return estimate
     if max(estimate.floors) > LOOSEST:
@@ -63,18 +65,13 @@ def _axes(moments: Moments, covariance: Floats, resolution: float) -> AffineFram
     return AffineFrame(moments.frame.origin, scale, basis, resolution)
 
 
-def row_rounding(moments: Moments, V: Floats) -> Floats:
-    """How far the rounding of the rows can move their coordinates along the columns of V."""
-    return (moments.noise + ROW_ROUNDING * np.sqrt(moments.target)) @ np.abs(V)
-
-
 def _classes_differ_in_null_space(
     X: Matrix, data: Labels, moments: Moments, pooled: Whitening
 ) -> bool:
     """Whether the classes differ, beyond rounding and chance, where ``pooled`` sees no spread."""
     if pooled.null is None:
         return False
-    Y, noise = product(X, pooled.null), row_rounding(moments, pooled.null)
+    Y, noise = product(X, pooled.null), moments.row_rounding(pooled.null)
     if (np.ptp(Y, axis=0) <= noise).all():
         return False
     residual = Moments.of(Y, data.labels, data.weight, per_class=moments.covariances is not None)

@@ -17,6 +17,8 @@ from cvxclass.kernels.functions import shifted
 MAX_ORDER = 8_000
 #: Above this share of stored entries, wide rows are faster as a dense array.
 MAX_DENSITY = 0.03
+#: A spread below this share of the features' own is the rounding of the rows.
+ROW_ROUNDING = 1e-13
 
 
 def require_room(values: int, what: str, remedy: str) -> None:
@@ -174,6 +176,10 @@ class Moments:
         """F with F'F = B, the covariance of the class means. Priors default to ``shares``."""
         priors = self.shares if priors is None else priors
         return np.sqrt(priors)[:, None] * (self.means - priors @ self.means)
+
+    def row_rounding(self, V: Floats) -> Floats:
+        """How far the rounding of the rows can move their coordinates along the columns of V."""
+        return (self.noise + ROW_ROUNDING * np.sqrt(self.target)) @ np.abs(V)
 
     def shrunk(self, covariance: Floats, shrinkage: float, scale: float = 1.0) -> Floats:
         """The covariance moved by this fraction toward ``scale`` times the target."""

@@ -4,7 +4,6 @@ import numpy as np
 from scipy.linalg import qr
 
 from cvxclass.core.arrays import EPS, Floats, Matrix
-from cvxclass.gaussian.collinear import row_rounding
 from cvxclass.gaussian.frame import AffineFrame, product
 from cvxclass.gaussian.moments import Moments
 
@@ -35,9 +34,7 @@ def resolved_axes(
         # The covariance's rounding turns a near-null axis toward the others, most to weak ones.
         others = ~near_null & (values > 0)
         turned = (16 * EPS) ** 2 * (terms[others] / values[others]).sum()
-        rounding[near_null] = (
-            row_rounding(moments, V) ** 2 + turned * terms[near_null] @ rotation**2
-        )
+        rounding[near_null] = moments.row_rounding(V) ** 2 + turned * terms[near_null] @ rotation**2
         if single:
             sizes = np.hypot(moments.frame.origin, np.sqrt(np.diag(moments.within)))
             rounding[near_null] += (np.finfo(np.float32).eps / 2 * sizes @ np.abs(V)) ** 2

@@ -80,13 +80,26 @@ def rounded_combinations(seed):
     return rows.astype(float if seed % 3 else np.float32), labels
 
 
-@pytest.mark.parametrize("seed", [*range(20), 108, 483, 829, 988, 1287])
+# Seeds 38, 166 and 193 have a redundant column beside a faint one that tells the classes apart.
+@pytest.mark.parametrize(
+    "seed", [*range(10), *range(11, 20), 38, 166, 193, 108, 483, 829, 988, 1287]
+)
 def test_random_near_collinearity_is_certified(seed):
     rows, labels = rounded_combinations(seed)
     for model in (cc.LDA(), cc.QDA(), cc.Fisher(), cc.Fisher(solver="eigen")):
-        report = model.fit(rows, labels).kkt(rows, labels)
-        # Seed 10 has a relative spread of 5e-10, where the manual allows a report to fail.
-        assert report.ok or (seed == 10 and report.floor > 1e-6 and "collinear" in str(report))
+        assert model.fit(rows, labels).kkt(rows, labels).ok
+
+
+def test_a_direction_too_faint_to_certify_is_still_accurate():
+    # A relative spread of 6e-10 needs weights whose own rounding is about the loosest tolerance.
+    rows, labels = rounded_combinations(10)
+    axes, lengths, _ = np.linalg.svd((rows - rows.mean(axis=0)) / rows.std(axis=0), False)
+    plain, fitted = axes[:, lengths > 1e-12 * lengths[0]], cc.LDA().fit(rows, labels)
+    expected = cc.LDA().fit(plain, labels).decision_function(plain)
+    assert abs(fitted.decision_function(rows) - expected).max() < 1e-4 * abs(expected).max()
+    report = fitted.kkt(rows, labels)
+    assert max(check.residual for check in report.checks) < report.floor < 1e-5
+    assert "collinear" in str(report)
 
 
 def start_and_end(duration, seed=0):
