@@ -95,7 +95,7 @@ class Moments:
         k, total = len(counts), counts.sum()
         require_room(n * d * wide, "A basis of the rows", "Use fewer rows or features.")
         require_room(k * order**2 * per_class, "The class covariances", "Use LDA, or PCA first.")
-        require_room(2 * k * d, "The class means and the rule", "Use fewer classes or features.")
+        require_room(k * d, "The class means", "Use fewer classes or features.")
         if wide:
             return cls._in_span(X, labels, weight, frame, per_class, standardize)
         centres, drifts, scatters = accumulate(X, labels, weight, per_class, diagonal)

@@ -16,8 +16,8 @@ ARRAY_BYTES = 2000 * MB
 WORKBOOK_BYTES = 200 * MB
 SHEET_CELLS = 20_000_000
 TABLE_COLUMNS = 1_000_000
-#: Reading takes about 35 bytes a cell.
-TABLE_CELLS = 150_000_000
+#: As many as the largest file can hold. Reading takes about 35 bytes a cell.
+TABLE_CELLS = FILE_BYTES // 2
 SPARSE_COLUMNS = MAX_SPARSE_COLUMNS
 #: Whole numbers from here on share a float with their neighbours.
 EXACT_WHOLE = 2.0**53

@@ -19,7 +19,7 @@ MAX_KERNEL_ROWS = 5_000
 #: The most non-zero features, counting ten more for each row, of a problem without a kernel.
 MAX_ENTRIES = 20_000_000
 #: The most sparse rows and columns that may fill one dense block of a solver's factorisation.
-MAX_COUPLED = 15_000
+MAX_COUPLED = 25_000
 #: What CVXPY and Clarabel hold for each entry of the Gram matrix in the dual; RKHS takes double.
 BYTES_PER_ENTRY = 220
 #: A longer time limit is none. SCIP refuses one past 1e20 seconds.

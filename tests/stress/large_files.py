@@ -27,7 +27,7 @@ def table(rows, features, cell):
 
 
 def ragged():
-    return _text("ragged.csv", "1," * 20_000 + "0\n" + "1,0\n" * 8_000)
+    return _text("ragged.csv", "1," * 20_000 + "0\n" + "1,0\n" * 13_000)
 
 
 def far_index(index=2_000_000_000):

@@ -31,7 +31,7 @@ from cvxclass import cli
 #: Address space beyond what the imports took. Every call below would need more.
 HEADROOM = 1_500_000_000
 #: The address space that a call within its limit may take.
-ROOM_BELOW = 8_000_000_000
+ROOM_BELOW = 16_000_000_000
 
 
 def tall(n, d=2, k=2):
@@ -220,7 +220,7 @@ BELOW = {
     "clipping a kernel": (None, (tall, 8_000)),
     "CVXPY with a kernel": (None, (tall, 5_000, 20)),
     "CVXPY without a kernel": (None, (tall, 333_000, 50)),
-    "CVXPY on rows that fill its factor": (None, (tangled, 15_000)),
+    "CVXPY on rows that fill its factor": (None, (tangled, 25_000)),
     "all classes at once": (None, (tall, 16_600, 50, 10)),
     "the 0/1 cost": (partial(cc.ZeroOneSVM().solve, time_limit=2), (tall, 2_000, 9_980)),
     "the squared loss": (None, (tall, 12_000)),
@@ -235,7 +235,7 @@ BELOW = {
     "covariance": (None, (tall, 8_001, 8_000)),
     "a basis of the rows": (None, (sparse, 250, 10**6)),
     "class covariances": (None, (tall, 50_000, 500, 1_000)),
-    "class means": (None, (sparse, 5_000, 10**6, 125)),
+    "class means": (None, (sparse, 5_000, 10**6, 250)),
     "kernel Fisher": (None, (tall, 8_000, 20)),
     "neighbours": (None, (tall, 60_000, 20)),
     "a semidefinite program": (
@@ -249,7 +249,7 @@ BELOW = {
     "classes in a figure": (None, (tall, 4_000, 2, 200)),
     "features of regions": (None, (fitted, cc.NearestMean(), many_columns, 20, 500_000)),
     "a data file": (None, (large_files.table, 1_240_000, 50, "0.12345")),
-    "cells of a table": (None, (large_files.table, 1_490_000, 99, "1")),
+    "cells of a table": (None, (large_files.table, 2_490_000, 99, "1")),
     "columns of a table": (None, (large_files.table, 4, 999_999, "0.5")),
     "features of LIBSVM text": (None, (large_files.far_index, 50_000_000)),
     "arrays of an .npz": (None, (large_files.zeros, 2_470_000, 100)),
