@@ -54,7 +54,7 @@ def add_options(parser: argparse.ArgumentParser, name: str = "FILE") -> None:
     add("--ignore", action="append", metavar="LIST", help="columns to leave out, as A,B,C")
     add("--keep", action="append", metavar="LIST", help="columns to use, however they look")
     add("--drop-missing", action="store_true", default=None, help="leave out incomplete rows")
-    add("--ignore-rows", type=_rows, metavar="LIST", help="rows of units or totals, as 2,3")
+    add("--ignore-rows", action="extend", type=_rows, metavar="LIST", help="rows to omit, as 2,3")
     add("--header", type=_header, metavar="ROW", help="number of the row of names, or none")
     add("--delimiter", metavar="CHAR", help="the character between cells, or tab")
     add("--decimal", metavar="MARK", help="the decimal mark: . or ,")

@@ -135,6 +135,8 @@ def _fault(column: Column, kept: bool, doubt: str | None, numerals: Numerals) ->
     offer = f" With {keep}, each value is a category." * (few and not is_numeral(cell))
     if unread[0] and not unread[1:].any():
         offer += f" If that row holds names, pass header=ROW; if units, ignore_rows={row}."
+    elif unread[-1] and not unread[:-1].any():
+        offer += " If that row holds totals or a note, leave it out with ignore_rows=ROW."
     return f"Row {row}, {column}: {numerals.fault(cell)}{offer}"
 
 

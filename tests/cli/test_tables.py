@@ -51,6 +51,14 @@ def test_ignored_rows_are_offered_and_recorded(capsys):
     assert main(["audit", "units.csv", "model"]) == 0
 
 
+def test_a_row_of_totals_is_offered_and_ignored_rows_add_up(capsys):
+    Path("sums.csv").write_text("a,b,y\ncm,kg,\n" + "1.5,2,u\n2.5,1,v\n" * 6 + "Total,18,\n")
+    assert main(["check", "sums.csv", "--ignore-rows", "2"]) == 2
+    assert "totals or a note, leave it out with --ignore-rows" in capsys.readouterr().err
+    assert main(["check", "sums.csv", "--ignore-rows", "2", "--ignore-rows", "15"]) == 0
+    assert "as ignored, row 2, row 15" in capsys.readouterr().out
+
+
 def test_an_audit_uses_the_saved_features():
     assert main(["check", "shop.csv", "--ignore", "note", "--keep", "id", "--save", "model"]) == 0
     assert cc.load("model").provenance.format.names == ("id", "age", "member=yes")
