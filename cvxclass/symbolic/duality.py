@@ -68,12 +68,15 @@ class Duality:
         return {s.name: np.reshape(known[s], shapes[s]) + 0.0 for s in shapes if s in known}
 
     def primal_value(self, values: Mapping[str, Any]) -> tuple[float, float]:
-        """The primal's objective at the recovered point, and Σ |multiplier| × violation."""
+        """The primal's objective at the recovered point, and the price of its violations.
+
+        Each entry pays its constraint's largest multiplier, since its own may have rounded to zero.
+        """
         known, total = self._known(values), 0.0
         for c in self.primal.constraints:
             body = evaluate(c.body, c.indices, known)
             violation = body if c.relation == "=" else np.maximum(body, 0)
-            total += np.abs(known[c.multiplier] * violation).sum()
+            total += np.abs(known[c.multiplier]).max(initial=0) * np.abs(violation).sum()
         return float(evaluate(self.primal.objective, (), known)), float(total)
 
     def per_row(self, name: str) -> bool:
