@@ -8,21 +8,22 @@ import dataclasses
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, cast
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cvxclass.core import threads
-from cvxclass.core.arrays import Floats, Indices, dense
+from cvxclass.core.arrays import Floats, Indices, dense, frozen
 from cvxclass.core.data import Data
 from cvxclass.engine import svm_native
 from cvxclass.kernels.spaces import FeatureSpace, KernelSpace
+from cvxclass.kernels.standard import FAR, RBF
 from cvxclass.model.svm import SVM, Point
-from cvxclass.solvers import multipliers
 from cvxclass.solvers.native import route
 from cvxclass.solvers.native.refinement import refine_each
 from cvxclass.solvers.native.row_cache import RowCache
-from cvxclass.solvers.native.working_set import SMALL
+from cvxclass.solvers.native.working_set import ROUGH, SMALL, block_rows
 from cvxclass.solvers.options import Budget, Options
 from cvxclass.solvers.progress import Progress
 from cvxclass.verify.svm import DEFAULT_TOL, Assessment, beyond_float64
@@ -34,20 +35,25 @@ BATCH_CELLS = 10_000_000
 SHARED_ROWS = 2_400
 #: Setting up one problem by itself takes as long as computing this many kernel values.
 SETUP_COST = 400_000
+FEW, WIDE = 800, 64
 
 
 class BinaryFit(NamedTuple):
-    """One problem's point on the rows ``positions`` of the shared space, and its assessment."""
+    """Problem ``part`` of an assessment, whose entries stand at ``rows`` of the shared space."""
 
-    point: Point
-    positions: Indices
-    y: Floats
     assessment: Assessment
-    #: Which of the assessment's problems this is.
     part: int
+    rows: Indices
     stages: tuple[str, ...]
     iterations: int
+    w: Floats | None
     cut_short: str | None = None
+
+    def point(self) -> tuple[Point, Indices, Floats]:
+        """This problem's point, its rows, and their y."""
+        whole, own = self.assessment.point, self.assessment.blocks[self.part]
+        point = Point(whole.alpha[own], np.atleast_1d(whole.offset)[self.part], self.w, whole.c)
+        return point, self.rows[own], self.assessment.y[own]
 
 
 class BatchSolver:
@@ -74,7 +80,7 @@ class BatchSolver:
         self.tol, self.space = options.tol or DEFAULT_TOL, data.space
         if isinstance(self.space, KernelSpace):
             self.space = self.space.compiled()
-        self.same_rows = bool(sides.all())
+        self.same_rows, self.sizes = bool(sides.all()), np.bincount(data.labels)
         self.gram_rows = min(SHARED_ROWS, int(math.sqrt(options.cache_size * 2**20 / 8)))
         # Enough problems keep every thread busy by themselves; fewer divide their own work.
         self.side_by_side = not self.same_rows and len(sides) >= 3 * threads.available()
@@ -105,9 +111,11 @@ class BatchSolver:
     def _families(self) -> Iterator[tuple[Indices, list[int], bool]]:
         """Rows, the problems on them, and whether those should share the rows' Gram matrix."""
         labels, n, left = self.data.labels, self.data.n, np.ones(len(self.sides), bool)
-        sizes = np.bincount(labels)
+        sizes = self.sizes
         small = np.flatnonzero(sizes <= min(SMALL, self.gram_rows // 2))
-        if n <= min(self.gram_rows, 2 * SMALL):
+        if n > FEW and self._gaussian is not None:
+            unions = []
+        elif n <= min(self.gram_rows, 2 * SMALL):
             unions = [np.arange(len(sizes))]
         elif self.same_rows or not len(small):
             unions = []
@@ -122,6 +130,17 @@ class BatchSolver:
                 yield rows, np.flatnonzero(inside).tolist(), True
         if left.any():
             yield np.arange(n), np.flatnonzero(left).tolist(), False
+
+    @cached_property
+    def _gaussian(self) -> tuple[Floats, float, Floats] | None:
+        """The arguments by which compiled code can compute any pair's kernel rows, if it can."""
+        kernel, points, most = self.space.kernel, self.space.points, np.sort(self.sizes)[-2:].sum()
+        if type(kernel) is not RBF or self.same_rows or not isinstance(points.values, np.ndarray):
+            return None
+        fits = most <= min(SHARED_ROWS, block_rows(self.options)) and points.width <= WIDE
+        if not fits or points.values.dtype != float or points.norms.max() > FAR:
+            return None
+        return frozen(np.ascontiguousarray(points.values)), 2.0 * kernel.gamma, points.norms
 
     def _each(self, task: Callable[[int], Any], problems: Sequence[int]) -> list[Any]:
         if self.side_by_side and self.space.kernel.arithmetic:
@@ -150,31 +169,33 @@ class BatchSolver:
         point, assessment, stages = svm_native.verified(problem, candidate, self.options, budget)
         self.progress.done(p, float(assessment.gap[0]))
         rows, steps = problem.data.positions, budget.iterations
-        outcome = BinaryFit(point, rows, problem.y, assessment, 0, stages, steps, budget.exhausted)
+        outcome = BinaryFit(assessment, 0, rows, stages, steps, point.w, budget.exhausted)
         if not (assessment.ok[0] or outcome.cut_short):
             raise self.refusal(p, outcome)
         return outcome
 
     def _solve_batch(self, batch: SVMBatch, problems: list[int], rows: Indices) -> list[BinaryFit]:
-        propose = self._propose_separately if batch.gram is None else self._propose_from_gram
-        candidates, steps = propose(batch, problems)
-        alpha = np.abs(np.concatenate([candidate.a for candidate in candidates]))
-        offsets = np.array([candidate.offset for candidate in candidates], float)
-        assessment = Assessment(batch, Point(alpha, offsets), self.tol)
+        source = self._gaussian if batch.gram is None else batch.gram
+        if source is None:
+            a, offsets, stages, steps = self._propose_separately(problems)
+        else:
+            a, offsets, stages, steps = self._propose_together(batch, problems, source)
+        assessment = Assessment(batch, Point(np.abs(a), offsets), self.tol)
         final, weights = svm_native.is_final(batch, assessment), [None] * len(problems)
         if isinstance(batch.shared, FeatureSpace):
             # Summed from the multipliers, w is good only if the Gram matrix has lost no digits.
-            weights = dense(batch.by_problem(batch.y * alpha) @ batch.shared.Z)
+            weights = dense(batch.by_problem(a) @ batch.shared.Z)
             final &= batch.blocks.max(assessment.error) < self.tol / 100
-        outcomes, positions = [], rows[batch.positions]
-        for k, candidate in enumerate(candidates):
-            part, stages = batch.blocks[k], candidate.stages
-            point, y = Point(alpha[part], offsets[k], weights[k]), batch.y[part]
-            outcomes.append(BinaryFit(point, positions[part], y, assessment, k, stages, steps[k]))
-        again = np.flatnonzero(~final).tolist()
+        positions, again = rows[batch.positions], np.flatnonzero(~final).tolist()
+        outcomes = [
+            BinaryFit(assessment, k, positions, stages[k], steps[k], weights[k])
+            for k in range(len(problems))
+        ]
 
         def finished(k: int) -> BinaryFit:
-            return self._alone(problems[k], candidates[k]._replace(offset=None), steps[k])
+            near = batch.gram is None and abs(assessment.gap[k]) < ROUGH
+            candidate = route.SVMCandidate(a[batch.blocks[k]], stages[k], near=near)
+            return self._alone(problems[k], candidate, steps[k])
 
         for k, outcome in zip(again, self._each(finished, again), strict=True):
             outcomes[k] = outcome
@@ -183,7 +204,7 @@ class BatchSolver:
                 self.progress.done(p, float(outcome.assessment.gap[outcome.part]))
         return outcomes
 
-    def _propose_separately(self, batch: SVMBatch, problems: list[int]) -> tuple[Any, Any]:
+    def _propose_separately(self, problems: list[int]) -> tuple[Any, ...]:
         cache = RowCache(self.space, self.options.cache_size) if self.same_rows else None
 
         def propose(p: int) -> tuple[route.SVMCandidate, int]:
@@ -198,26 +219,21 @@ class BatchSolver:
             return candidate, budget.iterations
 
         candidates, steps = zip(*self._each(propose, problems), strict=True)
-        return candidates, steps
+        a, stages, offsets, *_ = zip(*candidates, strict=True)
+        return np.concatenate(a), np.array(offsets, float), stages, steps
 
-    def _propose_from_gram(self, batch: SVMBatch, problems: list[int]) -> tuple[Any, Any]:
-        blocks, (low, high), budget = batch.blocks, batch.box, self._budget(problems[0])
+    def _propose_together(self, batch: SVMBatch, problems: list[int], K: Any) -> tuple[Any, ...]:
         a, residual = np.zeros(len(batch.y)), batch.y.copy()
         if self.starts:
             seeds = [route.starting_point(self._problem(p), self.starts[p]) for p in problems]
             a = np.concatenate(seeds)
             residual -= batch.times(a)
-        # As many steps as take the time that the exact finish would need from zero.
-        steps = np.minimum(300 * blocks.lengths + 5_000, budget.allow(2**62))
-        refine_each(
-            cast(Floats, batch.gram), batch.positions, blocks.bounds, a, residual, low, high,
-            int(self.fit_intercept), route.small_tolerance(self.tol), steps,
+        steps, offsets = refine_each(
+            K, batch.positions, batch.blocks.bounds, a, residual, *batch.box,
+            int(self.fit_intercept), route.small_tolerance(self.tol), self._budget(problems[0]),
         )  # fmt: skip
-        offsets, counts = multipliers.offsets(batch, a, residual), steps.tolist()
-        return [
-            route.SVMCandidate(a[blocks[k]], (f"SMO: {counts[k]:,} steps",), offsets[k])
-            for k in range(len(blocks))
-        ], counts
+        counts = steps.tolist()
+        return a, offsets, [(f"SMO: {count:,} steps",) for count in counts], counts
 
 
 def _unions(classes: Indices, sizes: Indices, most: int) -> list[Indices]:

@@ -88,8 +88,10 @@ def finished(
 
 def is_final(problem: Rows, assessment: Assessment) -> Any:
     """For each problem, whether it is certified, with no multiplier near a bound nor w near 0."""
-    a = problem.y * assessment.point.alpha
-    clear = problem.blocks.min(multipliers.snapped(problem, a, SUSPICIOUS) == a)
+    alpha, blocks = assessment.point.alpha, problem.blocks
+    room = np.minimum(alpha, problem.upper - alpha)
+    near = SUSPICIOUS * np.minimum(problem.upper, blocks.spread(blocks.max(alpha)))
+    clear = blocks.min((room == 0) | (room > near))
     return assessment.ok & clear & ~assessment.constant_is_as_good
 
 

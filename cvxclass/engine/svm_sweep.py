@@ -129,7 +129,7 @@ class Sweep:
         """A candidate for each C, from the Gram matrix."""
         K, y, n, start, entries = self.gram, path.y, len(path.y), path.start, []
         a, f = np.zeros((2, n)) if start is None else start[:2]
-        ends, room = group_ends(self.fit_intercept, n), workspace(n)
+        ends, room = group_ends(self.fit_intercept, n), (*workspace(n), None)
         for k, C in enumerate(path.Cs):
             threads.stop_if_abandoned()
             upper = path.upper(C)

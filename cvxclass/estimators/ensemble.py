@@ -122,15 +122,16 @@ class NativeEnsemble(Ensemble):
         return [self._function(outcome) for outcome in self.outcomes]
 
     def multipliers(self) -> list[tuple[Indices, Any]]:
-        return [(self.training.rows[o.positions], o.y * o.point.alpha) for o in self.outcomes]
+        points = (outcome.point() for outcome in self.outcomes)
+        return [(self.training.rows[rows], y * point.alpha) for point, rows, y in points]
 
     def _function(self, outcome: "BinaryFit") -> Any:
         space: Any = self.space
-        point, offset = outcome.point, float(outcome.point.offset)
+        point, rows, y = outcome.point()
         if isinstance(space, KernelSpace):
-            c = outcome.y * point.alpha if point.c is None else point.c
-            return space.expansion(c, offset, outcome.positions)
-        return space.hyperplane(point.w, offset)
+            c = y * point.alpha if point.c is None else point.c
+            return space.expansion(c, float(point.offset), rows)
+        return space.hyperplane(point.w, float(point.offset))
 
     def _refusal(self, p: int, outcome: "BinaryFit") -> Exception:
         best = self._solution(p, outcome, self._function(outcome))
@@ -140,9 +141,9 @@ class NativeEnsemble(Ensemble):
         form: Any = self.formulation
         problem = form.problem_on(self.scheme.rows_of(self.training, p))
         # A batch is judged through the Gram matrix; the report on a w is made from the features.
-        batched_w = outcome.point.w is not None and outcome.assessment.values.w is None
+        batched_w = outcome.w is not None and outcome.assessment.values.w is None
         answer = Proposed(
-            outcome.point,
+            outcome.point()[0],
             "native",
             outcome.stages,
             assessment=None if batched_w else outcome.assessment,

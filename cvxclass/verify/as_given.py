@@ -58,7 +58,7 @@ def _unweighted(check: Condition, problem: SVM, found: Assessment, part: slice) 
         assert found.stationarity is not None
         k = int(np.argmax(found.stationarity[0] / found.stationarity[1]))
         value = found.values.w[k] - found.values.implied[k]
-    elif check.name in found.conditions and isinstance(check.worst, int):
+    elif check.name in found.by_row.conditions and isinstance(check.worst, int):
         k = int(np.searchsorted(problem.data.rows, check.worst))
         # An implication is met by a change in y f or in α, and the certificate took the lesser.
         in_alpha = alpha[k] if check.name in ("sign", "slackness") else alpha[k] - problem.upper[k]

@@ -7,11 +7,13 @@ For any α with 0 ≤ α ≤ C and Σ α y = 0, and any w and b,
 Everything is computed again from the data, in float64, for one problem or for a batch.
 """
 
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvxclass.core.arrays import EPS, Floats
+from cvxclass.core.arrays import EPS, Floats, Indices
+from cvxclass.core.blocks import Blocks
 from cvxclass.kernels.rounding import centre_error, score_error, spot_check
 from cvxclass.kernels.spaces import FeatureSpace, summation_error
 from cvxclass.model.functions import PLQ
@@ -22,6 +24,8 @@ from cvxclass.verify.verdict import PRECISION_LIMIT as PRECISION_LIMIT
 
 #: One zero, which broadcasts against every row.
 ZERO = np.zeros(1)
+#: From this many rows on, it saves time to set aside those that cannot affect a verdict.
+MANY_ROWS = 2_000
 
 
 class Values(NamedTuple):
@@ -104,98 +108,128 @@ def duality_gap(problem: Rows, point: Point, values: Values, loss: TermAtPoint) 
     return gap
 
 
+class _Among(Rows):
+    """Some rows of each problem, where the others have α = 0."""
+
+    def __init__(self, whole: Rows, rows: Indices) -> None:
+        blocks = Blocks(np.searchsorted(rows, whole.blocks.bounds))
+        super().__init__(whole.y[rows], whole.upper[rows], blocks, whole.fit_intercept)
+        self.whole, self.rows, self.diagonal = whole, rows, whole.diagonal[rows]
+
+    def times(self, c: Floats) -> Floats:
+        return self.whole.times(np.bincount(self.rows, c, len(self.whole.y)))[self.rows]
+
+
+class ByRow(NamedTuple):
+    """Each condition's residuals and their tolerances, and the multipliers that are on a bound."""
+
+    conditions: dict[str, tuple[Floats, Any]]
+    zero: Any
+    bounded: Any
+
+
 class Assessment:
     """The residuals, gap and verdict of each problem's point. Numbers only; see ``svm_report``.
 
-    ``conditions`` maps a name to its residuals and their tolerances, a pair per row. ``values``
-    is what ``evaluate`` gave for this point, at any offset, if the caller has needed that already.
+    ``values`` is what ``evaluate`` gave for this point, at any offset, if the caller has that.
     """
 
+    # A wild point may overflow. That makes its residuals infinite or NaN, and those fail.
+    @np.errstate(all="ignore")
     def __init__(
         self, problem: Rows, point: Point, tol: float = DEFAULT_TOL, values: Values | None = None
     ) -> None:
         self.blocks, self.tol, self.point = problem.blocks, tol, point
-        self.y, self.upper = problem.y, problem.upper
-        # A wild point may overflow. That makes its residuals infinite or NaN, and those fail.
-        with np.errstate(all="ignore"):
-            self.values = values = values or evaluate(problem, point)
-            offset = self.blocks.spread(np.atleast_1d(point.offset))
-            self.margin = problem.y * (values.f + offset)
-            self.error = values.error + (EPS * (1 + np.abs(offset)) + point.offset_error)
-            self._measure_conditions(problem, point.alpha)
-            self._measure_gap(problem, point)
-            self.ok = self._verdicts()
+        self.y, self.upper, self.diagonal = problem.y, problem.upper, problem.diagonal
+        self.values = values = values or evaluate(problem, point)
+        offset = self.blocks.spread(np.atleast_1d(point.offset))
+        self.margin = problem.y * (values.f + offset)
+        self.error = values.error + (EPS * (1 + np.abs(offset)) + point.offset_error)
+        rows: Any = slice(None)
+        if len(self.y) >= MANY_ROWS and values.w is None and point.c is None:
+            # A row beyond the margin with α = 0 meets every condition, and adds to no sum.
+            matters = (point.alpha != 0) | ~(self.margin > 1 + self.error)
+            matters[self.blocks.starts] = True
+            problem = _Among(problem, rows := np.flatnonzero(matters))
+            point = Point(point.alpha[rows], point.offset)
+        holds, bounded = self._measure_conditions(problem, point.alpha, rows)
+        self._measure_gap(problem, point, rows, bounded)
+        self.ok = holds & (np.abs(self.gap) <= tol + self.floor)
+        self.ok &= np.abs(self.gap) + self.floor <= self.precision
 
-    def _measure_conditions(self, problem: Rows, alpha: Floats) -> None:
-        blocks, allowed, size = self.blocks, 10 * self.tol, np.abs(alpha)
+    @cached_property
+    @np.errstate(all="ignore")
+    def by_row(self) -> ByRow:
+        return self._by_row(self.blocks, slice(None))
+
+    def _by_row(self, blocks: Blocks, rows: Any) -> ByRow:
+        alpha, allowed = self.point.alpha[rows], 10 * self.tol
+        effect = np.maximum(self.diagonal[rows], blocks.spread(self._relative))
+        room, weighted = (self.upper[rows] - alpha) * effect, alpha * effect
+        beyond, slack = self.margin[rows] - 1, allowed + self.error[rows]
+        room_error = 4 * EPS * np.abs(weighted)
+        # fmin, because the room below an infinite C is NaN where the effect is zero.
+        conditions = {
+            "sign": (-weighted, np.full(len(alpha), allowed)),
+            "bound": (np.fmax(-room, 0), room_slack := allowed + room_error),
+            "margin": (np.fmin(room - room_error, -beyond), slack),
+            "slackness": (np.minimum(weighted, beyond), slack),
+        }
+        return ByRow(conditions, np.abs(weighted) <= allowed, room <= room_slack)
+
+    def _measure_conditions(self, problem: Rows, alpha: Floats, rows: Any) -> tuple[Any, Any]:
+        """Whether each problem meets them, and which of the rows are bounded."""
+        blocks, allowed, size = problem.blocks, 10 * self.tol, np.abs(alpha)
         # A change in alpha counts by its effect on the margin, or relative to the largest
         # multiplier if that is more: at a small C no multiplier has much effect.
         largest = blocks.max(size)
-        relative = np.where(largest > 0, 1 / largest, 1 / blocks.max(problem.upper))
-        effect = np.maximum(problem.diagonal, blocks.spread(relative))
-        room = (problem.upper - alpha) * effect
-        beyond, slack = self.margin - 1, allowed + self.error
-        room_error = 4 * EPS * size * effect
-        self.zero, self.bounded = size * effect <= allowed, room <= allowed + room_error
-        # fmin, because the room below an infinite C is NaN where the effect is zero.
-        self.conditions = {
-            "sign": (-alpha * effect, np.full(len(alpha), allowed)),
-            "bound": (np.fmax(-room, 0), allowed + room_error),
-            "margin": (np.fmin(room - room_error, -beyond), slack),
-            "slackness": (np.minimum(alpha * effect, beyond), slack),
-        }
-        self.balance = None
+        self._relative = 1 / np.where(largest > 0, largest, self.blocks.max(self.upper))
+        conditions, _, bounded = self._by_row(blocks, rows)
+        holds = blocks.min(np.logical_and.reduce([a <= most for a, most in conditions.values()]))
+        self.balance = self.stationarity = None
         if problem.fit_intercept:
-            effect = blocks.max(effect)
-            floor = 4 * summation_error(blocks.lengths) * blocks.sum(size)
+            effect = np.maximum(self.blocks.max(self.diagonal), self._relative)
+            floor = 4 * summation_error(self.blocks.lengths) * blocks.sum(size)
             self.balance = np.abs(blocks.sum(problem.y * alpha)) * effect, allowed + floor * effect
-        self.stationarity = None
+            holds &= self.balance[0] <= self.balance[1]
         if self.values.mismatch is not None:
             self.stationarity = self.values.mismatch[0], allowed + self.values.mismatch[1]
+            holds &= (self.stationarity[0] <= self.stationarity[1]).all()
+        return holds, bounded
 
-    def _measure_gap(self, problem: Rows, point: Point) -> None:
-        blocks, values, repaired = self.blocks, self.values, feasible(problem, point.alpha)
-        loss = TermAtPoint(PLQ(ZERO, problem.upper, ZERO), 1 - self.margin, self.error, repaired)
-        bound = duality_gap(problem, point, values, loss)
-        self.dual, self.norm_squared = bound.dual, np.maximum(values.norm_squared, 0)
+    def _measure_gap(self, problem: Rows, point: Point, rows: Any, bounded: Any) -> None:
+        blocks, margin, repaired = problem.blocks, self.margin[rows], feasible(problem, point.alpha)
+        loss = TermAtPoint(PLQ(ZERO, problem.upper, ZERO), 1 - margin, self.error[rows], repaired)
+        bound = duality_gap(problem, point, self.values, loss)
+        self.dual, self.norm_squared = bound.dual, np.maximum(self.values.norm_squared, 0)
         hard = np.isinf(problem.upper)
 
         def if_feasible(objective: Floats, t: Floats) -> Floats:
-            broken = blocks.max(hard & (t > 0)) if hard.any() else False
-            return np.where(broken, np.inf, objective)
+            return (
+                np.where(blocks.max(hard & (t > 0)), np.inf, objective) if hard.any() else objective
+            )
 
         # A large C multiplies the least error in a margin. Scaling f up until every row that
         # should clear the margin does costs next to nothing, and gives an equally true bound.
-        least = blocks.min(np.where(self.bounded, 1, self.margin))
-        huge = blocks.min(problem.upper) >= 1e3 * blocks.max(repaired)
+        least = blocks.min(np.where(bounded, 1, margin))
+        huge = self.blocks.min(self.upper) >= 1e3 * blocks.max(repaired)
         usable = (least > 0) & (least < 1) & (huge | (least > 1 - PRECISION_LIMIT))
         scale = np.where(usable, (1 + 4 * EPS) / least, 1)
-        self.primal = given = if_feasible(bound.primal, loss.t)
+        self.primal = self.given_primal = if_feasible(bound.primal, loss.t)
         if usable.any():
-            t = 1 - blocks.spread(scale) * self.margin
+            t = 1 - blocks.spread(scale) * margin
             rescaled = scale * scale * self.norm_squared / 2 + blocks.sum(loss.g.value(t))
-            self.primal = np.minimum(given, if_feasible(rescaled, t))
-        self.rescaling = np.where(self.primal < given, scale, 1)
+            self.primal = np.minimum(self.primal, if_feasible(rescaled, t))
+        self.rescaling = np.where(self.primal < self.given_primal, scale, 1)
         finite = np.isfinite(self.primal)
         self.gap = np.where(finite, (self.primal - self.dual) / self.primal, np.inf)
         self.floor = np.where(finite, bound.floor / self.primal, 0) + 4 * EPS
-        self.given_primal = given
         # At w = 0, the best b makes each row of the lighter class pay twice its C.
-        constant = blocks.sum(problem.upper)
+        constant = self.blocks.sum(self.upper)
         if problem.fit_intercept:
-            constant -= np.abs(blocks.sum(problem.y * problem.upper))
+            constant -= np.abs(self.blocks.sum(self.y * self.upper))
         #: Whether w = 0 costs no more than this point, as it must if it is the optimum.
         self.constant_is_as_good = finite & (constant <= self.primal * (1 + self.floor + 1e-12))
-
-    def _verdicts(self) -> Any:
-        holds = np.logical_and.reduce([found <= most for found, most in self.conditions.values()])
-        ok = self.blocks.min(holds) & (np.abs(self.gap) <= self.tol + self.floor)
-        ok &= np.abs(self.gap) + self.floor <= self.precision
-        if self.balance is not None:
-            ok &= self.balance[0] <= self.balance[1]
-        if self.stationarity is not None:
-            ok &= (self.stationarity[0] <= self.stationarity[1]).all()
-        return ok
 
     @property
     def precision(self) -> float:

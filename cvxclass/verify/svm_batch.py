@@ -33,10 +33,11 @@ class SVMBatch(Rows):
             raise ValueError("The certificate takes only the read-only matrix of space.gram().")
         self.shared, self.groups, self.sides, self.gram = space, groups, sides, gram
         table = sides.take(groups, axis=1)
-        taking_part = np.flatnonzero(table)
+        taking_part = np.flatnonzero(table != 0)
         blocks = Blocks(np.searchsorted(taking_part, len(groups) * np.arange(len(sides) + 1)))
         #: Each entry's place in a table with a row per problem and a column per row of the space.
-        self.cells, self.positions = taking_part, taking_part % len(groups)
+        self.cells = taking_part
+        self.positions = taking_part - blocks.spread(len(groups) * np.arange(len(sides)))
         bounds = upper[self.positions] if upper.ndim == 1 else upper.take(taking_part)
         super().__init__(table.take(taking_part).astype(float), bounds, blocks, fit_intercept)
         self.diagonal = space.diagonal[self.positions]
@@ -65,26 +66,23 @@ class SVMBatch(Rows):
 
     def _times_by_group(self, c: Floats) -> Floats:
         kernel, points, member = self.shared.kernel, self.shared.points, self.sides != 0
-        order = np.argsort(self.groups[self.positions].astype(np.int16), kind="stable")
-        counts, sizes = member.sum(axis=0), np.bincount(self.groups, minlength=member.shape[1])
-        # For each group, where its rows stand in each of the problems that it takes part in.
-        parts = np.split(order, np.cumsum(counts * sizes)[:-1])
-        entries = [part.reshape(shape) for part, *shape in zip(parts, counts, sizes, strict=True)]
-        result, present = np.zeros(len(c)), np.flatnonzero(counts)
+        used = np.flatnonzero(c != 0)
+        problem_of, row_of = np.divmod(self.cells[used], len(points))
+        result, sizes = np.empty((len(member), len(points))), np.bincount(self.groups)
+        present = np.flatnonzero(member.any(axis=0))
 
-        def fill(own: int) -> None:
-            rows, mine = points[self.positions[entries[own][0]]], member[:, own]
-            total = np.zeros(entries[own].shape)
-            for other in np.flatnonzero(member[mine].any(axis=0)):
-                theirs = entries[other][mine[member[:, other]]]
-                used = theirs[:, c[theirs].any(axis=0)]
-                support = points[self.positions[used[0]]]
-                total[member[mine, other]] += kernel.times(rows, support, c[used].T).T
-            result[entries[own]] = total
+        def fill(group: int) -> None:
+            # A group's rows meet the support vectors of all the problems that it takes part in.
+            rows, mine = np.flatnonzero(self.groups == group), member[:, group]
+            theirs, problems = np.flatnonzero(mine[problem_of]), np.flatnonzero(mine)
+            support, place = np.unique(row_of[theirs], return_inverse=True)
+            table = np.zeros((len(support), len(problems)))
+            table[place, np.searchsorted(problems, problem_of[theirs])] = c[used[theirs]]
+            result[problems[:, None], rows] = kernel.times(points[rows], points[support], table).T
 
         if kernel.arithmetic and len(present) >= 3 * threads.available():
             threads.each(fill, present[np.argsort(-sizes[present], kind="stable")].tolist())
         else:
             for group in present.tolist():
                 fill(group)
-        return result
+        return result.take(self.cells)

@@ -115,7 +115,8 @@ def svm_report(
     """The report on one of the assessed problems. ``scale`` multiplies both objectives."""
     part, data = assessment.blocks[index], problem.data
     margin, error = assessment.margin[part], assessment.error[part]
-    zero, bounded = assessment.zero[part], assessment.bounded[part] & ~assessment.zero[part]
+    zero = assessment.by_row.zero[part]
+    bounded = assessment.by_row.bounded[part] & ~zero
     on_margin = np.abs(margin - 1) <= 10 * assessment.tol + error
     primal, dual = float(assessment.primal[index]), float(assessment.dual[index])
     gap, floor = float(assessment.gap[index]), float(assessment.floor[index])
@@ -164,7 +165,7 @@ def _conditions(problem: SVM, assessment: Assessment, index: int) -> list[Condit
     } | ({} if problem.hard else {"bound": "α ≤ C"})
     checks = []
     for name, formula in formulas.items():
-        found, allowed = assessment.conditions[name]
+        found, allowed = assessment.by_row.conditions[name]
         checks.append(worst_of(name, formula, found[part], allowed[part], lambda k: int(rows[k])))
     if assessment.balance is not None:
         found, allowed = assessment.balance

@@ -11,7 +11,17 @@ import numpy as np
 from cvxclass.core import threads
 from cvxclass.core.arrays import Floats, Indices, frozen
 from cvxclass.kernels.compiling import REORDER, compiled
-from cvxclass.solvers.native.smo import TINY, f32, measure, smo, steps_in_room, unsigned
+from cvxclass.solvers.native.smo import (
+    TINY,
+    computed_row,
+    f32,
+    measure,
+    smo,
+    steps_in_room,
+    unsigned,
+    violation,
+)
+from cvxclass.solvers.options import Budget
 
 #: A fit this small runs SMO in float64, which is as quick there and compiles in half the time.
 FEW_ROWS, FEW_PROBLEMS = 200, 6
@@ -31,62 +41,96 @@ def refine(
     if (n := len(a)) <= FEW_ROWS:
         return smo(K, r, a, low, high, ends, tolerance, max_steps)
     problem = K, np.arange(n), a, r, low, high, ends
-    return int(refine_in_room(*problem, tolerance, unit, max_steps, *workspace(n)))
+    return int(refine_in_room(*problem, tolerance, unit, max_steps, *workspace(n), None))
 
 
 def refine_each(
-    K: Floats, index: Indices, bounds: Indices, a: Floats, r: Floats, low: Floats, high: Floats,
-    groups: int, tolerance: float, steps: Indices,
-) -> None:  # fmt: skip
+    K: Any, index: Indices, bounds: Indices, a: Floats, r: Floats, low: Floats, high: Floats,
+    groups: int, tolerance: float, budget: Budget,
+) -> tuple[Indices, Floats]:  # fmt: skip
     """Refine problems that lie end to end between ``bounds``, on the sorted rows ``index`` of K.
 
-    Each has one group or none. ``steps`` gives the most steps, and returns those that were taken.
+    Each has one group or none. Returns their steps and offsets. In place of K, a Gaussian kernel's
+    points, scale and norms let each problem compute only the rows that SMO visits.
     """
-    lengths = np.diff(bounds)
-    ends = np.repeat(lengths[:, None], groups, axis=1)
-    if len(K) <= FEW_ROWS and len(steps) <= FEW_PROBLEMS:
+    lengths = bounds[1:] - bounds[:-1]
+    ends, offsets = np.repeat(lengths[:, None], groups, axis=1), np.zeros(len(lengths))
+    # As many steps as take the time that the exact finish would need from zero.
+    steps, stored = 300 * lengths + 5_000, isinstance(K, np.ndarray)
+    if stored and len(K) <= FEW_ROWS and len(steps) <= FEW_PROBLEMS:
         for p, part in enumerate(map(slice, bounds, bounds[1:])):
             own = frozen(K[index[part]].take(index[part], axis=1))
             state = a[part], r[part], low[part], high[part], ends[p]
-            steps[p] = refine(own, *state, tolerance, steps[p])
-        return
+            steps[p] = refine(own, *state, tolerance, budget.allow(steps[p]))
+            offsets[p] = violation(*state)[1][0]
+        return steps, offsets
 
     def solve(span: slice) -> None:
-        own, room = bounds[span.start : span.stop + 1], workspace(lengths[span].max())
-        _refine_each(K, index, own, a, r, low, high, ends[span], tolerance, steps[span], *room)
+        own, most = bounds[span.start : span.stop + 1], lengths[span].max()
+        steps[span] = np.minimum(steps[span], budget.allow(2**62))
+        state = index, own, a, r, low, high, ends[span], tolerance, steps[span], offsets[span]
+        if stored:
+            _refine_each(K, *state, *workspace(most))
+        else:
+            _refine_each_gaussian(
+                *K, np.empty(most * most), np.arange(most), *state, *workspace(most)
+            )
 
     # Each call is short enough for Ctrl-C, and there is one for each thread.
-    longest = max(int((steps * (lengths + 300)).max()), 1)
+    longest = int((steps * (lengths + 300)).max())
     per_call = min(-(-len(steps) // threads.available()), 1_000_000_000 // longest)
     threads.each(solve, threads.spans(len(steps), per_call))
+    return steps, offsets
 
 
 @compiled(fastmath=REORDER, allocates=False)
 def _refine_each(
     K: Floats, index: Indices, bounds: Indices, a: Floats, r: Floats, low: Floats, high: Floats,
-    ends: Indices, tolerance: float, steps: Indices, block: Floats, single: Floats, double: Floats,
-    whole: Indices,
+    ends: Indices, tolerance: float, steps: Indices, offsets: Floats, block: Floats, single: Floats,
+    double: Floats, whole: Indices,
 ) -> None:  # fmt: skip
     for p in range(len(steps)):
         s, e = bounds[p], bounds[p + 1]
         steps[p] = refine_in_room(
             K, index[s:e], a[s:e], r[s:e], low[s:e], high[s:e], ends[p], tolerance, 1.0, steps[p],
-            block, single, double, whole,
+            block, single, double, whole, None,
         )  # fmt: skip
+        offsets[p] = double[0, 0]
+
+
+@compiled(fastmath=REORDER)
+def _refine_each_gaussian(
+    X: Floats, scale: float, norms: Floats, room: Floats, every: Indices, index: Indices,
+    bounds: Indices, a: Floats, r: Floats, low: Floats, high: Floats, ends: Indices,
+    tolerance: float, steps: Indices, offsets: Floats, block: Floats, single: Floats,
+    double: Floats, whole: Indices,
+) -> None:  # fmt: skip
+    for p in range(len(steps)):
+        s, e, n = bounds[p], bounds[p + 1], bounds[p + 1] - bounds[p]
+        features, own, slots = np.empty((X.shape[1], n)), np.empty(n), np.empty(n + 1, np.intp)
+        for k in range(n):
+            own[k], slots[k], slots[n] = norms[index[s + k]], -1, 0
+            for j in range(len(features)):
+                features[j, k] = X[index[s + k], j]
+        steps[p] = refine_in_room(
+            room[: n * n].reshape(n, n), every[:n], a[s:e], r[s:e], low[s:e], high[s:e], ends[p],
+            tolerance, 1.0, steps[p], block, single, double, whole, ((features, scale, own), slots),
+        )  # fmt: skip
+        offsets[p] = double[0, 0]
 
 
 @compiled(fastmath=REORDER, allocates=False)
 def refine_in_room(
     K: Floats, index: Indices, a: Floats, r: Floats, low: Floats, high: Floats, ends: Indices,
     tolerance: float, unit: float, max_steps: int, block: Floats, single: Floats, double: Floats,
-    whole: Indices,
+    whole: Indices, on_demand: Any,
 ) -> int:  # fmt: skip
     """As ``refine``, on the sorted rows ``index`` of K and in a ``workspace``."""
     n, steps, size, largest, previous, free_only = len(a), 0, 0, 1e-300, np.inf, False
     offsets, diagonal, near, chosen, held = double[0], double[4], whole[0], whole[1], whole[2]
     block_ends, sources, slots, built = whole[3][: len(ends)], whole[5], whole[6], 0
     for k in range(n):
-        diagonal[k], held[k] = K[index[k], index[k]], -1
+        diagonal[k], held[k] = K[index[k], index[k]] if on_demand is None else 1.0, -1
         largest = max(largest, diagonal[k])
     for _ in range(30):
         worst = measure(a, r, low, high, ends, offsets)
@@ -134,14 +178,18 @@ def refine_in_room(
         gain = f32(max(0.03 if worst > 0.1 * unit else 1e-3, tolerance / worst / 2))
         steps += steps_in_room(
             block, scaled[:size], z[:size], z_low, z_high, block_ends, gain, max_steps - steps,
-            slots, None, (K, sources[:size], 1 / largest), single, whole[4],
+            slots, None, (K, on_demand, sources[:size], 1 / largest), single, whole[4],
         )  # fmt: skip
         for k in range(size):
             if z[k] != 0:
                 row = chosen[k]
                 new = min(max(a[row] + scale * z[k], low[row]), high[row])
                 new = low[row] if z[k] == z_low[k] else high[row] if z[k] == z_high[k] else new
-                change, a[row], source = new - a[row], new, K[index[row]]
+                change, a[row], source = (
+                    new - a[row],
+                    new,
+                    K[computed_row(K, on_demand, index[row])],
+                )
                 if n == len(K):
                     for j in range(unsigned(n)):
                         r[j] -= change * source[j]
