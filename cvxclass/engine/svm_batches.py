@@ -126,7 +126,7 @@ class BatchSolver:
             inside = left & (np.count_nonzero(self.sides[:, classes], axis=1) >= 2)
             if sizes[classes].sum() ** 2 <= SETUP_COST * np.count_nonzero(inside):
                 left &= ~inside
-                rows = np.flatnonzero(np.isin(labels, classes, kind="table"))
+                rows = np.flatnonzero(np.bincount(classes, minlength=len(sizes))[labels])
                 yield rows, np.flatnonzero(inside).tolist(), True
         if left.any():
             yield np.arange(n), np.flatnonzero(left).tolist(), False

@@ -129,7 +129,7 @@ class Sweep:
         """A candidate for each C, from the Gram matrix."""
         K, y, n, start, entries = self.gram, path.y, len(path.y), path.start, []
         a, f = np.zeros((2, n)) if start is None else start[:2]
-        ends, room = group_ends(self.fit_intercept, n), (*workspace(n), None)
+        ends, room = group_ends(self.fit_intercept, n), workspace(n)
         for k, C in enumerate(path.Cs):
             threads.stop_if_abandoned()
             upper = path.upper(C)
@@ -147,7 +147,7 @@ class Sweep:
             tolerance = route.small_tolerance(self.tol) + EPS * np.abs(a) @ self.space.diagonal
             state = a, residual, low, high, ends
             if start is None or np.count_nonzero((low < a) & (a < high)) > FEW_FREE:
-                refine_in_room(K, np.arange(n), *state, tolerance, 1.0, 20 * n + 5_000, *room)
+                refine_in_room(K, None, np.arange(n), *state, tolerance, 1.0, 20 * n + 5_000, room)
             if smo.violation(*state)[0] > tolerance:
                 block = Block(a, residual, low, high, np.array([tolerance]))
                 solve_by_pivots(K, block, ends, Budget(Options()))

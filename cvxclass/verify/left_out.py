@@ -40,6 +40,9 @@ class RowSum:
         self.high = np.concatenate([term.function.high for term in terms])
         ends = pairwise(np.cumsum([0, *(len(term.offset) for term in terms)]))
         self.parts = [(term.function, slice(*pair)) for term, pair in zip(terms, ends, strict=True)]
+        # The tableau reads these too, and the certificate must find them as they were.
+        for array in (self.ridged, self.sign, self.inverse, self.offset, self.low, self.high):
+            frozen(array)
 
     def minimiser(self, u: Floats, v: Floats) -> Floats:
         """The z at which the Lagrangian is least, with v for the variables that have no ridge."""

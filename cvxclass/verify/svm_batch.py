@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from cvxclass.core import threads
 from cvxclass.core.arrays import EPS, Floats, Indices
 from cvxclass.core.blocks import Blocks
+from cvxclass.kernels.base import PARALLEL_WORK
 from cvxclass.kernels.spaces import KernelSpace, Space, summation_error
 from cvxclass.model.svm import Rows
 
@@ -60,29 +61,37 @@ class SVMBatch(Rows):
 
     def by_problem(self, c: Floats) -> Any:
         """A value per entry, as a sparse matrix with a row per problem."""
-        used = np.flatnonzero(c)
+        used = np.flatnonzero(c != 0)
         entries = (c[used], self.positions[used], np.searchsorted(used, self.blocks.bounds))
         return sp.csr_array(entries, shape=(len(self.blocks), len(self.groups)))
 
     def _times_by_group(self, c: Floats) -> Floats:
         kernel, points, member = self.shared.kernel, self.shared.points, self.sides != 0
-        used = np.flatnonzero(c != 0)
+        used, result = np.flatnonzero(c != 0), np.empty(len(c))
         problem_of, row_of = np.divmod(self.cells[used], len(points))
-        result, sizes = np.empty((len(member), len(points))), np.bincount(self.groups)
-        present = np.flatnonzero(member.any(axis=0))
+        order = np.argsort(self.groups.astype(np.int16)[self.positions], kind="stable")
+        counts = member.sum(axis=0) * np.bincount(self.groups, minlength=member.shape[1])
+        entries = np.split(order, np.cumsum(counts)[:-1])
 
         def fill(group: int) -> None:
             # A group's rows meet the support vectors of all the problems that it takes part in.
-            rows, mine = np.flatnonzero(self.groups == group), member[:, group]
-            theirs, problems = np.flatnonzero(mine[problem_of]), np.flatnonzero(mine)
-            support, place = np.unique(row_of[theirs], return_inverse=True)
-            table = np.zeros((len(support), len(problems)))
-            table[place, np.searchsorted(problems, problem_of[theirs])] = c[used[theirs]]
-            result[problems[:, None], rows] = kernel.times(points[rows], points[support], table).T
+            mine, columns = member[:, group], np.cumsum(member[:, group])
+            theirs, own = mine[problem_of], entries[group].reshape(columns[-1], -1)
+            support = np.flatnonzero(np.bincount(row_of[theirs]) > 0)
+            table, lines = np.zeros((len(support), len(own))), support.searchsorted(row_of[theirs])
+            table[lines, columns[problem_of[theirs]] - 1] = c[used[theirs]]
+            rows = points[self.positions[own[0]]]
+            result[own] = kernel.times(rows, points[support], table).T
 
-        if kernel.arithmetic and len(present) >= 3 * threads.available():
-            threads.each(fill, present[np.argsort(-sizes[present], kind="stable")].tolist())
+        present = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist()
+        work = len(used) * len(c) / len(member) * (points.width + 40) / len(present)
+        if (
+            kernel.arithmetic
+            and len(present) >= 3 * threads.available()
+            and 3 * work > PARALLEL_WORK
+        ):
+            threads.each(fill, present)
         else:
-            for group in present.tolist():
+            for group in present:
                 fill(group)
-        return result.take(self.cells)
+        return result

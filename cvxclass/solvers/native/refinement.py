@@ -1,7 +1,7 @@
 """Iterative refinement of SMO to float64 accuracy. Compiled.
 
 Each round gives float32 SMO the rows near the margin and the float64 residual, magnified, and gains
-about three digits. It gives up where SMO is slow, which is where K is ill-conditioned.
+up to three digits. Where few rows are free, every other round is a Newton step on those instead.
 """
 
 from typing import Any
@@ -11,6 +11,7 @@ import numpy as np
 from cvxclass.core import threads
 from cvxclass.core.arrays import Floats, Indices, frozen
 from cvxclass.kernels.compiling import REORDER, compiled
+from cvxclass.solvers.native.free_rows import MOST_FREE, newton_step
 from cvxclass.solvers.native.smo import (
     TINY,
     computed_row,
@@ -29,8 +30,14 @@ FEW_ROWS, FEW_PROBLEMS = 200, 6
 
 def workspace(n: int) -> tuple[Any, ...]:
     """The arrays that a problem of up to n rows needs."""
-    single, double = np.empty((4, n), f32), np.empty((5, n))
-    return np.empty((n, n), f32), single, double, np.empty((7, n + 1), np.intp)
+    single, double = np.empty((4, n), f32), np.empty((6, n))
+    return (
+        np.empty((n, n), f32),
+        single,
+        double,
+        np.empty((7, n + 1), np.intp),
+        np.empty((min(n, MOST_FREE) + 2,) * 2),
+    )
 
 
 def refine(
@@ -40,8 +47,8 @@ def refine(
     """Update a and r towards the tolerance, and return the steps. ``unit`` is the margin's size."""
     if (n := len(a)) <= FEW_ROWS:
         return smo(K, r, a, low, high, ends, tolerance, max_steps)
-    problem = K, np.arange(n), a, r, low, high, ends
-    return int(refine_in_room(*problem, tolerance, unit, max_steps, *workspace(n), None))
+    problem = K, None, np.arange(n), a, r, low, high, ends
+    return int(refine_in_room(*problem, tolerance, unit, max_steps, workspace(n)))
 
 
 def refine_each(
@@ -69,12 +76,8 @@ def refine_each(
         own, most = bounds[span.start : span.stop + 1], lengths[span].max()
         steps[span] = np.minimum(steps[span], budget.allow(2**62))
         state = index, own, a, r, low, high, ends[span], tolerance, steps[span], offsets[span]
-        if stored:
-            _refine_each(K, *state, *workspace(most))
-        else:
-            _refine_each_gaussian(
-                *K, np.empty(most * most), np.arange(most), *state, *workspace(most)
-            )
+        matrix, gaussian = (K, None) if stored else (None, (*K, np.empty(most**2), np.arange(most)))
+        _refine_each(matrix, gaussian, *state, workspace(most))
 
     # Each call is short enough for Ctrl-C, and there is one for each thread.
     longest = int((steps * (lengths + 300)).max())
@@ -83,50 +86,36 @@ def refine_each(
     return steps, offsets
 
 
-@compiled(fastmath=REORDER, allocates=False)
-def _refine_each(
-    K: Floats, index: Indices, bounds: Indices, a: Floats, r: Floats, low: Floats, high: Floats,
-    ends: Indices, tolerance: float, steps: Indices, offsets: Floats, block: Floats, single: Floats,
-    double: Floats, whole: Indices,
-) -> None:  # fmt: skip
-    for p in range(len(steps)):
-        s, e = bounds[p], bounds[p + 1]
-        steps[p] = refine_in_room(
-            K, index[s:e], a[s:e], r[s:e], low[s:e], high[s:e], ends[p], tolerance, 1.0, steps[p],
-            block, single, double, whole, None,
-        )  # fmt: skip
-        offsets[p] = double[0, 0]
-
-
 @compiled(fastmath=REORDER)
-def _refine_each_gaussian(
-    X: Floats, scale: float, norms: Floats, room: Floats, every: Indices, index: Indices,
-    bounds: Indices, a: Floats, r: Floats, low: Floats, high: Floats, ends: Indices,
-    tolerance: float, steps: Indices, offsets: Floats, block: Floats, single: Floats,
-    double: Floats, whole: Indices,
+def _refine_each(
+    K: Any, gaussian: Any, index: Indices, bounds: Indices, a: Floats, r: Floats, low: Floats,
+    high: Floats, ends: Indices, tolerance: float, steps: Indices, offsets: Floats, room: Any,
 ) -> None:  # fmt: skip
     for p in range(len(steps)):
         s, e, n = bounds[p], bounds[p + 1], bounds[p + 1] - bounds[p]
-        features, own, slots = np.empty((X.shape[1], n)), np.empty(n), np.empty(n + 1, np.intp)
-        for k in range(n):
-            own[k], slots[k], slots[n] = norms[index[s + k]], -1, 0
-            for j in range(len(features)):
-                features[j, k] = X[index[s + k], j]
-        steps[p] = refine_in_room(
-            room[: n * n].reshape(n, n), every[:n], a[s:e], r[s:e], low[s:e], high[s:e], ends[p],
-            tolerance, 1.0, steps[p], block, single, double, whole, ((features, scale, own), slots),
-        )  # fmt: skip
-        offsets[p] = double[0, 0]
+        problem = a[s:e], r[s:e], low[s:e], high[s:e], ends[p], tolerance, 1.0, steps[p], room
+        if K is not None:
+            steps[p] = refine_in_room(K, None, index[s:e], *problem)
+        if gaussian is not None:
+            X, scale, norms, matrix, every = gaussian
+            features, own, slots = np.empty((X.shape[1], n)), np.empty(n), np.empty(n + 1, np.intp)
+            for k in range(n):
+                own[k], slots[k], slots[n] = norms[index[s + k]], -1, 0
+                for j in range(len(features)):
+                    features[j, k] = X[index[s + k], j]
+            on_demand = (features, scale, own), slots
+            steps[p] = refine_in_room(matrix[: n * n].reshape(n, n), on_demand, every[:n], *problem)
+        offsets[p] = room[2][0, 0]
 
 
 @compiled(fastmath=REORDER, allocates=False)
 def refine_in_room(
-    K: Floats, index: Indices, a: Floats, r: Floats, low: Floats, high: Floats, ends: Indices,
-    tolerance: float, unit: float, max_steps: int, block: Floats, single: Floats, double: Floats,
-    whole: Indices, on_demand: Any,
+    K: Floats, on_demand: Any, index: Indices, a: Floats, r: Floats, low: Floats, high: Floats,
+    ends: Indices, tolerance: float, unit: float, max_steps: int, room: Any,
 ) -> int:  # fmt: skip
     """As ``refine``, on the sorted rows ``index`` of K and in a ``workspace``."""
     n, steps, size, largest, previous, free_only = len(a), 0, 0, 1e-300, np.inf, False
+    (block, single, double, whole, factor), newton = room, False
     offsets, diagonal, near, chosen, held = double[0], double[4], whole[0], whole[1], whole[2]
     block_ends, sources, slots, built = whole[3][: len(ends)], whole[5], whole[6], 0
     for k in range(n):
@@ -137,11 +126,12 @@ def refine_in_room(
         if not worst > tolerance or steps >= max_steps or 30 * previous < worst < 1e-4 * unit:
             break
         # Late on, free rows go first. Otherwise a duplicate would pick up a speck of weight.
-        worst_free = 0.0
+        worst_free, free = 0.0, 0
         for k in range(n):
-            worst_free = max(
-                worst_free, abs(r[k] - offsets[k]) * (low[k] < a[k]) * (a[k] < high[k])
-            )
+            inside = (low[k] < a[k]) & (a[k] < high[k])
+            worst_free, free = max(worst_free, abs(r[k] - offsets[k]) * inside), free + inside
+        few = (1 < free <= MOST_FREE) & (len(ends) < 2)
+        newton = few & (not newton) & (worst < 0.02 * unit) & (worst_free > worst / 30)
         stalled = free_only & (worst >= previous / 4)
         free_only = (not stalled) & (worst < 1e-5 * unit) & (worst_free > worst / 2)
         previous, count, missing, width = worst, 0, False, -np.inf if free_only else 4 * worst
@@ -161,25 +151,28 @@ def refine_in_room(
                     count += 1
                 block_ends[g] = count
         # SMO finds the change z, in units in which the largest violation is 1.
-        scale, scaled, z, z_low, z_high = (
-            worst / largest,
-            single[3],
-            double[1],
-            double[2],
-            double[3],
-        )
+        scale, scaled, excess = worst / largest, single[3], double[5]
+        z, z_low, z_high = double[1], double[2], double[3]
         for k in range(size):
             row = chosen[k]
             z[k], z_low[k], z_high[k] = 0, (low[row] - a[row]) / scale, (high[row] - a[row]) / scale
             if free_only & ((z_low[k] == 0) | (z_high[k] == 0)):
                 z_low[k] = z_high[k] = 0
-            scaled[k] = min(max((r[row] - offsets[row]) / worst, -1e3), 1e3)
-        # Far from the optimum a short round pays, because it lets the next one drop many rows.
-        gain = f32(max(0.03 if worst > 0.1 * unit else 1e-3, tolerance / worst / 2))
-        steps += steps_in_room(
-            block, scaled[:size], z[:size], z_low, z_high, block_ends, gain, max_steps - steps,
-            slots, None, (K, on_demand, sources[:size], 1 / largest), single, whole[4],
-        )  # fmt: skip
+            excess[k] = (r[row] - offsets[row]) / scale
+            scaled[k] = min(max(excess[k] / largest, -1e3), 1e3)
+        if newton:
+            steps, previous, equality = steps + 1, np.inf, len(ends) * largest
+            newton_step(
+                K, on_demand, sources[:size], excess, z, z_low, z_high, equality, near, factor
+            )
+        else:
+            # Far from the optimum a short round pays, because it lets the next one drop many rows.
+            short = worst > (1e-3 if few else 0.1) * unit
+            gain = f32(max(0.03 if short else 1e-3, tolerance / worst / 2))
+            steps += steps_in_room(
+                block, scaled[:size], z[:size], z_low, z_high, block_ends, gain, max_steps - steps,
+                slots, None, (K, on_demand, sources[:size], 1 / largest), single, whole[4],
+            )  # fmt: skip
         for k in range(size):
             if z[k] != 0:
                 row = chosen[k]

@@ -54,7 +54,7 @@ class RowCache:
         points = (
             self.points if np.array_equal(rows, np.arange(len(self.space))) else self.points[rows]
         )
-        slots, columns = (slots, rows) if table is None else (points.values, points.values)
+        slots, columns = (slots, rows) if table is None else (points.values, points.values.copy())
         known, unknown = np.flatnonzero(slots >= 0), np.flatnonzero(slots < 0)
         # In nanoseconds a row: reading from a long row waits on memory for most entries.
         reading = 0.7 * len(rows) + 4 * min(len(rows), len(self.space) / 16)
@@ -106,11 +106,10 @@ class RowCache:
         # Fresh memory is slow to touch, so slots that are probably done with go first next time.
         self.last_used[slots[known & ~reused]] = -1
         points, new_change = self.points[rows[new]], change[new].astype(np.float32)
+        store = self.store  # Allocated before the threads start.
 
         def update(columns: slice) -> None:
-            smo.subtract_rows(
-                self.store, old_slots, old_change, residual, columns.start, columns.stop
-            )
+            smo.subtract_rows(store, old_slots, old_change, residual, columns.start, columns.stop)
             if not len(new):
                 return
             width = max(2048 if points.width > 100 else 256, 200_000 // len(new))
@@ -119,7 +118,7 @@ class RowCache:
                 span = slice(columns.start + span.start, columns.start + span.stop)
                 tile = self.kernel.tile(points, self.points[span])
                 residual[span] -= new_change @ tile
-                self.store[new_slots, span] = tile[: len(new_slots)]
+                store[new_slots, span] = tile[: len(new_slots)]
 
         work = len(residual) * (len(new) * (points.width + 40) + 8 * len(rows))
         threads.each(
