@@ -1,7 +1,7 @@
 """The native route for the binary problems of one many-class fit, which share their kernel work.
 
-Small classes share whole Gram matrices. With larger ones, problems on the same rows share a cache
-of kernel rows, and the certificate computes each kernel value once for all that need it.
+Small classes share whole Gram matrices, unless compiled code can compute the few rows that SMO
+visits. With larger ones, problems on the same rows share a cache of kernel rows.
 """
 
 import dataclasses
@@ -35,7 +35,8 @@ BATCH_CELLS = 10_000_000
 SHARED_ROWS = 2_400
 #: Setting up one problem by itself takes as long as computing this many kernel values.
 SETUP_COST = 400_000
-FEW, WIDE = 800, 64
+#: Past this many rows, and up to this many features, a pair computes only the rows that it needs.
+FEW_ROWS, MOST_FEATURES = 800, 64
 
 
 class BinaryFit(NamedTuple):
@@ -113,7 +114,7 @@ class BatchSolver:
         labels, n, left = self.data.labels, self.data.n, np.ones(len(self.sides), bool)
         sizes = self.sizes
         small = np.flatnonzero(sizes <= min(SMALL, self.gram_rows // 2))
-        if n > FEW and self._gaussian is not None:
+        if n > FEW_ROWS and self._gaussian is not None:
             unions = []
         elif n <= min(self.gram_rows, 2 * SMALL):
             unions = [np.arange(len(sizes))]
@@ -137,7 +138,7 @@ class BatchSolver:
         kernel, points, most = self.space.kernel, self.space.points, np.sort(self.sizes)[-2:].sum()
         if type(kernel) is not RBF or self.same_rows or not isinstance(points.values, np.ndarray):
             return None
-        fits = most <= min(SHARED_ROWS, block_rows(self.options)) and points.width <= WIDE
+        fits = most <= min(SHARED_ROWS, block_rows(self.options)) and points.width <= MOST_FEATURES
         if not fits or points.values.dtype != float or points.norms.max() > FAR:
             return None
         return frozen(np.ascontiguousarray(points.values)), 2.0 * kernel.gamma, points.norms

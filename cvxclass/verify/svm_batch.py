@@ -8,9 +8,11 @@ import scipy.sparse as sp
 from cvxclass.core import threads
 from cvxclass.core.arrays import EPS, Floats, Indices
 from cvxclass.core.blocks import Blocks
-from cvxclass.kernels.base import PARALLEL_WORK
 from cvxclass.kernels.spaces import KernelSpace, Space, summation_error
 from cvxclass.model.svm import Rows
+
+#: Up to this many multiplications, one block of kernel values is quicker than one per group.
+FEW_PRODUCTS = 50_000_000
 
 
 class SVMBatch(Rows):
@@ -49,7 +51,12 @@ class SVMBatch(Rows):
 
     def times(self, c: Floats) -> Floats:
         if self.gram is None:
-            return self._times_by_group(c)
+            kernel, points = self.shared.kernel, self.shared.points
+            support = np.flatnonzero(np.bincount(self.positions[c != 0]))
+            if len(support) * len(points) * (points.width + 40) > FEW_PRODUCTS:
+                return self._times_by_group(c)
+            table, block = self.by_problem(c)[:, support], kernel.matrix(points[support], points)
+            return (table @ block).take(self.cells)
         if len(c) < len(self.blocks) * len(self.gram):
             return (self.by_problem(c) @ self.gram).take(self.cells)
         # Problems on all the rows share most of their support, so a dense product is quicker.
@@ -84,12 +91,7 @@ class SVMBatch(Rows):
             result[own] = kernel.times(rows, points[support], table).T
 
         present = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist()
-        work = len(used) * len(c) / len(member) * (points.width + 40) / len(present)
-        if (
-            kernel.arithmetic
-            and len(present) >= 3 * threads.available()
-            and 3 * work > PARALLEL_WORK
-        ):
+        if kernel.arithmetic and len(present) >= 3 * threads.available():
             threads.each(fill, present)
         else:
             for group in present:

@@ -125,15 +125,15 @@ def refine_in_room(
         worst = measure(a, r, low, high, ends, offsets)
         if not worst > tolerance or steps >= max_steps or 30 * previous < worst < 1e-4 * unit:
             break
-        # Late on, free rows go first. Otherwise a duplicate would pick up a speck of weight.
         worst_free, free = 0.0, 0
         for k in range(n):
             inside = (low[k] < a[k]) & (a[k] < high[k])
             worst_free, free = max(worst_free, abs(r[k] - offsets[k]) * inside), free + inside
         few = (1 < free <= MOST_FREE) & (len(ends) < 2)
-        newton = few & (not newton) & (worst < 0.02 * unit) & (worst_free > worst / 30)
+        newton = few & (not newton) & (worst < 0.02 * unit)
+        # Late on, free rows go first. Otherwise a duplicate would pick up a speck of weight.
         stalled = free_only & (worst >= previous / 4)
-        free_only = (not stalled) & (worst < 1e-5 * unit) & (worst_free > worst / 2)
+        free_only = (not (few | stalled)) & (worst < 1e-5 * unit) & (worst_free > worst / 2)
         previous, count, missing, width = worst, 0, False, -np.inf if free_only else 4 * worst
         for k in range(n):
             rises, falls, excess = a[k] < high[k], a[k] > low[k], r[k] - offsets[k]
