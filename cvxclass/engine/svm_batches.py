@@ -36,7 +36,7 @@ SHARED_ROWS = 2_400
 #: Setting up one problem by itself takes as long as computing this many kernel values.
 SETUP_COST = 400_000
 #: Past this many rows, and up to this many features, a pair computes only the rows that it needs.
-FEW_ROWS, MOST_FEATURES = 800, 64
+FEW_ROWS, MOST_FEATURES = 800, 40
 
 
 class BinaryFit(NamedTuple):

@@ -50,9 +50,9 @@ class Face:
     @classmethod
     def of(cls, problem: SVM, point: Point) -> "Face":
         found = Assessment(problem, point)
-        broken = max(found.conditions[name][0].max() for name in ("margin", "slackness"))
+        broken = max(found.by_row.conditions[name][0].max() for name in ("margin", "slackness"))
         tight = np.abs(found.margin - 1) <= 8 * (found.error + max(broken, 0))
-        rows = np.flatnonzero(tight | ~(found.zero | found.bounded))
+        rows = np.flatnonzero(tight | ~(found.by_row.zero | found.by_row.bounded))
         alpha, scale = point.alpha[rows], float(point.alpha.max()) or 1.0
         # Σ α is the same at every optimum, which bounds the multipliers of a hard margin too.
         room = np.maximum(np.minimum(problem.upper[rows], point.alpha.sum()) - alpha, 0)

@@ -28,7 +28,7 @@ class RowSum:
 
     def __init__(self, problem: Composite, A: Floats) -> None:
         terms: Any = problem.terms
-        self.problem, self.A, self.n = problem, frozen(A), len(problem.space)
+        self.problem, self.A, self.n = problem, A, len(problem.space)
         self.ridge, self.linear = (
             v[self.n * problem.implicit :] for v in (problem.ridge, problem.linear)
         )
@@ -41,8 +41,9 @@ class RowSum:
         ends = pairwise(np.cumsum([0, *(len(term.offset) for term in terms)]))
         self.parts = [(term.function, slice(*pair)) for term, pair in zip(terms, ends, strict=True)]
         # The tableau reads these too, and the certificate must find them as they were.
-        for array in (self.ridged, self.sign, self.inverse, self.offset, self.low, self.high):
-            frozen(array)
+        for array in vars(self).values():
+            if isinstance(array, np.ndarray):
+                frozen(array)
 
     def minimiser(self, u: Floats, v: Floats) -> Floats:
         """The z at which the Lagrangian is least, with v for the variables that have no ridge."""

@@ -175,3 +175,10 @@ def test_an_svm_on_unscaled_and_repeated_rows_needs_only_those_near_the_margin(s
     methods = svm.svm_outcomes(data, np.ones(300), True, Options(), wanted)["method"]
     assert len(settled) > 0.8 * np.count_nonzero(methods == "warm refit")
     assert_as_refits(dict(list(settled.items())[::5]), form, X, y)
+
+
+def test_the_tableau_cannot_write_to_what_the_certificate_reads(monkeypatch):
+    seen = []
+    monkeypatch.setattr(row_sums, "Tableau", lambda *given: seen.append(given) or Tableau(*given))
+    batched(cc.SquaredHinge(), X, Y)
+    assert not any(a.flags.writeable for a in vars(seen[0][0]).values() if type(a) is np.ndarray)

@@ -9,8 +9,12 @@ from sklearn.datasets import make_blobs
 from sklearn.multiclass import OneVsRestClassifier
 
 import cvxclass as cc
+from cvxclass.core.data import Samples
 from cvxclass.estimators.schemes import Tournament
 from cvxclass.kernels.functions import Expansion
+from cvxclass.model.svm import Point
+from cvxclass.verify.svm import Assessment
+from cvxclass.verify.svm_batch import SVMBatch
 
 
 def crowded(k, n, d=2, seed=0):
@@ -125,3 +129,34 @@ def test_prediction_takes_bounded_memory():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * len(new) * len(model.support_) / 10
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_pairs_that_compute_their_own_kernel_rows_reach_libsvms_optimum(seed):
+    rng = np.random.default_rng(seed)
+    X, y = make_blobs(rng.integers([530, 230, 30, 30], 1000), 3 + seed, random_state=seed)
+    X, y = np.r_[X, X[:100]] + rng.normal(size=X.shape[1]), np.r_[y, y[:100]]
+    weight, settings = rng.choice([0.5, 2], len(y)), {"C": 10.0**seed, "gamma": 0.05}
+    settings["decision_function_shape"] = "ovo"
+    ours = cc.SVC(**settings).fit(X, y, weight)
+    theirs = svm.SVC(tol=1e-7, **settings).fit(X, y, weight)
+    assert ours.kkt(X, y, weight).ok
+    assert ours.decision_function(X) == pytest.approx(theirs.decision_function(X), abs=1e-3)
+    assert cc.SVC(fit_intercept=False, **settings).fit(X, y).kkt(X, y).ok
+
+
+def test_a_row_with_no_multiplier_inside_the_margin_fails_a_large_batch():
+    X, y = make_blobs(1200, 3, centers=4, cluster_std=2, random_state=0)
+    model = cc.SVC(gamma=0.1).fit(X, y)
+    solutions, sides = model.solutions_, Tournament(4).sides
+    rows = [solution.provenance.rows for solution in solutions]
+    alpha = np.concatenate([s.values["alpha"] for s in solutions])
+    point = Point(alpha, np.array([s.b for s in solutions]))
+    # Give a row that is no support vector the place of another class's row.
+    idle = np.setdiff1d(np.flatnonzero(y == 0), model.support_)[0]
+    for moved in (False, True):
+        X[idle] = X[y == 1].mean(axis=0) if moved else X[idle]
+        space = Samples.read(X, y, None, cc.RBF(0.1)).space
+        verdicts = Assessment(SVMBatch(space, y, sides, np.ones(1200), True), point).ok
+        assert verdicts[0] != moved
+        assert all(ok for ok, own in zip(verdicts, rows, strict=True) if idle not in own)

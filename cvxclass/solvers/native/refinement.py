@@ -63,7 +63,8 @@ def refine_each(
     lengths = bounds[1:] - bounds[:-1]
     ends, offsets = np.repeat(lengths[:, None], groups, axis=1), np.zeros(len(lengths))
     # As many steps as take the time that the exact finish would need from zero.
-    steps, stored = 300 * lengths + 5_000, isinstance(K, np.ndarray)
+    stored = isinstance(K, np.ndarray)
+    steps = (300 if stored else 15) * lengths + 5_000
     if stored and len(K) <= FEW_ROWS and len(steps) <= FEW_PROBLEMS:
         for p, part in enumerate(map(slice, bounds, bounds[1:])):
             own = frozen(K[index[part]].take(index[part], axis=1))
