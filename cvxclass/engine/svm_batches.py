@@ -111,24 +111,24 @@ class BatchSolver:
 
     def _families(self) -> Iterator[tuple[Indices, list[int], bool]]:
         """Rows, the problems on them, and whether those should share the rows' Gram matrix."""
-        labels, n, left = self.data.labels, self.data.n, np.ones(len(self.sides), bool)
-        sizes = self.sizes
+        labels, n, sizes = self.data.labels, self.data.n, self.sizes
+        on_demand, left = n > FEW_ROWS and self._gaussian, np.ones(len(self.sides), bool)
+        whole = n <= min(self.gram_rows, 2 * SMALL) and not on_demand
         small = np.flatnonzero(sizes <= min(SMALL, self.gram_rows // 2))
-        if n > FEW_ROWS and self._gaussian is not None:
-            unions = []
-        elif n <= min(self.gram_rows, 2 * SMALL):
-            unions = [np.arange(len(sizes))]
-        elif self.same_rows or not len(small):
-            unions = []
-        else:
-            # A matrix that stays in the processor's cache is worth computing parts of it twice.
-            unions = _unions(small, sizes, min(self.gram_rows, max(800, 10 * sizes[small].max())))
-        for classes in unions:
+        if whole or on_demand or self.same_rows or len(small) < 2:
+            yield np.arange(n), list(range(len(left))), whole
+            return
+        # A matrix that stays in the processor's cache is worth computing parts of it twice.
+        most = min(self.gram_rows, max(800, 10 * sizes[small].max()))
+        for classes in _unions(small, sizes, most):
             inside = left & (np.count_nonzero(self.sides[:, classes], axis=1) >= 2)
             if sizes[classes].sum() ** 2 <= SETUP_COST * np.count_nonzero(inside):
                 left &= ~inside
-                rows = np.flatnonzero(np.bincount(classes, minlength=len(sizes))[labels])
-                yield rows, np.flatnonzero(inside).tolist(), True
+                yield (
+                    np.flatnonzero(np.isin(labels, classes)),
+                    np.flatnonzero(inside).tolist(),
+                    True,
+                )
         if left.any():
             yield np.arange(n), np.flatnonzero(left).tolist(), False
 
@@ -240,7 +240,7 @@ class BatchSolver:
 def _unions(classes: Indices, sizes: Indices, most: int) -> list[Indices]:
     """Sets of classes of at most this many rows, such that every pair is together in one."""
     if sizes[classes].sum() <= most:
-        return [classes] if len(classes) > 1 else []
+        return [classes]
     halves: list[list[int]] = [[]]
     for c in classes.tolist():
         if sizes[halves[-1]].sum() + sizes[c] > most // 2:

@@ -11,17 +11,9 @@ import numpy as np
 from cvxclass.core import threads
 from cvxclass.core.arrays import Floats, Indices, frozen
 from cvxclass.kernels.compiling import REORDER, compiled
+from cvxclass.solvers.native import smo
 from cvxclass.solvers.native.free_rows import MOST_FREE, newton_step
-from cvxclass.solvers.native.smo import (
-    TINY,
-    computed_row,
-    f32,
-    measure,
-    smo,
-    steps_in_room,
-    unsigned,
-    violation,
-)
+from cvxclass.solvers.native.smo import TINY, computed_row, f32, measure, steps_in_room, unsigned
 from cvxclass.solvers.options import Budget
 
 #: A fit this small runs SMO in float64, which is as quick there and compiles in half the time.
@@ -30,14 +22,8 @@ FEW_ROWS, FEW_PROBLEMS = 200, 6
 
 def workspace(n: int) -> tuple[Any, ...]:
     """The arrays that a problem of up to n rows needs."""
-    single, double = np.empty((4, n), f32), np.empty((6, n))
-    return (
-        np.empty((n, n), f32),
-        single,
-        double,
-        np.empty((7, n + 1), np.intp),
-        np.empty((min(n, MOST_FREE) + 2,) * 2),
-    )
+    single, double, whole = np.empty((4, n), f32), np.empty((6, n)), np.empty((7, n + 1), np.intp)
+    return np.empty((n, n), f32), single, double, whole, np.empty((min(n, MOST_FREE) + 2,) * 2)
 
 
 def refine(
@@ -46,7 +32,7 @@ def refine(
 ) -> int:  # fmt: skip
     """Update a and r towards the tolerance, and return the steps. ``unit`` is the margin's size."""
     if (n := len(a)) <= FEW_ROWS:
-        return smo(K, r, a, low, high, ends, tolerance, max_steps)
+        return smo.smo(K, r, a, low, high, ends, tolerance, max_steps)
     problem = K, None, np.arange(n), a, r, low, high, ends
     return int(refine_in_room(*problem, tolerance, unit, max_steps, workspace(n)))
 
@@ -62,15 +48,15 @@ def refine_each(
     """
     lengths = bounds[1:] - bounds[:-1]
     ends, offsets = np.repeat(lengths[:, None], groups, axis=1), np.zeros(len(lengths))
-    # As many steps as take the time that the exact finish would need from zero.
     stored = isinstance(K, np.ndarray)
+    # Past this the finish is quicker: from zero, or with large problems from where SMO stopped.
     steps = (300 if stored else 15) * lengths + 5_000
     if stored and len(K) <= FEW_ROWS and len(steps) <= FEW_PROBLEMS:
         for p, part in enumerate(map(slice, bounds, bounds[1:])):
             own = frozen(K[index[part]].take(index[part], axis=1))
             state = a[part], r[part], low[part], high[part], ends[p]
             steps[p] = refine(own, *state, tolerance, budget.allow(steps[p]))
-            offsets[p] = violation(*state)[1][0]
+            offsets[p] = smo.violation(*state)[1][0]
         return steps, offsets
 
     def solve(span: slice) -> None:
@@ -152,19 +138,19 @@ def refine_in_room(
                     count += 1
                 block_ends[g] = count
         # SMO finds the change z, in units in which the largest violation is 1.
-        scale, scaled, excess = worst / largest, single[3], double[5]
+        scale, scaled, residual = worst / largest, single[3], double[5]
         z, z_low, z_high = double[1], double[2], double[3]
         for k in range(size):
             row = chosen[k]
             z[k], z_low[k], z_high[k] = 0, (low[row] - a[row]) / scale, (high[row] - a[row]) / scale
             if free_only & ((z_low[k] == 0) | (z_high[k] == 0)):
                 z_low[k] = z_high[k] = 0
-            excess[k] = (r[row] - offsets[row]) / scale
-            scaled[k] = min(max(excess[k] / largest, -1e3), 1e3)
+            residual[k] = (r[row] - offsets[row]) / scale
+            scaled[k] = min(max(residual[k] / largest, -1e3), 1e3)
         if newton:
             steps, previous, equality = steps + 1, np.inf, len(ends) * largest
             newton_step(
-                K, on_demand, sources[:size], excess, z, z_low, z_high, equality, near, factor
+                K, on_demand, sources[:size], residual, z, z_low, z_high, equality, near, factor
             )
         else:
             # Far from the optimum a short round pays, because it lets the next one drop many rows.
@@ -179,11 +165,8 @@ def refine_in_room(
                 row = chosen[k]
                 new = min(max(a[row] + scale * z[k], low[row]), high[row])
                 new = low[row] if z[k] == z_low[k] else high[row] if z[k] == z_high[k] else new
-                change, a[row], source = (
-                    new - a[row],
-                    new,
-                    K[computed_row(K, on_demand, index[row])],
-                )
+                source = K[computed_row(K, on_demand, index[row])]
+                change, a[row] = new - a[row], new
                 if n == len(K):
                     for j in range(unsigned(n)):
                         r[j] -= change * source[j]
