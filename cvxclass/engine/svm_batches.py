@@ -124,11 +124,8 @@ class BatchSolver:
             inside = left & (np.count_nonzero(self.sides[:, classes], axis=1) >= 2)
             if sizes[classes].sum() ** 2 <= SETUP_COST * np.count_nonzero(inside):
                 left &= ~inside
-                yield (
-                    np.flatnonzero(np.isin(labels, classes)),
-                    np.flatnonzero(inside).tolist(),
-                    True,
-                )
+                rows = np.flatnonzero(np.isin(labels, classes))
+                yield rows, np.flatnonzero(inside).tolist(), True
         if left.any():
             yield np.arange(n), np.flatnonzero(left).tolist(), False
 

@@ -117,7 +117,7 @@ def refine_in_room(
             inside = (low[k] < a[k]) & (a[k] < high[k])
             worst_free, free = max(worst_free, abs(r[k] - offsets[k]) * inside), free + inside
         few = (1 < free <= MOST_FREE) & (len(ends) < 2)
-        newton = few & (not newton) & (worst < 0.02 * unit)
+        newton = few & (not newton) & (worst < 0.06 * unit)
         # Late on, free rows go first. Otherwise a duplicate would pick up a speck of weight.
         stalled = free_only & (worst >= previous / 4)
         free_only = (not (few | stalled)) & (worst < 1e-5 * unit) & (worst_free > worst / 2)
