@@ -66,9 +66,9 @@ def refine_each(
         matrix, gaussian = (K, None) if stored else (None, (*K, np.empty(most**2), np.arange(most)))
         _refine_each(matrix, gaussian, *state, workspace(most))
 
-    # Each call is short enough for Ctrl-C, and there is one for each thread.
+    # Each call is short enough for Ctrl-C and the clock, and there is one for each thread.
     longest = int((steps * (lengths + 300)).max())
-    per_call = min(-(-len(steps) // threads.available()), 1_000_000_000 // longest)
+    per_call = min(-(-len(steps) // threads.available()), 400_000_000 // longest)
     threads.each(solve, threads.spans(len(steps), per_call))
     return steps, offsets
 
