@@ -46,9 +46,14 @@ def _search(statement: ConicStatement, options: Options, budget: Budget) -> Sear
     if own and options.solver is None and (found := own(statement.data, options, budget)):
         return found
     solver = choose(program, options.solver)
-    values, stage = search(program, solver, options, budget)
-    if values:
-        _refuse_if_unbounded(statement, values)
+    # SCIP can branch for ever on an unbounded problem, so the root's point is examined first.
+    endless = solver == "SCIP" and not (options.max_iter or options.time_limit)
+    for limited in [dataclasses.replace(options, max_iter=1)] * endless + [options]:
+        values, stage = search(program, solver, limited, budget)
+        if values:
+            _refuse_if_unbounded(statement, values)
+            if program.problem.status == "optimal":
+                break
     return Searched(values, solver_bound(program) if values else math.nan, solver, stage)
 
 
