@@ -23,7 +23,7 @@ from cvxclass.model.svm import SVM, Point
 from cvxclass.solvers.native import route
 from cvxclass.solvers.native.refinement import refine_each
 from cvxclass.solvers.native.row_cache import RowCache
-from cvxclass.solvers.native.working_set import ROUGH, SMALL, block_rows
+from cvxclass.solvers.native.working_set import ROUGH, SMALL
 from cvxclass.solvers.options import Budget, Options
 from cvxclass.solvers.progress import Progress
 from cvxclass.verify.svm import DEFAULT_TOL, Assessment, beyond_float64
@@ -83,6 +83,9 @@ class BatchSolver:
             self.space = self.space.compiled()
         self.same_rows, self.sizes = bool(sides.all()), np.bincount(data.labels)
         self.gram_rows = min(SHARED_ROWS, int(math.sqrt(options.cache_size * 2**20 / 8)))
+        # Each thread that computes a pair's kernel rows holds them in both precisions.
+        cells = options.cache_size * 2**20 / 12 / min(threads.available(), len(sides))
+        self.pair_rows = min(SHARED_ROWS, math.sqrt(cells))
         # Enough problems keep every thread busy by themselves; fewer divide their own work.
         self.side_by_side = not self.same_rows and len(sides) >= 3 * threads.available()
         if self.side_by_side:
@@ -135,7 +138,7 @@ class BatchSolver:
         kernel, points, most = self.space.kernel, self.space.points, np.sort(self.sizes)[-2:].sum()
         if type(kernel) is not RBF or self.same_rows or not isinstance(points.values, np.ndarray):
             return None
-        fits = most <= min(SHARED_ROWS, block_rows(self.options)) and points.width <= MOST_FEATURES
+        fits = most <= self.pair_rows and points.width <= MOST_FEATURES
         if not fits or points.values.dtype != float or points.norms.max() > FAR:
             return None
         return frozen(np.ascontiguousarray(points.values)), 2.0 * kernel.gamma, points.norms

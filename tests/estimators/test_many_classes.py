@@ -160,3 +160,13 @@ def test_a_row_with_no_multiplier_inside_the_margin_fails_a_large_batch():
         verdicts = Assessment(SVMBatch(space, y, sides, np.ones(1200), True), point).ok
         assert verdicts[0] != moved
         assert all(ok for ok, own in zip(verdicts, rows, strict=True) if idle not in own)
+
+
+def test_pairs_on_several_threads_stay_within_cache_size_together():
+    X, y = make_blobs(2400, 3, centers=3, random_state=0)
+    model = cc.SVC(C=0.001, cache_size=32, n_jobs=2).fit(X, y)
+    tracemalloc.start()
+    model.fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 36 * 2**20
