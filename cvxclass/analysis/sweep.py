@@ -101,7 +101,7 @@ def _on_one_gram_matrix(forms: list[Any], data: Data, options: Options) -> dict[
     forms = [settled(form, data) for form in forms]
     problems = [form.problem_on(data) for form in forms]
     order = sorted((k for k, p in enumerate(problems) if not p.hard), key=lambda k: problems[k].C)
-    shared = svm_sweep.Sweep(data, problems[0].fit_intercept, options)
+    shared = svm_sweep.PathSolver(data, problems[0].fit_intercept, options)
     if not (shared.shares_gram and order):
         return {}
     path = svm_sweep.WarmPath(data.y, data.weight, [problems[k].C for k in order])

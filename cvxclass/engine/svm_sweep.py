@@ -38,7 +38,7 @@ FEW_FREE = 300
 
 
 class Fit(NamedTuple):
-    """Signed multipliers of every row, and f before its offset; see ``Sweep.solve``."""
+    """Signed multipliers of every row, and f before its offset; see ``PathSolver.solve``."""
 
     a: Floats
     f: Floats
@@ -61,7 +61,7 @@ class WarmPath(NamedTuple):
         return np.where(self.weight > 0, np.inf, 0.0) if np.isinf(C) else C * self.weight
 
 
-class Entry(NamedTuple):
+class PathPoint(NamedTuple):
     """Signed multipliers and an offset for one problem of a path, not yet certified."""
 
     path: WarmPath
@@ -70,7 +70,7 @@ class Entry(NamedTuple):
     offset: float
 
 
-class Sweep:
+class PathSolver:
     """Solves paths on the rows of ``data``. ``on_fit`` is called after each problem."""
 
     def __init__(
@@ -125,7 +125,7 @@ class Sweep:
         return [(path, fit) for path, (fit,) in zip(paths, self.solve(paths), strict=True)]
 
     @np.errstate(all="ignore")
-    def proposed(self, path: WarmPath) -> list[Entry]:
+    def proposed(self, path: WarmPath) -> list[PathPoint]:
         """A candidate for each C, from the Gram matrix."""
         K, y, n, start, entries = self.gram, path.y, len(path.y), path.start, []
         a, f = np.zeros((2, n)) if start is None else start[:2]
@@ -152,11 +152,11 @@ class Sweep:
                 block = Block(a, residual, low, high, np.array([tolerance]))
                 solve_by_pivots(K, block, ends, Budget(Options()))
             f, offsets = y - residual, smo.violation(*state)[1]
-            entries.append(Entry(path, C, a, float(offsets[0])))
+            entries.append(PathPoint(path, C, a, float(offsets[0])))
             self.on_fit()
         return entries
 
-    def judged(self, entries: Sequence[Entry]) -> tuple[SVMBatch, Assessment]:
+    def judged(self, entries: Sequence[PathPoint]) -> tuple[SVMBatch, Assessment]:
         """The entries' problems end to end, and what the certificate makes of their points."""
         y, rows = np.array([entry.path.y for entry in entries]), np.arange(self.data.n)
         upper = np.array([entry.path.upper(entry.C) for entry in entries])
@@ -165,7 +165,7 @@ class Sweep:
         point = Point(alpha, np.array([entry.offset for entry in entries]))
         return family, Assessment(family, point, self.tol)
 
-    def _certified(self, exact_zeros: bool, entries: Sequence[Entry]) -> list[Fit]:
+    def _certified(self, exact_zeros: bool, entries: Sequence[PathPoint]) -> list[Fit]:
         """The fits that pass the certificate, and the others after the exact finish."""
         family, assessment = self.judged(entries)
         final, a = svm_native.is_final(family, assessment), family.y * assessment.point.alpha

@@ -13,7 +13,7 @@ from sklearn.utils import _safe_indexing, get_tags
 from cvxclass.core import threads
 from cvxclass.core.arrays import Floats, Indices
 from cvxclass.core.data import Data
-from cvxclass.engine.svm_sweep import Fit, Sweep, WarmPath
+from cvxclass.engine.svm_sweep import Fit, PathSolver, WarmPath
 from cvxclass.estimators.prediction import build_predictor
 from cvxclass.estimators.schemes import Scheme, Tournament, choose_scheme
 from cvxclass.estimators.svc import SVC
@@ -174,7 +174,7 @@ def _solve(
 
     def solve(group: list[int]) -> list[tuple[Any, float, float]]:
         rows = scheme.rows_of(data, group[0])
-        sweep = Sweep(rows, bool(model.fit_intercept), options, partial(on_share, 1 / count))
+        sweep = PathSolver(rows, bool(model.fit_intercept), options, partial(on_share, 1 / count))
         problems = [(scheme.rows_of(data, p).y, w[rows.rows]) for p in group for w in weights]
         # Paths that cannot be dealt out evenly are cut, at the price of some cold starts.
         pieces = _pieces(len(problems), threads.available()) if sweep.shares_gram else 1

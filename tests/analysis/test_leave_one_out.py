@@ -15,7 +15,7 @@ from sklearn.svm import SVC
 from sweep_samples import awkward, blobs
 
 import cvxclass as cc
-from cvxclass.engine.svm_sweep import Sweep
+from cvxclass.engine.svm_sweep import PathSolver
 
 
 def brute_force(form, X, y, weight=None, solver="native"):
@@ -183,7 +183,7 @@ def test_only_raw_features_need_more_than_pivots(monkeypatch, C, fit_intercept):
     X, y = blobs(70, d=6)
     X, y = np.r_[X, X[:10]], np.r_[y, y[:10]]
     assert_exact(cc.WolfeDual(C, None, fit_intercept), X * [1, 1, 1, 1, 0.01, 100], y)
-    monkeypatch.setattr(Sweep, "_finished", lambda *_: pytest.fail("A refit fell short."))
+    monkeypatch.setattr(PathSolver, "_finished", lambda *_: pytest.fail("A refit fell short."))
     result = assert_exact(cc.WolfeDual(C, None, fit_intercept), X, y)
     assert result.methods["warm refit"] >= 5
 

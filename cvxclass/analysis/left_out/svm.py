@@ -11,7 +11,7 @@ from cvxclass.analysis.left_out.row_sums import NEAR_TIE, left_out_optima, pays
 from cvxclass.core import threads
 from cvxclass.core.arrays import Floats, Indices
 from cvxclass.core.data import Data
-from cvxclass.engine.svm_sweep import Fit, Sweep, WarmPath
+from cvxclass.engine.svm_sweep import Fit, PathSolver, WarmPath
 from cvxclass.model.composite import Candidate, Composite, Term
 from cvxclass.model.functions import PLQ
 from cvxclass.solvers import workers
@@ -51,7 +51,7 @@ def _blank(n: int) -> dict[str, np.ndarray]:
 def _share(
     data: Data, costs: Floats, fit_intercept: bool, options: Options, wanted: Indices
 ) -> dict[str, np.ndarray]:
-    sweep, columns, y = Sweep(data, fit_intercept, options), _blank(data.n), data.y
+    sweep, columns, y = PathSolver(data, fit_intercept, options), _blank(data.n), data.y
     levels = np.unique(costs[wanted]).tolist()
     for C, whole in _whole_fits(sweep, levels):
         rows = wanted[costs[wanted] == C]
@@ -91,7 +91,9 @@ def _share(
     return columns
 
 
-def _by_tableau(sweep: Sweep, C: float, whole: Fit, rows: Indices) -> Iterator[tuple[Any, ...]]:
+def _by_tableau(
+    sweep: PathSolver, C: float, whole: Fit, rows: Indices
+) -> Iterator[tuple[Any, ...]]:
     """Runs of the rows, with the gap and f without each, from the SVM as a composite."""
     y, n, b = sweep.data.y, sweep.data.n, np.full(int(sweep.fit_intercept), whole.offset)
     W, hinge = whole.a if whole.w is None else whole.w, PLQ(0 * y, C * sweep.data.weight, 0 * y)
@@ -116,7 +118,7 @@ def clipping_error(data: Data, c: Floats) -> float:
     return float(4 * rounding * np.linalg.norm(c))
 
 
-def _whole_fits(sweep: Sweep, Cs: list[float]) -> Iterator[tuple[float, Fit]]:
+def _whole_fits(sweep: PathSolver, Cs: list[float]) -> Iterator[tuple[float, Fit]]:
     """The fit on all rows at each C. There are several if λ is fixed and the weights differ."""
     data = sweep.data
     for span in threads.spans(len(Cs), HELD_CELLS // data.n):
@@ -128,7 +130,7 @@ def _has_free_row(fit: Fit, upper: Floats) -> bool:
     return bool(((fit.a != 0) & (np.abs(fit.a) < upper)).any())
 
 
-def _offsets(sweep: Sweep, path: WarmPath, fit: Fit) -> tuple[float, float]:
+def _offsets(sweep: PathSolver, path: WarmPath, fit: Fit) -> tuple[float, float]:
     """The least and the greatest optimal offset."""
     if not sweep.fit_intercept or _has_free_row(fit, path.upper(path.Cs[0])):
         return fit.offset, fit.offset
