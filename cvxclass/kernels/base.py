@@ -200,8 +200,6 @@ class Kernel(Parameters):
 
     def gram_times(self, points: Points, coefficients: Floats) -> Floats:
         """K(points, points) @ coefficients, from the tiles on and below the diagonal."""
-        if len(points) ** 2 > WORTH_COMPILING:
-            points = dataclasses.replace(points, compiled=True)
         spans = threads.spans(len(points), min(_tile_shape(points)[0], len(points) // 4 + 1))
         parts, result = [points[span] for span in spans], np.zeros(coefficients.shape)
 

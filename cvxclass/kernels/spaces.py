@@ -12,7 +12,7 @@ from cvxclass.core import threads
 from cvxclass.core.arrays import EPS, Floats, Indices, Matrix, frozen
 from cvxclass.core.errors import TooLarge
 from cvxclass.kernels import definiteness
-from cvxclass.kernels.base import Clipped, Kernel, Points, densify_if_faster
+from cvxclass.kernels.base import WORTH_COMPILING, Clipped, Kernel, Points, densify_if_faster
 from cvxclass.kernels.columns import column_ranges, sum_without_rounding
 from cvxclass.kernels.conditional import CENTRED, Centre, centre_in_place
 from cvxclass.kernels.factor import factorise
@@ -99,6 +99,10 @@ class Space:
 
     def _times_by_symmetry(self, c: Floats, rows: Indices, square: Indices) -> Floats:
         """K c on ``rows``. Those in ``square`` are both wanted and used."""
+        # The whole product may be worth compiling where none of its three parts is.
+        if not self.points.compiled and len(rows) * len(square) > WORTH_COMPILING:
+            points = dataclasses.replace(self.points, compiled=True)
+            return dataclasses.replace(self, points=points)._times_by_symmetry(c, rows, square)
         product, rest = np.empty(c.shape), c.copy()
         rest[square], others = 0, rows[np.isin(rows, square, invert=True, kind="table")]
         product[others] = self.times(c, others)
