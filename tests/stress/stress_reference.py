@@ -76,8 +76,7 @@ def is_exact(geometry):
 
 
 def share_at_optimum(geometry, rows, y, upper, fit_intercept):
-    # H has a condition of 1e75, and removing a row from its inverse can lose that twice over.
-    with localcontext(prec=260):
+    with localcontext(prec=260) as context:
         (K, Z), ridge = decimal_gram(geometry, rows, fit_intercept), Decimal("1e-50")
         size = max(K.diagonal().max(), Decimal(max(1e-60 / float(upper.min()), 1e-100)))
         ridge *= size
@@ -87,6 +86,8 @@ def share_at_optimum(geometry, rows, y, upper, fit_intercept):
             ridge += 0 if is_exact(geometry) else size * Decimal(max(-2 * least, 0) + 4 * EPS)
         # A stiff penalty stands for the equality, and the ridge makes the optimum unique.
         stiffness = (size + Decimal(1 / float(upper.min()))) * Decimal("1e25") * fit_intercept
+        # Removing a row from the inverse can lose H's condition twice over.
+        context.prec = 110 + 2 * ((size + stiffness) / ridge).adjusted()
         H = K + stiffness + np.diag(np.full(len(y), ridge))
         signed = as_decimal(y * upper)
         a = _box_minimum(H, as_decimal(y), np.minimum(signed, 0), np.maximum(signed, 0))

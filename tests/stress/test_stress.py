@@ -105,6 +105,15 @@ def test_giving_up_is_told_from_the_end_of_float64():
     assert share / judge.EPS == pytest.approx(2 * 1.336679463e14, rel=1e-8)
 
 
+@pytest.mark.parametrize("C", [1e-8, 0.6, 1e10])
+def test_the_reference_solves_rows_that_are_all_the_same(C):
+    """K = 0 once centred, so the lighter class is at its bounds and w = 0."""
+    same, kernel = np.full((6, 1), 3.0), {"name": "poly", "degree": 1, "gamma": 1.0, "coef0": 0.0}
+    geometry, upper = judge.Geometry(plain(values=same, kernel=kernel), ONES), C * (ROWS + 1)
+    share = reference.share_at_optimum(geometry, ROWS, Y, upper, True)
+    assert share == pytest.approx((3 * judge.EPS) ** 2 * 2 * upper[Y < 0].sum(), rel=1e-9, abs=0)
+
+
 @pytest.mark.parametrize("model", ["LDA", "QDA", "NearestMean", "Fisher", "PCA"])
 def test_the_judge_refuses_statistics_of_other_rows(model):
     options = {"PCA": {"n_components": 2}, "Fisher": {}}.get(model, {"priors": None})
