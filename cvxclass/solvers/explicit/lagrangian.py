@@ -31,6 +31,8 @@ MAX_SIGMA = 1e14
 NEAR = 1e-10
 #: The first δ, beside the curvature that all the losses could give a variable.
 DAMPING = 1e-5
+#: The first σ from a warm start, which has no need of the rounds that only get near.
+WARM_SIGMA = 8.0
 
 
 class StepSolver(Protocol):
@@ -68,7 +70,8 @@ class Lagrangian:
         share = DAMPING if self.proximal else 1e-12
         self.damping = share * problem.stiffness * problem.scale**2 * free
         self.smooth = all(term.smooth for term in self.terms if term.block.is_loss)
-        self.sigma, self.count, self.steps, self.converged = 1.0, 0, 0, False
+        self.sigma = WARM_SIGMA if z.any() else 1.0
+        self.count, self.steps, self.converged = 0, 0, False
         self.error = self.worst = self.target = np.inf
         self.size = self.largest_size = self.force = 0.0
         self.total, self.recounted = self._total(), False

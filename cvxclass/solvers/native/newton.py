@@ -12,6 +12,7 @@ from cvxclass.core.arrays import Floats
 from cvxclass.model.functions import PLQ
 from cvxclass.model.svm import SVM
 from cvxclass.solvers import multipliers
+from cvxclass.solvers.explicit.design_matrix import DesignMatrix
 from cvxclass.solvers.explicit.hessian import Cholesky
 from cvxclass.solvers.explicit.lagrangian import Lagrangian
 from cvxclass.solvers.explicit.stacking import Equilibrated, StackedTerm
@@ -35,7 +36,8 @@ def solve_by_newton(problem: SVM, a: Floats, target: float, budget: Budget) -> R
     d, size = rows.storage.width, rows.width
     block = StackedTerm(PLQ(*problem.box, np.zeros(len(a))), rows, problem.y, [0], is_loss=True)
     stacked = Equilibrated(1.0 * (np.arange(size) < d), np.zeros(size), [block], np.arange(size))
-    method = Lagrangian(stacked, np.zeros(size), [a], partial(Cholesky, size=size), budget)
+    z = _hyperplane_of(problem, rows, a)
+    method = Lagrangian(stacked, z, [a], partial(Cholesky, size=size), budget)
     (term,), hopeful = method.terms, True
     for _ in method.rounds(1e-9):
         # About a third as many rows have yet to switch, each far cheaper than a Newton step.
@@ -48,3 +50,15 @@ def solve_by_newton(problem: SVM, a: Floats, target: float, budget: Budget) -> R
             break
         budget.report(partial(multipliers.estimated_gap, problem, term.u, term.t))
     return (term.u, method.z[:d], None) if method.error < np.inf else (a, method.z[:d] * 0, None)
+
+
+def _hyperplane_of(problem: SVM, rows: DesignMatrix, a: Floats) -> Floats:
+    """(w, b) for a warm start: the multiple of Σ a x that puts the free rows on the margin."""
+    z, d = np.zeros(rows.width), rows.storage.width
+    if len(free := np.flatnonzero((a != 0) & (np.abs(a) < problem.upper))) > 1:
+        rows.add_combination(z, -a)
+        z[d:] = 0
+        design = np.column_stack([rows.take(free).times(-z), np.ones((len(free), len(z) - d))])
+        factor, *z[d:] = np.linalg.lstsq(design, problem.y[free])[0]
+        z[:d] *= factor
+    return z
