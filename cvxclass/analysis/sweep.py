@@ -130,7 +130,7 @@ class WarmStarts:
 
     @cached_property
     def _with_gram(self) -> Data:
-        return neighbours.with_gram(self.data)
+        return neighbours.with_gram(self.data, in_turn=True)
 
     def solve(self, form: Any) -> Solution:
         data = neighbours.for_kernel_of(form, self.form, self.data)

@@ -4,6 +4,9 @@ import copy
 import dataclasses
 from typing import Any
 
+import numpy as np
+
+from cvxclass.core.blocks import Blocks
 from cvxclass.core.data import Data
 from cvxclass.core.parameters import is_number
 from cvxclass.engine import native, plan, svm_routes
@@ -11,6 +14,7 @@ from cvxclass.engine.answer import Answer
 from cvxclass.engine.duals import with_primal
 from cvxclass.engine.sensitivity.conditions import Conditions
 from cvxclass.engine.statement import Statement
+from cvxclass.kernels.rounding import product_error, spot_check
 from cvxclass.kernels.spaces import MAX_GRAM_ROWS, KernelSpace
 from cvxclass.kernels.supplied import Precomputed, as_kernel
 from cvxclass.model.composite import Candidate
@@ -44,16 +48,23 @@ def for_kernel_of(form: Any, earlier: Any, data: Data) -> Data:
     return dataclasses.replace(data, samples=dataclasses.replace(data.samples, format=inputs))
 
 
-def with_gram(data: Data, megabytes: float = Options.cache_size) -> Data:
-    """The same rows with their kernel values computed once, if that is quicker and they fit."""
-    space = data.samples.space
-    if not isinstance(space, KernelSpace) or isinstance(space.kernel, Precomputed):
+def with_gram(data: Data, megabytes: float = Options.cache_size, in_turn: bool = False) -> Data:
+    """The same rows with their kernel values computed once, if that is quicker and they fit.
+
+    Problems that are solved ``in_turn``, on all the rows, also leave their work to the next.
+    """
+    if not isinstance(space := data.samples.space, KernelSpace):
         return data
-    cheap = space.kernel.arithmetic and space.points.width < CHEAP_WIDTH
-    if cheap or 8e-6 * len(space) ** 2 > megabytes or len(space) > MAX_GRAM_ROWS:
-        return data
+    cheap = space.kernel.arithmetic and space.points.width < CHEAP_WIDTH and not in_turn
+    fits = 8e-6 * len(space) ** 2 <= megabytes and len(space) <= MAX_GRAM_ROWS
+    if fits and not (cheap or isinstance(space.kernel, Precomputed)):
+        gram, n, ones = space.compiled().gram(), len(space), np.ones(len(space))
+        # A certificate that reads a table cannot check the kernel's fast code itself.
+        error = product_error(space, ones, Blocks([0, n]), space.diagonal, space.error_growth)
+        spot_check(space, np.arange(n), ones, gram[:1] @ ones, error)
+        space = space.tabulated(gram)
     samples = dataclasses.replace(data.samples)
-    vars(samples)["space"] = space.tabulated(space.compiled().gram())
+    vars(samples)["space"] = dataclasses.replace(space, kept={} if in_turn else None)
     return dataclasses.replace(data, samples=samples)
 
 

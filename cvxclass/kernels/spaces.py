@@ -87,6 +87,8 @@ class Space:
     def times(self, c: Floats, rows: Indices | None = None) -> Floats:
         """K c, on all rows or some. Only columns where c is not zero are computed."""
         used, points = np.flatnonzero(c != 0 if c.ndim == 1 else c.any(axis=1)), self.points
+        if self.tabular and c.shape[1:] == (1,):
+            return self.times(c[:, 0], rows)[:, None]
         wide = c.ndim == 1 and (rows is None or 10 * len(rows) > len(c))
         if self.tabular and wide and points.table.dtype == c.dtype:
             product = _table_times(points.table, points.values[used], c[used])
@@ -194,6 +196,8 @@ class KernelSpace(Space):
     #: The absolute rounding of each kernel value, from cancellation or from clipping.
     entry_error: float = 0.0
     centred_on: Centre | None = None
+    #: What solvers keep from one problem on these rows for the next. No certificate reads it.
+    kept: dict[str, Any] | None = None
 
     def take(self, rows: Indices) -> Self:
         return dataclasses.replace(
@@ -201,6 +205,7 @@ class KernelSpace(Space):
             points=self.points[rows],
             columns=self.columns[rows],
             error_growth=self.error_growth[rows],
+            kept=None,
         )
 
     def compiled(self) -> Self:

@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from research_forms import Balanced, Fair, Hinge, rows
 
 import cvxclass as cc
+from cvxclass.kernels.spaces import KernelSpace
 
 X, Y = rows()
 RBF = cc.RBF(0.3)
@@ -125,6 +126,28 @@ def test_a_stored_gram_matrix_changes_nothing():
     )
     alone = form.solve(X[1:], y[1:]).decision_function(X[:1])[0]
     assert cc.leave_one_out(form, X, y).points["f"][0] == pytest.approx(alone, abs=1e-5)
+
+
+@pytest.mark.parametrize("kind", [cc.Logistic, cc.SquaredHinge])
+@pytest.mark.parametrize("order", [range(12), [5, 0, 11, 11, 2, 7, 1, 1, 9]])
+def test_starts_from_earlier_optima_reach_the_same_answers(kind, order):
+    (X, y), values = rows(700, 5), np.geomspace(0.003, 1, 12)[list(order)]
+    for solution in cc.sweep(kind(kernel=RBF), X, y, C=values):
+        alone = solution.formulation.solve(X, y)
+        assert solution.kkt(X, y).ok
+        assert solution.objective == pytest.approx(alone.objective, rel=2e-9)
+
+
+def test_a_smooth_loss_needs_one_step_from_earlier_optima():
+    found = cc.sweep(cc.Logistic(kernel=RBF), *rows(700, 5), C=np.geomspace(0.1, 3, 12))
+    assert found[-1].report.stages == ("Newton's method on the kernel: 1 steps",)
+
+
+def test_a_sweep_checks_the_fast_code_behind_its_gram_matrix(monkeypatch):
+    whole = KernelSpace.gram
+    monkeypatch.setattr(KernelSpace, "gram", lambda space: 1.001 * whole(space))
+    with pytest.raises(cc.NotCertified, match="fast code"):
+        cc.sweep(cc.Logistic(kernel=RBF), X, Y, C=[1, 2])
 
 
 def test_side_data_follows_an_estimators_refits():

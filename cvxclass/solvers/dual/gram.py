@@ -4,8 +4,6 @@ A step needs only a few digits of K Δc. The scores K c need all, so they are on
 a nearby c₀, plus K (c − c₀).
 """
 
-from functools import cached_property
-
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
@@ -45,6 +43,7 @@ class Gram:
             2 * n * points.width if self.quick is space and explicit else share * each * n**2
         )
         self._anchor = np.zeros(n), np.zeros(n)
+        self.kept = kept if (kept := getattr(space, "kept", None)) is not None else {}
 
     def times(self, c: Floats, rows: Indices | None = None) -> Floats:
         """K c on all rows or some, to the digits that a step needs."""
@@ -61,9 +60,14 @@ class Gram:
         self._anchor = c, self.space.times(c)
         return self._anchor[1]
 
-    @cached_property
+    @property
     def nystrom(self) -> tuple[Floats, Floats]:
         """L with L L′ ≈ K, from evenly spread rows; and the part of K's diagonal that it misses."""
+        if "nystrom" not in self.kept:
+            self.kept["nystrom"] = self._nystrom()
+        return self.kept["nystrom"]
+
+    def _nystrom(self) -> tuple[Floats, Floats]:
         space, n = self.space, len(self.space)
         # Using it costs a Newton step about one product with K.
         rank = int(min(n / 2, np.sqrt(2 * RATE * self.cost / n), self.entries / (2 * n))) + 1

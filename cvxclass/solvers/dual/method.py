@@ -1,15 +1,16 @@
 """Which composite problems are solved through their dual, and by which method.
 
-SMO goes first where the dual is a box QP. Newton's method takes the rest, and goes on from where
-SMO stopped short.
+SMO goes first where the dual is a box QP, unless most of its variables will be free. Newton's
+method takes the rest, and goes on from where SMO stopped short.
 """
 
 from collections.abc import Iterator
 
 import numpy as np
 
+from cvxclass.core.arrays import Floats
 from cvxclass.model.composite import Candidate, Composite
-from cvxclass.model.functions import Separable
+from cvxclass.model.functions import PLQ, Separable
 from cvxclass.solvers.dual import newton
 from cvxclass.solvers.dual.quadratic import Quadratic
 from cvxclass.solvers.dual.representer import RepresenterForm
@@ -20,6 +21,8 @@ from cvxclass.solvers.options import Budget, Options
 MAX_VARIABLES = 200
 #: The relative gap that is aimed for, as a share of the one that is asked for.
 SAFETY = 0.01
+#: Up to this curvature of a squared loss, relative to the ridge, few multipliers are zero.
+GENTLE = 0.1
 
 
 def refusal(problem: Composite) -> str | None:
@@ -63,7 +66,7 @@ def _candidates(
 ) -> Iterator[Candidate]:
     target, before = SAFETY * min(options.tol or 1e-9, 1e-9), budget.iterations
     (u, v), stages = problem.multipliers(start), []
-    if dual := Quadratic.of(problem):
+    if not _is_gentle(problem, u, options) and (dual := Quadratic.of(problem)):
         if (a := dual.start(u)) is None:
             return
         reached = working_set.solve(dual.qp, a, dual.violation_for(target), options, budget)
@@ -77,3 +80,19 @@ def _candidates(
     for answer in newton.solve(problem, u, v, target, options.cache_size, budget):
         stage = f"Newton's method on the kernel: {budget.iterations - before:,} steps"
         yield problem.candidate(*answer, [*stages, stage])
+
+
+def _is_gentle(problem: RepresenterForm, u: Floats, options: Options) -> bool:
+    """Whether the loss is a weak square, on a K that can be stored.
+
+    SMO would take several steps for each row, where conjugate gradients take a few products.
+    """
+    # A start shows how many multipliers are zero, which the curvature only suggests.
+    most = GENTLE * (10 if np.count_nonzero(u) > 0.7 * len(u) else 1)
+    n, least = len(problem.space), problem.space.diagonal.mean() / problem.ridge / most
+    return (
+        problem.composite.implicit
+        and working_set.SMALL < n <= np.sqrt(options.cache_size * 2**20 / 8)
+        and bool(np.isinf(problem.high - problem.low).all())
+        and all(isinstance(g, PLQ) and g.rho.min() > least for g in problem.functions)
+    )

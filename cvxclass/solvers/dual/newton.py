@@ -9,7 +9,8 @@ u = clip(u₀ + σ t), and the centre u₀ follows u from round to round while �
 the duality gap is under the target.
 """
 
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -27,6 +28,8 @@ MAX_STEPS = 400
 #: The least relative residual that a Newton system is solved to.
 ACCURACY = 3e-3
 FEW_ROWS = 500
+#: How many earlier optima on the same rows a start is made from.
+HISTORY = 8
 #: The most curvature, relative to the ridge, at which float32's error in K does not spoil a step.
 SINGLE_CURVATURE = 300
 #: The factor by which σ grows in a round, and the most that it grows in all.
@@ -92,8 +95,11 @@ def solve(
     g, S, D, ridge = Smoothed(problem, u), problem.S, problem.D, problem.ridge
     system = KernelSystem(gram := Gram(problem.space, megabytes, not g.kinked.any()), budget)
     damping = 1e-12 * np.maximum(g.unit @ D**2, 1e-100)
-    c = problem.coefficients(u)
-    F, best, least, idle, steps = gram.scores(c), (u, v), np.inf, 0, 0
+    best, least, idle, steps = (u, v), np.inf, 0, 0
+    if (earlier := gram.kept.setdefault("optima", deque(maxlen=HISTORY))) and not g.kinked.any():
+        (c, F, v), accuracy = _best_combination(g, earlier, v, damping), ACCURACY
+    else:
+        F = gram.scores(c := problem.coefficients(u))
     for _ in range(MAX_STEPS):
         if budget.exhausted or idle > 8 or system.failures > 3:
             break
@@ -115,11 +121,7 @@ def solve(
         dt = S @ dF + D @ dv
         linear, square = ridge * (dc @ F) + problem.q @ dv, ridge * (dc @ dF)
         decrement, size = square + h @ dt**2 + damping @ dv**2, problem.size(c, F, v, t)
-        length = 1.0
-        if decrement > 1e-14 * size:
-            length = _line_search(
-                lambda s: linear + s * square + g.derivatives(t + s * dt)[0] @ dt  # noqa: B023
-            )
+        length = _line_search(g, t, dt, linear, square) if decrement > 1e-14 * size else 1.0
         if not np.isfinite(length * decrement):
             return
         c, F, v, steps = c + length * dc, F + length * dF, v + length * dv, steps + 1
@@ -136,12 +138,14 @@ def solve(
         left = decrement * (1 if len(c) <= FEW_ROWS or g.kinked.any() else ACCURACY**2 / 10)
         if left > max(0.1 * g.distance(u), 0.01 * target * size):
             continue
-        t = problem.argument(gram.scores(problem.coefficients(u)), v)
+        scores = gram.scores(implied := problem.coefficients(u))
+        t = problem.argument(scores, v)
         gap = (problem.gap(u, t) + np.abs(problem.q + u @ D) @ np.abs(v)) / size
         idle = 0 if gap < least / 1.5 or (g.growth < MAX_GROWTH and gap > 1e-6) else idle + 1
         if gap < least:
             best, least = (u, v), gap
         if gap <= target:
+            earlier.append((implied, scores))
             yield best
             target, best = gap / 100, None  # type: ignore[assignment]
             if target < 1e-17:
@@ -153,9 +157,33 @@ def solve(
         yield best
 
 
-def _line_search(slope: Callable[[float], float]) -> float:
-    """About where a convex function's slope is zero; infinite if it falls without end."""
-    slope = cache(slope)
+def _best_combination(
+    g: Smoothed, optima: Sequence[tuple[Floats, Floats]], v: Floats, damping: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """The best c in the span of earlier optima, which come with their scores; K c; and v.
+
+    This is Newton's method in coordinates x on orthonormal axes, and takes no product with K.
+    """
+    problem, (C, F) = g.problem, np.array(optima).transpose(1, 2, 0)
+    sizes, axes = np.linalg.eigh(C.T @ F)
+    clear = sizes > 1e-14 * abs(sizes[-1])
+    axes, m = axes[:, clear] / np.sqrt(sizes[clear]), int(clear.sum())
+    x, T = np.r_[F[:, -1] @ C @ axes, v], np.c_[problem.S @ (F @ axes), problem.D]
+    ridge, q = np.r_[np.full(m, problem.ridge), damping], np.r_[np.zeros(m), problem.q]
+    for _ in range(8):
+        u, h = g.derivatives(t := T @ x + problem.offset)
+        H, own = T.T * h @ T + np.diag(ridge), ridge * x + q
+        dx = -np.linalg.solve(H + 1e-13 * np.diag(H.diagonal()), own + u @ T)
+        length = _line_search(g, t, T @ dx, own @ dx, ridge @ dx**2)
+        x += (length if np.isfinite(length) else 0) * dx
+        if not dx @ H @ dx > 1e-5 * (ridge @ x**2):
+            break
+    return C @ (axes @ x[:m]), F @ (axes @ x[:m]), x[m:]
+
+
+def _line_search(g: Smoothed, t: Floats, dt: Floats, linear: float, square: float) -> float:
+    """About where linear s + ½ square s² + g(t + s dt) is least; infinite if it has no least."""
+    slope = cache(lambda s: linear + s * square + g.derivatives(t + s * dt)[0] @ dt)
     first, low, high = slope(0.0), 0.0, 1.0
     if not first < 0:
         return 1.0
