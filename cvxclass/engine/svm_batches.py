@@ -14,15 +14,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cvxclass.core import threads
-from cvxclass.core.arrays import Floats, Indices, dense, frozen
+from cvxclass.core.arrays import Floats, Indices, dense
 from cvxclass.core.data import Data
 from cvxclass.engine import svm_native
 from cvxclass.kernels.spaces import FeatureSpace, KernelSpace
 from cvxclass.kernels.standard import FAR, RBF
 from cvxclass.model.svm import SVM, Point
 from cvxclass.solvers.native import route
-from cvxclass.solvers.native.refinement import refine_each
-from cvxclass.solvers.native.row_cache import RowCache
+from cvxclass.solvers.native.batch import solve_each
+from cvxclass.solvers.native.row_cache import CACHED_VALUES, RowCache
+from cvxclass.solvers.native.smo import POSITION
 from cvxclass.solvers.native.working_set import ROUGH, SMALL
 from cvxclass.solvers.options import Budget, Options
 from cvxclass.solvers.progress import Progress
@@ -35,8 +36,8 @@ BATCH_CELLS = 10_000_000
 SHARED_ROWS = 2_400
 #: Setting up one problem by itself takes as long as computing this many kernel values.
 SETUP_COST = 400_000
-#: Past this many rows, and up to this many features, a pair computes only the rows that it needs.
-FEW_ROWS, MOST_FEATURES = 800, 40
+#: Past this many rows in all, a pair computes only the kernel rows that it needs.
+FEW_ROWS = 800
 
 
 class BinaryFit(NamedTuple):
@@ -85,7 +86,7 @@ class BatchSolver:
         self.gram_rows = min(SHARED_ROWS, int(math.sqrt(options.cache_size * 2**20 / 8)))
         # Each thread that computes a pair's kernel rows holds them in both precisions.
         cells = options.cache_size * 2**20 / 12 / min(threads.available(), len(sides))
-        self.pair_rows = min(SHARED_ROWS, math.sqrt(cells))
+        self.pair_rows = min(SHARED_ROWS, int(math.sqrt(cells)))
         # Enough problems keep every thread busy by themselves; fewer divide their own work.
         self.side_by_side = not self.same_rows and len(sides) >= 3 * threads.available()
         if self.side_by_side:
@@ -115,7 +116,7 @@ class BatchSolver:
     def _families(self) -> Iterator[tuple[Indices, list[int], bool]]:
         """Rows, the problems on them, and whether those should share the rows' Gram matrix."""
         labels, n, sizes = self.data.labels, self.data.n, self.sizes
-        on_demand, left = n > FEW_ROWS and self._gaussian, np.ones(len(self.sides), bool)
+        on_demand, left = n > FEW_ROWS and self._on_demand, np.ones(len(self.sides), bool)
         whole = n <= min(self.gram_rows, 2 * SMALL) and not on_demand
         small = np.flatnonzero(sizes <= min(SMALL, self.gram_rows // 2))
         if whole or on_demand or self.same_rows or len(small) < 2:
@@ -133,15 +134,13 @@ class BatchSolver:
             yield np.arange(n), np.flatnonzero(left).tolist(), False
 
     @cached_property
-    def _gaussian(self) -> tuple[Floats, float, Floats] | None:
-        """The arguments by which compiled code can compute any pair's kernel rows, if it can."""
+    def _on_demand(self) -> bool:
+        """Whether compiled code can compute any pair's kernel rows, and do so quickly."""
         kernel, points, most = self.space.kernel, self.space.points, np.sort(self.sizes)[-2:].sum()
         if type(kernel) is not RBF or self.same_rows or not isinstance(points.values, np.ndarray):
-            return None
-        fits = most <= self.pair_rows and points.width <= MOST_FEATURES
-        if not fits or points.values.dtype != float or points.norms.max() > FAR:
-            return None
-        return frozen(np.ascontiguousarray(points.values)), 2.0 * kernel.gamma, points.norms
+            return False
+        fits = most <= POSITION and most * points.width <= CACHED_VALUES
+        return fits and points.values.dtype == float and points.norms.max() <= FAR
 
     def _each(self, task: Callable[[int], Any], problems: Sequence[int]) -> list[Any]:
         if self.side_by_side and self.space.kernel.arithmetic:
@@ -176,11 +175,10 @@ class BatchSolver:
         return outcome
 
     def _solve_batch(self, batch: SVMBatch, problems: list[int], rows: Indices) -> list[BinaryFit]:
-        source = self._gaussian if batch.gram is None else batch.gram
-        if source is None:
+        if batch.gram is None and not self._on_demand:
             a, offsets, stages, steps = self._propose_separately(problems)
         else:
-            a, offsets, stages, steps = self._propose_together(batch, problems, source)
+            a, offsets, stages, steps = self._propose_together(batch, problems)
         assessment = Assessment(batch, Point(np.abs(a), offsets), self.tol)
         final, weights = svm_native.is_final(batch, assessment), [None] * len(problems)
         if isinstance(batch.shared, FeatureSpace):
@@ -205,36 +203,47 @@ class BatchSolver:
                 self.progress.done(p, float(outcome.assessment.gap[outcome.part]))
         return outcomes
 
+    def _propose(
+        self, p: int, start: Floats | None, spent: int, cache: RowCache | None = None
+    ) -> tuple[route.SVMCandidate, int]:
+        problem, budget = self._problem(p), self._budget(p, spent)
+        candidate = svm_native.propose(problem, self.options, budget, start, cache)
+        if candidate.offset is None:
+            candidate = svm_native.finished(problem, candidate, self.options, budget)
+        if beyond_float64(problem, float(np.abs(candidate.a).sum()), self.tol):
+            # It will probably be refused, so it is judged before the others are solved.
+            self._alone(p, candidate, budget.iterations)
+        self.progress.done(p)
+        return candidate, budget.iterations
+
     def _propose_separately(self, problems: list[int]) -> tuple[Any, ...]:
         cache = RowCache(self.space, self.options.cache_size) if self.same_rows else None
-
-        def propose(p: int) -> tuple[route.SVMCandidate, int]:
-            problem, budget = self._problem(p), self._budget(p)
-            candidate = svm_native.propose(problem, self.options, budget, self._start(p), cache)
-            if candidate.offset is None:
-                candidate = svm_native.finished(problem, candidate, self.options, budget)
-            if beyond_float64(problem, float(np.abs(candidate.a).sum()), self.tol):
-                # It will probably be refused, so it is judged before the others are solved.
-                self._alone(p, candidate, budget.iterations)
-            self.progress.done(p)
-            return candidate, budget.iterations
-
-        candidates, steps = zip(*self._each(propose, problems), strict=True)
+        found = self._each(lambda p: self._propose(p, self._start(p), 0, cache), problems)
+        candidates, steps = zip(*found, strict=True)
         a, stages, offsets, *_ = zip(*candidates, strict=True)
         return np.concatenate(a), np.array(offsets, float), stages, steps
 
-    def _propose_together(self, batch: SVMBatch, problems: list[int], K: Any) -> tuple[Any, ...]:
+    def _propose_together(self, batch: SVMBatch, problems: list[int]) -> tuple[Any, ...]:
         a, residual = np.zeros(len(batch.y)), batch.y.copy()
         if self.starts:
             seeds = [route.starting_point(self._problem(p), self.starts[p]) for p in problems]
             a = np.concatenate(seeds)
             residual -= batch.times(a)
-        steps, offsets = refine_each(
-            K, batch.positions, batch.blocks.bounds, a, residual, *batch.box,
-            int(self.fit_intercept), route.small_tolerance(self.tol), self._budget(problems[0]),
+        steps, offsets = solve_each(
+            batch.shared, batch.gram, batch.positions, batch.blocks.bounds, a, residual,
+            *batch.box, int(self.fit_intercept), route.small_tolerance(self.tol), self.pair_rows,
+            self._budget(problems[0]),
         )  # fmt: skip
         counts = steps.tolist()
-        return a, offsets, [(f"SMO: {count:,} steps",) for count in counts], counts
+        stages: list[tuple[str, ...]] = [(f"SMO: {count:,} steps",) for count in counts]
+
+        def resume(k: int) -> None:
+            own = a[batch.blocks[k]]
+            found, counts[k] = self._propose(problems[k], np.abs(own), counts[k])
+            own[:], offsets[k], stages[k] = found.a, found.offset, stages[k] + found.stages
+
+        self._each(resume, np.flatnonzero(np.isnan(offsets)).tolist())
+        return a, offsets, stages, counts
 
 
 def _unions(classes: Indices, sizes: Indices, most: int) -> list[Indices]:

@@ -147,7 +147,7 @@ class PathSolver:
             tolerance = route.small_tolerance(self.tol) + EPS * np.abs(a) @ self.space.diagonal
             state = a, residual, low, high, ends
             if start is None or np.count_nonzero((low < a) & (a < high)) > FEW_FREE:
-                refine_in_room(K, None, np.arange(n), *state, tolerance, 1.0, 20 * n + 5_000, room)
+                refine_in_room(K, np.arange(n), *state, tolerance, 1.0, 20 * n + 5_000, room)
             if smo.violation(*state)[0] > tolerance:
                 block = Block(a, residual, low, high, np.array([tolerance]))
                 solve_by_pivots(K, block, ends, Budget(Options()))

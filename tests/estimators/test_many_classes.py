@@ -145,6 +145,18 @@ def test_pairs_that_compute_their_own_kernel_rows_reach_libsvms_optimum(seed):
     assert cc.SVC(fit_intercept=False, **settings).fit(X, y).kkt(X, y).ok
 
 
+@pytest.mark.parametrize(("C", "cache_size"), [(1e-4, 200), (1, 2), (30, 200), (3000, 200)])
+def test_overlapping_pairs_are_finished_by_pivots_or_working_sets(C, cache_size):
+    X, y = make_blobs(1200, 2, centers=4, cluster_std=4, random_state=0)
+    ours = cc.SVC(C=C, gamma=0.05, cache_size=cache_size).fit(X, y)
+    assert ours.kkt(X, y).ok
+    for solution in ours.solutions_:
+        rows = solution.provenance.rows
+        theirs = svm.SVC(C=C, gamma=0.05, tol=1e-6).fit(X[rows], y[rows])
+        a, K = theirs.dual_coef_[0], cc.RBF(0.05)(theirs.support_vectors_)
+        assert solution.objective == pytest.approx(np.abs(a).sum() - a @ K @ a / 2, rel=1e-5)
+
+
 def test_a_row_with_no_multiplier_inside_the_margin_fails_a_large_batch():
     X, y = make_blobs(1200, 3, centers=4, cluster_std=2, random_state=0)
     model = cc.SVC(gamma=0.1).fit(X, y)

@@ -1,12 +1,10 @@
 """One Newton step on the free rows: K z + b = r there, with Σ z = 0 if there is an intercept."""
 
-from typing import Any
-
 import numpy as np
 
 from cvxclass.core.arrays import Floats, Indices
 from cvxclass.kernels.compiling import REORDER, compiled
-from cvxclass.solvers.native.smo import computed_row, unsigned
+from cvxclass.solvers.native.smo import unsigned
 
 #: With more free rows than this, their Cholesky factor costs more than SMO's last digits.
 MOST_FREE = 160
@@ -14,7 +12,7 @@ MOST_FREE = 160
 
 @compiled(fastmath=REORDER, inner=True)
 def newton_step(
-    K: Floats, on_demand: Any, rows: Indices, r: Floats, z: Floats, low: Floats, high: Floats,
+    K: Floats, rows: Indices, r: Floats, z: Floats, low: Floats, high: Floats,
     equality: float, free: Indices, L: Floats,
 ) -> None:  # fmt: skip
     """Fill in z, which is zero, as far as the box allows. ``free`` and L are room to work in.
@@ -27,7 +25,7 @@ def newton_step(
     # Two further lines of L come out as L⁻¹r and L⁻¹1. The diagonal holds reciprocals.
     step, ones, along, length = L[m], L[m + 1], 0.0, 1e-300
     for j in range(m):
-        source = K[computed_row(K, on_demand, rows[free[j]])]
+        source = K[rows[free[j]]]
         for i in range(j, m):
             L[i, j] = source[rows[free[i]]] + equality
         step[j], ones[j], least, inverse = r[free[j]], equality != 0, 1e-11 * L[j, j], 0.0

@@ -7,23 +7,29 @@ up to three digits. Where few rows are free, every other round is a Newton step 
 from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 
-from cvxclass.core import threads
-from cvxclass.core.arrays import Floats, Indices, frozen
+from cvxclass.core.arrays import Floats, Indices
 from cvxclass.kernels.compiling import REORDER, compiled
 from cvxclass.solvers.native import smo
 from cvxclass.solvers.native.free_rows import MOST_FREE, newton_step
-from cvxclass.solvers.native.smo import TINY, computed_row, f32, measure, steps_in_room, unsigned
-from cvxclass.solvers.options import Budget
+from cvxclass.solvers.native.smo import TINY, f32, measure, steps_in_room, unsigned
 
 #: A fit this small runs SMO in float64, which is as quick there and compiles in half the time.
-FEW_ROWS, FEW_PROBLEMS = 200, 6
+FEW_ROWS = 200
 
 
 def workspace(n: int) -> tuple[Any, ...]:
     """The arrays that a problem of up to n rows needs."""
     single, double, whole = np.empty((4, n), f32), np.empty((6, n)), np.empty((7, n + 1), np.intp)
     return np.empty((n, n), f32), single, double, whole, np.empty((min(n, MOST_FREE) + 2,) * 2)
+
+
+@register_jitable
+def steps_of_pivoting(n: int, free: int) -> int:
+    """How many steps of SMO on n rows take as long as a factorisation and some pivots."""
+    # Both in nanoseconds.
+    return int((2e5 + 10 * free * n + 0.01 * free**3) / (100 + 0.4 * min(n, 2 * free)))
 
 
 def refine(
@@ -33,72 +39,14 @@ def refine(
     """Update a and r towards the tolerance, and return the steps. ``unit`` is the margin's size."""
     if (n := len(a)) <= FEW_ROWS:
         return smo.smo(K, r, a, low, high, ends, tolerance, max_steps)
-    problem = K, None, np.arange(n), a, r, low, high, ends
+    problem = K, np.arange(n), a, r, low, high, ends
     return int(refine_in_room(*problem, tolerance, unit, max_steps, workspace(n)))
-
-
-def refine_each(
-    K: Any, index: Indices, bounds: Indices, a: Floats, r: Floats, low: Floats, high: Floats,
-    groups: int, tolerance: float, budget: Budget,
-) -> tuple[Indices, Floats]:  # fmt: skip
-    """Refine problems that lie end to end between ``bounds``, on the sorted rows ``index`` of K.
-
-    Each has one group or none. Returns their steps and offsets. In place of K, a Gaussian kernel's
-    points, scale and norms let each problem compute only the rows that SMO visits.
-    """
-    lengths = bounds[1:] - bounds[:-1]
-    ends, offsets = np.repeat(lengths[:, None], groups, axis=1), np.zeros(len(lengths))
-    stored = isinstance(K, np.ndarray)
-    # Past this the finish is quicker: from zero, or with large problems from where SMO stopped.
-    steps = (300 if stored else 15) * lengths + 5_000
-    if stored and len(K) <= FEW_ROWS and len(steps) <= FEW_PROBLEMS:
-        for p, part in enumerate(map(slice, bounds, bounds[1:])):
-            own = frozen(K[index[part]].take(index[part], axis=1))
-            state = a[part], r[part], low[part], high[part], ends[p]
-            steps[p] = refine(own, *state, tolerance, budget.allow(steps[p]))
-            offsets[p] = smo.violation(*state)[1][0]
-        return steps, offsets
-
-    def solve(span: slice) -> None:
-        own, most = bounds[span.start : span.stop + 1], lengths[span].max()
-        steps[span] = np.minimum(steps[span], budget.allow(2**62))
-        state = index, own, a, r, low, high, ends[span], tolerance, steps[span], offsets[span]
-        matrix, gaussian = (K, None) if stored else (None, (*K, np.empty(most**2), np.arange(most)))
-        _refine_each(matrix, gaussian, *state, workspace(most))
-
-    # Each call is short enough for Ctrl-C and the clock, and there is one for each thread.
-    longest = int((steps * (lengths + 300)).max())
-    per_call = min(-(-len(steps) // threads.available()), 400_000_000 // longest)
-    threads.each(solve, threads.spans(len(steps), per_call))
-    return steps, offsets
-
-
-@compiled(fastmath=REORDER)
-def _refine_each(
-    K: Any, gaussian: Any, index: Indices, bounds: Indices, a: Floats, r: Floats, low: Floats,
-    high: Floats, ends: Indices, tolerance: float, steps: Indices, offsets: Floats, room: Any,
-) -> None:  # fmt: skip
-    for p in range(len(steps)):
-        s, e, n = bounds[p], bounds[p + 1], bounds[p + 1] - bounds[p]
-        problem = a[s:e], r[s:e], low[s:e], high[s:e], ends[p], tolerance, 1.0, steps[p], room
-        if K is not None:
-            steps[p] = refine_in_room(K, None, index[s:e], *problem)
-        if gaussian is not None:
-            X, scale, norms, matrix, every = gaussian
-            features, own, slots = np.empty((X.shape[1], n)), np.empty(n), np.empty(n + 1, np.intp)
-            for k in range(n):
-                own[k], slots[k], slots[n] = norms[index[s + k]], -1, 0
-                for j in range(len(features)):
-                    features[j, k] = X[index[s + k], j]
-            on_demand = (features, scale, own), slots
-            steps[p] = refine_in_room(matrix[: n * n].reshape(n, n), on_demand, every[:n], *problem)
-        offsets[p] = room[2][0, 0]
 
 
 @compiled(fastmath=REORDER, allocates=False)
 def refine_in_room(
-    K: Floats, on_demand: Any, index: Indices, a: Floats, r: Floats, low: Floats, high: Floats,
-    ends: Indices, tolerance: float, unit: float, max_steps: int, room: Any,
+    K: Floats, index: Indices, a: Floats, r: Floats, low: Floats, high: Floats, ends: Indices,
+    tolerance: float, unit: float, max_steps: int, room: Any,
 ) -> int:  # fmt: skip
     """As ``refine``, on the sorted rows ``index`` of K and in a ``workspace``."""
     n, steps, size, largest, previous, free_only = len(a), 0, 0, 1e-300, np.inf, False
@@ -106,7 +54,7 @@ def refine_in_room(
     offsets, diagonal, near, chosen, held = double[0], double[4], whole[0], whole[1], whole[2]
     block_ends, sources, slots, built = whole[3][: len(ends)], whole[5], whole[6], 0
     for k in range(n):
-        diagonal[k], held[k] = K[index[k], index[k]] if on_demand is None else 1.0, -1
+        diagonal[k], held[k] = K[index[k], index[k]], -1
         largest = max(largest, diagonal[k])
     for _ in range(30):
         worst = measure(a, r, low, high, ends, offsets)
@@ -149,25 +97,23 @@ def refine_in_room(
             scaled[k] = min(max(residual[k] / largest, -1e3), 1e3)
         if newton:
             steps, previous, equality = steps + 1, np.inf, len(ends) * largest
-            newton_step(
-                K, on_demand, sources[:size], residual, z, z_low, z_high, equality, near, factor
-            )
+            newton_step(K, sources[:size], residual, z, z_low, z_high, equality, near, factor)
         else:
             # Far from the optimum a short round pays, because it lets the next one drop many rows.
             short = worst > (1e-3 if few else 0.1) * unit
             gain = f32(max(0.03 if short else 1e-3, tolerance / worst / 2))
             steps += steps_in_room(
                 block, scaled[:size], z[:size], z_low, z_high, block_ends, gain, max_steps - steps,
-                slots, None, (K, on_demand, sources[:size], 1 / largest), single, whole[4],
+                slots, None, (K, sources[:size], 1 / largest), single, whole[4],
             )  # fmt: skip
         for k in range(size):
             if z[k] != 0:
                 row = chosen[k]
                 new = min(max(a[row] + scale * z[k], low[row]), high[row])
                 new = low[row] if z[k] == z_low[k] else high[row] if z[k] == z_high[k] else new
-                source = K[computed_row(K, on_demand, index[row])]
+                source = K[index[row]]
                 change, a[row] = new - a[row], new
-                if n == len(K):
+                if index[-1] == n - 1:
                     for j in range(unsigned(n)):
                         r[j] -= change * source[j]
                 else:

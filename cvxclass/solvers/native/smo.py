@@ -71,18 +71,6 @@ def _update_single(row: Floats, t: Any, r: Floats, state: Floats, eps: Any) -> A
 
 
 @compiled(fastmath=REORDER, inner=True)
-def computed_row(K: Floats, on_demand: Any, i: int) -> int:
-    """Where row i is in K. ``on_demand``, if given, is a ``gaussian`` and the rows' slots."""
-    if on_demand is None:
-        return i
-    (features, scale, norms), slots = on_demand
-    if slots[i] < 0:
-        slots[i], slots[-1] = slots[-1], slots[-1] + 1
-        gaussian_row(features, scale, norms, i, K[slots[i] : slots[i] + 1])
-    return slots[i]
-
-
-@compiled(fastmath=REORDER, inner=True)
 def _slot(K: Floats, slots: Indices, gaussian: Any, table: Any, i: int) -> int:
     """Where row i is in K, once it is filled in. The last slot counts the rows that are."""
     if slots[i] < 0:
@@ -90,8 +78,8 @@ def _slot(K: Floats, slots: Indices, gaussian: Any, table: Any, i: int) -> int:
         if gaussian is not None:
             gaussian_row(gaussian[0], gaussian[1], gaussian[2], i, K[slots[i] : slots[i] + 1])
         if table is not None:
-            matrix, on_demand, rows, scale = table
-            source, target = matrix[computed_row(matrix, on_demand, rows[i])], K[slots[i]]
+            matrix, rows, scale = table
+            source, target = matrix[rows[i]], K[slots[i]]
             for j in range(unsigned(len(rows))):
                 target[j] = scale * source[unsigned(rows[j])]
     return slots[i]
@@ -105,6 +93,7 @@ def steps_in_room(
     """As ``smo``. ``state`` has room for the bars on rising and falling, and then the diagonal.
 
     A row whose slot is -1 comes from ``gaussian``, or from ``table``, which scales a larger one.
+    It stops early if K has no room for more of them.
     """
     groups, g, real = len(ends), 0, r.dtype.type
     for k in range(len(a)):
@@ -117,7 +106,7 @@ def steps_in_room(
     # The groups take turns, until every one of them has had nothing to do.
     steps, idle, t, first = 0, 0, 0.0, state[2]
     second = first
-    while steps < max_steps and idle <= groups:
+    while steps < max_steps and idle <= groups and (len(K) >= len(a) or len(K) > slots[-1] + 1):
         if not groups:
             i = j = _update_single(second, real(t), r, state, eps)
             if i < 0:

@@ -18,7 +18,7 @@ from cvxclass.solvers.finish import MAX_BLOCK_ROWS, SUSPICIOUS
 from cvxclass.solvers.native import smo
 from cvxclass.solvers.native.box_qp import BoxQP
 from cvxclass.solvers.native.pivoting import solve_by_pivots
-from cvxclass.solvers.native.refinement import refine
+from cvxclass.solvers.native.refinement import refine, steps_of_pivoting
 from cvxclass.solvers.native.row_cache import CACHED_VALUES, RowCache
 from cvxclass.solvers.options import Budget, Options
 
@@ -217,8 +217,7 @@ def solve_block(
     n, state = len(K), (block.a, block.residual, block.low, block.high, ends)
     free = int(np.count_nonzero((block.a > block.low) & (block.a < block.high)))
     tolerance = float(block.tolerance.min())
-    # Both in nanoseconds: a factorisation and some pivots, over one step of SMO.
-    left = int((2e5 + 10 * free * n + 0.01 * free**3) / (100 + 0.4 * min(n, 2 * free)))
+    left = steps_of_pivoting(n, free)
     left *= expected < max(left, WORTH_PIVOTING)
     # Far from the optimum, each row that becomes free would take a pivot.
     left += (20 * n + 1_000) * (smo.violation(*state)[0] > 100 * ROUGH * unit)
