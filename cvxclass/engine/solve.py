@@ -97,6 +97,7 @@ def not_certified(best: Answer | None, solver: Any, limit: str | None = None) ->
         cause = f"the best one fails on {', '.join(report.failed)}, at a gap of {report.gap:.1e}"
     return NotCertified(
         f"No answer to {report.title} could be certified: {cause}. Centre and scale the features, "
-        "lower C or add a penalty, or accept a larger tol. The best answer is in .solution.",
+        "lower C or add a penalty, name another solver, or accept a larger tol. The best answer "
+        "is in .solution.",
         Solution.of(best),
     )

@@ -24,6 +24,8 @@ REARRANGING = {
     "broadcast_to", "reshape", "transpose", "index", "special_index", "Hstack",
     "Vstack", "Concatenate", "conj", "real", "psd_wrap", "diag_mat",
 }  # fmt: skip
+#: The largest side of a dense matrix that is made to read an atom.
+MOST_DENSE = 2_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +45,8 @@ class ExpressionReader:
     def __init__(self, reading: Reading, program: Program, data: Data) -> None:
         self.reading, self.data, self.place = reading, data, "the objective"
         self.seen: dict[int, Any] = {}
+        #: Atoms in other words. They are kept so that no ``id`` in ``seen`` is used again.
+        self.restated: list[Any] = []
         for name, variable in program.variables.items():
             source = reading.variables[name] = Source(variable.size, name)
             self.seen[id(variable)], reading.shapes[source] = Affine.of(source), variable.shape
@@ -122,6 +126,9 @@ class ExpressionReader:
         found = self._linear(e, kind, varies)
         if found is None:
             found = self._piecewise_linear(e, kind) or self._curved(e, kind, varies)
+        if found is None and (other := self._in_other_atoms(e, kind, varies)) is not None:
+            self.restated.append(other)
+            found = self.affine(other, e.shape)
         if found is None:
             name = f"{kind.removesuffix('Approx').removesuffix('Atom')} in {self.place}"
             self.refuse(f"{name} is not in the table of functions")
@@ -181,11 +188,25 @@ class ExpressionReader:
             case "abs" | "norm_inf":
                 entries = self.along(first, getattr(e, "axis", None))
                 return self._largest(e, 1, [entries, -entries])
-            case "norm1":
-                import cvxpy as cp
+        return None
 
-                # The auxiliary variable keeps this new atom alive, and so its id in use.
-                return self.along(cp.abs(first), e.axis).summed(e.size)
+    def _in_other_atoms(self, e: Any, kind: str, varies: list[bool]) -> Any:
+        """An equal expression whose atoms are in the table, or None."""
+        import cvxpy as cp
+
+        x = e.args[0]
+        match kind:
+            case "norm1":
+                return cp.sum(cp.abs(x), e.axis, e.keepdims)
+            case "cumsum" if x.ndim == 1 and x.size <= MOST_DENSE:
+                return np.tri(x.size) @ x
+            case "rel_entr" | "kl_div" if not varies[1] and np.min(q := dense(e.args[1].value)) > 0:
+                return -cp.entr(x) - cp.multiply(np.log(q), x) + (q - x) * (kind == "kl_div")
+            case "sum_largest" if e.size == 1 and (k := math.ceil(e.k)) <= x.size:
+                # The least k t + Σ (x − t)₊ is at the k-th largest entry.
+                t = cp.sum_largest(x, k) - cp.sum_largest(x, k - 1) if k > 1 else cp.max(x)
+                self.seen[id(t)] = self._auxiliary(t)
+                return e.k * t + cp.sum(cp.pos(x - t))
         return None
 
     def _curved(self, e: Any, kind: str, varies: list[bool]) -> Affine | None:
@@ -216,7 +237,7 @@ class ExpressionReader:
     def _quadratic_form(self, v: Affine, matrix: Any) -> Affine | None:
         if (found := self.products.gram_root(matrix, v)) is not None:
             return _squares(found[1]).summed(1) * found[0]
-        if len(v) > 2_000:
+        if len(v) > MOST_DENSE:
             return None
         matrix = dense(matrix)
         if np.count_nonzero(matrix) == np.count_nonzero(matrix.diagonal()):

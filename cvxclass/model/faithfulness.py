@@ -192,7 +192,8 @@ def _rounding(term: Any, point: Valuation, t: Floats) -> float:
     """The size that the rounding of a term's argument is magnified to in its value."""
     g = term.function
     slopes = np.abs(g.slope(t)) if hasattr(g, "slope") else g.weight.max()
-    return float(np.sum(slopes * term.argument.size_at(point)))
+    sizes = term.argument.size_at(point)
+    return float(np.sum(slopes * sizes, where=sizes > 0))  # At 0, the entropy's slope is infinite.
 
 
 def _lagrangian(

@@ -31,6 +31,8 @@ from cvxclass.model.uniform import every, some
 
 #: A joined term has a column for each norm's own variables, so it grows with their number squared.
 MOST_JOINED = 64
+#: A variable of this size is few, however few the features are.
+FEW = 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,10 +175,13 @@ def _only_scores(sources: list[Source], variables: list[Source]) -> Scores | Non
 def _require_few(variables: list[Source], sources: list[Source], data: Data) -> None:
     products = [s for s in sources if isinstance(s, Product) and not isinstance(s, Combination)]
     features = data.d, data.d * len(data.classes)
+    # Newton's method is cubic in these, so CVXPY does better even with slacks on only some rows.
+    many = min(data.n, FEW + 2 * features[1])
     weights = {source for product in products for source in product.inner.parts}
     for source in variables:
-        if source not in weights and source.size >= data.n and source.size not in features:
-            raise Unreadable(f"{source.name} has an entry per row, and cannot be minimised out")
+        if source not in weights and source.size >= many and source.size not in features:
+            count = "an entry per row" if source.size == data.n else f"{source.size:,} entries"
+            raise Unreadable(f"{source.name} has {count}, and cannot be minimised out")
 
 
 def _sorted(reduced: Reduced, layout: Layout) -> tuple[list[Summand], list[Summand]]:

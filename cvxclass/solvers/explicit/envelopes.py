@@ -3,7 +3,7 @@
     G(t) = max u·t − g*(u) − ‖u − anchor‖² / 2κ
 
 The slope of G is the maximising u, which is the next multiplier. Its curvature is a diagonal, plus
-outer products within each piece of g. A function that is smooth already is left as it is.
+outer products within each piece of g. A smooth function is left as it is, unless it is a barrier.
 
 A step adds to v = anchor + κ t and never recomputes it, so that κ does not magnify rounding in t.
 """
@@ -207,6 +207,41 @@ def _probe_smooth(
         rise += (slope[k] - u[k]) * change[k]
         second += curvature[k] * change[k] * change[k]
     return rise, second
+
+
+class BarrierEnvelope(Envelope):
+    """A smooth penalty with a domain, such as the entropy, whose optimum may all but touch its end.
+
+    u is the root of κ g*′(u) + u = v, found by Newton's method within a bracket.
+    """
+
+    def start(self, t: Floats) -> None:
+        self.v = self.anchor + self.kappa * t
+
+    def probe(self, change: Floats, length: float) -> tuple[float, float]:
+        g, kappa, v = self.g, self.kappa, self.v + length * self.kappa * change
+        inside = np.isfinite(g.loss.argument(self.slope / g.weight))
+        u = np.where(inside, self.slope, g.feasible(self.slope - g.weight))
+        low, high, last = g.low, g.high, np.inf
+        for _ in range(200):
+            point = g.loss.argument(u / g.weight)
+            excess = kappa * point + u - v
+            rate = 1 + kappa / (g.weight * g.loss.derivatives(point)[1])
+            # The left side rises at least as fast as u, so the root lies within the excess of it.
+            low = np.maximum(low, np.minimum(u, u - excess))
+            high = np.minimum(high, np.maximum(u, u - excess))
+            newton, rounding = u - excess / rate, 1e-14 * np.abs(u)
+            quick = (low <= newton) & (newton <= high) & (rate < np.inf)
+            quick &= np.abs(newton - u) <= last / 2 + rounding
+            u, before = np.where(quick, newton, (low + high) / 2), u
+            if ((last := np.abs(u - before)) <= rounding).all():
+                break
+        self.trial = v, u, kappa / rate
+        return (u - self.slope) @ change, kappa / rate @ change**2
+
+    def advance(self, change: Floats, length: float) -> Floats:
+        before, (self.v, self.slope, self.curvature) = self.slope, self.trial
+        return self.slope - before
 
 
 class MaximumEnvelope(Envelope):

@@ -122,14 +122,18 @@ def _unstacked(problem: Composite, method: Lagrangian) -> Candidate:
     for term in method.terms:
         block, g, u = term.block, term.block.g, term.u.copy()
         if method.count and not block.is_loss and sp.issparse(A := block.matrix.storage.Z):
-            if isinstance(g, PLQ):
+            t = np.zeros(len(u))
+            if term.barrier:
+                # So near the end of its domain, t is known better from its slope.
+                at_kink = np.abs(t := g.loss.argument(u / g.weight)) <= 1e3 * zero * block.unit
+            elif isinstance(g, PLQ):
                 z[A.indices[sizes[A.indices] <= zero]] = 0
                 at_kink = (g.rho == 0) & (np.abs(term.t) <= zero * block.unit)
             else:
                 at_kink = isinstance(g, Cones) & (term.envelope.curvature == term.envelope.kappa)
             at_kink &= np.diff(A.indptr) == 1
             entries = A.indptr[:-1][at_kink]
-            places = 0.0 - block.offset[at_kink] / A.data[entries]
+            places = 0.0 + (t - block.offset)[at_kink] / A.data[entries]
             z[A.indices[entries]] = np.where(np.isfinite(places), places, z[A.indices[entries]])
         if isinstance(g, PLQ):
             free = np.flatnonzero((g.low < u) & (u < g.high))

@@ -12,7 +12,7 @@ import numpy as np
 from cvxclass.core.arrays import Floats
 from cvxclass.kernels.compiling import REORDER, compiled
 from cvxclass.model.functions import PLQ, LogSumExp, Maximum, Smooth
-from cvxclass.solvers.explicit.envelopes import ENVELOPES
+from cvxclass.solvers.explicit.envelopes import ENVELOPES, BarrierEnvelope
 from cvxclass.solvers.explicit.stacking import StackedTerm
 
 #: A block with fewer rows than this is not worth screening.
@@ -48,7 +48,9 @@ class Screened:
         self.size = self.force = 0.0
         #: t less the point at which the anchor is a subgradient, if the next round is to use it.
         self.lag: Floats | None = None
-        self.smooth = isinstance(block.g, Smooth | LogSumExp)
+        penalty = isinstance(block.g, Smooth) and not block.is_loss
+        self.barrier = penalty and bool(np.isinf(block.g.value(np.full(len(u), -1e9))).any())
+        self.smooth = isinstance(block.g, Smooth | LogSumExp) and not self.barrier
         self.kinked = not (self.smooth or (isinstance(block.g, PLQ) and block.g.rho[0]))
 
     def begin(self, sigma: float, total: Floats) -> None:
@@ -62,7 +64,8 @@ class Screened:
             return
         t, lag = self.t[near], self.lag
         state = t if lag is None else t - lag, self.anchor[near], sigma * block.penalty[near]
-        self.envelope = envelope = ENVELOPES[type(block.g)](self.g, *state)
+        kind = BarrierEnvelope if self.barrier else ENVELOPES[type(block.g)]
+        self.envelope = envelope = kind(self.g, *state)
         self.counted = envelope.slope if lag is None else envelope.slope + envelope.times(lag)
         self.rows.add_combination(total, self.counted - self.u[near])
         if isinstance(block.g, PLQ):

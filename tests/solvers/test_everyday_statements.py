@@ -1,0 +1,84 @@
+"""Penalties and losses that researchers write, solved natively and by CVXPY alone."""
+
+from dataclasses import dataclass
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from sklearn.datasets import make_classification
+
+import cvxclass as cc
+
+D = 12
+PRIOR = np.linspace(1, 2, D) / 18
+
+
+def hinge(m):
+    return cp.sum(cp.pos(1 - m))
+
+
+def logistic(m):
+    return cp.sum(cp.logistic(-m))
+
+
+#: The objective and the constraints, from the weights and the margins.
+STATEMENTS = {
+    "entropy": lambda w, m: (logistic(m) - cp.sum(cp.entr(w)), []),
+    "entropy on the simplex": lambda w, m: (hinge(m) - cp.sum(cp.entr(w)), [cp.sum(w) == 1]),
+    "log barrier": lambda w, m: (hinge(m) - cp.sum(cp.log(w)) / 100, [cp.sum(w) == 1]),
+    "root": lambda w, m: (hinge(m) + cp.sum_squares(w) - cp.sum(cp.sqrt(w)), [cp.sum(w) == 1]),
+    "kl_div": lambda w, m: (hinge(m) + cp.sum(cp.kl_div(w, PRIOR)), []),
+    "rel_entr": lambda w, m: (logistic(m) + cp.sum(cp.rel_entr(w, 0.1)), []),
+    "cumsum": lambda w, m: (hinge(m) + cp.sum_squares(w), [cp.cumsum(w) <= 0]),
+    "CVaR": lambda w, m: (cp.sum_squares(w) + cp.cvar(-m, 0.2777), []),
+    "worst margins": lambda w, m: (cp.sum_squares(w) - cp.sum_smallest(m, 240) / 100, []),
+    "largest weight": lambda w, m: (hinge(m) + 9 * cp.sum_largest(cp.abs(w), 1), []),
+    "ordered L1": lambda w, m: (hinge(m) + 9 * cp.sum_largest(cp.abs(w), 2.5), []),
+}
+
+
+@dataclass
+class Stated(cc.Formulation):
+    pieces: object
+
+    def state(self, data):
+        w, b = cp.Variable(data.d, name="w"), cp.Variable(name="b")
+        objective, constraints = self.pieces(w, cp.multiply(data.y, data.X @ w + b))
+        return cc.Program(cp.Minimize(objective), constraints)
+
+
+def rows(n):
+    X, labels = make_classification(n, D, n_informative=5, flip_y=0.05, random_state=3)
+    return X, 2 * labels - 1
+
+
+@pytest.mark.parametrize("name", STATEMENTS)
+def test_the_native_optimum_is_that_of_cvxpy(name):
+    X, y = rows(300)
+    w, b = cp.Variable(D), cp.Variable()
+    objective, constraints = STATEMENTS[name](w, cp.multiply(y, X @ w + b))
+    (problem := cp.Problem(cp.Minimize(objective), constraints)).solve(solver="CLARABEL")
+    solution = Stated(STATEMENTS[name]).solve(X, y, solver="native")
+    assert solution.kkt(X, y).certified
+    # The solver's own value, since CVXPY's is infinite where it leaves a weight at −1e-10.
+    assert solution.objective == pytest.approx(problem.solution.opt_val, rel=1e-6)
+    np.testing.assert_allclose(solution.decision_function(X), X @ w.value + b.value, atol=2e-3)
+
+
+@pytest.mark.parametrize("price", [1e-2, 1.0])
+def test_entropy_gives_the_gibbs_distribution_even_where_it_underflows(price):
+    X, y = rows(4_000)
+    form = Stated(lambda w, m: (logistic(m) - price * cp.sum(cp.entr(w)), [cp.sum(w) == 1]))
+    solution = form.solve(X, y)
+    energy = X.T @ (y / (1 + np.exp(y * solution.decision_function(X)))) / price
+    gibbs = np.exp(energy - energy.max())
+    assert solution.solver == "native"
+    assert solution.w.min() < 1e-30
+    np.testing.assert_allclose(solution.w, gibbs / gibbs.sum(), atol=1e-6)
+
+
+def test_slacks_that_stay_on_the_rows_of_one_class_go_to_cvxpy():
+    X, y = rows(1_200)
+    form = Stated(lambda w, m: (cp.sum_squares(w) + hinge(m[y > 0]), [hinge(m[y < 0]) <= 200]))
+    assert form.route(X, y).startswith("CLARABEL, because maximum in the constraint")
+    assert f"has {np.sum(y < 0)} entries" in form.route(X, y)
