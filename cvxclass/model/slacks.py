@@ -143,6 +143,8 @@ def _minimum(slack: Source, layers: list[Summand], cost: Floats) -> Minimised | 
             return found
         if costs:
             return _over_costs(slack, costs, bounds, cost)
+        if cost.min() > 0 and (found := _as_hinges(slack, bounds, cost)):
+            return found
     return _largest(slack, bounds, cost) if not costs and cost.min() > 0 else None
 
 
@@ -253,6 +255,37 @@ def _over_costs(
         sum((m.linear for m in parts[1:]), parts[0].linear),
         [pair for m in parts for pair in m.multipliers],
         _highest(parts),
+    )
+
+
+def _as_hinges(slack: Source, bounds: list[Summand], cost: Floats) -> Minimised | None:
+    """A linear cost and bounds that are all lines in one expression, as in max(0, 1 − m, 1 − 3m).
+
+    If each line is the highest somewhere, the largest is the flattest plus a hinge at each kink.
+    """
+    lines = [term.argument.without(slack) for term in bounds]
+    unit = next((line for line in lines if line.parts), lines[0])
+    ratios: list[Any] = [line.multiple_of(unit) if line.parts else 0 * cost for line in lines]
+    if any(ratio is None for ratio in ratios):
+        return None
+    order = np.argsort([ratio[0] for ratio in ratios])
+    slopes, lines = np.array(ratios)[order], [lines[k] for k in order]
+    heights = np.array([line.constant for line in lines]) - slopes * unit.constant
+    rises = np.diff(slopes, axis=0)
+    if not (rises.min() > 0 and (np.diff(np.diff(heights, axis=0) / rises, axis=0) < 0).all()):
+        return None
+    base, hinge = int(np.abs(slopes[:, 0]).argmin()), PLQ.of(slack.size, 0, compact(cost))
+    hinges, shares = [], {base: constant(cost * np.ones(slack.size))}
+    for k in (*range(base + 1, len(lines)), *reversed(range(base))):
+        inner = k - 1 if k > base else k + 1
+        hinges.append(summand(bounds[0].name, hinge, lines[k] - lines[inner]))
+        shares[k] = Affine.of(hinges[-1])
+        shares[inner] -= shares[k]
+    return Minimised(
+        hinges,
+        (lines[base] * cost).trimmed(),
+        [(bounds[order[k]], share) for k, share in shares.items()],
+        lambda point: np.max([line.at(point) for line in lines], axis=0),
     )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import cvxpy as cp
 import numpy as np
 import pytest
+from reference_data import load
 from sklearn.datasets import make_classification
 
 import cvxclass as cc
@@ -29,6 +30,15 @@ STATEMENTS = {
     "root": lambda w, m: (hinge(m) + cp.sum_squares(w) - cp.sum(cp.sqrt(w)), [cp.sum(w) == 1]),
     "kl_div": lambda w, m: (hinge(m) + cp.sum(cp.kl_div(w, PRIOR)), []),
     "rel_entr": lambda w, m: (logistic(m) + cp.sum(cp.rel_entr(w, 0.1)), []),
+    "double hinge": lambda w, m: (cp.sum_squares(w) + cp.sum(cp.maximum(0, 1 - m, 1 - 3 * m)), []),
+    "four lines": lambda w, m: (
+        cp.sum_squares(w) + cp.sum(cp.maximum(m - 3, 0.5 - 2 * m, 0.4 - m / 9, 0.7 - m / 2)),
+        [],
+    ),
+    "a line that is never the highest": lambda w, m: (
+        cp.sum_squares(w) + cp.sum(cp.maximum(0, 1 - m, -m / 2)),
+        [],
+    ),
     "cumsum": lambda w, m: (hinge(m) + cp.sum_squares(w), [cp.cumsum(w) <= 0]),
     "CVaR": lambda w, m: (cp.sum_squares(w) + cp.cvar(-m, 0.2777), []),
     "worst margins": lambda w, m: (cp.sum_squares(w) - cp.sum_smallest(m, 240) / 100, []),
@@ -82,3 +92,27 @@ def test_slacks_that_stay_on_the_rows_of_one_class_go_to_cvxpy():
     form = Stated(lambda w, m: (cp.sum_squares(w) + hinge(m[y > 0]), [hinge(m[y < 0]) <= 200]))
     assert form.route(X, y).startswith("CLARABEL, because maximum in the constraint")
     assert f"has {np.sum(y < 0)} entries" in form.route(X, y)
+
+
+def test_a_loss_of_several_lines_is_a_sum_of_hinges_and_takes_a_kernel():
+    @dataclass
+    class WithReject(cc.Formulation):
+        kernel: object
+
+        def state(self, data):
+            w, b, xi = cp.Variable(data.d, name="w"), cp.Variable(), cp.Variable(data.n, name="xi")
+            m = cp.multiply(data.y, data.X @ w + b)
+            objective = cp.Minimize(cp.sum_squares(w) / 2 + data.weight @ xi)
+            return cc.Program(objective, steep=xi >= 1 - 3 * m, flat=xi >= 0, mild=xi >= 1 - m)
+
+    form, (X, y), weight = WithReject(cc.RBF(0.1)), rows(120), np.linspace(0.2, 1, 120)
+    ours, theirs = (form.solve(X, y, weight, solver=name) for name in ("native", "CLARABEL"))
+    for name in ("xi", "steep", "flat", "mild"):
+        assert theirs[name].any()
+        np.testing.assert_allclose(ours[name], theirs[name], atol=1e-5)
+
+
+def test_a_round_that_is_done_again_restarts_its_smooth_penalty():
+    X, y = load("spam")
+    form = Stated(lambda w, m: (hinge(m) + cp.sum(cp.power(cp.abs(w), 1.5)), []))
+    assert form.solve(X, y, solver="native").kkt().certified

@@ -230,7 +230,7 @@ class BarrierEnvelope(Envelope):
             # The left side rises at least as fast as u, so the root lies within the excess of it.
             low = np.maximum(low, np.minimum(u, u - excess))
             high = np.minimum(high, np.maximum(u, u - excess))
-            newton, rounding = u - excess / rate, 1e-14 * np.abs(u)
+            newton, rounding = u - excess / rate, 1e-14 * (np.abs(u) + g.weight)
             quick = (low <= newton) & (newton <= high) & (rate < np.inf)
             quick &= np.abs(newton - u) <= last / 2 + rounding
             u, before = np.where(quick, newton, (low + high) / 2), u

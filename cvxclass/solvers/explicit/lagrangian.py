@@ -133,7 +133,7 @@ class Lagrangian:
             if not worst * size < 3 * self.size:
                 self.z = start[0]
                 for term, t in zip(terms, start[1], strict=True):
-                    term.t = t
+                    term.t, term.worst = t, np.inf  # So that a smooth term, too, starts again.
         self.count, self.worst, self.size = self.count + 1, worst, size
         self.largest_size = max(self.largest_size, size)
         if worst < 1e-7 and not self.recounted and self.target < NEAR:
@@ -183,6 +183,9 @@ class Lagrangian:
                 progress += float(damping.dot((self.z - centre) ** 2))
             # A predicted step says little of what is left, unless its model has held.
             trusted = not predicts or (self.smooth and abs(length - 1) < 0.3)
+            # Near a barrier's end, a step that gains next to nothing can leave a large gradient.
+            if trusted and any(term.barrier for term in terms):
+                trusted = self._largest(own - total) <= self.worst * force
             if trusted and decrease * max(length, 1) <= (1 if self.smooth else 0.15) * progress:
                 break
             descent = own - total
