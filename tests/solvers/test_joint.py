@@ -17,6 +17,7 @@ from cvxclass.formulations.variants.penalised import PenalisedMulticlass
 from cvxclass.model.functions import LogSumExp, Maximum
 from cvxclass.solvers.explicit.envelopes import ENVELOPES
 from cvxclass.solvers.joint import factors, method
+from cvxclass.solvers.joint.hessian import Hessian
 from cvxclass.solvers.options import Budget, Options
 
 
@@ -167,19 +168,43 @@ def test_an_envelope_has_the_slope_and_curvature_of_its_definition(kind):
 
 
 @pytest.mark.parametrize("stored", [np.asarray, sp.csr_array])
-def test_the_factors_in_rows_and_in_variables_invert_the_hessian(stored):
+@pytest.mark.parametrize("spread", [0, 1])
+def test_the_factors_in_rows_and_in_variables_invert_the_hessian(stored, spread):
     random = np.random.default_rng(0)
     X, owners = random.normal(size=(9, 4)), random.integers(9, size=20)
     v = random.normal(size=(20, 3)) * (random.random((20, 3)) < 0.6)
     V = factors.HessianRoot(stored(X), owners, v, random.normal(size=(20, 2)))
     A = np.hstack([[np.kron(X[i], row) for i, row in zip(owners, v, strict=True)], V.rest])
-    P, r = np.diag(own := np.r_[np.full(12, 1.5), 1, 2]), random.normal(size=14)
+    P, r = np.diag(own := np.r_[1.5 + spread * np.arange(12), 1, 2]), random.normal(size=14)
     H = P + A.T @ A
-    np.testing.assert_allclose(H @ factors.in_rows(V, own[:12], P[12:, 12:])(r), r, atol=1e-9)
+    factor = factors.RowFactor()
+    # Rows come, go and return, and the last set is too different for the factor to be kept.
+    for rows in np.r_[:12], np.r_[1:15], np.r_[2:17], np.r_[0, 3:20], np.r_[:20], np.r_[4:9]:
+        some = factors.HessianRoot(V.X, *(part[rows] for part in V[1:]))
+        step = factor.inverse(some, own[:12], P[12:, 12:])(r)
+        np.testing.assert_allclose((P + A[rows].T @ A[rows]) @ step, r, atol=1e-9)
+        assert (len(factor.blocks) > 1) == (len(rows) > 12)
     free = np.arange(14) % 5 > 0
     step = factors.in_variables(V, lambda some: P[some][:, some], free, H.diagonal())(r)
     np.testing.assert_allclose(H[free][:, free] @ step[free], r[free], atol=1e-9)
     np.testing.assert_allclose((H.diagonal() * step)[~free], r[~free])
+
+
+@pytest.mark.parametrize("form", [cc.CrammerSinger(), cc.CrammerSinger(10, fit_intercept=False)])
+def test_the_exact_root_gives_the_hessian(form, monkeypatch):
+    roots, root = [], Hessian.root
+
+    def checked(H):
+        V, z = root(H), np.cos(np.arange(len(H.D)))
+        A = np.c_[[np.kron(V.X[i], v) for i, v in zip(V.owners, V.classes, strict=True)], V.rest]
+        expected, P = H.times(z), H.penalty(np.arange(len(z)))
+        np.testing.assert_allclose(P @ z + A @ z @ A, expected, atol=1e-10 * abs(expected).max())
+        roots.append(np.count_nonzero(V.classes, axis=1).max())
+        return V
+
+    monkeypatch.setattr(Hessian, "root", checked)
+    assert form.solve(*classes(120, 150), solver="native").report.ok
+    assert max(roots) > 2
 
 
 def test_the_factor_on_a_subspace_is_exact_if_the_rows_lie_in_it():

@@ -98,6 +98,36 @@ class Curvature:
             _add_rows(*A.arrays, self.entries[places], factor, owners, classes, rest)
         return HessianRoot(A.X, A.origin[owners], classes, rest)
 
+    def root(self) -> HessianRoot:
+        """Rows that are exact. Each is an entry less the mean of those before it in its piece."""
+        if self.width == 1:
+            return self.sample(0.0)
+        A, size, firsts = self.A, len(self.entries), self.starts[:-1]
+        classes, rest = np.zeros((size, A.columns)), np.zeros((size, A.D.shape[1]))
+        owners = np.zeros(size, np.intp)
+        _add_rows(*A.arrays, self.entries, np.ones(size), owners, classes, rest)
+        for rows in classes, rest:
+            _welford(rows, self.a[self.entries], self.starts)
+        # An entry that reads no score has no owner of its own.
+        owners = np.maximum.reduceat(owners, firsts).repeat(np.diff(self.starts) - 1)
+        return HessianRoot(
+            A.X, A.origin[owners], *(np.delete(v, firsts, 0) for v in (classes, rest))
+        )
+
+
+@compiled()
+def _welford(rows: Floats, a: Floats, starts: Indices) -> None:
+    """Turn each piece's rows after its first into a root of their scatter, under the weights a."""
+    for i in range(len(starts) - 1):
+        mean, total = rows[starts[i]], a[starts[i]]
+        for e in range(starts[i] + 1, starts[i + 1]):
+            share = a[e] / (total + a[e])
+            for j in range(len(mean)):
+                difference = rows[e, j] - mean[j]
+                rows[e, j] = np.sqrt(total * share) * difference
+                mean[j] += share * difference
+            total += a[e]
+
 
 @compiled(fastmath=REORDER)
 def _curved(a: Floats, lengths: Floats, least: float) -> tuple[Indices, Indices, Floats]:

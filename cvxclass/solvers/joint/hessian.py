@@ -67,6 +67,11 @@ class Hessian:
         _, *parts = zip(*(loss.sample(threshold) for loss in self.losses), strict=True)
         return HessianRoot(self.A.X, *map(np.concatenate, parts))
 
+    def root(self) -> HessianRoot:
+        """A V that is exact, and whose rows involve more classes."""
+        _, *parts = zip(*(loss.root() for loss in self.losses), strict=True)
+        return HessianRoot(self.A.X, *map(np.concatenate, parts))
+
     def penalty(self, variables: Any) -> Floats:
         """P, on some variables."""
         P = np.diag(self.D[variables].astype(self.dtype))

@@ -2,7 +2,8 @@
 
 The first preconditioner is diagonal. Once the iterations have cost as much as the cheapest of the
 ``factors`` would, that is made, so an easy problem never pays for one. In a smooth problem a factor
-serves until its extra iterations have cost as much again. Otherwise each later step has its own.
+serves until its extra iterations have cost as much again. Otherwise each later step has its own,
+unless it is expected to be quicker with none.
 
 Costs are rough counts of nanoseconds. No clock is read, so a solve can be repeated exactly.
 """
@@ -43,6 +44,9 @@ class Preconditioner(NamedTuple):
     pace: float = 1.2
 
 
+DIAGONAL = Preconditioner(lambda: None, 0, 0, 0)
+
+
 class TruncatedNewton:
     """Solves for Newton steps.
 
@@ -59,8 +63,11 @@ class TruncatedNewton:
         self.squares = np.maximum(problem.scale**2 - problem.ridge / problem.stiffness, 0)
         self.trace = problem.stiffness / self.A.columns
         self.inverse: factors.Inverse | None = None
-        self.choice = Preconditioner(lambda: None, 0, 0, 0)
+        self.choice = DIAGONAL
+        self.row_factor = factors.RowFactor()
         self.wasted = self.spent = self.first = 0.0
+        #: Without a factor, a step takes about this many iterations times the root of ``trace``.
+        self.plain = 0.0
 
     def bound(self, terms: Sequence[Screened]) -> "TruncatedNewton":
         """This system, which from now on follows these terms."""
@@ -80,7 +87,10 @@ class TruncatedNewton:
         forcing = min(max((size / self.first) ** 0.5, 0.3 * self.goal / size, 1e-3), 0.2)
         accuracy = forcing if self.smooth else ACCURACY
         choice = self._cheapest((data + np.abs(H.shared)) / H.own)
-        each = 5e4 + 10 * len(step) + sum(loss.cost for loss in H.losses) + self.choice.use
+        each = 5e4 + 10 * len(step) + sum(loss.cost for loss in H.losses)
+        if not self.smooth and self.plain * np.sqrt(self.trace) * each < choice.cost / 1.5:
+            self.inverse, self.choice = None, DIAGONAL
+        each += self.choice.use
         if self.smooth or self.inverse is None:
             usual = int(1 - self.choice.pace * np.log(accuracy))
             allowed = int(
@@ -89,6 +99,7 @@ class TruncatedNewton:
             count = self._iterate(descent, step, residual, accuracy, allowed)
             self.wasted += self.smooth * max(count - usual, 0) * each
             self.spent += count * each
+            self.plain = count / np.sqrt(self.trace) if self.trace else self.plain
             if count < allowed or choice.cost == np.inf or self.budget.exhausted:
                 return step
         self.inverse, self.choice, self.wasted = None, choice, 0.0  # Frees the old factor first.
@@ -119,7 +130,9 @@ class TruncatedNewton:
 
         def in_rows() -> factors.Inverse:
             P = H.penalty(np.arange(weights, len(ratio)))
-            return factors.in_rows(H.rows(MOST_ORDER), (H.own + H.shared)[:weights], P)
+            # A smooth piece has many curved entries, which would fill the exact root's rows.
+            V = H.rows(MOST_ORDER) if self.smooth else H.root()
+            return self.row_factor.inverse(V, (H.own + H.shared)[:weights], P)
 
         def in_subspace() -> factors.Inverse:
             Q, X, remainder = self._subspace
