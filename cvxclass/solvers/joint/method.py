@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from cvxclass.core.arrays import Floats, Indices, dense
 from cvxclass.model.composite import Candidate, Composite, Term
 from cvxclass.model.functions import PLQ, Cones, LogSumExp, Maximum, Separable
-from cvxclass.solvers.explicit.method import TARGETS, offered, rough_target, runs
+from cvxclass.solvers.explicit.method import SMALL, TARGETS, offered, rough_target, runs
 from cvxclass.solvers.explicit.stacking import Equilibrated, grouped
 from cvxclass.solvers.joint.newton import TruncatedNewton
 from cvxclass.solvers.joint.score_matrix import ScoreMatrix
@@ -43,7 +43,8 @@ def candidates(
     """Points believed to be optimal, or the last one reached when the budget ran out."""
     with np.errstate(all="ignore"):
         stacked = _stack(problem)
-        loss, rough = stacked.blocks[0], rough_target(problem, stacked)
+        loss, large = stacked.blocks[0], problem.space.points.values.size > SMALL
+        rough = rough_target(problem, stacked) if large else 0.0
     goal = rough and rough * loss.g.weight.sum() / 2
     system = TruncatedNewton(stacked, _level(problem, stacked), goal, budget)
     targets = (rough, *TARGETS) if rough else TARGETS
