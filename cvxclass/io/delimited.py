@@ -67,6 +67,8 @@ def read_delimited(
 
     def parse(**options: Any) -> pd.DataFrame:
         frame = _parse(content, mark, layout.first_row, **options)
+        if (beyond := max(ignore_rows, default=0)) > (end := frame.index.max()):
+            raise ValueError(f"ignore_rows={beyond} is past the last row, which is row {end}.")
         return frame.drop(ignore_rows, errors="ignore") if ignore_rows else frame
 
     def written(columns: list[int]) -> pd.DataFrame:

@@ -16,7 +16,9 @@ from cvxclass.io.text import clean, folded, listed, shown
 
 # pandas would give an empty cell for a formula that no spreadsheet has computed.
 _NO_RESULT = re.compile(rb'<c r="(\w+)"(?: s="\d+")?><f[^<]*</f>(<v ?/>|<v></v>)?</c>')
-_ARFF_REMEDY = "Save it as CSV: SciPy reads no sparse rows, string attributes or padded values"
+# Weka ignores the spaces around a value. SciPy does so only if every value has the same.
+_PADDING = re.compile(r"(?<![ \t])[ \t]*([,\n])[ \t]*")
+_ARFF_REMEDY = "Save it as CSV: SciPy reads no sparse rows, string attributes or accents"
 
 
 def read_workbook(content: bytes, label: Any, *, sheet: str | None = None, **options: Any) -> Cells:
@@ -74,7 +76,7 @@ def read_arff(text: str) -> Cells:
     from scipy.io.arff import loadarff
 
     with limits.unpacking("ARFF file", _ARFF_REMEDY):
-        records, attributes = loadarff(StringIO(text))
+        records, attributes = loadarff(StringIO(_PADDING.sub(r"\1", text)))
     frame = pd.DataFrame(records)
     for name in (name for name in frame if attributes[name][0] == "nominal"):
         frame[name] = frame[name].str.decode("ascii").astype("category")

@@ -28,10 +28,10 @@ def find_layout(
 ) -> TableLayout:
     """The layout that the first rows of a table show. Rows above the header are titles."""
     numbers, rows = list(head), [list(map(clean, row)) for row in head.values()]
+    if header and header is not True and numbers[:1] != [header]:
+        raise ValueError(f"header={header} is an empty row. Rows count from 1.")
     if not rows:
         raise ValueError(NO_ROWS)
-    if header and header is not True and numbers[0] != header:
-        raise ValueError(f"header={header} is an empty row. Rows count from 1.")
     widths = Counter(map(len, [row for row in rows if any(map(is_numeral, row))] or rows))
     width = max(widths, key=lambda width: (width > 1, widths[width], width))
     at, named = (0, True) if header else _start(rows, width, header is None, label)

@@ -1,7 +1,8 @@
 """Which column holds the labels, and which only tell the rows apart."""
 
 import re
-from itertools import islice
+from collections import Counter
+from itertools import compress, islice
 
 import numpy as np
 
@@ -19,12 +20,14 @@ _IDENTIFIER = re.compile(
 )
 # Names that identifiers and measurements share, such as "refractive index".
 _SHARED = re.compile(
-    r"(.* )?(index|idx|no|nr|num|number|code|key|case|sample|subject|patient|\w*id)"
+    r"(.* )?(index|idx|no|nr|num|number|code|key|case|sample|subject|patient|\w*id\d*)"
 )
 # These number groups of rows, such as the visits of one patient.
 _GROUPS = {"index", "individual", "subject", "patient", "participant"}
 #: The least rows in which it is no chance that whole numbers count them, or never repeat.
 _COUNTED, _DISTINCT = 5, 10
+#: The least rows for each class in which it is no chance that a column matches the label.
+_PAIRED = 10
 
 
 def identifier(column: Column, layout: TableLayout, alone: bool) -> tuple[str, bool]:
@@ -62,6 +65,14 @@ def identifier(column: Column, layout: TableLayout, alone: bool) -> tuple[str, b
     scattered = suspect and len(column.distinct) >= 0.9 * n
     likely = n >= _DISTINCT and (scattered or (first and rising))
     return "holds whole numbers that hardly repeat" if likely else "", False
+
+
+def repeats_label(column: Column, label: Column) -> bool:
+    """Whether it is the label in another coding, as a class's name is beside its number."""
+    if not (column.categorical or label.categorical) or len(column.distinct) != len(label.distinct):
+        return False
+    pairs = Counter(compress(zip(column.cells, label.cells, strict=True), ~label.missing))
+    return 1 < len(pairs) == len(label.distinct) and min(pairs.values()) >= _PAIRED
 
 
 def choose_label(columns: list[Column]) -> Column:

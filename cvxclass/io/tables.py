@@ -73,6 +73,10 @@ def read_table(
         for c in used
         if c.at != at
     ]
+    doubts = {at: f"{why}, so it may be an identifier" for at, why in doubts.items() if why}
+    for c in features if len(features) > 1 else ():
+        if c.at in open_to_doubt and roles.repeats_label(c, target):
+            doubts[c.at] = f"gives away the label, {target}"
     faults = {c.at: _fault(c, c.at in kept, doubts.get(c.at), numerals) for c in features}
     faults = {at: fault for at, fault in faults.items() if fault}
     gaps = [c for c in (*features, target) if c.missing.any() and c.at not in faults]
@@ -126,11 +130,12 @@ def _fault(column: Column, kept: bool, doubt: str | None, numerals: Numerals) ->
     few, subject = k <= max(2, min(MAX_CATEGORIES, n / 2), min(5, n - 1)), f"C{str(column)[1:]}"
     if column.categorical and not (kept or few):
         return f"{subject} has {k:,} different texts; {keep} makes each a feature."
+    if doubt and (column.categorical or not column.unread.any()):
+        return f"{subject} {doubt}; {keep} uses it."
     if column.categorical:
         alike = None if kept else column.lookalike()
         return alike and f"{alike} Spell them alike, or pass {keep} to tell them apart."
-    if not (unread := column.unread).any():
-        return f"{subject} {doubt}, so it may be an identifier; {keep} uses it."
+    unread = column.unread
     row, cell = column.rows[unread][0], str(column.cells[unread][0])
     offer = f" With {keep}, each value is a category." * (few and not is_numeral(cell))
     if unread[0] and not unread[1:].any():

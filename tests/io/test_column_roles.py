@@ -232,3 +232,24 @@ def test_parquet(tmp_path):
     frame = frame.assign(count=pd.array([1, None, 3, 4]), ripe=[True, True, False, True])
     X, _y = read(tmp_path, frame.to_parquet(), "kind", drop_missing=True)
     assert (X["count"].tolist(), X["ripe"].tolist()) == ([1, 3, 4], [1, 0, 1])
+
+
+@pytest.mark.parametrize(("label", "twin"), [("target", "target_name"), ("target_name", "target")])
+def test_the_label_in_another_coding_is_asked_about(tmp_path, label, twin):
+    text = table(**BASE, target=[0] * 15 + [1] * 15, target_name=KIND)
+    assert f"({twin!r}) gives away the label" in refusal(tmp_path, text, label=label)
+    assert list(read(tmp_path, text, label, ignore=twin)[0]) == ["u", "v"]
+    assert read(tmp_path, text, label, keep=twin)[0].shape == (30, 3)
+    nearly = table(**BASE, target=[0] * 14 + [1] * 16, target_name=KIND)
+    assert read(tmp_path, nearly, label)[0].shape == (30, 3)
+
+
+def test_a_numbered_identifier_is_asked_about(tmp_path):
+    assert "may be an identifier" in refusal(tmp_path, with_first("ID1", CODES))
+
+
+def test_arff_values_may_be_padded_unevenly(tmp_path):
+    head = "@relation r\n@attribute sky {sun, rain,fog}\n@attribute class { n , y }\n@data\n"
+    X, y = read(tmp_path, head + "sun,n\nrain , y \n fog,\ty\nsun,n\n")
+    assert list(X) == ["sky=fog", "sky=rain", "sky=sun"]
+    assert (X.to_numpy().argmax(axis=1).tolist(), y.tolist()) == ([2, 1, 0, 2], list("nyyn"))
