@@ -14,7 +14,9 @@ from cvxclass.core.data import Data
 from cvxclass.core.errors import TooLarge
 from cvxclass.engine.classifiers import Undefined
 from cvxclass.engine.formulated import read_data
+from cvxclass.engine.plan import native_refusal
 from cvxclass.engine.solution import Solution
+from cvxclass.engine.statement import Statement
 from cvxclass.formulations.base import Formulation
 from cvxclass.formulations.standard import WolfeDual
 from cvxclass.gaussian.fisher import Fisher
@@ -233,13 +235,16 @@ def check_all_forms(
 def check_form(form: Formulation, X: Any, y: Any, solver: str | None, source: str) -> AllForms:
     """Solve a formulation and its dual, each from its own statement, and compare them."""
     primal, dual, notes = form.solve(X, y, solver=solver), None, []
+    unsolved = "The dual is not solved, but the certificate's bound holds."
     if isinstance(primal.report, IntegerReport):
         notes.append("A mixed-integer problem has no dual with the same optimum.")
+    elif solver == "native" and native_refusal(Statement(form.dual(), primal.training_data())):
+        notes.append(f"{unsolved} No native solver takes it.")
     else:
         try:
             dual = form.dual().solve(X, y, solver=solver)
         except TooLarge as limit:
-            notes.append(f"The dual is not solved, but the certificate's bound holds. {limit}")
+            notes.append(f"{unsolved} {limit}")
     predicts = not isinstance(primal.function, Undefined)
     return AllForms(
         title=source,

@@ -91,7 +91,13 @@ def read(
     recorded = recorded or {}
     if arguments.file is not None:
         options = {k: recorded[k] for k in _FILE_OPTIONS if k in recorded} | given
-        X, y, summary, choices = read_file(arguments.file, options, trained_on)
+        try:
+            X, y, summary, choices = read_file(arguments.file, options, trained_on)
+        except ValueError as error:
+            if not (own := [f"{k}={v}" for k, v in options.items() if k not in given and v]):
+                raise
+            cause = f"The solution's file was read with {' '.join(own)}, which fails on this one."
+            raise ValueError(f"{cause} {error}") from error
         source, reading = arguments.file, options | choices
     elif given:
         option = next(iter(given)).replace("_", "-")

@@ -37,10 +37,13 @@ def formulation(arguments: argparse.Namespace, features: int) -> Any:
     given |= {} if arguments.C is None or hard else {"C": arguments.C}
     if (chosen := _kernel(arguments, features)) and arguments.kernel:
         given["kernel"] = chosen
-    names = [field.name for field in dataclasses.fields(kind) if field.init]
-    if unknown := sorted(given.keys() - names):
-        has = ", ".join(names) or "none: parameters are the annotated fields of a @dataclass"
+    types = {field.name: field.type for field in dataclasses.fields(kind) if field.init}
+    if unknown := sorted(given.keys() - types):
+        has = ", ".join(types) or "none: parameters are the annotated fields of a @dataclass"
         raise ValueError(f"{kind.__name__} has no parameter {unknown[0]}. It has {has}.")
+    for name, value in given.items():
+        if types[name] in (float, "float") and isinstance(value, str | tuple):
+            raise ValueError(f"{name} must be a number, such as {name}=0.25, not {value!r}.")
     try:
         return kind(**given)
     except TypeError as error:
@@ -81,6 +84,8 @@ def _run(path: str) -> dict[str, Any]:
 def _formulation_class(text: str) -> Any:
     import cvxclass
 
+    if text.endswith(".py"):
+        raise ValueError(f"Name the class too, as in --form {text}:CLASS.")
     path, _, name = text.rpartition(":")
     # Only a wrong name needs the whole library imported, to list the right ones.
     known = not path and name in dir(cvxclass) and hasattr(getattr(cvxclass, name), "state")

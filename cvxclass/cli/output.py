@@ -17,6 +17,8 @@ _AS_OPTIONS: dict[str, Any] = {
     r"^C and nu are": "--C and --nu are",
     r"\bkernel\.clipped\(\), the nearest positive semidefinite version,": "--coef0 0 or more,",
     r"\bLeave y out\.": "Solve it in Python, since check reads labelled data.",
+    r": pass X, y and any side data\.": ", so derive it in Python.",
+    r"\bPass side=, an array .*": "Only Python can pass it, as side=.",
     r" for the v in \.witness": " for some v",
     r", lower C, or accept": " or lower C, or accept",
     r" The best answer is in \.solution\.|,? or accept a larger tol| in \.witness": "",

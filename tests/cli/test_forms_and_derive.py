@@ -76,7 +76,7 @@ def test_derive_prints_text_latex_and_a_dual_that_runs(capsys):
     [
         ("--form nusvm", "Choose from"),
         ("--form mine.py:Other", "Choose from Mine."),
-        ("--form mine.py", "FILE.py:CLASS"),
+        ("--form mine.py", "mine.py:CLASS"),
         ("--form absent.py:Mine", "Check the path"),
         ("--form broken.py:Mine", "broken.py raised ZeroDivisionError"),
         ("--form mine.py:Mine", "--set NAME=VALUE"),
@@ -84,6 +84,8 @@ def test_derive_prints_text_latex_and_a_dual_that_runs(capsys):
         ("--set C=2 --C 3", "Leave one out"),
         ("--set kernel=rbf", "--kernel rbf"),
         ("--form NuSVM --set nu", "--set takes NAME=VALUE"),
+        ("--form mine.py:Mine --set price=1/3", "price must be a number"),
+        ("--form mine.py:Mine --set price=0,3", "price must be a number"),
         ("--form NuSVM --set nu=half", "nu must be"),
     ],
 )
@@ -117,3 +119,19 @@ def test_only_remedies_that_can_work_are_offered(line, remedy, capsys):
     Path("notes.csv").write_text("size,notes,kind\n1.5,,a\n2,,b\n7,,a\n")
     assert main(["check", *line.split()]) == 2
     assert remedy in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+@pytest.mark.parametrize(("form", "compared"), [("Logistic", False), ("SquaredHinge", True)])
+def test_the_native_solver_leaves_out_a_dual_it_does_not_take(form, compared, kernel, capsys):
+    line = f"check six.npz --form {form} --kernel {kernel} --solver native --json"
+    assert main(line.split()) == 0
+    found = json.loads(capsys.readouterr().out)
+    assert ("comparison" in found) == compared != ("not solved" in found["notes"][-1])
+
+
+@pytest.mark.parametrize("command", ["check six.npz", "derive"])
+def test_side_data_is_referred_to_python(command, capsys):
+    Path("fair.py").write_text(OWN.replace("data.weight", "data.side"))
+    assert main(f"{command} --form fair.py:Mine --set price=1".split()) == 2
+    assert capsys.readouterr().err.endswith("Only Python can pass it, as side=.\n")

@@ -87,3 +87,10 @@ def test_an_audit_reads_the_file_as_check_did(capsys):
     cc.save(cc.load("model"), "copy")
     assert main(["audit", "odd.csv", "copy", "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["notes"][:3] == summary
+
+
+def test_an_audit_of_another_table_says_where_its_options_came_from(capsys):
+    assert main(["check", "shop.csv", "--ignore", "note", "--save", "shop.npz"]) == 0
+    Path("other.csv").write_text("age,bought\n1,a\n2,b\n")
+    assert main(["audit", "other.csv", "shop.npz"]) == 2
+    assert "The solution's file was read with --label 5 --ignore 1,4" in capsys.readouterr().err
