@@ -63,10 +63,14 @@ def _scaled(S: tuple[Floats, Floats | None, Any], A: Floats) -> Floats:
 
 
 def _jacobian(problem: Composite, term: Term, rows: Indices, columns: Indices) -> Any:
-    """∂t/∂z on some entries of t and of z. That of a penalty on many weights stays sparse."""
+    """∂t/∂z on some entries of t and of z. On many variables, what is sparse stays so."""
     whole, k = len(rows) == len(term.offset), problem.columns
     if term.scores is None and term.direct is not None and len(columns) > FACTORISED[0]:
         return term.direct[rows][:, columns]
+    if k == 1 and len(columns) > FACTORISED[0] and sp.issparse(Z := problem.space.points.values):
+        A = sp.csr_array(term.scores[rows] @ Z)
+        A.resize(len(rows), len(problem.ridge))
+        return (A if term.direct is None else A + sp.csr_array(term.direct[rows]))[:, columns]
     A = np.zeros((len(rows), len(columns)))
     if term.direct is not None and len(columns) <= 4:
         chosen = np.zeros((len(problem.ridge), len(columns)))

@@ -328,3 +328,13 @@ def test_one_separable_class_and_no_penalty_leave_the_loss_of_the_other_two():
     two = fitted(logistic(C=np.inf, solver="newton-cg"), X[50:], y[50:])
     loss = -two.predict_log_proba(X[50:])[np.arange(100), y[50:] - 1].sum()
     assert cc.audit(fitted(logistic(C=np.inf), X, y), X, y).optimum == pytest.approx(loss, rel=1e-7)
+
+
+@pytest.mark.parametrize("factor", [1, 0, -100])
+def test_the_l1_optimum_on_sparse_rows_does_not_depend_on_the_model(factor):
+    # Each row has 8 features of its own, so its loss is min |w| + 2 (1 − w)² = 7/8, at w = 3/4.
+    rows = sp.csr_matrix(np.kron(np.eye(60), np.ones(8)))
+    labels = np.arange(60) % 2
+    model = LinearSVC(penalty="l1", C=2, fit_intercept=False, random_state=0).fit(rows, labels)
+    model.coef_ = factor * model.coef_
+    assert cc.audit(model, rows, labels).optimum == pytest.approx(60 * 7 / 8, rel=1e-8)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,9 @@ from cvxclass.engine.check import diagnosis_of
 from cvxclass.engine.statement import Statement
 from cvxclass.formulations.variants.penalised import PenalisedLinear
 from cvxclass.kernels.functions import Hyperplane
+from cvxclass.model.composite import Candidate, Composite
 from cvxclass.model.translation import Translation
+from cvxclass.solvers import methods
 from cvxclass.solvers.options import Budget, Options
 from cvxclass.verify.report import Condition
 
@@ -33,12 +36,15 @@ def audit_linear(
     """Judge the columns of w and their intercepts b against the dual bound at the optimum."""
     given = Hyperplane(w, b) if form.multiclass else Hyperplane(w[:, 0], b[0])
     statement, notes = Statement(form, data), []
-    objective = _objective(statement, w, b)
+    problem, z = _located(statement, w, b)
+    objective = problem.objective(z, F := problem.scores(z))
     if math.inf == form.C and (best := _separating(form, data, given)) is not None:
         optimum = bound = 0.0
         notes.append(SEPARABLE)
     else:
-        best, optimum, bound = _optimum(statement)
+        # Finding which weights are not zero is most of the work, and the model nearly knows.
+        warm = form.shares()[0] and not form.multiclass
+        best, optimum, bound = _optimum(statement, problem, _start(problem, z, F) if warm else None)
         best = _nearest(form, best, given)
         if form.shares()[1] == 0:
             notes.append("Without an L2 penalty several w may be optimal; the distance is to one.")
@@ -61,19 +67,28 @@ def audit_linear(
     )
 
 
-def _objective(statement: Statement, w: Floats, b: Floats) -> float:
+def _located(statement: Statement, w: Floats, b: Floats) -> tuple[Composite, Floats]:
+    """The composite, and the model as a point of it."""
     read = statement.recognised.form
     assert isinstance(read, Translation)
     problem, variables = read.composite, read.reading.variables
     values = {variables[k]: part.ravel() for k, part in (("w", w), ("b", b)) if k in variables}
-    z = read.located(values, np.zeros(len(problem.ridge)))
-    return problem.objective(z, problem.scores(z))
+    return problem, read.located(values, np.zeros(len(problem.ridge)))
 
 
-def _optimum(statement: Statement) -> tuple[Any, float, float]:
+def _start(problem: Composite, z: Floats, F: Floats) -> Candidate:
+    terms: Any = problem.terms
+    return Candidate(z, tuple(t.function.slope(t.argument(z, F)) for t in terms))
+
+
+def _optimum(
+    statement: Statement, problem: Composite, start: Candidate | None
+) -> tuple[Any, float, float]:
     """An optimal function, its objective, and the lower bound that certifies it."""
-    options = Options(tol=LINEAR_TOL / 10)
-    for answer in native.answers(statement, options, Budget(options)):
+    options = Options(tol=(tol := LINEAR_TOL / 10))
+    near = () if start is None else methods.candidates(problem, options, Budget(options), start)
+    warm = (native.judged(statement, candidate, tol) for candidate in near)
+    for answer in chain(warm, native.answers(statement, options, Budget(options))):
         if answer.report.ok:
             return answer.function, answer.report.primal, answer.report.dual
     raise NotCertified(
