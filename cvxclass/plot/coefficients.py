@@ -64,11 +64,8 @@ def sweep(solutions: Sweep, *, ax: Axes | None = None) -> Axes:
 def _positions(ax: Axes, values: tuple[Any, ...]) -> Any:
     """Numbers stand at their value, on the scale that spreads them best; anything else in order."""
     if not all(is_number(value) and np.isfinite(value) for value in values):
-        ticks = [
-            words.short(value if isinstance(value, str | float | int) else words.name_of(value), 20)
-            for value in values
-        ]
-        ax.set_xticks(range(len(values)), ticks, **style.AS_TEXT)
+        names = [v if isinstance(v, str | float | int) else words.name_of(v) for v in values]
+        ax.set_xticks(range(len(values)), words.distinct(names), **style.AS_TEXT)
         return np.arange(len(values))
     x = np.array(values, float)
     if x.min() > 0 and x.max() > 5 * x.min() and np.median(x) < (x.min() + x.max()) / 3:

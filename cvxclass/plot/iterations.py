@@ -22,9 +22,10 @@ from cvxclass.verify.svm_report import BoundedReport
 def convergence(
     formulation: Formulation,
     X: Any,
-    y: Any,
+    y: Any = None,
     sample_weight: Any = None,
     *,
+    side: Any = None,
     solver: str = "CLARABEL",
     solver_options: dict[str, Any] | None = None,
     max_iter: int = 2000,
@@ -42,7 +43,7 @@ def convergence(
     ----------
     formulation
         The problem to solve.
-    X, y, sample_weight, solver, solver_options
+    X, y, sample_weight, side, solver, solver_options
         As for ``Formulation.solve``.
     max_iter
         The last iteration to show, if the solver has not stopped by then.
@@ -64,7 +65,7 @@ def convergence(
     if not isinstance(solver, str):
         raise ValueError(f'Name the solver to watch, such as "OSQP" or "native", not {solver!r}.')
     require_count("max_iter", max_iter)
-    options = {"solver": solver, "solver_options": solver_options}
+    options = {"side": side, "solver": solver, "solver_options": solver_options}
     reports = dict(_iterates(formulation, (X, y, sample_weight), options, max_iter))
     if not reports:
         raise NotCertified(f"{solver} gave no point in {max_iter:,} iterations. Raise max_iter.")
@@ -116,10 +117,10 @@ def _limit_height(ax: Axes, primal: Floats, dual: Floats) -> None:
     if not len(known):
         return
     # Early values can be off by powers of ten. They leave the frame, and only the inset has them.
-    least = np.nanmin(primal) if np.isfinite(primal).any() else known.max()
-    low, high = style.limits(np.clip(known, least - 2 * abs(least), least + 7 * abs(least)), 0.05)
+    last = primal[np.isfinite(primal)][-1] if np.isfinite(primal).any() else known.max()
+    low, high = style.limits(np.clip(known, last - 2 * abs(last), last + 7 * abs(last)), 0.05)
     # The upper right corner is left to the inset.
-    ax.set_ylim(low, max(high, low + 2.1 * (least - low)))
+    ax.set_ylim(low, max(high, low + 2.1 * (last - low)))
 
 
 def _draw_gap(ax: Axes, steps: Any, gap: Floats) -> None:

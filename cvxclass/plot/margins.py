@@ -76,20 +76,21 @@ def boundary(
     ax = style.axes(ax)
     # A margin of no width leaves nothing to scale by.
     level = solved.level if solved.level > 1e-9 * np.abs(solved.f).max() else 1.0
-    y, f = solved.data.y, solved.f / level
+    margins = solved.data.samples.labelled
+    y, f = solved.data.y * margins, solved.f / level
     name = "f(x)" if level == 1 else f"f(x) / {number(level)}"
     if rows is None or project:
         points, feet = np.c_[f, solved.across], np.c_[y, solved.across]
         style.frame(ax, np.r_[points, feet] if view is None else view, true_angles=False)
         scale = style.squeeze_far_values(ax, np.r_[f, y]) if view is None else ""
-        _draw_levels(ax, mesh := style.grid(ax, 2), mesh[..., 0])
+        _draw_levels(ax, mesh := style.grid(ax, 2), mesh[..., 0], margins)
         title += f"\n{solved.projected}"
         titles = [f"{name}, the position along w{scale}", ACROSS_W]
         extras += checked.draw_shifts(ax, points, level) if checked else []
     elif rows.shape[1] == 1:
         points, feet = np.c_[rows, f], np.c_[rows, y]
         style.frame(ax, np.r_[points, feet] if view is None else view, true_angles=False)
-        _draw_levels(ax, mesh := style.grid(ax, 2), mesh[..., 1])
+        _draw_levels(ax, mesh := style.grid(ax, 2), mesh[..., 1], margins)
         x = np.linspace(*ax.get_xlim(), 400)
         style.plot(ax, x, solved.function(x[:, None]) / level, color=style.GREY, linewidth=1)
         titles = [*solved.feature_titles, name]
@@ -99,7 +100,7 @@ def boundary(
         points, feet = rows, _feet(ax, solved, rows)
         mesh = style.grid(ax, 2 if solved.data.linear else 150)
         values = solved.function(mesh.reshape(-1, 2)) / level
-        _draw_levels(ax, mesh, values.reshape(mesh.shape[:2]))
+        _draw_levels(ax, mesh, values.reshape(mesh.shape[:2]), margins)
         titles = solved.feature_titles
         extras += checked.draw_lines(ax, level) if checked else []
     if normal:
@@ -117,6 +118,8 @@ def boundary(
             sides, room = _places(ax, points[support])
             if annotate or room >= MIN_ROOM * style.scale():
                 _write_values(ax, points[support], sides, solved.table[support])
+    if not margins:
+        return label(ax, title, titles[0], titles[1], extras + lines[:1])
     return label(ax, title, titles[0], titles[1], keys[:2] + extras, keys[2:], lines + slacks)
 
 
@@ -134,10 +137,11 @@ def _feet(ax: Axes, solved: Solved, rows: Floats) -> Any:
     return rows + np.outer(solved.data.y - solved.f, toward / (toward @ solved.w))
 
 
-def _draw_levels(ax: Axes, mesh: Floats, f: Floats) -> None:
+def _draw_levels(ax: Axes, mesh: Floats, f: Floats, margins: bool) -> None:
     bound, shades = np.abs(f).max() + 2, [style.tint(*shade) for shade in _SHADES]
+    shades = shades if margins else [shades[1]] * 2 + [shades[2]] * 2
     ax.contourf(mesh[..., 0], mesh[..., 1], f, [-bound, -1, 0, 1, bound], colors=shades, zorder=0)
-    for level in (-1, 1, 0):
+    for level in (-1, 1, 0) if margins else (0,):
         style.contour(ax, mesh, f, level, **_line(level))
 
 

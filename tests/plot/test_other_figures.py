@@ -97,3 +97,24 @@ def test_tuning_reads_a_pipeline_s_search():
     model = make_pipeline(StandardScaler(), cc.QDA())
     search = GridSearchCV(model, {"qda__pooling": [0, 0.5, 1]}, cv=2).fit(*IRIS)
     assert draw(cc.plot.tuning, search).get_xlabel() == "pooling"
+
+
+@pytest.mark.parametrize("width", [1, 2, 4])
+def test_a_region_has_no_classes_and_no_margins(width):
+    region = cc.OneClassSVM(0.2, cc.RBF(0.5)).solve(IRIS[0][:, :width])
+    ax = draw(cc.plot.boundary, region)
+    assert legend(ax) == ["boundary, f = 0"]
+    assert {level for level, _ in contours(ax)} == {0}
+
+
+def test_the_kernels_of_a_sweep_can_be_told_apart():
+    found = cc.sweep(cc.SoftMarginPrimal(), SQUARES, SIDES, kernel=[cc.RBF(1.0), cc.RBF(5.0)])
+    ticks = [tick.get_text() for tick in draw(cc.plot.sweep, found).get_xticklabels()]
+    assert ticks == ["Gaussian kernel (γ = 1)", "Gaussian kernel (γ = 5)"]
+
+
+def test_convergence_takes_side_data():
+    form = cc.SoftMarginPrimal().subject_to(fixed=lambda v, data: v["b"] == data.side.mean())
+    ax = draw(cc.plot.convergence, form, SQUARES, SIDES, side=np.arange(8.0))
+    optimum = form.solve(SQUARES, SIDES, side=np.arange(8.0)).objective
+    assert line(ax, "primal value P")[-1, 1] == pytest.approx(optimum, rel=1e-6)
