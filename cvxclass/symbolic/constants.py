@@ -227,13 +227,13 @@ class Constants:
             return None, ()
         return f"np.array({str(arrays[0].tolist()).replace('inf', 'np.inf')})", ()
 
-    def text(self, expr: Expr, uses: list[Symbol], whole: bool = False) -> str:
+    def text(self, expr: Expr, uses: list[Symbol], whole: bool = False, bare: bool = False) -> str:
         """Code for a scalar. The symbols that it needs are added to ``uses``."""
         code = (coder := Coder()).array(expr, ())
         uses += coder.used
         if whole and any(term.coefficient.denominator > 1 for term in expr.terms):
             return f"round({code.text})"
-        return code.at_least(ATOM)
+        return code.text if bare else code.at_least(ATOM)
 
     def leaf(self, nodes: Runs) -> Symbol:
         """The symbol of a parameter, or of an attribute of the data."""

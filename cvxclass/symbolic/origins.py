@@ -124,7 +124,7 @@ class Origins(Constants):
         """Python that computes it again. The symbols that this needs are added to ``uses``."""
         node = nodes[0]
         if not isinstance(node, Traced):
-            return self.code_for_plain(nodes, uses)
+            return self.code_for_plain(nodes, uses, bracket)
         kind, step = same([(node.kind, node.step) for node in nodes])
         operands = each(nodes, lambda node: node.operands)
         if kind in ("data", "parameter", "named"):
@@ -134,7 +134,8 @@ class Origins(Constants):
             uses.append(self.name(nodes))
             return uses[-1].identifier
         if kind == "operator":
-            text = f" {step} ".join(self.code_for(operand, uses, True) for operand in operands)
+            tight = [step not in _COMPARISONS or isinstance(o[0], Traced) for o in operands]
+            text = f" {step} ".join(map(self.code_for, operands, [uses] * 2, tight))
             return f"({text})" if bracket else text
         if kind == "item":
             return f"{self.code_for(operands[0], uses, True)}[{self.key(operands[1], uses)}]"
@@ -153,7 +154,7 @@ class Origins(Constants):
         texts = ["" if end[0] is None else self.code_for(end, uses) for end in ends]
         return ":".join(texts).removesuffix(":")
 
-    def code_for_plain(self, values: Runs, uses: list[Symbol]) -> str:
+    def code_for_plain(self, values: Runs, uses: list[Symbol], bracket: bool) -> str:
         value = values[0]
         if value is None or value is Ellipsis or isinstance(value, str | bool):
             return repr(same(values))
@@ -164,7 +165,7 @@ class Origins(Constants):
         if isinstance(value, float) and np.isinf(value):
             return "-" * (value < 0) + "np.inf"
         if isinstance(value, Real):
-            return self.text(self.number(values), uses, whole=isinstance(value, Integral))
+            return self.text(self.number(values), uses, isinstance(value, Integral), not bracket)
         if isinstance(value, tuple | list) and len({len(value) for value in values}) == 1:
             texts = [self.code_for(part, uses) for part in each(values, tuple)]
             return f"[{', '.join(texts)}]" if isinstance(value, list) else f"({', '.join(texts)},)"
