@@ -24,7 +24,7 @@ from cvxclass.solvers.joint.score_matrix import ScoreMatrix, by_runs
 #: A log-sum-exp's entry is left out if its curvature is under this share of the least ridge, and
 #: of the mean piece's.
 NEGLIGIBLE = 0.02
-#: Up to this many features, multiplying by all classes at once is quicker than picking some.
+#: Up to this many features, or with three classes, multiplying by all is quicker than picking some.
 SHORT_ROWS = 100
 #: The least cost, in nanoseconds, of a product that is shared among threads.
 WORTH_SHARING = 4e5
@@ -51,9 +51,8 @@ class Curvature:
         self.trace = float(self.weights.sum()) * (1 + (self.width > 1))
         self.count = len(self.entries) - (len(self.starts) - 1) * (self.width > 1)
         per_row, sparse = A.X.size / A.X.shape[0], sp.issparse(A.X)
-        suits = (
-            dtype == np.float32 and self.width == A.columns and (sparse or per_row <= SHORT_ROWS)
-        )
+        cheap = sparse or per_row <= SHORT_ROWS or A.columns == 3
+        suits = dtype == np.float32 and self.width == A.columns and cheap
         #: Whether products multiply by all classes at once, and what one costs in nanoseconds.
         self.whole, per_row = suits and A.is_plain, per_row * (8 if sparse else 1)
         self.cost = len(self.entries) * (25 + per_row * dtype.itemsize / 35)

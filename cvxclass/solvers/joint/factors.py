@@ -57,7 +57,8 @@ def in_variables(
         for first in range(j + 1, k, step):
             both = np.flatnonzero(shares[:, first : first + step].any(axis=1))
             there = slice(ends[first], ends[min(first + step, k)])
-            right = _columns(X[both], features[there]) * shares[both].take(classes[there], axis=1)
+            factors = shares[both].take(classes[there] if step > 1 else [first], axis=1)
+            right = _columns(X[both], features[there]) * factors
             H[here, there] += left[both].T @ right
 
     with threads.cores(None if size > 1_000 else 1):
@@ -191,6 +192,8 @@ def _backward(blocks: list[tuple[Floats, Floats]], r: Floats) -> Floats:
 
 
 def _columns(X: Matrix, columns: Indices) -> Floats:
+    if np.array_equal(columns, np.arange(X.shape[1])):
+        return dense(X)
     return X[:, columns].toarray() if sp.issparse(X) else X.take(columns, axis=1)
 
 

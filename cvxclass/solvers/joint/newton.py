@@ -31,7 +31,7 @@ MOST_ORDER = 6_000
 #: The order of the factor on a subspace.
 SUBSPACE = 700
 #: A sample of the curved rows has about this many for each variable.
-SAMPLE = 10
+SAMPLE = 7
 MOST_ITERATIONS = 1_000
 
 
