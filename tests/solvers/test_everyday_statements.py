@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from reference_data import load
 from sklearn.datasets import make_classification
+from sklearn.exceptions import ConvergenceWarning
 
 import cvxclass as cc
 
@@ -116,3 +117,13 @@ def test_a_round_that_is_done_again_restarts_its_smooth_penalty():
     X, y = load("spam")
     form = Stated(lambda w, m: (hinge(m) + cp.sum(cp.power(cp.abs(w), 1.5)), []))
     assert form.solve(X, y, solver="native").kkt().certified
+
+
+def test_stopping_at_any_step_while_features_are_taken_in_gives_a_point():
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(150, 900)), random.integers(0, 2, 150)
+    form = Stated(lambda w, m: (hinge(m) + cp.norm1(w), []))
+    best = form.solve(X, y, solver="native").objective
+    for steps in range(1, 40):
+        with pytest.warns(ConvergenceWarning, match="max_iter"):
+            assert form.solve(X, y, solver="native", max_iter=steps).objective > best

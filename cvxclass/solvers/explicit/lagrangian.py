@@ -94,6 +94,8 @@ class Lagrangian:
             yield
             if self.steps == MAX_STEPS:
                 self.sigma /= 2
+            elif self.worst < self.error / 10:
+                continue  # What is left is in the gradient, where a larger σ only does harm.
             elif self.error > before / 1000 or before == np.inf:
                 self.sigma *= (growth := self._growth())
                 for term in self.terms:
@@ -183,9 +185,6 @@ class Lagrangian:
                 progress += float(damping.dot((self.z - centre) ** 2))
             # A predicted step says little of what is left, unless its model has held.
             trusted = not predicts or (self.smooth and abs(length - 1) < 0.3)
-            # Near a barrier's end, a step that gains next to nothing can leave a large gradient.
-            if trusted and any(term.barrier for term in terms):
-                trusted = self._largest(own - total) <= self.worst * force
             if trusted and decrease * max(length, 1) <= (1 if self.smooth else 0.15) * progress:
                 break
             descent = own - total

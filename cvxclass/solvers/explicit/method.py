@@ -54,11 +54,14 @@ def candidates(
         for method, point in runs(part, stacked, system, budget, narrowed, targets):
             point = features.widened(point)
             # If the restricted problem is infeasible, its multipliers still point to what it lacks.
-            if features.grow(point) and not budget.exhausted:
+            grown, stopped = features.grow(point), budget.exhausted
+            if grown and not stopped:
                 start = point if method.converged else None
                 break
-            if method.target < ROUGH or not method.converged:
+            if method.target < ROUGH or not method.converged or stopped:
                 yield from offered(method, point, budget.iterations - before)
+            if stopped:
+                return
         else:
             return
 
