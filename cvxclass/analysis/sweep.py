@@ -20,6 +20,7 @@ from cvxclass.engine.solve import solve
 from cvxclass.engine.statement import Statement
 from cvxclass.engine.svm_answers import Proposed, answer_from
 from cvxclass.formulations.base import Formulation
+from cvxclass.kernels.spaces import KernelSpace
 from cvxclass.model.svm import Point
 from cvxclass.solvers.options import Options
 
@@ -102,7 +103,8 @@ def _on_one_gram_matrix(forms: list[Any], data: Data, options: Options) -> dict[
     problems = [form.problem_on(data) for form in forms]
     order = sorted((k for k, p in enumerate(problems) if not p.hard), key=lambda k: problems[k].C)
     shared = svm_sweep.PathSolver(data, problems[0].fit_intercept, options)
-    if not (shared.shares_gram and order):
+    # One path holds the matrix in float64, and at most all of it again in float32.
+    if not (order and isinstance(shared.space, KernelSpace) and shared.fits(12)):
         return {}
     path = svm_sweep.WarmPath(data.y, data.weight, [problems[k].C for k in order])
     entries, found = shared.proposed(path), {}

@@ -86,9 +86,14 @@ class PathSolver:
         if isinstance(self.space, KernelSpace):
             self.space = self.space.compiled()
         # A working set can be as large as the matrix, and is held in both precisions.
-        self.has_room = 20 * data.n**2 <= options.cache_size * 2**20 and data.n <= MAX_BLOCK_ROWS
+        self.has_room = self.fits(20)
         #: Whether paths from zero read the Gram matrix. With coordinates, Newton does better.
         self.shares_gram = self.has_room and isinstance(self.space, KernelSpace)
+
+    def fits(self, size: int) -> bool:
+        """Whether the cache has this many bytes for each entry of the Gram matrix."""
+        n = self.data.n
+        return size * n**2 <= self.options.cache_size * 2**20 and n <= MAX_BLOCK_ROWS
 
     @cached_property
     def gram(self) -> Floats:
