@@ -62,13 +62,19 @@ def _scaled(S: tuple[Floats, Floats | None, Any], A: Floats) -> Floats:
     return weight[:, None] * A - normal[:, None] * np.repeat(along, lengths, axis=0)
 
 
+def _stays_sparse(problem: Composite, columns: Indices) -> bool:
+    """Whether the rows of A on these variables are kept sparse: they are too many to factorise."""
+    many = problem.columns == 1 and not problem.implicit and len(columns) > FACTORISED[1]
+    return many and sp.issparse(problem.space.points.values)
+
+
 def _jacobian(problem: Composite, term: Term, rows: Indices, columns: Indices) -> Any:
     """∂t/∂z on some entries of t and of z. On many variables, what is sparse stays so."""
     whole, k = len(rows) == len(term.offset), problem.columns
     if term.scores is None and term.direct is not None and len(columns) > FACTORISED[0]:
         return term.direct[rows][:, columns]
-    if k == 1 and len(columns) > FACTORISED[0] and sp.issparse(Z := problem.space.points.values):
-        A = sp.csr_array(term.scores[rows] @ Z)
+    if term.scores is not None and _stays_sparse(problem, columns):
+        A = sp.csr_array(term.scores[rows] @ problem.space.points.values)
         A.resize(len(rows), len(problem.ridge))
         return (A if term.direct is None else A + sp.csr_array(term.direct[rows]))[:, columns]
     A = np.zeros((len(rows), len(columns)))
@@ -184,7 +190,8 @@ def repaired(
     A shortcut may add a small share of ``tol`` to the gap.
     """
     terms, pending = problem.terms, problem.ridge == 0
-    if attempt == 0 and (quick := _without_matrix(problem, multipliers, r, tol)) is not None:
+    # What was too much for the shortcut at first may be little enough after a step.
+    if attempt in (0, 2) and (quick := _without_matrix(problem, multipliers, r, tol)) is not None:
         return quick
     largest = max(float(np.abs(u).max()) for u in multipliers)
     if attempt == 3:
@@ -205,7 +212,9 @@ def repaired(
     for k, (term, metric) in enumerate(zip(terms, metrics, strict=True)):
         most = len(term.offset)
         if term.scores is not None and columns[0] < problem.shape[0] * problem.columns:
-            most = min(MOST_ENTRIES // len(columns), (500 + 4 * len(columns)) * 8**attempt)
+            most = (500 + 4 * len(columns)) * 8**attempt
+            if not _stays_sparse(problem, columns):
+                most = min(most, MOST_ENTRIES // len(columns))
         rows, starts = _rows(metric, most)
         if len(rows):
             normal = None if metric.normal is None else metric.normal[rows]

@@ -13,8 +13,8 @@ import cvxclass as cc
 from cvxclass.model.composite import Candidate
 from cvxclass.solvers import methods
 from cvxclass.solvers.options import Budget, Options
+from cvxclass.verify import repair
 from cvxclass.verify.fenchel import composite_report
-from cvxclass.verify.repair import FACTORISED
 
 CASES = [(name, None) for name in MODELS] + [(k, 0.3) for k in ("hinge", "logistic", "nu", "hulls")]
 every_model = pytest.mark.parametrize(("name", "gamma"), CASES)
@@ -69,13 +69,16 @@ def test_multipliers_that_are_slightly_off_are_repaired(name, gamma):
     assert report.certified, report
 
 
-def test_many_sparse_features_without_a_ridge_are_repaired():
+@pytest.mark.parametrize("noise", [1e-11, 1e-9])
+def test_many_sparse_features_without_a_ridge_are_repaired(monkeypatch, noise):
+    monkeypatch.setattr(repair, "FACTORISED", (100, 300))
+    monkeypatch.setattr(repair, "MOST_ENTRIES", 10_000)
     random = np.random.default_rng(0)
     X = sp.csr_array(30 * (random.random((900, 700)) < 0.005))
     problem = composite("l1 logistic", X, np.arange(900) % 2)
     best = natively(problem)
-    assert np.count_nonzero(best.z) > FACTORISED[0]
-    report = report_on(problem, noisy(best, 1e-11, random, z=False), 1e-8)
+    assert np.count_nonzero(best.z) > 300
+    report = report_on(problem, noisy(best, noise, random, z=False), 1e-8)
     assert report.ok, report
 
 
