@@ -87,7 +87,7 @@ def share_at_optimum(geometry, rows, y, upper, fit_intercept):
         # A stiff penalty stands for the equality, and the ridge makes the optimum unique.
         stiffness = (size + Decimal(1 / float(upper.min()))) * Decimal("1e25") * fit_intercept
         # Removing a row from the inverse can lose H's condition twice over.
-        context.prec = 110 + 2 * ((size + stiffness) / ridge).adjusted()
+        context.prec = max(260, 110 + 2 * ((size + stiffness) / ridge).adjusted())
         H = K + stiffness + np.diag(np.full(len(y), ridge))
         signed = as_decimal(y * upper)
         a = _box_minimum(H, as_decimal(y), np.minimum(signed, 0), np.maximum(signed, 0))
