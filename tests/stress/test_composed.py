@@ -28,6 +28,11 @@ def test_branch_and_bound_does_not_stall_on_the_last_digits_of_a_square(seed):
     assert solution.objective == pytest.approx(reference(case)[0], rel=1e-6)
 
 
+@pytest.mark.parametrize("seed", [20571, 30889])
+def test_seeds_whose_verdict_once_depended_on_the_spelling(seed):
+    assert trial(make_case(seed), seed).name == "confirmed"
+
+
 def test_an_unbounded_problem_is_refused_before_branch_and_bound_runs_on():
     case = make_case(21840)
     with pytest.raises(cc.Unbounded):

@@ -132,15 +132,20 @@ def imbalance(conic: Conic, pair: Pair) -> float:
 def zero_optima(conic: Conic, pair: Pair) -> Iterator[Pair]:
     """Pairs in which the objective's terms all vanish, which a solver only approaches."""
     rows, costless = dataclasses.replace(conic, P=0 * conic.P), conic.P.diagonal() == 0
-    x, z = (np.where(np.abs(v) > 1e-9 * np.abs(v).max(initial=0), v, 0) for v in pair)
+    x, z = map(_thresholded, pair)
     z = balanced(rows, Pair(0 * x, np.where(conic.cones.shared(np.abs(conic.b)) > 0, 0, z)))
     if (outside := conic.cones.violation(z, dual=True) > 0).any():
         z = balanced(rows, Pair(0 * x, np.where(outside, 0, z)))
-    x = np.where(costless & (conic.q == 0), x, 0)
+    # Balancing only shrinks a multiplier that has to vanish.
+    x, z = np.where(costless & (conic.q == 0), x, 0), _thresholded(z)
     x = x if conic.cones.polyhedral else polish(conic, Pair(x, pair.z)).x
     yield from (Pair(0 * x, z), Pair(x, z), Pair(x, 0 * z))
     if conic.cones.polyhedral:
         yield Pair(_on_equalities(conic, np.where(costless & (conic.q == 0), pair.x, 0)), 0 * z)
+
+
+def _thresholded(v: Floats) -> Floats:
+    return np.where(np.abs(v) > 1e-9 * np.abs(v).max(initial=0), v, 0)
 
 
 def _on_equalities(conic: Conic, x: Floats) -> Floats:

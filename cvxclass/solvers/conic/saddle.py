@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.sparse.linalg import LinearOperator, gcrotmk
 
-from cvxclass.core.arrays import Floats, Indices
+from cvxclass.core.arrays import EPS, Floats, Indices
 
 #: Added to the diagonal so that any order of elimination works. Refinement then removes its effect.
 REGULARISATION = 1e-7
@@ -54,14 +55,26 @@ def _refined(H: Any, B: Any, f: Floats, g: Floats) -> tuple[Floats, Floats]:
     except (RuntimeError, ValueError):  # A zero pivot. The point then stays where it is.
         return found[:n], found[n:]
     residual, transposed, enough = target, B.T, 1e-10 * np.linalg.norm(target)
+
+    def times(v: Floats) -> Floats:
+        return np.concatenate([H @ v[:n] + transposed @ v[n:], B @ v[:n]])
+
     for _ in range(30):
-        trial = found + factor.solve(residual)
-        left = target - np.concatenate([H @ trial[:n] + transposed @ trial[n:], B @ trial[:n]])
+        left = target - times(trial := found + factor.solve(residual))
         if not np.linalg.norm(left) < 0.95 * np.linalg.norm(residual):
             break
         found, residual = trial, left
         if np.linalg.norm(residual) <= min(enough, 1e-18):
             break
+    if (size := np.linalg.norm(residual)) > 16 * EPS * (1 + np.linalg.norm(found)):
+        # Refinement stalls on eigenvalues below the regularisation. Flexible GMRES does not.
+        system, inverse = (
+            LinearOperator((len(found),) * 2, product, dtype=float)
+            for product in (times, factor.solve)
+        )
+        trial = found + gcrotmk(system, residual, rtol=1e-6, maxiter=1, M=inverse, m=10)[0]
+        # Without a solution, it would buy a small gain with a long step.
+        found = trial if np.linalg.norm(target - times(trial)) < size / 100 else found
     return found[:n], found[n:]
 
 
