@@ -53,6 +53,9 @@ class MaxMargin(Variant):
     kernel: Any = field(default_factory=Linear)
     fit_intercept: bool = True
 
+    # Its rows are hard constraints, even where they are too degenerate to be read as such.
+    _is_vetted = True
+
     def state(self, data: Data) -> Program:
         import cvxpy as cp
 
