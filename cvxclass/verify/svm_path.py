@@ -45,6 +45,8 @@ def judge(
     t = 1 - problem.y * (f + offsets)
     # The Lagrangian is stationary, so it feels only the square of any error in w or α.
     objective = norm_squared / 2 + (alpha * t).sum(axis=1)
+    if K is not None:  # A negative a′Ka is rounding, which the norm has already left out.
+        objective += np.minimum((a * f).sum(axis=1), 0)
     gap += (upper * np.maximum(t, 0) - alpha * t).sum(axis=1)
     plain = (gap <= tol * objective) & ((alpha >= 0) & (alpha <= upper)).all(axis=1)
     plain &= problem.fit_intercept * np.abs(a.sum(axis=1)) <= 1e-13 * alpha.sum(axis=1)
