@@ -103,7 +103,7 @@ def test_the_nearest_points_plane_is_right_beside_a_large_feature():
     assert np.allclose(f, svm.decision_function(rows), rtol=0, atol=1e-6)
 
 
-@pytest.mark.parametrize("C", [1e10, 1e16, 1e30])
+@pytest.mark.parametrize("C", [1e10, 1e16, 1e20, 1e24, 1e30])
 def test_the_logistic_loss_on_separable_rows_at_any_cost(C):
     # By symmetry b = 0, and w = 2C σ(−w).
     w = brentq(lambda w: math.log(w) - math.log(2 * C * expit(-w)), 1, 100, xtol=1e-13)

@@ -53,7 +53,10 @@ def _raw_answer(statement: ConicStatement, options: Options, budget: Budget) -> 
 def optimum(statement: ConicStatement) -> Pair:
     """The best pair to be had. Any gives an honest report."""
     best = best_answer(statement, Options(), Budget(Options()))
-    return statement.compiled.zeros() if best is None else best.pair
+    if best is None:
+        return statement.compiled.zeros()
+    # Multipliers whose bound has no correct digit must not pass for optimal ones.
+    return best.pair if best.report.gap < 1 else Pair(best.pair.x, 0 * best.pair.z)
 
 
 def judged_point(
