@@ -51,6 +51,9 @@ class Lagrangian:
         The mean |t| of the losses, and the size of the terms of the stationarity equation.
     worst, error
         The largest violation of t ∈ ∂g*(u) over ``size``, and the larger relative residual.
+    outer, inexact
+        The error that an exact minimisation would have left, and whether it is far from all of it.
+        A larger σ would then only do harm, and the next round is minimised further.
     """
 
     def __init__(
@@ -71,8 +74,8 @@ class Lagrangian:
         self.damping = share * problem.stiffness * problem.scale**2 * free
         self.smooth = all(term.smooth for term in self.terms if term.block.is_loss)
         self.sigma = WARM_SIGMA if z.any() else 1.0
-        self.count, self.steps, self.converged = 0, 0, False
-        self.error = self.worst = self.target = np.inf
+        self.count, self.steps, self.converged, self.inexact = 0, 0, False, False
+        self.error = self.worst = self.outer = self.target = np.inf
         self.size = self.largest_size = self.force = 0.0
         self.total, self.recounted = self._total(), False
 
@@ -94,9 +97,7 @@ class Lagrangian:
             yield
             if self.steps == MAX_STEPS:
                 self.sigma /= 2
-            elif self.worst < self.error / 10:
-                continue  # What is left is in the gradient, where a larger σ only does harm.
-            elif self.error > before / 1000 or before == np.inf:
+            elif not self.inexact and (self.error > before / 1000 or before == np.inf):
                 self.sigma *= (growth := self._growth())
                 for term in self.terms:
                     # A stiff cone is a curved valley, along which Newton's steps are short.
@@ -143,7 +144,10 @@ class Lagrangian:
         Rz = problem.ridge * self.z
         self.force = float(((np.abs(problem.linear) + np.abs(Rz)) / problem.scale).max())
         self.force += sum(term.force for term in terms)
-        self.error = max(worst, self._largest(Rz + self.total) / (self.force or 1e-300))
+        gradients = Rz + self.total, self.damping / self.sigma * (self.z - centre)
+        force = self.force or 1e-300
+        self.error, self.outer = (max(worst, self._largest(g) / force) for g in gradients)
+        self.inexact = self.outer < self.error / 10
         # While many rows switch, the predictor would only mislead.
         settled = sum(term.switched for term in terms) < 1000
         for term in terms:
@@ -185,6 +189,8 @@ class Lagrangian:
                 progress += float(damping.dot((self.z - centre) ** 2))
             # A predicted step says little of what is left, unless its model has held.
             trusted = not predicts or (self.smooth and abs(length - 1) < 0.3)
+            if trusted and self.inexact:
+                trusted = self._largest(own - total) <= max(self.outer, self.target / 3) * force
             if trusted and decrease * max(length, 1) <= (1 if self.smooth else 0.15) * progress:
                 break
             descent = own - total
