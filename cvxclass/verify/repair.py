@@ -23,6 +23,8 @@ NEGLIGIBLE = 1e-10
 MOST_ENTRIES = 40_000_000
 #: The most equations that are factorised: at first, and once conjugate gradients have failed.
 FACTORISED = 300, 4_000
+#: An r of this many rounding errors is a hundred-thousandth of its terms.
+FAR = 1e10
 
 
 class Metric(NamedTuple):
@@ -205,7 +207,9 @@ def repaired(
     ]
     columns = np.flatnonzero(pending)
     r, error = r[columns], error[columns]
-    if (np.abs(r) <= error).all():
+    # A point that was stopped early must not cost more to repair than its limit allowed to solve.
+    far = attempt and len(r) > FACTORISED[0] and np.abs(r).max() > FAR * error.max()
+    if far or (np.abs(r) <= error).all():
         return tuple(found)
 
     moving = []

@@ -127,3 +127,52 @@ def test_stopping_at_any_step_while_features_are_taken_in_gives_a_point():
     for steps in range(1, 40):
         with pytest.warns(ConvergenceWarning, match="max_iter"):
             assert form.solve(X, y, solver="native", max_iter=steps).objective > best
+
+
+def test_a_bound_that_the_dual_leaves_out_can_be_what_makes_a_kernel_problem_finite():
+    @dataclass
+    class TopHalf(cc.Formulation):
+        kernel: object
+
+        def state(self, data):
+            w, b, t = cp.Variable(data.d, name="w"), cp.Variable(), cp.Variable(nonneg=True)
+            m = cp.multiply(data.y, data.X @ w + b)
+            return cc.Program(cp.Minimize(cp.sum_squares(w) + data.n / 2 * t + hinge(m + t)))
+
+    X, y = rows(200)
+    X, y = X[kept := (y > 0) | (np.arange(200) % 4 == 0)], y[kept]
+    ours, theirs = (TopHalf(cc.RBF(0.1)).solve(X, y, solver=s) for s in ("native", "CLARABEL"))
+    assert ours.objective == pytest.approx(theirs.objective, rel=1e-7)
+
+
+LOSSES = [
+    hinge,
+    logistic,
+    lambda m: cp.sum(cp.exp(-m)),
+    lambda m: cp.sum(cp.huber(cp.pos(1 - m), 0.5)),
+    lambda m: cp.sum(cp.power(cp.pos(1 - m), 1.5)),
+    lambda m: cp.sum(cp.pos(cp.abs(1 - m) - 0.2)),
+]
+PENALTIES = [
+    cp.sum_squares,
+    cp.norm1,
+    cp.norm,
+    cp.norm_inf,
+    lambda w: cp.norm1(w) + cp.tv(w),
+    lambda w: cp.sum(cp.power(cp.abs(w), 1.5)),
+]
+CONSTRAINTS = [
+    lambda w: [],
+    lambda w: [w >= 0],
+    lambda w: [cp.norm(w) <= 1],
+    lambda w: [cp.sum(w) == 1],
+]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_any_composition_is_certified_natively_where_rows_are_screened(seed):
+    random, (X, y) = np.random.default_rng(seed), rows(1_500)
+    loss, penalty, constraints = map(random.choice, (LOSSES, PENALTIES, CONSTRAINTS))
+    C, X = 10 ** random.uniform(-2, 1), X * 10 ** random.uniform(-1, 1, D) + random.normal(size=D)
+    form = Stated(lambda w, m: (penalty(w) + C * loss(m), constraints(w)))
+    assert form.solve(X, y, solver="native").kkt(X, y).certified

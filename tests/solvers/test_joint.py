@@ -8,8 +8,10 @@ import pytest
 import scipy.sparse as sp
 from model.composites import by_clarabel, composite, sample
 from model.spellings import MANY_CLASSES, Spelled
+from reference_data import load
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import scale
 from sklearn.svm import LinearSVC
 
 import cvxclass as cc
@@ -229,3 +231,20 @@ def test_a_multinomial_loss_on_many_features_agrees_with_logistic_regression(sto
     ours = PenalisedMulticlass().solve(stored(X), y, solver="native")
     assert ours.report.certified
     np.testing.assert_allclose(ours["w"].T, peer.coef_, atol=1e-5)
+
+
+def test_one_against_the_rest_with_an_l1_penalty_settles():
+    def pieces(F, own, Y, W, b):
+        return cp.sum(cp.abs(W)) + cp.sum(cp.pos(1 - cp.multiply(2 * Y - 1, F))) / 10, {}
+
+    X, y = load("vowel")
+    assert Stated(pieces).solve(scale(X), y, solver="native").kkt().certified
+
+
+def test_intercepts_of_raw_features_are_not_held_back_by_the_proximal_term():
+    def with_margin(F, own, Y, W, b):
+        loss = cp.log_sum_exp(F + 1 - Y - own[:, None], axis=1)
+        return cp.sum_squares(W) + cp.sum(loss) / 10, {}
+
+    X, y = classes(1200, 16, 8)
+    assert Stated(with_margin).solve(2 * X + 7, y, solver="native").kkt().certified

@@ -66,9 +66,11 @@ def _candidates(
 ) -> Iterator[Candidate]:
     target, before = SAFETY * min(options.tol or 1e-9, 1e-9), budget.iterations
     (u, v), stages = problem.multipliers(start), []
-    if not _is_gentle(problem, u, options) and (dual := Quadratic.of(problem)):
-        if (a := dual.start(u)) is None:
-            return
+    dual = None if _is_gentle(problem, u, options) else Quadratic.of(problem)
+    # If the QP has no feasible point, only an entry that it left out can bound the problem.
+    if dual and (a := dual.start(u)) is None and len(dual.kept) == len(u):
+        return
+    if dual and a is not None:
         reached = working_set.solve(dual.qp, a, dual.violation_for(target), options, budget)
         for offsets, solved, _ in reached:
             (u, v), stages = dual.answer(a, offsets), [f"SMO: {budget.iterations - before:,} steps"]

@@ -81,7 +81,7 @@ class Lagrangian:
 
     def rounds(self, target: float) -> Iterator[None]:
         """Yields after each round, until the error is at most ``target`` or is only rounding."""
-        self.target, self.converged, stuck, receding = target, self.error <= target, 0, 0
+        self.target, self.converged, stuck, receding = target, self.error <= target, 0, 1.0
         while not (self.converged or self.budget.exhausted) and self.count < MAX_ROUNDS:
             before, size = self.error, self.largest_size
             self._round()
@@ -90,8 +90,11 @@ class Lagrangian:
             self.converged = self.error <= target or before / 3 < self.error < NEAR
             stuck += self.steps == MAX_STEPS
             # On an unbounded problem z runs away, and on an infeasible one σ does.
-            receding = receding + (self.error > before / 2) if self.size > 2 * size else 0
-            if stuck > 5 or receding > 7 or self.sigma > MAX_SIGMA or not self.error < np.inf:
+            if not self.size > 2 * size > 0:
+                receding = 1.0
+            elif self.error > before / 2:
+                receding *= self.size / size
+            if stuck > 5 or receding > 1e6 or self.sigma > MAX_SIGMA or not self.error < np.inf:
                 return
             self.budget.report(lambda: self.error)
             yield
