@@ -333,6 +333,8 @@ def _definite_version(space: KernelSpace, weight: Floats, clip: bool, centred: b
         space = dataclasses.replace(
             space, notes=(CENTRED,), entry_error=error, centred_on=centre_in_place(gram)
         )
+    if not clip:  # Cancellation in the entries must not pass for a negative eigenvalue.
+        allowance += len(gram) * space.entry_error
     if (negative := definiteness.negative_direction(gram, allowance)) is None:
         return space.tabulated(gram)
     least, direction = negative

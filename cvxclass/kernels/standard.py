@@ -81,6 +81,14 @@ class Polynomial(DotProductKernel):
     def error_growth(self, points: Points) -> float:
         return 2.0 * self.degree
 
+    def entry_error(self, points: Points) -> float:
+        # A negative coef0 cancels up to its own size of gamma x·z, but none of that rounding.
+        X, spans = points.values, threads.spans(len(points), 256)
+        cancelled = min(self.gamma * squared_norms(X).max(), max(-self.coef0, 0))
+        error = EPS * math.sqrt(points.width + 2) * cancelled
+        base = max(np.abs(self.gamma * dense(X[rows] @ X.T) + self.coef0).max() for rows in spans)
+        return float(error * self.degree * (base + error) ** max(self.degree - 1, 0))
+
     def feature_count(self, d: int) -> int:
         """The number of monomials in the explicit map of d features."""
         return math.comb(d + (self.coef0 > 0) + self.degree - 1, self.degree)

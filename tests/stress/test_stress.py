@@ -46,7 +46,7 @@ REGRESSIONS += [93129, 93266, 92262, 2000507, 2000870, 2003378]
 REGRESSIONS += [3001271, 3002156, 3002163, 3002313, 3002995, 3003246]
 REGRESSIONS += [1362, 2014, 2063, 337482, 3006608, 117404, 2002240, 4206917, 5005008, 4222899]
 REGRESSIONS += [4226662, 4227899, 5106671, 5202956, 6008398, 608135, 807338, 7019295]
-REGRESSIONS += [7014764, 7023816, 7024246]
+REGRESSIONS += [7014764, 7023816, 7024246, 6007053]
 
 
 def plain(family="form", model="dual", values=X, y=Y, **fields):
@@ -94,6 +94,16 @@ def test_the_judge_refuses_false_witnesses():
         trials.judge_refusal(case, cc.NotSeparable("", ONES / 3))
     with pytest.raises(judge.Fault, match="indefinite"):
         trials.judge_refusal(case, cc.IndefiniteKernel("", np.eye(6)[0]))
+
+
+@pytest.mark.parametrize("offset", [10, 1e2, 1e3, 1e4])
+def test_a_kernel_whose_constant_cancels_is_still_conditionally_definite(offset):
+    """x·z − 1 is the linear kernel wherever Σ c = 0, however little of it is left."""
+    rows = np.random.default_rng(0).normal(size=(30, 5)) + offset
+    rows /= np.linalg.norm(rows, axis=1)[:, None]
+    kernel = {"name": "poly", "degree": 1, "gamma": 1.0, "coef0": -1.0}
+    case = plain(values=rows, y=(-1.0) ** np.arange(30), kernel=kernel)
+    assert trials.trial(case).name == "certified"
 
 
 def test_giving_up_is_told_from_the_end_of_float64():
