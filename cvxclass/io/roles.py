@@ -42,14 +42,14 @@ def identifier(column: Column, layout: TableLayout, alone: bool) -> tuple[str, b
     if alone and not suspect:
         return "", False
     spans_rows = column.values.max() - (n - 1) == column.values.min()
-    possible = (first or suspect or spans_rows or name in _GROUPS) and column.whole
+    rising = (column.values[1:] > column.values[:-1]).all()
+    possible = (rising or suspect or spans_rows or name in _GROUPS) and column.whole
     if not (possible or unnamed or column.categorical):
         return "", False
     unique = len(column.distinct) == n and (column.categorical or column.whole)
     if column.categorical:
         named = unnamed or (n > 3 and (suspect or name == "name"))
         return "names the rows" if unique and named else "", True
-    rising = (column.values[1:] > column.values[:-1]).all()
     if unique and spans_rows and (unnamed or n >= (_COUNTED if rising else _DISTINCT)):
         counts = column.values.min() in (0, 1)
         if counts or not unnamed:
@@ -63,7 +63,7 @@ def identifier(column: Column, layout: TableLayout, alone: bool) -> tuple[str, b
         return "numbers groups of rows", False
     # Published identifiers do repeat, where a subject was measured twice.
     scattered = suspect and len(column.distinct) >= 0.9 * n
-    likely = n >= _DISTINCT and (scattered or (first and rising))
+    likely = n >= _DISTINCT and (scattered or rising)
     return "holds whole numbers that hardly repeat" if likely else "", False
 
 
