@@ -253,3 +253,11 @@ def test_arff_values_may_be_padded_unevenly(tmp_path):
     X, y = read(tmp_path, head + "sun,n\nrain , y \n fog,\ty\nsun,n\n")
     assert list(X) == ["sky=fog", "sky=rain", "sky=sun"]
     assert (X.to_numpy().argmax(axis=1).tolist(), y.tolist()) == ([2, 1, 0, 2], list("nyyn"))
+
+
+def test_rising_whole_numbers_are_asked_about_in_any_column(tmp_path):
+    rows = [f"{(7 * k) % 5 + 0.5},{40_000 + k * k},{'ab'[k // 6]}" for k in range(12)]
+    (path := tmp_path / "students.csv").write_text("\n".join(["grade,Matrikelnummer,kind", *rows]))
+    with pytest.raises(ValueError, match="Matrikelnummer"):
+        cc.read_data(path)
+    assert cc.read_data(path, keep="Matrikelnummer")[0].shape == (12, 2)
