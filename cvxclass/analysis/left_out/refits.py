@@ -69,6 +69,8 @@ def _stays_optimal(solution: Solution, shift: float) -> bool:
     """Whether a stated problem is solved as well with its b shifted and its w or c unchanged."""
     import cvxpy as cp
 
+    from cvxclass.core import cvxpy_internals
+
     found = Statement(solution.formulation, solution.training_data()).explicit
     found.program.fill(stated_values(solution))
     problem = found.program.problem
@@ -79,11 +81,11 @@ def _stays_optimal(solution: Solution, shift: float) -> bool:
     pinned = [normal == normal.value, b == b.value + shift]
     shifted = cp.Problem(problem.objective, [*problem.constraints, *pinned])
     try:
-        value = shifted.solve(solver="CLARABEL", tol_gap_abs=AS_GOOD * abs(best) / 10)
+        cvxpy_internals.solve(shifted, "CLARABEL", {"tol_gap_abs": AS_GOOD * abs(best) / 10})
     except cp.SolverError:
         # Undecided, so the row must count both ways.
         return True
-    return bool(abs(value - best) <= AS_GOOD * abs(best))
+    return bool(abs(shifted.value - best) <= AS_GOOD * abs(best))
 
 
 def _normal_and_intercept(found: Recognised) -> tuple[Any, Any]:
