@@ -206,7 +206,10 @@ class ExpressionReader:
                 # The least k t + Σ (x − t)₊ is at the k-th largest entry.
                 t = cp.sum_largest(x, k) - cp.sum_largest(x, k - 1) if k > 1 else cp.max(x)
                 self.seen[id(t)] = self._auxiliary(t)
-                return e.k * t + cp.sum(cp.pos(x - t))
+                if (inside := _inside_pos(x)) is not None:
+                    # Then t ≥ 0, and so (v₊ − t)₊ is one hinge.
+                    self.bound(f"{kind} in {self.place}", -self.seen[id(t)])
+                return e.k * t + cp.sum(cp.pos((x if inside is None else inside) - t))
         return None
 
     def _curved(self, e: Any, kind: str, varies: list[bool]) -> Affine | None:
@@ -250,6 +253,20 @@ class ExpressionReader:
 
 def _places(expression: Any) -> Any:
     return counting(expression.size).reshape(expression.shape)
+
+
+def _inside_pos(e: Any) -> Any:
+    """v, if the expression is v₊ or a weighted one. Otherwise None."""
+    kind = type(e).__name__
+    if kind in ("maximum", "multiply") and len(e.args) == 2:
+        fixed, v = sorted(e.args, key=lambda part: bool(part.variables()))
+        if fixed.variables() or v.shape != e.shape:
+            return None
+        if kind == "maximum":
+            return v if fixed.is_zero() else None
+        if fixed.is_nonneg() and (v := _inside_pos(v)) is not None:
+            return type(e)(fixed, v)
+    return None
 
 
 def _is_norm(e: Any) -> bool:
