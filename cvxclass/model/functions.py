@@ -179,6 +179,11 @@ class Smooth(Separable):
     def name(self) -> str:
         return self.loss.name
 
+    @property
+    def is_barrier(self) -> bool:
+        """Whether g is infinite for t < 0, as the entropy is."""
+        return bool(np.isinf(self.value(np.full(len(self.weight), -1e9))).any())
+
     def derivatives(self, t: Floats) -> tuple[Floats, Floats]:
         """g′ and g″."""
         with np.errstate(all="ignore"):

@@ -1,11 +1,13 @@
 """Penalties and losses that researchers write, solved natively and by CVXPY alone."""
 
+import warnings
 from dataclasses import dataclass
 
 import cvxpy as cp
 import numpy as np
 import pytest
 from reference_data import load
+from scipy.special import xlogy
 from sklearn.datasets import make_classification
 from sklearn.exceptions import ConvergenceWarning
 
@@ -42,6 +44,11 @@ STATEMENTS = {
     ),
     "cumsum": lambda w, m: (hinge(m) + cp.sum_squares(w), [cp.cumsum(w) <= 0]),
     "CVaR": lambda w, m: (cp.sum_squares(w) + cp.cvar(-m, 0.2777), []),
+    "top hinges": lambda w, m: (cp.sum_squares(w) + cp.sum_largest(cp.pos(1 - m), 150.5), []),
+    "top weighted hinges, some zero": lambda w, m: (
+        cp.sum_squares(w) + cp.sum_largest(cp.multiply(np.linspace(1, 2, 300), cp.pos(1 - m)), 290),
+        [],
+    ),
     "worst margins": lambda w, m: (cp.sum_squares(w) - cp.sum_smallest(m, 240) / 100, []),
     "largest weight": lambda w, m: (hinge(m) + 9 * cp.sum_largest(cp.abs(w), 1), []),
     "ordered L1": lambda w, m: (hinge(m) + 9 * cp.sum_largest(cp.abs(w), 2.5), []),
@@ -86,6 +93,36 @@ def test_entropy_gives_the_gibbs_distribution_even_where_it_underflows(price):
     assert solution.solver == "native"
     assert solution.w.min() < 1e-30
     np.testing.assert_allclose(solution.w, gibbs / gibbs.sum(), atol=1e-6)
+
+
+@pytest.mark.parametrize("loss", [hinge, logistic])
+def test_the_derivative_under_an_entropy_whose_weights_underflow(loss):
+    @dataclass
+    class Entropic(cc.Formulation):
+        price: float
+
+        def state(self, data):
+            return Stated(lambda w, m: (loss(m) - self.price * cp.sum(cp.entr(w)), [])).state(data)
+
+    X, y = rows(300)
+    solution, after, before = (
+        Entropic(0.02 + h).solve(X, y, solver="native") for h in (0, 1e-6, -1e-6)
+    )
+    rates = solution.derivative("price")
+    assert solution.w.min() < 1e-100
+    assert rates["objective"] == pytest.approx(np.sum(xlogy(solution.w, solution.w)), abs=1e-6)
+    np.testing.assert_allclose(rates["w"], (after.w - before.w) / 2e-6, atol=1e-5)
+
+
+def test_leaving_out_rows_passes_on_no_warning_of_cvxpy():
+    random = np.random.default_rng(1)
+    X = random.normal(size=(60, 4))
+    y = np.sign(X @ [1, 0.5, -0.5, 0] + 0.3 + 0.7 * random.normal(size=60))
+    X, form = X + 0.5, Stated(lambda w, m: (logistic(m), [cp.sum_largest(cp.abs(w), 2) <= 1]))
+    refits = [form.solve(X[k], y[k], solver="native") for k in ~np.eye(60, dtype=bool)]
+    with warnings.catch_warnings(action="error"):
+        report = cc.leave_one_out(form, X, y)
+    assert report.errors == sum(s.predict(X[[i]])[0] != y[i] for i, s in enumerate(refits))
 
 
 def test_slacks_that_stay_on_the_rows_of_one_class_go_to_cvxpy():

@@ -47,6 +47,9 @@ class Equation:
     def linearised(self, g: Any, t: Floats, u: Floats, on: Signs) -> Linearised:
         raise NotImplementedError
 
+    def value(self, g: Any, t: Floats, u: Floats) -> float:
+        return float(g.value(t).sum())
+
     def _of_projection(self, jacobians: Any) -> Linearised:
         j, basis = _eigen(jacobians)
         j = np.where(j < ROUNDING, 0, np.where(j > 1 - ROUNDING, 1, j))
@@ -91,6 +94,21 @@ class OfSmooth(OfPLQ):
     def linearised(self, g: Any, t: Floats, u: Floats, on: Signs) -> Linearised:
         free = on.reshape(2, -1).all(axis=0)
         return Linearised(np.where(free, g.weight * g.loss.derivatives(t)[1], 0), np.ones(len(t)))
+
+
+class OfBarrier(OfSmooth):
+    """The same, solved for t. Near the end of the domain, t is only rounding and u is known."""
+
+    def _free(self, g: Any, t: Floats, u: Floats) -> Floats:
+        return self.sigma * (g.loss.argument(u / g.weight) - t)
+
+    def linearised(self, g: Any, t: Floats, u: Floats, on: Signs) -> Linearised:
+        free = on.reshape(2, -1).all(axis=0)
+        q = self.sigma / (g.weight * g.loss.derivatives(g.loss.argument(u / g.weight))[1])
+        return Linearised(np.where(free, self.sigma, 0.0), np.where(free, q * (q > ROUNDING), 1))
+
+    def value(self, g: Any, t: Floats, u: Floats) -> float:
+        return super().value(g, np.maximum(t, 0), u)
 
 
 class OfCones(Equation):
@@ -164,3 +182,8 @@ EQUATIONS: dict[type, type[Equation]] = {
     Maximum: OfMaximum,
     LogSumExp: OfLogSumExp,
 }
+
+
+def equation_of(g: Any, unit: float, sigma: float) -> Equation:
+    kind = OfBarrier if isinstance(g, Smooth) and g.is_barrier else EQUATIONS[type(g)]
+    return kind(unit, sigma)

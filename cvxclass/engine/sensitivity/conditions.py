@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxclass.core.arrays import Floats, Indices, dense
-from cvxclass.engine.sensitivity.complementarity import EQUATIONS, Linearised, Signs
+from cvxclass.engine.sensitivity.complementarity import Linearised, Signs, equation_of
 from cvxclass.model.composite import Candidate, Composite, Term
 
 #: A singular value this small, among columns of length 1, is taken for zero.
@@ -34,7 +34,7 @@ class Conditions:
         for term, u in zip(problem.terms, optimum.multipliers, strict=True):
             size = _size(term, z[F.size * problem.implicit :], F)
             unit = max(float(np.abs(u).max()), value / (size * len(self.x)))
-            self.equations.append(EQUATIONS[type(term.function)](unit, unit / size))
+            self.equations.append(equation_of(term.function, unit, unit / size))
         self.counts = np.cumsum([len(s) for s in self._each("switches", problem, self.x, F)])[:-1]
 
     def candidate(self, x: Floats) -> Candidate:
@@ -55,6 +55,9 @@ class Conditions:
         parts = zip(self.equations, problem.terms, multipliers, signs, strict=True)
         with np.errstate(all="ignore"):
             return [getattr(e, method)(g.function, g.argument(z, F), u, *s) for e, g, u, s in parts]
+
+    def objective(self, problem: Composite, x: Floats, F: Floats) -> float:
+        return problem.penalty(self.candidate(x).z, F) + sum(self._each("value", problem, x, F))
 
     def switches(self, problem: Composite, x: Floats, F: Floats) -> Floats:
         """Numbers in [−1, 1] whose signs give the active set."""

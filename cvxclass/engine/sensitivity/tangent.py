@@ -93,7 +93,7 @@ class Optimum:
             values = native.named_values(statement, candidate, form.point(candidate, F))
         function = statement.formulation.classifier(form.data.without_symbol(), values)
         sign = form.reading.sign * (-1 if isinstance(form, Transposition) else 1)
-        objective = sign * form.composite.objective(candidate.z, F)
+        objective = sign * self.conditions.objective(form.composite, x, F)
         parts = parts_of(function, statement.data)
         return {"objective": objective, **values, **{k: parts[k] for k in parts if k not in values}}
 

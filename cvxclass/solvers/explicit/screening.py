@@ -48,8 +48,7 @@ class Screened:
         self.size = self.force = 0.0
         #: t less the point at which the anchor is a subgradient, if the next round is to use it.
         self.lag: Floats | None = None
-        penalty = isinstance(block.g, Smooth) and not block.is_loss
-        self.barrier = penalty and bool(np.isinf(block.g.value(np.full(len(u), -1e9))).any())
+        self.barrier = isinstance(block.g, Smooth) and not block.is_loss and block.g.is_barrier
         self.smooth = isinstance(block.g, Smooth | LogSumExp) and not self.barrier
         self.kinked = not (self.smooth or (isinstance(block.g, PLQ) and block.g.rho[0]))
 
