@@ -152,8 +152,10 @@ def test_an_option_that_cannot_apply_is_refused(options, message):
 
 
 def test_an_unreachable_tolerance_raises_with_the_best_answer():
+    # Newton's method, which can leave only rounding, does not finish power cones.
+    form = cc.Logistic().subject_to(ball=lambda v: cp.pnorm(v["w"], 3, approx=False) <= 0.1)
     with pytest.raises(cc.NotCertified) as caught:
-        cc.Logistic().solve(X, OVERLAPPING, tol=1e-18, solver="CLARABEL")
+        form.solve(X, OVERLAPPING, tol=1e-18, solver="CLARABEL")
     assert caught.value.solution.kkt().gap < 1e-6
 
 

@@ -1,10 +1,13 @@
 """Statements that are unusual, badly conditioned, or built to let a wrong point through."""
 
 import math
+from dataclasses import dataclass
 
 import cvxpy as cp
 import numpy as np
 import pytest
+from reference_data import load
+from sklearn.preprocessing import scale
 from stated_problems import PosHinge, Stated, blobs, cancer
 
 import cvxclass as cc
@@ -203,3 +206,29 @@ def test_a_huge_cost_does_not_excuse_a_negative_dual_variable():
     rows, alpha = [[1, 0], [-2, -1]], np.array([3.0, -1])
     form = cc.L1SVM(1e12, fit_intercept=False).dual()
     assert "surplus feasibility" in form.check(rows, [1, -1], alpha=alpha).failed
+
+
+def test_newtons_method_goes_on_where_many_rows_are_degenerate():
+    @dataclass
+    class WorstSquares(cc.Formulation):
+        def state(self, data):
+            w, b = cp.Variable(data.d, name="w"), cp.Variable(name="b")
+            losses = cp.square(cp.pos(1 - cp.multiply(data.y, data.X @ w + b)))
+            return cc.Program(cp.Minimize(cp.sum_squares(w) / 20 + 1.3 * cp.cvar(losses, 0.3)))
+
+    random = np.random.default_rng(1)
+    X = random.normal(size=(60, 4))
+    y = np.sign(X @ [1, 0.5, -0.5, 0] + 0.3 + 0.7 * random.normal(size=60))
+    expected = WorstSquares().program(X + 0.5, y).problem.solve(solver="SCS", eps=1e-9)
+    assert WorstSquares().solve(X + 0.5, y).objective == pytest.approx(expected, rel=1e-6)
+
+
+def test_weights_at_the_end_of_an_entropy_constraints_domain_are_put_within_it():
+    X, labels = load("sonar")
+    form = cc.SoftMarginPrimal().subject_to(
+        total=lambda v: cp.sum(v["w"]) == 1, spread=lambda v: cp.sum(cp.entr(v["w"])) >= 1
+    )
+    (problem := form.program(scale(X), labels).problem).solve(solver="CLARABEL")
+    solution = form.solve(scale(X), labels)
+    assert solution.w.min() >= 0
+    assert solution.objective == pytest.approx(problem.solution.opt_val, rel=1e-6)

@@ -11,7 +11,8 @@ from cvxclass.model.conic import Conic, Pair
 from cvxclass.solvers.conic.polish import polish
 from cvxclass.solvers.conic.saddle import scaled
 
-STEPS = 3
+#: Where rows are degenerate, the steps converge only linearly.
+STEPS = 8
 
 
 class Surface(NamedTuple):
@@ -60,7 +61,8 @@ def newton_polish(conic: Conic, pair: Pair) -> Pair | None:
             last = x
             x, multipliers = polish(model, Pair(x, multipliers), conic.objective_terms(x))
             surfaces = _surfaces(conic, conic.b - A @ x, apex)
-            if np.abs(x - last) @ (abs(bend) @ np.abs(x - last)) <= 1e-9 * conic.objective_terms(x):
+            step = np.abs(x - last)
+            if step @ (abs(bend) @ step) <= 1e-14 * conic.objective_terms(x):
                 break
         z = multipliers @ sp.vstack(
             [plain, *(_lines(s.rows, s.gradient, len(z)) for s in surfaces)]

@@ -98,8 +98,10 @@ def _on_active_set(
 def within_bounds(conic: Conic, x: Floats) -> Floats:
     """x clipped to the inequalities on single variables, which a solver may just miss."""
     A, x = conic.by_rows, x.copy()
-    rows = np.flatnonzero(np.diff(A.indptr) == 1)
-    rows = rows[(conic.cones.zero <= rows) & (rows < conic.cones.linear)]
+    # An exponential cone's last two entries are nonnegative, which is the entropy's domain.
+    signed = [batch[:, 1:].ravel() for kind, batch, _ in conic.cones.nonlinear() if kind == "exp"]
+    rows = np.concatenate([np.arange(conic.cones.zero, conic.cones.linear), *signed])
+    rows = rows[np.diff(A.indptr)[rows] == 1]
     columns, slopes = A.indices[A.indptr[rows]], A.data[A.indptr[rows]]
     broken = slopes * x[columns] > conic.b[rows]
     x[columns[broken]] = (conic.b[rows] / slopes)[broken]
