@@ -46,22 +46,11 @@ def polish(conic: Conic, pair: Pair, objective: float | None = None) -> Pair:
         entering = inequality & ~active & (A @ x - conic.b > 1e-11 * units.rows)
         leaving = inequality & (z < -1e-11 * natural)
         if not (entering.any() or leaving.any()):
-            if _needs_refinement(conic, Pair(x, z), units):
-                x, z = _on_active_set(conic, Pair(x, z), active, units, optimise=True)
             break
         active = (active | entering) & ~leaving
     rounding = ZERO_THRESHOLD * np.minimum(natural, np.abs(z).max(initial=0))
     z[(np.abs(z) <= rounding) | inequality & (z < 0)] = 0
     return Pair(x, z)
-
-
-def _needs_refinement(conic: Conic, pair: Pair, units: Equilibration) -> bool:
-    """Whether a long step has left its own rounding in the equations, which a short one removes."""
-    shortfall = (np.abs(conic.b - conic.A @ pair.x) / units.rows)[: conic.cones.zero]
-    slope, terms = (
-        part * units.columns for part in (conic.gradient(pair), conic.column_terms(pair))
-    )
-    return bool(shortfall.max(initial=0) > 1e-14 or np.abs(slope).max() > 1e-14 * terms.max())
 
 
 def _on_active_set(

@@ -27,26 +27,9 @@ def block(matrix: Any, rows: Indices, columns: Indices) -> Any:
 
 def solve_saddle(H: Any, B: Any, f: Floats, g: Floats) -> tuple[Floats, Floats]:
     """u and v with Hu + B′v = f and Bu = g; small ones, if there is a choice."""
-    H, B = H.tocsr(), B.tocsr()
-    # An unknown that occurs only in one row of B, as a slack does, solves that row by itself.
-    alone = (np.bincount(B.indices, minlength=len(f)) == 1) & (np.diff(H.indptr) == 0)
-    entries = np.flatnonzero(alone.take(B.indices) & (B.data != 0))
-    rows, first = np.unique(np.searchsorted(B.indptr, entries, "right") - 1, return_index=True)
-    if not len(rows):
-        return _refined(H, B, f, g)
-    columns, pivots = B.indices[entries[first]], B.data[entries[first]]
-    u, v = np.zeros(len(f)), np.zeros(len(g))
-    v[rows] = f[columns] / pivots
-    left, kept = np.delete(np.arange(len(g)), rows), np.delete(np.arange(len(f)), columns)
-    rest = (f - v @ B)[kept]
-    u[kept], v[left] = _refined(block(H, kept, kept), block(B, left, kept), rest, g[left])
-    u[columns] = (g - B @ u)[rows] / pivots
-    return u, v
-
-
-def _refined(H: Any, B: Any, f: Floats, g: Floats) -> tuple[Floats, Floats]:
     import qdldl
 
+    H, B = H.tocsr(), B.tocsr()
     n, target, found = len(f), np.concatenate([f, g]), np.zeros(len(f) + len(g))
     if not n or not target.any():
         return found[:n], found[n:]
