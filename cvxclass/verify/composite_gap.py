@@ -67,7 +67,7 @@ class Gradient:
 class CompositeGap:
     """Numbers only. ``gap`` and ``floor`` are absolute; ``scale`` is their yardstick."""
 
-    def __init__(self, problem: Composite, candidate: Candidate, tol: float) -> None:
+    def __init__(self, problem: Composite, candidate: Candidate) -> None:
         z, ridge, W = candidate.z, problem.ridge, problem.weights(candidate.z)
         F, F_error = _scores(problem, W)
         self.F, self.norm = F, float(np.sqrt(abs(np.vdot(W, F if problem.implicit else W))))
@@ -76,7 +76,7 @@ class CompositeGap:
         directs = [
             None if t.direct is None else rounding.RoundedMatrix(t.direct) for t in problem.terms
         ]
-        gradient = _dual_feasible(problem, directs, candidate.multipliers, unridged, tol)
+        gradient = _dual_feasible(problem, directs, candidate.multipliers, unridged)
         self.imbalance = gradient.imbalance
         parts = zip(problem.terms, directs, gradient.multipliers, strict=True)
         self.terms = [_at_point(*part, z, F, F_error) for part in parts]
@@ -154,7 +154,7 @@ def _product_error(space: KernelSpace, W: Floats) -> Floats:
 
 
 def _dual_feasible(
-    problem: Composite, directs: Maps, given: tuple[Floats, ...], features: bool, tol: float
+    problem: Composite, directs: Maps, given: tuple[Floats, ...], features: bool
 ) -> Gradient:
     for attempt in range(REPAIRS + 1):
         gradient = Gradient(problem, directs, given)
@@ -162,7 +162,7 @@ def _dual_feasible(
             gradient.add_features()
         if not 1 < gradient.imbalance.max() < np.inf or attempt == REPAIRS or not given:
             break
-        given = repaired(problem, gradient.multipliers, gradient.r, gradient.error, attempt, tol)
+        given = repaired(problem, gradient.multipliers, gradient.r, gradient.error, attempt)
     return gradient
 
 

@@ -54,7 +54,7 @@ def composite_report(
     ]
     # A wild point may overflow. That makes its residuals infinite or NaN, and those fail.
     with np.errstate(all="ignore"):
-        found = CompositeGap(problem, candidate, min(tol, DEFAULT_TOL))
+        found = CompositeGap(problem, candidate)
         gap, floor = float(found.gap / found.scale), float(found.floor / found.scale)
         checks = tuple(conditions(problem, candidate, found, names, tol))
         excess = max(found.primal - found.dual, 0) + found.floor

@@ -144,57 +144,11 @@ def _solve(blocks: list[tuple[Any, Any]], r: Floats, factorise: bool) -> Floats:
     return unit * cg(LinearOperator((len(r),) * 2, times, dtype=float), unit * r, maxiter=200)[0]
 
 
-def _without_matrix(
-    problem: Composite, multipliers: tuple[Floats, ...], r: Floats, tol: float
-) -> tuple[Floats, ...] | None:
-    """The commonest repair: Σ α y = 0, and then the lasso's dual scaling. None if that won't do."""
-    terms, found, pending = problem.terms, list(multipliers), problem.ridge == 0
-    losses = [k for k, term in enumerate(terms) if term.scores is not None]
-    separable = all(isinstance(t.function, Separable) for t in terms)
-    if problem.columns != 1 or len(losses) != 1 or not separable:
-        return None
-    loss, u = terms[losses[0]], found[losses[0]]
-    for b in problem.intercept:
-        a = loss.direct @ np.eye(1, len(r), b)[0]
-        direction = _metric(loss.function, u, 0.0).room * a
-        if not abs(r[b]) * np.abs(a).max() < direction @ a:
-            return None
-        change = -r[b] / (direction @ a) * direction
-        found[losses[0]], pending[b] = u + change, False
-        if pending[0] and not problem.implicit:
-            moved = change @ loss.scores @ problem.space.points.values
-            r = r + np.pad(moved, (0, len(r) - len(moved)))
-    if not pending.any():
-        return tuple(found)
-    # Shrinking all multipliers takes a penalty's off their bounds, so each can solve its equation.
-    pairs = [
-        (t, u) for t, u in zip(terms, found, strict=True) if t.direct is not None and t is not loss
-    ]
-    sizes = sum((np.abs(u) + _metric(t.function, u, 0.0).room) @ abs(t.direct) for t, u in pairs)
-    if not (shrink := 4 * (np.abs(r) / sizes)[pending].max()) <= tol / 10:
-        return None
-    r, found = r + shrink * (problem.linear - r), [(1 - shrink) * u for u in found]
-    for k, (term, u) in enumerate(zip(terms, found, strict=True)):
-        found[k] = _absorb(term, u, _metric(term.function, u, 0.0).room, r, pending)
-    return None if pending.any() else tuple(found)
-
-
 def repaired(
-    problem: Composite,
-    multipliers: tuple[Floats, ...],
-    r: Floats,
-    error: Floats,
-    attempt: int,
-    tol: float,
+    problem: Composite, multipliers: tuple[Floats, ...], r: Floats, error: Floats, attempt: int
 ) -> tuple[Floats, ...]:
-    """Multipliers nearer to |r| ≤ error. Later attempts use more rows of the data.
-
-    A shortcut may add a small share of ``tol`` to the gap.
-    """
+    """Multipliers nearer to |r| ≤ error. Later attempts use more rows of the data."""
     terms, pending = problem.terms, problem.ridge == 0
-    # What was too much for the shortcut at first may be little enough after a step.
-    if attempt in (0, 2) and (quick := _without_matrix(problem, multipliers, r, tol)) is not None:
-        return quick
     largest = max(float(np.abs(u).max()) for u in multipliers)
     if attempt == 3:
         # Where some rows are separable and nothing is penalised, only exact zeros are feasible.
