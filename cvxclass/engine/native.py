@@ -95,15 +95,6 @@ def _without_weights(problem: Composite, candidate: Candidate) -> Candidate | No
     W = problem.weights(candidate.z)
     if not W.any() or not problem.ridge[0]:
         return None
-    if not problem.implicit:
-        # Bounds on each row's length and on Σ |c|, which need no product.
-        longest = np.linalg.norm(problem.space.extent)  # type: ignore[union-attr]
-        pairs = zip(problem.terms, candidate.multipliers, strict=True)
-        total = sum(
-            abs(u).max() * abs(t.scores.data).sum() for t, u in pairs if t.scores is not None
-        )
-        if problem.ridge[0] * np.linalg.norm(W) > CANCELLED * longest * total:
-            return None
     c, lengths = problem.coefficients(candidate.multipliers), np.sqrt(problem.space.diagonal)
     if problem.implicit:
         rows = np.argsort(-lengths)[:8]

@@ -3,7 +3,6 @@
 import numpy as np
 import scipy.sparse as sp
 
-from cvxclass.core import threads
 from cvxclass.core.arrays import Floats, Indices, Matrix, dense
 
 
@@ -28,15 +27,6 @@ def column_ranges(Z: Matrix) -> tuple[Floats, Floats]:
     if sp.issparse(Z):
         columns = Z.tocsc()
         return dense(columns.min(axis=0)).ravel(), dense(columns.max(axis=0)).ravel()
-    if Z.size < 1_000_000:
-        return _dense_ranges(Z)
-    # A piece stays in the processor's cache between its minimum and its maximum.
-    pieces = threads.spans(len(Z), max(500_000 // Z.shape[1], 64))
-    lows, highs = zip(*threads.each(lambda rows: _dense_ranges(Z[rows]), pieces), strict=True)
-    return np.min(lows, axis=0), np.max(highs, axis=0)
-
-
-def _dense_ranges(Z: Floats) -> tuple[Floats, Floats]:
     n, d = Z.shape
     # NumPy reduces long rows far faster than many short ones, so rows are laid side by side.
     abreast = max(1, min(2048 // d, n // 16))

@@ -57,14 +57,7 @@ class SVMBatch(Rows):
                 return self._times_by_group(c)
             table, block = self.by_problem(c)[:, support], kernel.matrix(points[support], points)
             return (table @ block).take(self.cells)
-        if len(c) < len(self.blocks) * len(self.gram):
-            return (self.by_problem(c) @ self.gram).take(self.cells)
-        # Problems on all the rows share most of their support, so a dense product is quicker.
-        table = c.reshape(len(self.blocks), -1)
-        used = np.flatnonzero(table.any(axis=0))
-        if 2 * len(used) > len(self.gram):
-            return (table @ self.gram).ravel()
-        return (table[:, used] @ self.gram[used]).ravel()
+        return (self.by_problem(c) @ self.gram).take(self.cells)
 
     def by_problem(self, c: Floats) -> Any:
         """A value per entry, as a sparse matrix with a row per problem."""

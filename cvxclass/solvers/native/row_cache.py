@@ -56,21 +56,11 @@ class RowCache:
         )
         slots, columns = (slots, rows) if table is None else (points.values, points.values.copy())
         known, unknown = np.flatnonzero(slots >= 0), np.flatnonzero(slots < 0)
-        # In nanoseconds a row: reading from a long row waits on memory for most entries.
-        reading = 0.7 * len(rows) + 4 * min(len(rows), len(self.space) / 16)
-        computing = (0.8 + 0.022 * points.width) * len(rows)
-        cheap = self.kernel.arithmetic and not sp.issparse(points.values)
-        if not len(known) or (
-            cheap and len(known) * (reading - computing) > -0.4 * len(rows) * computing
-        ):
+        if not len(known) or (table is None and self.kernel.arithmetic):
             return self.kernel.matrix(points, points).astype(np.float32, copy=False)
         block = np.empty((len(rows), len(rows)), np.float32)
         source = self.store if table is None else table
-
-        def gather(part: slice) -> None:
-            smo.gather(source, slots[known[part]], columns, block, known[part])
-
-        threads.each(gather, threads.shares(len(known), 30 * block.size > PARALLEL_WORK))
+        smo.gather(source, slots[known], columns, block, known)
         if len(unknown):
             block[unknown] = self.kernel.matrix(points[unknown], points)
         return block
