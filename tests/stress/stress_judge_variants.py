@@ -107,6 +107,8 @@ class Problem:
         name = {"RKHS squared": "c", "NearestPoints": "a"}.get(self.model, "alpha")
         alpha, y, fitted = solution[name][self.rows].astype(LONG), self.y, self.case.fit_intercept
         if self.model == "RKHS squared":
+            # A constant classifier has c = 0, and its multipliers are the slopes of the loss.
+            alpha = alpha if alpha.any() else 2 * self.upper * (y - solution.b)
             return alpha - fitted * self.weight * alpha.sum() / self.weight.sum()
         if self.model == "CrammerSinger":
             alpha = np.where(self.member, 0, alpha.clip(0))

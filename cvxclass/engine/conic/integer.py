@@ -121,7 +121,9 @@ def _judge(
     # The constraints hold on coordinates, but the classifier adds up kernel values.
     c, f = space.coefficients(values["w"]), statement.data.X @ values["w"]
     rounding = SVM(statement.data, 1.0, False).product_error(c)
-    error = float(((np.abs(space.times(c) - f) + rounding) / np.maximum(np.abs(f), 1)).max())
+    # An intercept may cancel what all rows share, so that part lends no size.
+    size = np.maximum(np.minimum(np.abs(f), np.abs(f - np.median(f))), 1)
+    error = float(((np.abs(space.times(c) - f) + rounding) / size).max())
     expansion = Condition("expansion", "Σ c K(x, ·) = w·φ(x)", error, max(tol, PRECISION_LIMIT / 2))
     return dataclasses.replace(report, checks=(*report.checks, expansion))
 
