@@ -20,12 +20,18 @@ def test_no_random_formulation_gets_a_false_verdict():
     assert sum(found.name == "confirmed" for found in outcomes.values()) >= 27
 
 
-@pytest.mark.parametrize("seed", [5083, 5263])
+@pytest.mark.parametrize("seed", [5083, 5263, 91347])
 def test_branch_and_bound_does_not_stall_on_the_last_digits_of_a_square(seed):
     case = make_case(seed)
     solution = Composed(case).solve(case.X, case.y, max_iter=200)
     assert solution.report.ok
     assert solution.objective == pytest.approx(reference(case)[0], rel=1e-6)
+
+
+def test_an_unbounded_problem_whose_root_has_no_point_is_refused_before_branching():
+    case = make_case(92191)
+    with pytest.raises(cc.Unbounded):
+        Composed(case).solve(case.X, case.y)
 
 
 @pytest.mark.parametrize("seed", [20571, 30889])

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cvxclass.core.errors import NotCertified, Unbounded
+from cvxclass.core.program import Program
 from cvxclass.engine.answer import Answer
 from cvxclass.engine.conic.answers import ConicStatement
 from cvxclass.engine.conic.rays import unboundedness_proof
@@ -54,6 +55,13 @@ def _search(statement: ConicStatement, options: Options, budget: Budget) -> Sear
             _refuse_if_unbounded(statement, values)
             if program.problem.status == "optimal":
                 break
+        elif limited is not options:
+            # Where the relaxation is unbounded the root has no point, but any feasible one will do.
+            level = Program(0 * program.objective, **program.constraints)
+            if level.variables.keys() == program.variables.keys() and (
+                feasible := search(level, solver, limited, budget)[0]
+            ):
+                _refuse_if_unbounded(statement, feasible)
     return Searched(values, solver_bound(program) if values else math.nan, solver, stage)
 
 

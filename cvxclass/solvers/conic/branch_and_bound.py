@@ -27,6 +27,8 @@ SOLVERS: dict[str, tuple[str, str, dict[str, Any]]] = {
             "numerics/sumepsilon": 1e-10,
             # Dual reductions have been seen to cut off the optimum of a quadratic problem.
             "misc/allowweakdualreds": False,
+            # A tolerance tighter still is past what its LP solver takes, and the search stalls.
+            "constraints/nonlinear/tightenlpfeastol": False,
         },
     ),
     "HIGHS": (
