@@ -249,7 +249,7 @@ def solve(problem: Any, solver: str, settings: dict[str, Any]) -> None:
     answer = chain.solve_via_data(problem, data, False, settings.pop("verbose", False), settings)
     if _interrupted(solver, answer):
         raise KeyboardInterrupt
-    # CVXPY evaluates the objective, perhaps just outside its domain. That value is never read.
+    # CVXPY evaluates the objective, perhaps just outside its domain.
     with np.errstate(all="ignore"):
         solution = chain.invert(answer, inverse)
         problem._solver_stats = cp.problems.problem.SolverStats.from_dict(solution.attr, solver)

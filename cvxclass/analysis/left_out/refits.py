@@ -82,7 +82,7 @@ def _stays_optimal(solution: Solution, shift: float) -> bool:
     shifted = cp.Problem(problem.objective, [*problem.constraints, *pinned])
     try:
         cvxpy_internals.solve(shifted, "CLARABEL", {"tol_gap_abs": AS_GOOD * abs(best) / 10})
-    except cp.SolverError:
+    except (cp.SolverError, cvxpy_internals.CannotSolve):
         # Undecided, so the row must count both ways.
         return True
     return bool(abs(shifted.value - best) <= AS_GOOD * abs(best))
