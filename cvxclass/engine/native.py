@@ -82,12 +82,14 @@ def candidate_of(problem: Composite, answer: Answer) -> Candidate | None:
 
 
 def _start(problem: Composite, earlier: Any) -> Candidate | None:
-    if not isinstance(earlier, Answer | None):
+    if isinstance(earlier, Candidate | None):
+        return earlier
+    if not isinstance(earlier, Answer):
         raise ValueError(
             f"warm_start must be an earlier solution of the same statement, not {earlier!r}. "
             "Leave it out to start from zero."
         )
-    return None if earlier is None else candidate_of(problem, earlier)
+    return candidate_of(problem, earlier)
 
 
 def _without_weights(problem: Composite, candidate: Candidate) -> Candidate | None:

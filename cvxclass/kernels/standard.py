@@ -83,8 +83,10 @@ class Polynomial(DotProductKernel):
 
     def entry_error(self, points: Points) -> float:
         # A negative coef0 cancels up to its own size of gamma x·z, but none of that rounding.
+        if self.coef0 >= 0:
+            return 0.0
         X, spans = points.values, threads.spans(len(points), 256)
-        cancelled = min(self.gamma * squared_norms(X).max(), max(-self.coef0, 0))
+        cancelled = min(self.gamma * squared_norms(X).max(), -self.coef0)
         error = EPS * math.sqrt(points.width + 2) * cancelled
         base = max(np.abs(self.gamma * dense(X[rows] @ X.T) + self.coef0).max() for rows in spans)
         return float(error * self.degree * (base + error) ** max(self.degree - 1, 0))

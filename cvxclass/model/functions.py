@@ -194,10 +194,14 @@ class Smooth(Separable):
     def slope(self, t: Floats) -> Floats:
         return self.derivatives(t)[0]
 
+    def argument(self, u: Floats) -> Floats:
+        """The t at which the slope is u, which is also the derivative of g*."""
+        return self.loss.argument(u / self.weight)
+
     def excess(self, t: Floats) -> Floats:
         with np.errstate(all="ignore"):
             u = self.feasible(slope := self.weight * self.loss.derivatives(t)[0])
-            return np.where(u == slope, 0, t - self.loss.argument(u / self.weight))
+            return np.where(u == slope, 0, t - self.argument(u))
 
     def value(self, t: Floats) -> Floats:
         with np.errstate(all="ignore"):

@@ -275,7 +275,7 @@ def _as_hinges(slack: Source, bounds: list[Summand], cost: Floats) -> Minimised 
     if not (rises.min() > 0 and (np.diff(np.diff(heights, axis=0) / rises, axis=0) < 0).all()):
         return None
     base, hinge = int(np.abs(slopes[:, 0]).argmin()), PLQ.of(slack.size, 0, compact(cost))
-    hinges, shares = [], {base: constant(cost * np.ones(slack.size))}
+    hinges, shares = [], {base: constant(cost)}
     for k in (*range(base + 1, len(lines)), *reversed(range(base))):
         inner = k - 1 if k > base else k + 1
         hinges.append(summand(bounds[0].name, hinge, lines[k] - lines[inner]))

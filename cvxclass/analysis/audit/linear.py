@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,6 @@ from cvxclass.formulations.variants.penalised import PenalisedLinear
 from cvxclass.kernels.functions import Hyperplane
 from cvxclass.model.composite import Candidate, Composite
 from cvxclass.model.translation import Translation
-from cvxclass.solvers import methods
 from cvxclass.solvers.options import Budget, Options
 from cvxclass.verify.report import Condition
 
@@ -44,7 +42,7 @@ def audit_linear(
     else:
         # Finding which weights are not zero is most of the work, and the model nearly knows.
         warm = form.shares()[0] and not form.multiclass
-        best, optimum, bound = _optimum(statement, problem, _start(problem, z, F) if warm else None)
+        best, optimum, bound = _optimum(statement, _start(problem, z, F) if warm else None)
         best = _nearest(form, best, given)
         if form.shares()[1] == 0:
             notes.append("Without an L2 penalty several w may be optimal; the distance is to one.")
@@ -81,16 +79,13 @@ def _start(problem: Composite, z: Floats, F: Floats) -> Candidate:
     return Candidate(z, tuple(t.function.slope(t.argument(z, F)) for t in terms))
 
 
-def _optimum(
-    statement: Statement, problem: Composite, start: Candidate | None
-) -> tuple[Any, float, float]:
+def _optimum(statement: Statement, start: Candidate | None) -> tuple[Any, float, float]:
     """An optimal function, its objective, and the lower bound that certifies it."""
-    options = Options(tol=(tol := LINEAR_TOL / 10))
-    near = () if start is None else methods.candidates(problem, options, Budget(options), start)
-    warm = (native.judged(statement, candidate, tol) for candidate in near)
-    for answer in chain(warm, native.answers(statement, options, Budget(options))):
-        if answer.report.ok:
-            return answer.function, answer.report.primal, answer.report.dual
+    for warm_start in (None,) if start is None else (start, None):
+        options = Options(tol=LINEAR_TOL / 10, warm_start=warm_start)
+        for answer in native.answers(statement, options, Budget(options)):
+            if answer.report.ok:
+                return answer.function, answer.report.primal, answer.report.dual
     raise NotCertified(
         f"The optimum of {statement.formulation!r} could not be certified, so there is nothing to "
         "measure the model against. Scale the features or lower C."

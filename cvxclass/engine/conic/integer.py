@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cvxclass.core.errors import NotCertified, Unbounded
-from cvxclass.core.program import Program
 from cvxclass.engine.answer import Answer
 from cvxclass.engine.conic.answers import ConicStatement
 from cvxclass.engine.conic.rays import unboundedness_proof
@@ -19,6 +18,7 @@ from cvxclass.model.svm import SVM
 from cvxclass.solvers.conic.branch_and_bound import (
     choose,
     discrete_part_fixed,
+    feasible,
     refined,
     search,
     solver_bound,
@@ -51,17 +51,12 @@ def _search(statement: ConicStatement, options: Options, budget: Budget) -> Sear
     endless = solver == "SCIP" and not (options.max_iter or options.time_limit)
     for limited in [dataclasses.replace(options, max_iter=1)] * endless + [options]:
         values, stage = search(program, solver, limited, budget)
-        if values:
-            _refuse_if_unbounded(statement, values)
-            if program.problem.status == "optimal":
-                break
-        elif limited is not options:
-            # Where the relaxation is unbounded the root has no point, but any feasible one will do.
-            level = Program(0 * program.objective, **program.constraints)
-            if level.variables.keys() == program.variables.keys() and (
-                feasible := search(level, solver, limited, budget)[0]
-            ):
-                _refuse_if_unbounded(statement, feasible)
+        # Where the relaxation is unbounded the root has no point, but any feasible one will do.
+        point = values or (limited is not options and feasible(program, solver, limited, budget))
+        if point:
+            _refuse_if_unbounded(statement, point)
+        if values and program.problem.status == "optimal":
+            break
     return Searched(values, solver_bound(program) if values else math.nan, solver, stage)
 
 

@@ -100,11 +100,11 @@ class OfBarrier(OfSmooth):
     """The same, solved for t. Near the end of the domain, t is only rounding and u is known."""
 
     def _free(self, g: Any, t: Floats, u: Floats) -> Floats:
-        return self.sigma * (g.loss.argument(u / g.weight) - t)
+        return self.sigma * (g.argument(u) - t)
 
     def linearised(self, g: Any, t: Floats, u: Floats, on: Signs) -> Linearised:
         free = on.reshape(2, -1).all(axis=0)
-        q = self.sigma / (g.weight * g.loss.derivatives(g.loss.argument(u / g.weight))[1])
+        q = self.sigma / (g.weight * g.loss.derivatives(g.argument(u))[1])
         return Linearised(np.where(free, self.sigma, 0.0), np.where(free, q * (q > ROUNDING), 1))
 
     def value(self, g: Any, t: Floats, u: Floats) -> float:

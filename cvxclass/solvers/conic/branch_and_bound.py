@@ -75,6 +75,14 @@ def search(program: Program, solver: str, options: Options, budget: Budget) -> t
     return result.values, f"{solver}: {count} nodes of branch and bound, {program.problem.status}"
 
 
+def feasible(program: Program, solver: str, options: Options, budget: Budget) -> Any:
+    """The values of any point that meets the constraints, if the search finds one."""
+    level = Program(0 * program.objective, **program.constraints)
+    if level.variables.keys() != program.variables.keys():
+        return {}
+    return search(level, solver, options, budget)[0]
+
+
 def solver_bound(program: Program) -> float:
     """The bound on the optimum that the last solver reached; NaN if it is not known."""
     from cvxclass.core.cvxpy_internals import branch_and_bound_result

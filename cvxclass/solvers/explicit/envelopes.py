@@ -220,11 +220,11 @@ class BarrierEnvelope(Envelope):
 
     def probe(self, change: Floats, length: float) -> tuple[float, float]:
         g, kappa, v = self.g, self.kappa, self.v + length * self.kappa * change
-        inside = np.isfinite(g.loss.argument(self.slope / g.weight))
+        inside = np.isfinite(g.argument(self.slope))
         u = np.where(inside, self.slope, g.feasible(self.slope - g.weight))
         low, high, last = g.low, g.high, np.inf
         for _ in range(200):
-            point = g.loss.argument(u / g.weight)
+            point = g.argument(u)
             excess = kappa * point + u - v
             rate = 1 + kappa / (g.weight * g.loss.derivatives(point)[1])
             # The left side rises at least as fast as u, so the root lies within the excess of it.

@@ -51,9 +51,8 @@ class Lagrangian:
         The mean |t| of the losses, and the size of the terms of the stationarity equation.
     worst, error
         The largest violation of t ∈ ∂g*(u) over ``size``, and the larger relative residual.
-    outer, inexact
-        The error that an exact minimisation would have left, and whether it is far from all of it.
-        A larger σ would then only do harm, and the next round is minimised further.
+    outer
+        The error that an exact minimisation would have left.
     """
 
     def __init__(
@@ -74,10 +73,18 @@ class Lagrangian:
         self.damping = share * problem.stiffness * problem.scale**2 * free
         self.smooth = all(term.smooth for term in self.terms if term.block.is_loss)
         self.sigma = WARM_SIGMA if z.any() else 1.0
-        self.count, self.steps, self.converged, self.inexact = 0, 0, False, False
+        self.count, self.steps, self.converged = 0, 0, False
         self.error = self.worst = self.outer = self.target = np.inf
         self.size = self.largest_size = self.force = 0.0
         self.total, self.recounted = self._total(), False
+
+    @property
+    def inexact(self) -> bool:
+        """Whether the last round's minimisation left most of the error.
+
+        A larger σ would then only do harm, and the next round is minimised further.
+        """
+        return self.outer < self.error / 10
 
     def rounds(self, target: float) -> Iterator[None]:
         """Yields after each round, until the error is at most ``target`` or is only rounding."""
@@ -150,7 +157,6 @@ class Lagrangian:
         gradients = Rz + self.total, self.damping / self.sigma * (self.z - centre)
         force = self.force or 1e-300
         self.error, self.outer = (max(worst, self._largest(g) / force) for g in gradients)
-        self.inexact = self.outer < self.error / 10
         # While many rows switch, the predictor would only mislead.
         settled = sum(term.switched for term in terms) < 1000
         for term in terms:

@@ -128,7 +128,7 @@ def _unstacked(problem: Composite, method: Lagrangian) -> Candidate:
             t = np.zeros(len(u))
             if term.barrier:
                 # So near the end of its domain, t is known better from its slope.
-                at_kink = np.abs(t := g.loss.argument(u / g.weight)) <= 1e3 * zero * block.unit
+                at_kink = np.abs(t := g.argument(u)) <= 1e3 * zero * block.unit
             elif isinstance(g, PLQ):
                 z[A.indices[sizes[A.indices] <= zero]] = 0
                 at_kink = (g.rho == 0) & (np.abs(term.t) <= zero * block.unit)
